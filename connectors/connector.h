@@ -1,0 +1,69 @@
+/* connector.h: how a table's options become a source or a sink in the job graph.
+ *   (1) Planning reads options and nothing else: no file, no server.
+ *   (2) A connector reads every option that it knows, those of its other direction too, so that
+ *       one table can be both read and written. Its caller refuses the rest. */
+#ifndef WEIR_CONNECTOR_H
+#define WEIR_CONNECTOR_H
+
+#include "runtime/graph/graph.h"
+
+/* Which row kinds a stream carries, or a sink accepts. */
+typedef enum {
+    WEIR_APPENDS,  /* Inserts only. */
+    WEIR_UPSERTS,  /* Changes by primary key, with no WEIR_UPDATE_BEFORE. */
+    WEIR_RETRACTS, /* All four kinds. */
+} weir_changelog;
+
+typedef struct {
+    const char *name;
+    const weir_type *row_type; /* The physical columns. */
+    const uint32_t *primary_key, *partition_keys;
+    uint32_t primary_key_count, partition_key_count;
+    weir_options *options;
+} weir_table;
+
+/* A source's rows, or a sink's, are the physical columns followed by the metadata listed here. */
+typedef struct {
+    const weir_table *table;
+    const char *const *metadata;
+    uint32_t metadata_count;
+    /* For a source, the physical columns to give, in rising order; NULL for all. */
+    const uint32_t *columns;
+    uint32_t column_count;
+} weir_table_use;
+
+/* What a table is like in one direction, which the planner must know before it builds. */
+typedef struct {
+    weir_changelog changelog;
+    bool bounded;
+    const weir_type *metadata; /* A ROW with a field for each key there is; may be NULL. */
+} weir_table_traits;
+
+typedef struct {
+    weir_status (*describe)(weir_graph *graph, const weir_table *table, weir_table_traits *traits,
+                            weir_error *err);
+    /* Adds one node, with its label, state name and any parallelism that the options ask for. The
+     * caller connects a sink's input. */
+    weir_status (*plan)(weir_graph *graph, const weir_table_use *use, weir_node **node,
+                        weir_error *err);
+} weir_connector_side;
+
+typedef struct {
+    const char *name;
+    const char *help;
+    weir_connector_side source, sink; /* Zero where it cannot be one. */
+} weir_connector;
+
+/* Finds the connector that the table's 'connector' option names. */
+weir_status weir_connector_find(const weir_table *table, const weir_connector **connector,
+                                weir_error *err);
+
+/* The row type that `use` asks for, given the table's traits. */
+const weir_type *weir_table_use_type(weir_arena *arena, const weir_table_use *use,
+                                     const weir_table_traits *traits);
+
+/* Adds the sink of a bare SELECT, which prints a table on the console. */
+weir_node *weir_plan_table_printer(weir_graph *graph, const weir_type *row_type,
+                                   weir_changelog changelog, const char *time_zone);
+
+#endif

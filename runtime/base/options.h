@@ -1,0 +1,61 @@
+/* options.h: reads key-value options into a struct, driven by a table.
+ *   (1) Every option given is either read by some table or refused by name.
+ *   (2) An error never quotes the value of a WEIR_OPTION_STRING, which may be a secret. */
+#ifndef WEIR_OPTIONS_H
+#define WEIR_OPTIONS_H
+
+#include "runtime/base/files.h"
+
+typedef enum {
+    WEIR_OPTION_STRING,   /* const char *; NULL if unset. */
+    WEIR_OPTION_BOOL,     /* bool */
+    WEIR_OPTION_INT,      /* int64_t. For this and the next two, WEIR_OPTION_UNSET if unset. */
+    WEIR_OPTION_DURATION, /* int64_t milliseconds, from "100 ms", "1min" or a bare number. */
+    WEIR_OPTION_SIZE,     /* int64_t bytes, from "64 mb", "1GiB" or a bare number. */
+    WEIR_OPTION_DOUBLE,   /* double */
+    WEIR_OPTION_CHOICE,   /* int or enum: the index in `choices`, in any letter case; else -1. */
+} weir_option_kind;
+
+#define WEIR_OPTION_UNSET INT64_MIN
+
+/* One row of a table. A row with a NULL key ends the table. */
+typedef struct {
+    const char *key;
+    weir_option_kind kind;
+    size_t offset;        /* offsetof() the field that receives it. */
+    const char *fallback; /* The default, as a user would write it; NULL for none. */
+    const char *choices;  /* "a|b|c" */
+    const char *alias;    /* An older spelling. */
+    bool required;
+    int64_t min, max; /* Bounds of a number. It may be negative only if `min` is; 0 is no `max`. */
+    const char *help; /* A sentence for the reference page. */
+} weir_option;
+
+typedef struct {
+    const char *key, *value;
+    bool used;
+} weir_setting;
+
+/* What the user gave. Zero it and set `arena`. */
+typedef struct {
+    weir_arena *arena;
+    WEIR_VEC(weir_setting) given;
+    weir_names known;    /* Keys that tables have asked for, to suggest from. */
+    const char *culprit; /* The key that the last error was about, for a caret. */
+} weir_options;
+
+/* Copies both, and replaces an earlier value. */
+void weir_options_set(weir_options *options, const char *key, const char *value);
+/* The value, now marked as used, or NULL. */
+const char *weir_options_take(weir_options *options, const char *key);
+
+/* Fills `into` from the keys `prefix` + each row's key. */
+weir_status weir_options_read(weir_options *options, const char *prefix, const weir_option *table,
+                              void *into, weir_error *err);
+/* Fails on the first option that nothing has used. `owner` completes "... is not an option of". */
+weir_status weir_options_refuse_rest(weir_options *options, const char *owner, weir_error *err);
+
+bool weir_parse_duration(const char *text, int64_t *duration_ms);
+bool weir_parse_size(const char *text, int64_t *size_bytes);
+
+#endif

@@ -1,0 +1,68 @@
+/* snapshot.h: what a node saves at a barrier, and gets back at a restore.
+ *
+ * A snapshot is a set of named parts. A part has a few bytes of its own, which every checkpoint
+ * writes, and a list of pieces, which only the first checkpoint to name them writes.
+ *   (1) A piece never changes. It stays in the store while the newest checkpoint names it.
+ *   (2) A part names all the pieces that it needs, old ones too. That is what makes checkpoints
+ *       incremental, and what carries a failed checkpoint's pieces forward.
+ *   (3) A restored piece may be named again at no cost.
+ *   (4) Pieces and parts are checksummed for their owners; a format version is the owner's job. */
+#ifndef WEIR_SNAPSHOT_H
+#define WEIR_SNAPSHOT_H
+
+#include "runtime/base/bytes.h"
+
+/* Counted by reference, and safe to use from any thread. */
+typedef struct weir_piece weir_piece;
+
+typedef enum {
+    WEIR_PIECE_LASTING,   /* State: its memory is given back once it is stored. */
+    WEIR_PIECE_TRANSIENT, /* Output or rows in flight: named by few checkpoints, kept in memory. */
+} weir_piece_life;
+
+/* Takes the bytes over, and leaves `bytes` empty. */
+weir_piece *weir_piece_of_bytes(weir_bytes *bytes, weir_piece_life life);
+/* Takes over a finished local file, and unlinks it when the piece is released. */
+weir_piece *weir_piece_of_file(const char *path, uint64_t size_bytes);
+weir_piece *weir_piece_retain(weir_piece *piece);
+void weir_piece_release(weir_piece *piece); /* Accepts NULL. */
+
+uint64_t weir_piece_size(const weir_piece *piece);
+/* Whether the store has it, so that naming it costs nothing. */
+bool weir_piece_is_stored(weir_piece *piece);
+/* Gives the contents: without a copy if it is transient and in memory, else read into `buffer`
+ * and checked, which blocks. The view lasts as long as both the piece and the buffer. */
+weir_status weir_piece_read(weir_piece *piece, weir_bytes *buffer, weir_text *contents,
+                            weir_error *err);
+/* Puts the checked contents at `path`, as a hard link where it can, so do not change that file.
+ * A file already there is kept if its checksum is right. Blocks. */
+weir_status weir_piece_fetch(weir_piece *piece, const char *path, weir_error *err);
+
+typedef struct {
+    const char *owner; /* The node's state_name. */
+    const char *name;
+    uint32_t subtask, parallelism; /* Who saved it. For a service: the worker, and their number. */
+    weir_text data;
+    const char *summary; /* For people, such as "offset 120"; may be empty. */
+    weir_piece **pieces;
+    size_t piece_count;
+} weir_part;
+
+/* Zeroed, it is empty. */
+typedef struct {
+    uint64_t checkpoint_id;
+    const char *owner; /* The runtime sets these three before it lends the snapshot to a node. */
+    uint32_t subtask, parallelism;
+    WEIR_VEC(weir_part) parts;
+    weir_arena arena;
+} weir_snapshot;
+
+/* Copies `name` and `data`, and retains the pieces. Names that start with "weir." are the
+ * runtime's. The result is valid until the next call. */
+weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_text data,
+                             weir_piece *const *pieces, size_t piece_count);
+/* Adds a copy of a part, with its owner and subtask as they are. */
+void weir_snapshot_copy_part(weir_snapshot *snapshot, const weir_part *part);
+void weir_snapshot_free(weir_snapshot *snapshot); /* Leaves it empty. */
+
+#endif

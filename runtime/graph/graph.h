@@ -1,0 +1,73 @@
+/* graph.h: a job as its planner describes it: nodes, and the edges that carry rows between them.
+ *   (1) A node comes after all of its inputs, so there are no cycles.
+ *   (2) Everything that a graph points to lives in its arena, and is constant once the job runs.
+ *   (3) State belongs to a node's state_name, never to its place in the graph. */
+#ifndef WEIR_GRAPH_H
+#define WEIR_GRAPH_H
+
+#include "runtime/graph/operator.h"
+
+typedef enum {
+    WEIR_FORWARD,   /* To the same subtask. Between unequal parallelisms, as WEIR_REBALANCE. */
+    WEIR_HASH,      /* By key group. With no keys, everything goes to one subtask. */
+    WEIR_REBALANCE, /* To every subtask in turn. */
+    WEIR_RESCALE,   /* To a few neighbouring subtasks in turn. */
+    WEIR_BROADCAST, /* To all. */
+} weir_exchange;
+
+typedef struct {
+    weir_node *from;
+    uint32_t port; /* 0, or one of `from`'s side outputs. */
+    weir_exchange exchange;
+    const uint32_t *keys; /* Columns to hash, as weir_keys_encode() takes them. */
+    uint32_t key_count;
+} weir_edge;
+
+struct weir_node {
+    uint32_t id;        /* Its index in the graph. */
+    const char *label;  /* Short, for plans and errors: `source "bids"`, `filter`. No secrets. */
+    const char *detail; /* A line more for `weir explain`; may be NULL. */
+    const weir_operator_class *operator_class;
+    const weir_service_class *service_class; /* May be NULL. */
+    const void *config;
+    uint32_t parallelism; /* 0: that of a WEIR_FORWARD first input, or else the job's. */
+
+    const weir_type *row_type;          /* Of its output; NULL for a sink. */
+    const weir_type *const *side_types; /* Of ports 1 and up. */
+    WEIR_VEC(weir_edge) inputs;
+
+    /* What its state is for; unique in the graph, and NULL for a node that saves nothing. */
+    const char *state_name;
+    /* How that state is laid out, in words. A restore is refused if this has changed. */
+    const char *state_shape;
+    /* A sink whose parts can hold output that is not yet committed. */
+    bool commits;
+};
+
+typedef struct {
+    weir_arena arena;
+    WEIR_VEC(weir_node *) nodes;
+    weir_settings settings;
+    bool ephemeral;     /* A bare SELECT: it keeps no checkpoint. */
+    weir_names notices; /* Things to tell the user at the start. */
+} weir_graph;
+
+/* Its settings are the defaults. */
+weir_graph *weir_graph_new(void);
+void weir_graph_free(weir_graph *graph);
+
+weir_node *weir_graph_add(weir_graph *graph, const weir_operator_class *operator_class,
+                          const void *config, const weir_type *row_type, const char *label);
+/* Adds the node's next input. Copies the keys. */
+void weir_graph_connect(weir_graph *graph, weir_node *to, weir_edge edge);
+/* Sets state_name to `name`, numbered if another node has it already. */
+void weir_graph_name_state(weir_graph *graph, weir_node *node, const char *name, const char *shape);
+
+static inline const weir_type *weir_edge_type(const weir_edge *edge) {
+    return edge->port == 0 ? edge->from->row_type : edge->from->side_types[edge->port - 1];
+}
+
+/* Passes all of its inputs on: a union. */
+extern const weir_operator_class weir_union_operator;
+
+#endif

@@ -1,0 +1,147 @@
+/* operator.h: what a node of the job graph implements, and what its task gives it.
+ *   (1) An operator never waits and never sees a thread. Only `open` may block, to restore.
+ *   (2) Batches are lent for the call, in both directions.
+ *   (3) An operator with much to emit stops when weir_output_full(), keeps its place and returns
+ *       WEIR_AGAIN. Each call must get on by at least a row, full or not.
+ *   (4) An unfinished `process` is resumed before any other call. An unfinished `advance` is not:
+ *       rows, snapshots and restores at another parallelism may all come in between.
+ *   (5) The two halves of an update are emitted within one call. */
+#ifndef WEIR_OPERATOR_H
+#define WEIR_OPERATOR_H
+
+#include "runtime/checkpoint/snapshot.h"
+#include "runtime/job/run.h"
+#include "runtime/types/batch.h"
+
+typedef struct weir_node weir_node;
+typedef struct weir_splits weir_splits;
+
+/* One subtask writes a counter, and anybody reads it. */
+typedef _Atomic int64_t weir_counter;
+
+static inline int64_t weir_counter_get(const weir_counter *counter) {
+    return atomic_load_explicit(counter, memory_order_relaxed);
+}
+static inline void weir_counter_set(weir_counter *counter, int64_t value) {
+    atomic_store_explicit(counter, value, memory_order_relaxed);
+}
+static inline void weir_counter_add(weir_counter *counter, int64_t more) {
+    weir_counter_set(counter, weir_counter_get(counter) + more);
+}
+
+typedef struct {
+    weir_counter rows_in, rows_out, watermark_ms; /* The task keeps these three. */
+    weir_counter rows_late;                       /* Dropped or set aside for being late. */
+    weir_counter rows_bad;                        /* Skipped as faulty. */
+    weir_counter values_nulled;                   /* Faulty fields read as NULL. */
+    weir_counter rows_held;                       /* Entries in state, roughly. */
+    weir_counter rows_behind;                     /* A source's lag. */
+} weir_counters;
+
+/* One subtask's, or one service's, view of the job. It outlives what was opened with it. */
+typedef struct {
+    weir_run *run;
+    const weir_node *node;
+    uint32_t subtask, parallelism; /* For a service: its worker, and their number. */
+    weir_arena *scratch;           /* Rewound after each call. */
+    weir_counters *counters;
+    void *service;       /* The node's service, if it has one. */
+    weir_splits *splits; /* In a source's task. */
+    /* Wake it, from any thread, when `poll` may have rows or `full` may have turned false. */
+    weir_actor *task;
+
+    /* What every subtask and service of this node saved, whatever the parallelism was then. Take
+     * what is yours during `open`, and retain the pieces that you keep. */
+    const weir_part *restored;
+    size_t restored_count;
+
+    int64_t watermark_ms; /* Of the input, restored too. A row at or before it is late. */
+    int64_t now_ms;       /* Processing time. It stands still during a call. */
+    /* Lower it to have `advance` or `poll` called at that processing time, if not before. The task
+     * resets it to WEIR_TIME_MAX before each call of those two. */
+    int64_t wake_at_ms;
+} weir_env;
+
+/* Applies the job's policy to a faulty row or record, whose fault is in `err`. WEIR_OK means that
+ * it has been dealt with: leave it out and go on. Otherwise `err` now names its origin. */
+weir_status weir_env_reject_row(weir_env *env, const weir_batch *batch, uint32_t row,
+                                weir_error *err);
+weir_status weir_env_reject_record(weir_env *env, const weir_origin *origin,
+                                   const weir_record *record, weir_error *err);
+
+typedef struct {
+    const weir_batch *batch; /* Never empty. */
+    uint32_t index;          /* Which of the node's inputs it came by. */
+    /* With WEIR_AGAIN, how many rows were consumed. The rest come back as a new batch. */
+    uint32_t done_rows;
+} weir_input;
+
+typedef struct weir_output weir_output;
+struct weir_output {
+    weir_status (*push)(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err);
+    bool (*full)(weir_output *out);
+    /* Set to the input's watermark before `advance`. Lower it to hold event time back: while
+     * firing, keep it below the time of every row still to come. It never moves back. */
+    int64_t watermark_ms;
+};
+
+/* Always accepts the batch, and never returns WEIR_AGAIN. Port 0 is the main output. */
+static inline weir_status weir_output_push(weir_output *out, const weir_batch *batch,
+                                           weir_error *err) {
+    return batch->row_count == 0 ? WEIR_OK : out->push(out, 0, batch, err);
+}
+
+/* Whether to stop: something downstream is full, or this turn has been long enough. */
+static inline bool weir_output_full(weir_output *out) { return out->full(out); }
+
+/* A source has `poll`, every other node `process`. All else is optional. */
+typedef struct {
+    const char *name;
+    /* `close` is called even if this fails, provided that it has set `*self`. */
+    weir_status (*open)(weir_env *env, void **self, weir_error *err);
+    /* Emits at most a few batches, through splits.h. WEIR_AGAIN if there was nothing to read. */
+    weir_status (*poll)(void *self, weir_error *err);
+    weir_status (*process)(void *self, weir_input *in, weir_output *out, weir_error *err);
+    /* Time has moved: env->watermark_ms has risen, or env->wake_at_ms has come. Also called once
+     * after `open`. */
+    weir_status (*advance)(void *self, weir_output *out, weir_error *err);
+    /* The input has ended, and `advance` has finished at WEIR_TIME_MAX. May return WEIR_AGAIN.
+     * Snapshots still follow, and a restored job calls it again. */
+    weir_status (*finish)(void *self, weir_output *out, weir_error *err);
+    /* A barrier is next: emit all that is held outside state, full or not. */
+    weir_status (*flush)(void *self, weir_output *out, weir_error *err);
+    /* The task has run out of work for now: pass on what was batched up for a service. */
+    weir_status (*idle)(void *self, weir_error *err);
+    /* For a sink, this is also the cut between two checkpoints' output. */
+    weir_status (*snapshot)(void *self, weir_snapshot *into, weir_error *err);
+    /* Backpressure: while true, the task takes no more input, but barriers still flow. */
+    bool (*full)(void *self);
+    /* Has work of its own in hand, such as a base snapshot, that another checkpoint would finish.
+     * Without such work, or any rows, an idle job skips its checkpoints. */
+    bool (*wants_checkpoint)(void *self);
+    void (*close)(void *self);
+} weir_operator_class;
+
+/* The part of a node that its subtasks in one worker share: a sink's committer, or a source's
+ * client. It opens before them and closes after them; their tasks can be woken until it has
+ * closed. One actor makes all of these calls, concurrently with the subtasks. None may wait for a
+ * server: a service does that in an actor of its own, and reports by weir_run_fail().
+ *
+ * A run starts with open, ready, and a checkpoint, before any row is read. It stops cleanly with
+ * prepare, complete and settled, twice, so that its last checkpoint has nothing left to commit. */
+typedef struct {
+    weir_status (*open)(weir_env *env, void **self, weir_error *err);
+    /* Whether it has recovered. No checkpoint starts, and no row is read, until all have. */
+    bool (*ready)(void *self);
+    /* Every subtask has taken its snapshot for into->checkpoint_id. Not every prepared checkpoint
+     * completes; a later one then covers it. */
+    weir_status (*prepare)(void *self, weir_snapshot *into, weir_error *err);
+    /* This checkpoint is durable, and so are all before it. */
+    void (*complete)(void *self, uint64_t checkpoint_id);
+    /* Whether all that completed checkpoints ask for is done, and nothing of it is left open. */
+    bool (*settled)(void *self);
+    /* Also called after a failure, and when `open` failed but had set `*self`. */
+    void (*close)(void *self);
+} weir_service_class;
+
+#endif

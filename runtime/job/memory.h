@@ -1,0 +1,34 @@
+/* memory.h: one budget for the process, divided by use and then evenly among each use's members.
+ *   (1) The shares leave a margin for code, stacks and batches.
+ *   (2) Members join when they open, so an allowance may shrink until all have. */
+#ifndef WEIR_MEMORY_H
+#define WEIR_MEMORY_H
+
+#include <stdatomic.h>
+
+#include "runtime/base/error.h"
+
+typedef enum {
+    WEIR_MEMORY_STATE_CACHE, /* Hot entries, their deltas, and partial aggregates. */
+    WEIR_MEMORY_STATE_DISK,  /* RocksDB's memtables and block cache. */
+    WEIR_MEMORY_OUTBOX,      /* Output not yet committed, and the producers' queues. */
+    WEIR_MEMORY_FETCH,       /* Input fetched ahead. */
+    WEIR_MEMORY_BUFFERS,     /* Between tasks. */
+    WEIR_MEMORY_USES,
+} weir_memory_use;
+
+typedef struct {
+    uint64_t budget_bytes;
+    atomic_uint members[WEIR_MEMORY_USES];
+} weir_memory;
+
+void weir_memory_join(weir_memory *memory, weir_memory_use use);
+uint64_t weir_memory_share(const weir_memory *memory, weir_memory_use use);
+/* One member's part of the share. Cheap enough to ask for each batch. */
+uint64_t weir_memory_allowance(weir_memory *memory, weir_memory_use use);
+
+/* The machine's, or the container's where that is less. */
+uint64_t weir_machine_memory_bytes(void);
+uint32_t weir_machine_cores(void);
+
+#endif

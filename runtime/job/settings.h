@@ -1,0 +1,53 @@
+/* settings.h: the job-wide options that the runtime obeys. The table in settings.c explains each.
+ */
+#ifndef WEIR_SETTINGS_H
+#define WEIR_SETTINGS_H
+
+#include "runtime/base/options.h"
+
+typedef enum {
+    WEIR_RESTART_NONE,
+    WEIR_RESTART_FIXED_DELAY,
+    WEIR_RESTART_FAILURE_RATE,
+    WEIR_RESTART_EXPONENTIAL,
+} weir_restart_kind;
+
+typedef struct {
+    weir_restart_kind kind;
+    int64_t fixed_attempts, fixed_delay_ms;
+    int64_t rate_failures_max, rate_interval_ms, rate_delay_ms;
+    int64_t backoff_initial_ms, backoff_max_ms, backoff_reset_ms, backoff_attempts;
+    double backoff_multiplier, backoff_jitter;
+} weir_restart_settings;
+
+typedef enum { WEIR_BAD_FAIL, WEIR_BAD_SKIP } weir_bad_records;
+
+typedef struct {
+    const char *name;
+    int64_t parallelism, memory_bytes, buffer_timeout_ms;
+
+    const char *checkpoint_dir, *savepoint_dir, *local_dir;
+    int64_t checkpoint_interval_ms, checkpoint_pause_ms, checkpoint_timeout_ms;
+    int64_t checkpoint_failures_max;
+    bool unaligned;
+    int64_t aligned_timeout_ms;
+    int64_t stop_timeout_ms;
+    weir_restart_settings restart;
+    weir_bad_records bad_records;
+
+    /* A person's decisions, each with a flag of the same name. */
+    const char *from;        /* --from: the savepoint to start from. */
+    bool takeover;           /* --takeover: start although another copy is alive. */
+    bool accept_duplicates;  /* --accept-duplicates: a sink is not where the checkpoint says. */
+    bool accept_gaps;        /* --accept-gaps: input was deleted before it was read. */
+    bool accept_state_loss;  /* --accept-state-loss: an edit drops state. */
+    const char *reset_topic; /* --reset-topic: read these (a;b) recreated topics from the start. */
+} weir_settings;
+
+extern const weir_option weir_settings_table[];
+
+/* Reads the runtime's keys and leaves the others unused. Parallelism and memory default to what
+ * the machine has. */
+weir_status weir_settings_read(weir_options *options, weir_settings *settings, weir_error *err);
+
+#endif

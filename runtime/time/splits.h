@@ -1,0 +1,52 @@
+/* splits.h: event time in a source's task. A split is a partition or a file: something read in
+ * order, with a watermark of its own. The source says what it reads; this keeps the time.
+ *   (1) Every split holds time back from when it is added, and all time is held until the source
+ *       has added those that it starts with.
+ *   (2) A batch comes from one split.
+ *   (3) A split is idle only after the source has kept proving that it is read to its end.
+ *   (4) Watermarks are saved by the split's name, so they follow it to any subtask. */
+#ifndef WEIR_SPLITS_H
+#define WEIR_SPLITS_H
+
+#include "runtime/graph/graph.h"
+
+typedef struct weir_split weir_split;
+
+/* `name` is unique in the source, stable between runs, and fit for people: `topic "bids"
+ * partition 3`. The split lasts until it is ended or the task closes. */
+weir_split *weir_splits_add(weir_splits *splits, const char *name);
+/* The splits that exist now have all been added. A subtask that has none holds no time back. */
+void weir_splits_assigned(weir_splits *splits);
+/* Bounded input: there will be no more splits, so the source ends when those it has do. */
+void weir_splits_close(weir_splits *splits);
+
+weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_error *err);
+/* Frees the split. */
+void weir_split_end(weir_split *split);
+/* There was nothing to read, up to the very end of the split, at the monotonic time `proof_ns`.
+ * Keep calling with fresh proof while that holds: idleness is measured between proofs. */
+void weir_split_caught_up(weir_split *split, int64_t proof_ns);
+/* Why the split yields nothing although it is not caught up, for diagnoses; NULL to clear. The
+ * string must outlive the split. */
+void weir_split_blocked(weir_split *split, const char *reason);
+
+/* A source reads the split with the lowest watermark first, so that a backfill holds little. */
+int64_t weir_split_watermark_ms(const weir_split *split);
+/* Whether alignment asks that this split be left unread for now. */
+bool weir_split_too_far_ahead(const weir_split *split);
+
+/* The node that gives a source's rows their event time. It must be chained to the source, through
+ * projections only. Its input ends with one extra column, the watermark that each row proposes,
+ * which it drops. Both columns are in milliseconds. */
+typedef struct {
+    uint32_t time_column;
+    int64_t idle_timeout_ms;     /* 0: splits are never idle. */
+    bool advance_when_idle;      /* With every split idle, let the clock move time on. */
+    int64_t future_bound_ms;     /* Rows this far ahead do not move the watermark; 0: no bound. */
+    const char *alignment_group; /* NULL: no alignment. */
+    int64_t alignment_drift_ms;
+} weir_watermark_config;
+
+extern const weir_operator_class weir_watermark_operator;
+
+#endif
