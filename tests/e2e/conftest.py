@@ -1,0 +1,68 @@
+"""Fixtures of the end-to-end tests."""
+
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+
+from harness import Kafka, Proxy, Weir
+from weirdev.kafka import temporary_cluster
+
+
+@pytest.fixture(scope="session")
+def shared_address():
+    """The broker that $WEIR_KAFKA names, or else one started for this run."""
+    if address := os.environ.get("WEIR_KAFKA"):
+        yield address
+    else:
+        with temporary_cluster() as cluster:
+            yield cluster.address
+
+
+@pytest.fixture
+def kafka(shared_address):
+    """A client of the shared broker, for tests that do the broker no harm."""
+    with closing(Kafka(shared_address)) as client:
+        yield client
+
+
+@pytest.fixture
+def private_kafka():
+    """A function that starts a cluster for this test alone: (nodes=1, properties={...})."""
+    with ExitStack() as stack:
+
+        def start(**options):
+            cluster = stack.enter_context(temporary_cluster(**options))
+            return stack.enter_context(closing(Kafka(cluster)))
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def proxied_broker():
+    with closing(Proxy()) as proxy, temporary_cluster(advertised_ports=[proxy.port]) as cluster:
+        proxy.broker_port = cluster.nodes[1].port
+        yield proxy, cluster
+
+
+@pytest.fixture
+def proxy(proxied_broker):
+    """The proxy through which a job reaches `proxied_kafka`."""
+    yield proxied_broker[0]
+    proxied_broker[0].reset()
+
+
+@pytest.fixture
+def proxied_kafka(proxied_broker):
+    """A broker behind `proxy`, one per test file. The test's own reads and writes go around it."""
+    with closing(Kafka(proxied_broker[1])) as client:
+        yield client
+
+
+@pytest.fixture
+def weir(tmp_path):
+    """Runs the program. The logs of its processes are shown if the test fails."""
+    with closing(Weir(tmp_path)) as runner:
+        yield runner
+    for process in runner.processes[-4:]:
+        print(f"--- {' '.join(process.command)} ({process.exit_code})\n{process.log[-4000:]}")
