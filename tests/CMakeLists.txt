@@ -1,4 +1,5 @@
-# Every tests/unit/**/NAME_test.c is a cmocka program, built as the target NAME_test.
+# Tests are found by their file names, and labelled unit, conformance or e2e.
+
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c sim/*.c)
@@ -6,11 +7,46 @@ add_library(weir_test_support STATIC ${support_sources})
 target_link_libraries(weir_test_support PUBLIC weir_engine ${CMOCKA_LIBRARY})
 target_compile_definitions(weir_test_support PUBLIC WEIR_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+set(sanitizer_environment
+    "UBSAN_OPTIONS=print_stacktrace=1"
+    "TSAN_OPTIONS=halt_on_error=1:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp")
+
+# Every unit/**/NAME_test.c is a cmocka program, built as the target NAME_test.
+add_custom_target(unit_tests)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE weir_test_support)
+  add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES
+                       LABELS unit TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
+endforeach()
+
+if(NOT TARGET weir)
+  return()
+endif()
+
+# Every folder of conformance/cases is an area.
+file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/conformance/cases
+     conformance/cases/*)
+foreach(area ${areas})
+  foreach(parallelism 1 2 4)
+    set(name conformance/${area}/parallelism-${parallelism})
+    add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run
+             --engine $<TARGET_FILE:weir> --parallelism ${parallelism} ${area})
+    set_tests_properties(${name} PROPERTIES
+                         LABELS conformance TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
+  endforeach()
+endforeach()
+
+# Every e2e/test_NAME.py is a pytest file. These take longest, so their cost starts them first.
+file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${e2e_sources})
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e/\\1" name ${source})
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/python -m pytest --quiet ${source}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS e2e TIMEOUT 600 COST 60
+                       ENVIRONMENT "WEIR_PROGRAM=$<TARGET_FILE:weir>;${sanitizer_environment}")
 endforeach()

@@ -1,0 +1,35 @@
+# How every C file of the project is compiled.
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${WEIR_WERROR}>:-Werror>)
+# A fused multiply-add rounds once where Java rounds twice, and results must equal Flink's.
+add_compile_options(-ffp-contract=off)
+
+if(WEIR_SANITIZE)
+  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WEIR_SANITIZE})
+endif()
+
+set(gcc_release OFF)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT WEIR_SANITIZE)
+  set(gcc_release ON)
+  # At -O2 GCC leaves alone any loop of unknown length, which is every loop over a column.
+  add_compile_options(-ftree-vectorize -fvect-cost-model=dynamic)
+  add_link_options(-fno-lto)
+endif()
+
+# Link-time optimisation of one program with a static library. The library keeps ordinary machine
+# code too, so that the many test programs link quickly.
+function(weir_optimise_together program library)
+  if(WEIR_LTO AND gcc_release)
+    target_compile_options(${library} PRIVATE -flto -ffat-lto-objects)
+    target_compile_options(${program} PRIVATE -flto -ffat-lto-objects)
+    target_link_options(${program} PRIVATE -flto=auto)
+  endif()
+endfunction()
