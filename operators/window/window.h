@@ -1,0 +1,145 @@
+/* window.h: windows as a planner sees them. Each function adds the nodes and shuffles that one
+ * relational step needs, names their state, and gives back the node whose rows are the result.
+ *   (1) Descriptions and their arrays are copied. Strings, types, zones and expressions must live
+ *       as long as the graph.
+ *   (2) window_start and window_end are TIMESTAMP(3) NOT NULL, in local time. window_time is the
+ *       window's last millisecond, with the type of the time column.
+ *   (3) No row that a window emits on time is late for the next, so windows cascade.
+ *   (4) What cannot be done is refused with WEIR_ERR_USAGE. */
+#ifndef WEIR_WINDOW_H
+#define WEIR_WINDOW_H
+
+#include "operators/aggregate/aggregate.h"
+
+struct weir_expr;
+struct weir_zone;
+
+typedef enum {
+    WEIR_WINDOW_TUMBLE,
+    WEIR_WINDOW_HOP,
+    WEIR_WINDOW_CUMULATE,
+    WEIR_WINDOW_SESSION,
+    /* Each row names its own window, because it came from an earlier step. */
+    WEIR_WINDOW_ATTACHED,
+} weir_window_kind;
+
+typedef struct {
+    weir_window_kind kind;
+    int64_t size_ms; /* CUMULATE's largest size; SESSION's gap. */
+    int64_t step_ms; /* HOP's slide, which need not divide its size; CUMULATE's step. */
+    int64_t offset_ms;
+
+    bool processing_time;
+    uint32_t time_column;              /* Not for processing time or attached windows. */
+    uint32_t start_column, end_column; /* Of attached windows. */
+    /* Whether time is a TIMESTAMP_LTZ, as processing time is. Windows then follow the clocks of
+     * `zone`, which is NULL for UTC. Attached windows keep both from the step that made them. */
+    bool local;
+    const struct weir_zone *zone;
+} weir_window;
+
+/* Sizes that are not positive, or that do not fit each other. The functions below check too. */
+weir_status weir_window_check(const weir_window *window, weir_error *err);
+
+/* `table.exec.emit.*`. Zeroed, a window fires once, when the watermark passes it. */
+typedef struct {
+    bool early, late;
+    int64_t early_delay_ms, late_delay_ms; /* Of processing time; 0 fires on every row. */
+    int64_t lateness_ms;                   /* How long a window is kept after it has fired. */
+} weir_window_emit;
+
+/* Whether the result is a changelog, with both halves of each update. */
+static inline bool weir_window_emit_updates(const weir_window_emit *emit) {
+    return emit->early || emit->late || emit->lateness_ms > 0;
+}
+
+/* A row that is too late for all of its windows is counted, and dropped. With `late_port` it also
+ * leaves on port 1: the input's columns, then the `watermark` that it missed, typed as
+ * window_time. */
+typedef struct {
+    weir_node *rows;
+    weir_node *late_rows; /* Whose port 1 that is; NULL without `late_port`. */
+} weir_window_nodes;
+
+/* A window table function alone: the input's columns, then window_start, window_end and
+ * window_time, once for each window of each row. Only SESSION keeps state, and uses `keys`. */
+typedef struct {
+    weir_window window;
+    const uint32_t *keys; /* PARTITION BY */
+    uint32_t key_count;
+    bool retracts; /* The input has updates or deletes. */
+    bool late_port;
+    const char *state_name;
+} weir_window_table_plan;
+
+weir_status weir_window_add_table(weir_graph *graph, weir_node *input,
+                                  const weir_window_table_plan *plan, weir_window_nodes *nodes,
+                                  weir_error *err);
+
+/* A window aggregate in either syntax. Its input is the table function's input, not its output.
+ * Its rows are the keys, the calls, window_start, window_end and window_time. Sessions are by the
+ * grouping's keys. Where that will not do (a key, argument or filter that reads the window's
+ * bounds; a session partitioned by other keys), add the table function and attach the windows. */
+typedef struct {
+    weir_window window;
+    weir_grouping grouping; /* Without the window's own columns. */
+    weir_window_emit emit;
+    bool late_port;
+    const char *state_name;
+} weir_window_aggregate_plan;
+
+weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
+                                      const weir_window_aggregate_plan *plan,
+                                      weir_window_nodes *nodes, weir_error *err);
+
+typedef struct {
+    uint32_t column;
+    bool descending, nulls_last;
+} weir_window_order;
+
+/* Window Top-N over attached windows: the input's columns, then ROW_NUMBER() as a BIGINT, for the
+ * places `first` to `last`, counted from 1. Deduplication is place 1 in order of time. Rows that
+ * tie keep their order of arrival, or the reverse with `latest_first`. */
+typedef struct {
+    weir_window window;
+    const uint32_t *keys; /* Without the window's own columns. */
+    uint32_t key_count;
+    const weir_window_order *order;
+    uint32_t order_count;
+    int64_t first, last;
+    bool latest_first;
+    bool late_port;
+    const char *state_name;
+} weir_window_rank_plan;
+
+weir_status weir_window_add_rank(weir_graph *graph, weir_node *input,
+                                 const weir_window_rank_plan *plan, weir_window_nodes *nodes,
+                                 weir_error *err);
+
+typedef enum {
+    WEIR_WINDOW_JOIN_INNER,
+    WEIR_WINDOW_JOIN_LEFT,
+    WEIR_WINDOW_JOIN_RIGHT,
+    WEIR_WINDOW_JOIN_FULL,
+    WEIR_WINDOW_JOIN_SEMI,
+    WEIR_WINDOW_JOIN_ANTI,
+} weir_window_join_kind;
+
+/* Joins the rows of equal attached windows, in event time. Its rows are the left's columns and
+ * then, unless it is a semi or anti join, the right's. */
+typedef struct {
+    weir_window_join_kind kind;
+    weir_window windows[2];
+    const uint32_t *keys[2]; /* Pairwise of one type; without the windows' own columns. */
+    uint32_t key_count;
+    const bool *null_safe; /* For each key, whether NULL matches NULL. May be NULL. */
+    /* The rest of ON, over the left's columns and then the right's. May be NULL. */
+    const struct weir_expr *condition;
+    const char *state_name;
+} weir_window_join_plan;
+
+weir_status weir_window_add_join(weir_graph *graph, weir_node *left, weir_node *right,
+                                 const weir_window_join_plan *plan, weir_node **node,
+                                 weir_error *err);
+
+#endif
