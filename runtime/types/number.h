@@ -1,0 +1,38 @@
+/* number.h: integers and floating-point numbers as text, spelt as Java spells them.
+ *   (1) A parser takes the whole text, with no space around it. None depends on the locale.
+ *   (2) A printer may use all of its buffer. It returns the end of the text, which has no NUL. */
+#ifndef WEIR_NUMBER_H
+#define WEIR_NUMBER_H
+
+#include "runtime/types/type.h"
+
+#define WEIR_NUMBER_TEXT_SIZE 32
+
+char *weir_int_print(char out[WEIR_NUMBER_TEXT_SIZE], int64_t value);
+/* Writes exactly `width` digits, with zeros in front. */
+char *weir_digits_print(char *out, uint64_t value, int width);
+/* The shortest text that reads back the same: "1.0", "0.001", "1.0E7", "NaN", "-Infinity". */
+char *weir_double_print(char out[WEIR_NUMBER_TEXT_SIZE], double value);
+char *weir_float_print(char out[WEIR_NUMBER_TEXT_SIZE], float value);
+
+/* `[+-]digits`. False on overflow too. */
+bool weir_int_parse(weir_text text, int64_t *value);
+/* Correctly rounded. Also reads "NaN", "Infinity" and a final `d` or `f`. */
+bool weir_double_parse(weir_text text, double *value);
+bool weir_float_parse(weir_text text, float *value);
+
+/* Java's narrowing: keeps the bits that an integer type has room for. */
+static inline int64_t weir_int_wrap(int64_t value, weir_type_id id) {
+    switch (id) {
+    case WEIR_TINYINT: return (int8_t)value;
+    case WEIR_SMALLINT: return (int16_t)value;
+    case WEIR_INT: return (int32_t)value;
+    default: return value;
+    }
+}
+
+/* These round towards minus infinity. The divisor is positive. */
+static inline int64_t weir_floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+static inline int64_t weir_floor_mod(int64_t a, int64_t b) { return a % b + (a % b < 0 ? b : 0); }
+
+#endif
