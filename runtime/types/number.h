@@ -21,6 +21,24 @@ bool weir_int_parse(weir_text text, int64_t *value);
 bool weir_double_parse(weir_text text, double *value);
 bool weir_float_parse(weir_text text, float *value);
 
+/* `[+-]whole[.fraction][e[+-]exponent]` taken apart. It has at least one digit. */
+typedef struct {
+    bool negative;
+    weir_text whole, fraction;
+    int64_t exponent; /* Held within a billion either way. */
+} weir_numeral;
+
+bool weir_numeral_scan(weir_text text, weir_numeral *numeral);
+
+/* Counts through the whole part, then the fraction. */
+static inline unsigned weir_numeral_digit(const weir_numeral *n, size_t i) {
+    const char *digit =
+        i < n->whole.size ? n->whole.data + i : n->fraction.data + i - n->whole.size;
+    return (unsigned)(*digit - '0');
+}
+
+static inline bool weir_is_digit(char c) { return c >= '0' && c <= '9'; }
+
 /* Java's narrowing: keeps the bits that an integer type has room for. */
 static inline int64_t weir_int_wrap(int64_t value, weir_type_id id) {
     switch (id) {
