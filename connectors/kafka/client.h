@@ -47,4 +47,17 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
 /* A call has succeeded: ends the wait, if there is one. */
 void weir_kafka_client_resume(weir_kafka_client *client);
 
+/* One admin request, whose answer comes to a queue of its own. */
+typedef struct {
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+    rd_kafka_event_t *answer; /* NULL until it has come. */
+} weir_kafka_request;
+
+/* Pass `options` and `queue` to the admin call, then await the answer, then end the request. */
+weir_kafka_request weir_kafka_request_begin(rd_kafka_t *handle, int timeout_ms);
+/* RD_KAFKA_RESP_ERR__TIMED_OUT with no `answer` if there is none after `wait_ms`. */
+rd_kafka_resp_err_t weir_kafka_request_await(weir_kafka_request *request, int wait_ms);
+void weir_kafka_request_end(weir_kafka_request *request); /* Leaves it zeroed, and accepts that. */
+
 #endif

@@ -15,11 +15,16 @@ void weir_kafka_warn_if_old(weir_run *run);
 /* Without leader epochs, these give WEIR_KAFKA_NO_EPOCH or do nothing. */
 int32_t weir_kafka_message_epoch(const rd_kafka_message_t *message);
 int32_t weir_kafka_position_epoch(const rd_kafka_topic_partition_t *position);
-void weir_kafka_position_set_epoch(rd_kafka_topic_partition_t *position, int32_t epoch);
+/* Whether the position now has one. */
+bool weir_kafka_position_set_epoch(rd_kafka_topic_partition_t *position, int32_t epoch);
 
-#define WEIR_KAFKA_TOPIC_ID_SIZE 32
-/* Asks the cluster for a topic's id, which is empty if the library or the broker has none. */
-rd_kafka_resp_err_t weir_kafka_topic_id(rd_kafka_t *handle, const char *topic, int timeout_ms,
-                                        char id[WEIR_KAFKA_TOPIC_ID_SIZE]);
+/* A topic's or a cluster's id, as text. Empty if the library or the broker has none. */
+typedef struct {
+    char text[64];
+} weir_kafka_id;
+
+/* Asks the cluster for the id of each topic. */
+rd_kafka_resp_err_t weir_kafka_topic_ids(rd_kafka_t *handle, const char **topics, size_t count,
+                                         int timeout_ms, weir_kafka_id *ids);
 
 #endif

@@ -32,4 +32,8 @@ weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bo
  * remember the answer. */
 bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic);
 
+/* The items of a list with ';' between them, trimmed. NULL has none. */
+weir_names weir_kafka_split_list(weir_arena *arena, const char *list);
+bool weir_kafka_list_has(const weir_names *names, const char *name);
+
 #endif

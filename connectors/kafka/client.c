@@ -1,0 +1,200 @@
+/* client.c: makes librdkafka handles, and turns what they log into reasons for waiting. */
+#include "connectors/kafka/client.h"
+
+#include <stdio.h>
+#include <syslog.h>
+
+#include "connectors/kafka/compat.h"
+
+/* librdkafka logs a failure that keeps recurring only every 30 seconds. */
+#define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
+
+struct weir_kafka_client {
+    weir_run *run;
+    rd_kafka_t *handle;
+    const char *servers;
+    char *who;
+    void *owner;
+    atomic_bool has_succeeded;
+
+    pthread_mutex_t lock; /* Over the rest, which librdkafka's threads write. */
+    char trouble[512];    /* Why a connection last failed. */
+    int64_t trouble_ns;
+};
+
+static const weir_kafka_property common_defaults[] = {
+    {"client.id", "weir"},
+    {"allow.auto.create.topics", "false"},
+    {"enable.metrics.push", "false"},
+    {"socket.nagle.disable", "true"},
+    {"socket.keepalive.enable", "true"},
+    {"socket.connection.setup.timeout.ms", "10000"},
+    {"reconnect.backoff.max.ms", "1000"}, /* A broker that is back is found within a second. */
+    {"log.thread.name", "false"},
+    {0},
+};
+
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *line) {
+    weir_kafka_client *client = rd_kafka_opaque(handle);
+    bool connection = strcmp(facility, "FAIL") == 0;
+    if (connection) {
+        const char *detail = strstr(line, " (after ");
+        int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
+        pthread_mutex_lock(&client->lock);
+        snprintf(client->trouble, sizeof client->trouble, "%.*s", size, line);
+        client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
+        pthread_mutex_unlock(&client->lock);
+    }
+    /* A lost connection matters only if it holds something up, and the owner then says so. */
+    if (connection || level > LOG_WARNING || strcmp(facility, "CONFWARN") == 0) {
+        weir_log(client->run->monitor, WEIR_LOG_DEBUG, "%s: %s", client->who, line);
+        return;
+    }
+    char topic[256];
+    snprintf(topic, sizeof topic, "%s %s", facility, client->who);
+    weir_log_rarely(client->run->monitor, topic, WEIR_LOG_WARN, "%s: %s", client->who, line);
+}
+
+static weir_status set(rd_kafka_conf_t *conf, weir_kafka_property property, bool optional,
+                       weir_error *err) {
+    char why[256];
+    rd_kafka_conf_res_t result =
+        rd_kafka_conf_set(conf, property.name, property.value, why, sizeof why);
+    if (result == RD_KAFKA_CONF_OK || (optional && result == RD_KAFKA_CONF_UNKNOWN)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_USAGE, "cannot set up a Kafka client: %s", why);
+}
+
+static weir_status set_all(rd_kafka_conf_t *conf, const weir_kafka_property *list, bool optional,
+                           weir_error *err) {
+    for (; list && list->name; list++) WEIR_TRY(set(conf, *list, optional, err));
+    return WEIR_OK;
+}
+
+static weir_status apply(rd_kafka_conf_t *conf, const weir_kafka_client_spec *spec,
+                         weir_error *err) {
+    const weir_kafka_properties *given = spec->properties;
+    const weir_kafka_property_list *list =
+        spec->type == RD_KAFKA_CONSUMER ? &given->consumer : &given->producer;
+    WEIR_TRY(set_all(conf, common_defaults, true, err));
+    WEIR_TRY(set_all(conf, spec->defaults, true, err));
+    WEIR_TRY(set(conf, (weir_kafka_property){"bootstrap.servers", given->servers}, false, err));
+    if (given->client_id)
+        WEIR_TRY(set(conf, (weir_kafka_property){"client.id", given->client_id}, false, err));
+    for (size_t i = 0; i < list->count; i++) WEIR_TRY(set(conf, list->items[i], false, err));
+    return set_all(conf, spec->fixed, false, err);
+}
+
+/* Without a callback for them, errors would be logged a second time. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque) {
+    (void)handle, (void)code, (void)reason, (void)opaque;
+}
+
+weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *spec,
+                                   weir_kafka_client **result, weir_error *err) {
+    weir_kafka_warn_if_old(run);
+    weir_kafka_client *client = weir_calloc(1, sizeof *client);
+    client->run = run;
+    client->servers = spec->properties->servers;
+    client->who = weir_strdup(spec->who);
+    client->owner = spec->owner;
+    pthread_mutex_init(&client->lock, NULL);
+
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    weir_status status = apply(conf, spec, err);
+    if (status == WEIR_OK) {
+        if (spec->configure) spec->configure(conf, spec->owner);
+        char why[512];
+        client->handle = rd_kafka_new(spec->type, conf, why, sizeof why); /* Takes `conf` over. */
+        if (!client->handle)
+            status = weir_error_set(err, WEIR_ERR_USAGE, "cannot set up a Kafka client: %s", why);
+    }
+    if (status != WEIR_OK) {
+        rd_kafka_conf_destroy(conf);
+        weir_kafka_client_close(client);
+        return weir_error_context(err, "connecting %s", spec->who);
+    }
+    *result = client;
+    return WEIR_OK;
+}
+
+void weir_kafka_client_close(weir_kafka_client *client) {
+    if (!client) return;
+    if (client->handle) rd_kafka_destroy(client->handle);
+    pthread_mutex_destroy(&client->lock);
+    free(client->who);
+    free(client);
+}
+
+rd_kafka_t *weir_kafka_client_handle(const weir_kafka_client *client) { return client->handle; }
+
+void *weir_kafka_client_owner(void *opaque) { return ((weir_kafka_client *)opaque)->owner; }
+
+static bool is_denial(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+}
+
+static bool is_refused_login(const char *trouble) {
+    return strstr(trouble, "Authentication failed") || strstr(trouble, "Unsupported SASL") ||
+           strstr(trouble, "certificate verify failed");
+}
+
+weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
+                                   rd_kafka_resp_err_t code, weir_error *err) {
+    char trouble[sizeof client->trouble] = "";
+    pthread_mutex_lock(&client->lock);
+    if (weir_monotonic_ns(client->run->scheduler) - client->trouble_ns < TROUBLE_LASTS_NS)
+        memcpy(trouble, client->trouble, sizeof trouble);
+    pthread_mutex_unlock(&client->lock);
+
+    if (is_denial(code)) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "Kafka denies %s access to %s: %s", client->who, what,
+                       rd_kafka_err2str(code));
+        return weir_error_hint(err, "Check the cluster's ACLs for this job's principal.");
+    }
+    if (!client->has_succeeded && is_refused_login(trouble)) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "%s cannot log in to Kafka: %s", client->who,
+                       trouble);
+        return weir_error_hint(err, "Check the table's SASL and TLS properties.");
+    }
+    bool from_broker = code > RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (trouble[0] && !from_broker)
+        weir_monitor_wait(client->run->monitor, client->who, "%s: broker %s", what, trouble);
+    else
+        weir_monitor_wait(client->run->monitor, client->who, "%s from %s: %s", what,
+                          client->servers, rd_kafka_err2str(code));
+    return WEIR_AGAIN;
+}
+
+void weir_kafka_client_resume(weir_kafka_client *client) {
+    client->has_succeeded = true;
+    weir_monitor_resume(client->run->monitor, client->who);
+}
+
+weir_kafka_request weir_kafka_request_begin(rd_kafka_t *handle, int timeout_ms) {
+    weir_kafka_request request = {
+        .options = rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_ANY),
+        .queue = rd_kafka_queue_new(handle),
+    };
+    char why[128];
+    rd_kafka_AdminOptions_set_request_timeout(request.options, timeout_ms, why, sizeof why);
+    return request;
+}
+
+rd_kafka_resp_err_t weir_kafka_request_await(weir_kafka_request *request, int wait_ms) {
+    request->answer = rd_kafka_queue_poll(request->queue, wait_ms);
+    return request->answer ? rd_kafka_event_error(request->answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+void weir_kafka_request_end(weir_kafka_request *request) {
+    if (!request->queue) return;
+    rd_kafka_event_destroy(request->answer);
+    rd_kafka_queue_destroy(request->queue);
+    rd_kafka_AdminOptions_destroy(request->options);
+    *request = (weir_kafka_request){0};
+}
