@@ -30,7 +30,7 @@ weir:
 demo:
 	@$(call configure,python kafka)
 	@$(compile) weir
-	@tools/python examples/demo/demo.py
+	@tools/python -u tools/demo
 
 test:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
@@ -40,7 +40,7 @@ test:
 bench:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
 	@$(compile) weir bench_tool
-	@tools/python tests/bench/run $(ARGS)
+	@tools/python -u tests/bench/run $(ARGS)
 
 soak:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)

@@ -24,6 +24,8 @@ foreach(source ${unit_sources})
                        LABELS unit TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
 endforeach()
 
+add_subdirectory(bench)
+
 if(NOT TARGET weir)
   return()
 endif()

@@ -63,11 +63,12 @@ def assert_same_rows(got: Iterable[Any], expected: Iterable[Any]) -> None:
 
 
 class Kafka:
-    """A client of one cluster. `close` deletes the topics that it made."""
+    """A client of one cluster. `close` deletes the topics that it made on a shared one."""
 
-    def __init__(self, cluster: Cluster | str) -> None:
+    def __init__(self, cluster: Cluster | str, *, keep_topics: bool = False) -> None:
         """Takes a cluster that the test may harm, or just the address of a shared one."""
         self._cluster = cluster
+        self._tidy = isinstance(cluster, str) and not keep_topics
         self.address = cluster if isinstance(cluster, str) else cluster.address
         self._settings: dict[str, Any] = {
             "bootstrap.servers": cluster if isinstance(cluster, str) else cluster.direct_address,
@@ -88,7 +89,7 @@ class Kafka:
     def close(self) -> None:
         for reader in self._readers:
             reader.close()
-        if self._topics and isinstance(self._cluster, str):
+        if self._topics and self._tidy:
             for deletion in self.admin.delete_topics(self._topics, request_timeout=10).values():
                 with suppress(KafkaException):  # The test may have deleted it.
                     deletion.result()

@@ -1,0 +1,47 @@
+/* tool.h: the parts of the benchmark that handle millions of records. Any failure ends the program.
+ */
+#ifndef WEIR_BENCH_TOOL_H
+#define WEIR_BENCH_TOOL_H
+
+#include <librdkafka/rdkafka.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TIMEOUT_MS 60000
+#define BATCH_RECORDS 1000
+
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The finaliser of SplitMix64: every bit of the result depends on every bit of x. */
+static inline uint64_t mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
+    return x ^ (x >> 31);
+}
+
+/* Passes all committed records of a topic to `visit`, a batch at a time, and returns their count.
+ */
+typedef void visitor(rd_kafka_message_t *const *records, size_t count, void *context);
+uint64_t topic_read(const char *address, const char *name, visitor *visit, void *context);
+
+typedef struct {
+    rd_kafka_t *client;
+    rd_kafka_topic_t *topic;
+    int32_t partition_count;
+} topic_writer;
+
+/* A transactional writer takes the topic's name as its id. */
+topic_writer writer_open(const char *address, const char *name, bool transactional);
+/* Copies the records, which are at most BATCH_RECORDS. Waits while too many are unacknowledged. */
+void writer_send(topic_writer *writer, int32_t partition, rd_kafka_message_t *records,
+                 size_t count);
+void writer_close(topic_writer *writer);
+
+/* The commands. Each prints one line of JSON. */
+void generate_bids(const char *address, const char *topic, uint64_t bid_count, uint64_t seed);
+void generate_auctions(const char *address, const char *topic, uint64_t bid_count, uint64_t seed);
+void checksum(const char *address, const char *topic);
+void floor_read(const char *address, const char *topic);
+void floor_copy(const char *address, const char *from, const char *to);
+
+#endif
