@@ -1,0 +1,235 @@
+/* ast.h: a script as it was written, before any name in it is looked up.
+ *   (1) Operators and special syntax are calls, spelt as operators/expr/expr.h names them.
+ *   (2) No tree is deeper than WEIR_SQL_DEPTH_MAX, so walking one recursively is safe.
+ *   (3) `at` is the place in the script that an error about the node points to. */
+#ifndef WEIR_SQL_AST_H
+#define WEIR_SQL_AST_H
+
+#include "runtime/types/type.h"
+#include "sql/parse/script.h"
+
+typedef struct sql_term sql_term;
+typedef struct sql_query sql_query;
+typedef struct sql_from sql_from;
+typedef WEIR_VEC(sql_term *) sql_terms;
+
+typedef struct {
+    const char *text, *at; /* No text: there is no name. */
+} sql_name;
+typedef WEIR_VEC(sql_name) sql_names;
+
+/* [[catalog.]database.]name */
+typedef struct {
+    const char *catalog, *database, *name, *at;
+} sql_path;
+
+typedef struct {
+    const char *key, *value, *at; /* In a hint's plain list there is no value. */
+} sql_option;
+typedef WEIR_VEC(sql_option) sql_options;
+
+typedef struct {
+    sql_name name;
+    sql_options options;
+} sql_hint_item;
+typedef WEIR_VEC(sql_hint_item) sql_hints;
+
+typedef struct {
+    sql_term *term;
+    bool descending, nulls_last;
+} sql_order;
+typedef WEIR_VEC(sql_order) sql_orders;
+
+/* What follows OVER, or a WINDOW clause's AS. Its frame ends at the current row. */
+typedef struct {
+    const char *at;
+    sql_name name, base; /* Its own, in a WINDOW clause; and that of the window it builds on. */
+    sql_terms partition;
+    sql_orders order;
+    bool has_frame, by_rows;
+    sql_term *preceding; /* NULL for UNBOUNDED. */
+} sql_over;
+
+typedef enum {
+    SQL_TERM_NAME,  /* text */
+    SQL_TERM_FIELD, /* args[0].text */
+    SQL_TERM_STAR,  /* *, or args[0].* */
+    SQL_TERM_NULL,  /* It may have a type. */
+    SQL_TERM_BOOLEAN,
+    SQL_TERM_NUMBER,
+    SQL_TERM_STRING,
+    SQL_TERM_BYTES,
+    SQL_TERM_DATETIME, /* type 'text' */
+    SQL_TERM_INTERVAL, /* 'text' unit TO last_unit */
+    SQL_TERM_CALL,     /* text(args) */
+    SQL_TERM_CAST,     /* text(args[0] AS type), where the text is CAST or TRY_CAST. */
+    SQL_TERM_QUERY,    /* (query) */
+    SQL_TERM_EXISTS,   /* EXISTS (query) */
+    SQL_TERM_IN_QUERY, /* args[0] IN (query) */
+    SQL_TERM_TABLE,    /* A function's argument: TABLE query PARTITION BY args. */
+} sql_term_kind;
+
+struct sql_term {
+    sql_term_kind kind;
+    const char *at;
+    uint32_t depth;
+    weir_text text; /* Followed by a NUL. */
+    bool quoted;    /* A name in backticks. */
+    sql_terms args;
+    const weir_type *type;
+    const char *unit, *last_unit;
+    sql_query *query;
+    sql_name label; /* The name after AS in a select list, or before => in a call. */
+
+    /* What may go with a call of an aggregate function. */
+    bool distinct, ignore_nulls;
+    sql_term *filter;
+    sql_over *over;
+};
+
+typedef enum {
+    SQL_JOIN_INNER,
+    SQL_JOIN_LEFT,
+    SQL_JOIN_RIGHT,
+    SQL_JOIN_FULL,
+    SQL_JOIN_SEMI, /* These two have no syntax; subqueries become them. */
+    SQL_JOIN_ANTI,
+} sql_join_kind;
+
+typedef enum {
+    SQL_FROM_TABLE,
+    SQL_FROM_QUERY,
+    SQL_FROM_FUNCTION, /* TABLE(call), or UNNEST. */
+    SQL_FROM_JOIN,
+} sql_from_kind;
+
+struct sql_from {
+    sql_from_kind kind;
+    const char *at;
+    sql_name alias;
+    sql_names column_aliases;
+
+    sql_path table;
+    sql_hints hints;
+    sql_term *as_of; /* FOR SYSTEM_TIME AS OF */
+    sql_query *query;
+    sql_term *call;
+    bool lateral, ordinality;
+
+    sql_join_kind join;
+    sql_from *left, *right;
+    bool natural;
+    sql_term *on;
+    sql_names using;
+};
+
+/* One table of a WITH clause. */
+typedef struct {
+    sql_name name;
+    sql_names columns;
+    sql_query *query;
+} sql_with;
+
+typedef enum {
+    SQL_QUERY_SELECT,
+    SQL_QUERY_VALUES,
+    SQL_QUERY_UNION,
+    SQL_QUERY_INTERSECT,
+    SQL_QUERY_EXCEPT,
+} sql_query_kind;
+
+struct sql_query {
+    sql_query_kind kind;
+    const char *at;
+    WEIR_VEC(sql_with) with;
+    bool distinct; /* SELECT DISTINCT, or a set operation without ALL. */
+
+    sql_hints hints;
+    sql_terms items; /* The select list, or the rows of VALUES. */
+    sql_from *from;
+    sql_term *where, *having, *qualify;
+    bool grouped;
+    sql_terms group; /* ROLLUP, CUBE and "GROUPING SETS" are calls. */
+    WEIR_VEC(sql_over *) windows;
+    WEIR_VEC(sql_query *) operands; /* Of a set operation, from left to right. */
+
+    sql_orders order;
+    bool limited;
+    int64_t limit, offset;
+};
+
+/* A column of CREATE TABLE: physical, computed (it has a value) or metadata (it has a key). */
+typedef struct {
+    sql_name name;
+    const weir_type *type;
+    sql_term *value;
+    const char *metadata_key;
+    bool is_virtual;
+} sql_column_def;
+
+typedef enum { SQL_LIKE_DEFAULT, SQL_INCLUDING, SQL_EXCLUDING, SQL_OVERWRITING } sql_like_rule;
+
+typedef enum {
+    SQL_LIKE_ALL,
+    SQL_LIKE_CONSTRAINTS,
+    SQL_LIKE_DISTRIBUTION,
+    SQL_LIKE_GENERATED,
+    SQL_LIKE_METADATA,
+    SQL_LIKE_OPTIONS,
+    SQL_LIKE_PARTITIONS,
+    SQL_LIKE_WATERMARKS,
+    SQL_LIKE_PART_COUNT,
+} sql_like_part;
+
+typedef struct {
+    WEIR_VEC(sql_column_def) columns;
+    sql_names primary_key, partition_keys;
+    sql_name time_column; /* WATERMARK FOR time_column AS watermark */
+    sql_term *watermark;
+    sql_options options;
+} sql_table_def;
+
+typedef enum {
+    SQL_OBJECT_TABLE,
+    SQL_OBJECT_VIEW,
+    SQL_OBJECT_FUNCTION,
+    SQL_OBJECT_DATABASE,
+    SQL_OBJECT_CATALOG,
+} sql_object_kind;
+
+typedef enum {
+    SQL_CREATE,
+    SQL_DROP,
+    SQL_USE,
+    SQL_ALTER, /* ALTER TABLE path SET (table.options) */
+    SQL_SET,   /* RESET too, which has no value, and perhaps no key. */
+    SQL_INSERT,
+    SQL_SELECT,
+} sql_statement_kind;
+
+typedef struct {
+    sql_statement_kind kind;
+    const char *at;
+    sql_object_kind object;
+    sql_path path;
+    bool temporary, replace;
+    bool lenient; /* IF EXISTS, or IF NOT EXISTS. */
+
+    sql_table_def table;
+    sql_path like;
+    sql_like_rule like_rules[SQL_LIKE_PART_COUNT];
+    sql_name symbol, language; /* CREATE FUNCTION path AS 'symbol' LANGUAGE language */
+    sql_option setting;
+
+    sql_names columns; /* Of a view, or of an INSERT. */
+    sql_hints hints;
+    sql_terms partition; /* INSERT ... PARTITION (label = term) */
+    sql_query *query;
+} sql_statement;
+
+typedef WEIR_VEC(sql_statement *) sql_statements;
+
+/* The inserts of a statement set come out as plain statements: a script is one job anyway. */
+weir_status sql_parse(sql_script *script, sql_statements *statements);
+
+#endif

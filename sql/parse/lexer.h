@@ -1,0 +1,27 @@
+/* lexer.h: cuts a script into tokens.
+ *   (1) The last token is SQL_TOKEN_END, and no other is.
+ *   (2) Keywords are plain words: which of them are special where is the parser's business. */
+#ifndef WEIR_SQL_LEXER_H
+#define WEIR_SQL_LEXER_H
+
+#include "sql/parse/script.h"
+
+typedef enum {
+    SQL_TOKEN_END,
+    SQL_TOKEN_WORD,
+    SQL_TOKEN_QUOTED, /* A `name`. */
+    SQL_TOKEN_STRING,
+    SQL_TOKEN_BYTES, /* X'00ff', decoded. */
+    SQL_TOKEN_NUMBER,
+    SQL_TOKEN_SYMBOL, /* An operator, punctuation, or either end of a hint. */
+} sql_token_kind;
+
+typedef struct {
+    sql_token_kind kind;
+    const char *at;
+    weir_text text; /* Without quotes or escapes, and followed by a NUL. */
+} sql_token;
+
+weir_status sql_tokenize(sql_script *script, const sql_token **tokens);
+
+#endif

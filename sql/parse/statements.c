@@ -1,0 +1,281 @@
+/* statements.c: parses a script's statements. */
+#include "sql/parse/parser.h"
+
+/* In the order of sql_object_kind. */
+static const char *const objects[] = {"TABLE", "VIEW", "FUNCTION", "DATABASE", "CATALOG", NULL};
+
+static void parse_options(sql_parser *p, sql_options *options) {
+    sql_expect(p, "(");
+    if (sql_accept(p, ")")) return;
+    do {
+        sql_option option = {.at = p->token->at};
+        option.key = sql_parse_string(p).data;
+        sql_expect(p, "=");
+        option.value = sql_parse_string(p).data;
+        WEIR_ARENA_PUSH(p->arena, *options, option);
+    } while (sql_accept(p, ","));
+    if (!sql_accept(p, ")")) sql_expected(p, "\",\" or \")\"");
+}
+
+static void skip_comment(sql_parser *p) {
+    if (sql_accept(p, "COMMENT")) sql_parse_string(p);
+}
+
+/* Parses a constraint if one is next. It is `column`'s own, or else the table's. */
+static bool accept_constraint(sql_parser *p, sql_table_def *table, const sql_name *column) {
+    const char *at = p->token->at;
+    bool named = sql_accept(p, "CONSTRAINT");
+    if (named) sql_parse_name(p, "a constraint's name");
+    if (column || named || sql_sees(p, "UNIQUE (")) sql_refuse(p, "UNIQUE");
+    if (!named && !sql_sees(p, "PRIMARY KEY")) return false;
+    sql_expect(p, "PRIMARY KEY");
+    if (table->primary_key.count > 0) sql_syntax_error(p, at, "a table has only one primary key");
+    if (column)
+        WEIR_ARENA_PUSH(p->arena, table->primary_key, *column);
+    else
+        table->primary_key = sql_parse_names(p);
+    if (!sql_accept(p, "NOT ENFORCED"))
+        sql_syntax_error(p, at, "a PRIMARY KEY must be declared NOT ENFORCED");
+    return true;
+}
+
+static void parse_table_element(sql_parser *p, sql_table_def *table) {
+    const char *at = p->token->at;
+    if (sql_accept(p, "WATERMARK FOR")) {
+        if (table->watermark) sql_syntax_error(p, at, "a table has only one WATERMARK");
+        table->time_column = sql_parse_name(p, "a column's name");
+        sql_expect(p, "AS");
+        table->watermark = sql_parse_term(p);
+        return;
+    }
+    if (accept_constraint(p, table, NULL)) return;
+    sql_column_def column = {.name = sql_parse_name(p, "a column's name")};
+    if (sql_accept(p, "AS")) {
+        column.value = sql_parse_term(p);
+    } else {
+        column.type = sql_parse_type(p);
+        if (sql_accept(p, "METADATA")) {
+            column.metadata_key =
+                sql_accept(p, "FROM") ? sql_parse_string(p).data : column.name.text;
+            column.is_virtual = sql_accept(p, "VIRTUAL");
+        }
+        accept_constraint(p, table, &column.name);
+    }
+    skip_comment(p);
+    WEIR_ARENA_PUSH(p->arena, table->columns, column);
+}
+
+static void parse_like(sql_parser *p, sql_statement *s) {
+    static const char *const rules[] = {"INCLUDING", "EXCLUDING", "OVERWRITING", NULL};
+    static const char *const parts[] = {"ALL",        "CONSTRAINTS", "DISTRIBUTION",
+                                        "GENERATED",  "METADATA",    "OPTIONS",
+                                        "PARTITIONS", "WATERMARKS",  NULL};
+    s->like = sql_parse_path(p, "a table");
+    if (!sql_accept(p, "(")) return;
+    for (int rule = 0; (rule = sql_accept_any(p, rules)) >= 0; sql_accept(p, ",")) {
+        int part = sql_accept_any(p, parts);
+        if (part < 0)
+            sql_expected(p, "a part of a table, such as OPTIONS");
+        else
+            s->like_rules[part] = (sql_like_rule)(SQL_INCLUDING + rule);
+    }
+    sql_expect(p, ")");
+}
+
+static void parse_create_table(sql_parser *p, sql_statement *s) {
+    if (sql_accept(p, "(")) {
+        do parse_table_element(p, &s->table);
+        while (sql_accept(p, ","));
+        if (!sql_accept(p, ")")) sql_expected(p, "\",\" or \")\"");
+    }
+    skip_comment(p);
+    sql_refuse(p, "DISTRIBUTED");
+    if (sql_accept(p, "PARTITIONED BY")) s->table.partition_keys = sql_parse_names(p);
+    if (sql_accept(p, "WITH")) parse_options(p, &s->table.options);
+    if (sql_accept(p, "LIKE"))
+        parse_like(p, s);
+    else if (sql_accept(p, "AS"))
+        s->query = sql_parse_query(p);
+}
+
+/* [TEMPORARY] TABLE [IF ...] name, and the like. */
+static void parse_object(sql_parser *p, sql_statement *s, const char *leniency) {
+    s->temporary = sql_accept(p, "TEMPORARY SYSTEM") || sql_accept(p, "TEMPORARY");
+    sql_refuse(p, "MATERIALIZED TABLE");
+    sql_refuse(p, "MODEL");
+    int object = sql_accept_any(p, objects);
+    if (object < 0) sql_expected(p, "TABLE, VIEW, FUNCTION, DATABASE or CATALOG");
+    s->object = (sql_object_kind)WEIR_MAX(object, 0);
+    s->lenient = sql_accept(p, leniency);
+    s->path = sql_parse_path(p, "a name");
+}
+
+static void parse_create(sql_parser *p, sql_statement *s) {
+    s->replace = sql_accept(p, "OR REPLACE");
+    parse_object(p, s, "IF NOT EXISTS");
+    if (s->object == SQL_OBJECT_TABLE) {
+        parse_create_table(p, s);
+    } else if (s->object == SQL_OBJECT_VIEW) {
+        if (sql_sees(p, "(")) s->columns = sql_parse_names(p);
+        skip_comment(p);
+        sql_expect(p, "AS");
+        s->query = sql_parse_query(p);
+    } else if (s->object == SQL_OBJECT_FUNCTION) {
+        sql_expect(p, "AS");
+        s->symbol.at = p->token->at;
+        s->symbol.text = sql_parse_string(p).data;
+        if (sql_accept(p, "LANGUAGE")) s->language = sql_parse_name(p, "a language");
+        sql_refuse(p, "USING JAR");
+    } else {
+        skip_comment(p);
+        if (sql_accept(p, "WITH")) parse_options(p, &s->table.options);
+    }
+}
+
+static void parse_drop(sql_parser *p, sql_statement *s) { parse_object(p, s, "IF EXISTS"); }
+
+static void parse_alter(sql_parser *p, sql_statement *s) {
+    parse_object(p, s, "IF EXISTS");
+    if (s->object != SQL_OBJECT_TABLE || !sql_accept(p, "SET"))
+        sql_unsupported(p, s->at, "any ALTER but ALTER TABLE ... SET");
+    parse_options(p, &s->table.options);
+}
+
+static void parse_use(sql_parser *p, sql_statement *s) {
+    sql_refuse(p, "MODULES");
+    s->object = sql_accept(p, "CATALOG") ? SQL_OBJECT_CATALOG : SQL_OBJECT_DATABASE;
+    s->path = sql_parse_path(p, "a name");
+}
+
+/* A string or, as older scripts have it, bare text up to the next `stop`. */
+static const char *parse_setting_word(sql_parser *p, const char *stop) {
+    if (p->token->kind == SQL_TOKEN_STRING) return sql_parse_string(p).data;
+    const char *from = p->token->at, *to = from;
+    while (p->token != p->end && !sql_sees(p, stop) && !sql_sees(p, ";") &&
+           p->token->kind != SQL_TOKEN_STRING && p->token->kind != SQL_TOKEN_QUOTED &&
+           p->token->at - to <= 1) {
+        const sql_token *token = sql_advance(p);
+        to = token->at + token->text.size;
+    }
+    if (from == to) sql_expected(p, "a string in single quotes");
+    return weir_arena_string(p->arena, (weir_text){from, (size_t)(to - from)});
+}
+
+static void parse_set(sql_parser *p, sql_statement *s) {
+    s->setting.at = p->token->at;
+    s->setting.key = parse_setting_word(p, "=");
+    sql_expect(p, "=");
+    s->setting.value = parse_setting_word(p, ";");
+}
+
+static void parse_reset(sql_parser *p, sql_statement *s) {
+    if (p->token != p->end && !sql_sees(p, ";")) s->setting.key = parse_setting_word(p, ";");
+}
+
+static void parse_insert(sql_parser *p, sql_statement *s) {
+    if (sql_sees(p, "OVERWRITE")) sql_unsupported(p, s->at, "INSERT OVERWRITE");
+    sql_expect(p, "INTO");
+    s->path = sql_parse_path(p, "a table");
+    s->hints = sql_parse_hints(p);
+    if (sql_accept(p, "PARTITION (")) {
+        do {
+            sql_name column = sql_parse_name(p, "a column's name");
+            if (!sql_accept(p, "=")) continue;
+            sql_term *value = sql_parse_operand(p);
+            value->label = column;
+            WEIR_ARENA_PUSH(p->arena, s->partition, value);
+        } while (sql_accept(p, ","));
+        sql_expect(p, ")");
+    }
+    if (sql_sees(p, "(") && !sql_sees_query(p)) s->columns = sql_parse_names(p);
+    s->query = sql_parse_query(p);
+}
+
+static const struct {
+    const char *word;
+    sql_statement_kind kind;
+    void (*parse)(sql_parser *p, sql_statement *s);
+} statement_rules[] = {
+    {"CREATE", SQL_CREATE, parse_create}, {"DROP", SQL_DROP, parse_drop},
+    {"ALTER", SQL_ALTER, parse_alter},    {"USE", SQL_USE, parse_use},
+    {"SET", SQL_SET, parse_set},          {"RESET", SQL_SET, parse_reset},
+    {"INSERT", SQL_INSERT, parse_insert},
+};
+
+static const struct {
+    const char *word, *hint;
+} refused_statements[] = {
+    {"EXPLAIN", "Run `weir explain` on the script instead."},
+    {"ADD JAR", "Connectors and formats are built in, so remove the statement."},
+    {"REMOVE JAR", "Connectors and formats are built in, so remove the statement."},
+    {"SHOW", "A script is one job, with no session to look into."},
+    {"DESCRIBE", "A script is one job, with no session to look into."},
+    {"DESC", "A script is one job, with no session to look into."},
+    {"UPDATE", "A job changes a table only by INSERT INTO."},
+    {"DELETE", "A job changes a table only by INSERT INTO."},
+    {"MERGE", "A job changes a table only by INSERT INTO."},
+    {"TRUNCATE", "A job changes a table only by INSERT INTO."},
+    {"REPLACE", "A job changes a table only by INSERT INTO."},
+    {"LOAD MODULE", NULL},
+    {"UNLOAD MODULE", NULL},
+    {"ANALYZE", NULL},
+    {"CALL", NULL},
+    {"COMPILE", NULL},
+    {"PLAN", NULL},
+    {"STOP JOB", NULL},
+};
+
+static void refuse_statement(sql_parser *p) {
+    for (size_t i = 0; i < WEIR_COUNT(refused_statements); i++)
+        if (sql_sees(p, refused_statements[i].word) &&
+            sql_unsupported(p, p->token->at, refused_statements[i].word) &&
+            refused_statements[i].hint)
+            weir_error_hint(p->script->err, "%s", refused_statements[i].hint);
+    weir_suggestion suggestion = {.given = p->token->text.data};
+    if (!sql_expected(p, "a statement")) return;
+    for (size_t i = 0; i < WEIR_COUNT(statement_rules); i++)
+        weir_suggestion_offer(&suggestion, statement_rules[i].word);
+    weir_suggestion_offer(&suggestion, "SELECT");
+    weir_suggestion_hint(&suggestion, p->script->err);
+}
+
+static sql_statement *parse_statement(sql_parser *p) {
+    sql_statement *s = WEIR_NEW(p->arena, sql_statement, 1);
+    sql_accept(p, "EXECUTE");
+    s->at = p->token->at;
+    for (size_t i = 0; i < WEIR_COUNT(statement_rules); i++) {
+        if (!sql_accept(p, statement_rules[i].word)) continue;
+        s->kind = statement_rules[i].kind;
+        statement_rules[i].parse(p, s);
+        return s;
+    }
+    if (!sql_sees_query(p)) refuse_statement(p);
+    s->kind = SQL_SELECT;
+    s->query = sql_parse_query(p);
+    return s;
+}
+
+weir_status sql_parse(sql_script *script, sql_statements *statements) {
+    sql_parser parser = {.script = script, .arena = script->arena}, *p = &parser;
+    WEIR_TRY(sql_tokenize(script, &p->token));
+    for (p->end = p->token; p->end->kind != SQL_TOKEN_END;) p->end++;
+
+    bool in_set = false;
+    while (p->token != p->end) {
+        if (sql_accept(p, ";")) continue;
+        if (!in_set && (sql_accept(p, "EXECUTE STATEMENT SET BEGIN") ||
+                        sql_accept(p, "BEGIN STATEMENT SET"))) {
+            in_set = true;
+            continue;
+        }
+        if (in_set && sql_accept(p, "END")) {
+            in_set = false;
+        } else {
+            if (in_set && !sql_sees(p, "INSERT")) sql_expected(p, "INSERT or END");
+            WEIR_ARENA_PUSH(p->arena, *statements, parse_statement(p));
+        }
+        if (p->token != p->end) sql_expect(p, ";");
+    }
+    if (in_set) sql_expected(p, "the END of the statement set");
+    return p->failed ? WEIR_ERR_USAGE : WEIR_OK;
+}
