@@ -35,7 +35,8 @@ demo:
 test:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
 	@$(compile) all
-	@tools/kafka run -- ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure $(ARGS)
+	@tools/kafka run -- ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure \
+		--no-tests=error $(ARGS)
 
 bench:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
