@@ -48,7 +48,8 @@ bool weir_keyed_full(weir_keyed *state);
 bool weir_keyed_wants_checkpoint(weir_keyed *state);
 
 weir_status weir_keyed_status(const weir_keyed *state, weir_error *err);
-/* Lets go of all entries, and evicts some if memory is short. Call it after each batch. */
+/* Lets go of all entries, and evicts some if memory is short. Call it after each batch; with a
+ * TTL also in `advance`, for which it sets env->wake_at_ms. */
 weir_status weir_keyed_release(weir_keyed *state, weir_error *err);
 
 /* Entries */

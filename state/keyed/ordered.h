@@ -2,7 +2,7 @@
  *
  * A few items live in the key's own entry, the root. More become a B-tree whose pages are further
  * entries, so a change costs a page however many items there are.
- *   (1) A root is fetched like any entry, and exists while it has items.
+ *   (1) A root is fetched like any entry, and exists while it has items. Scans give only roots.
  *   (2) Views and cursors last until that root's items are next changed, or the state is released.
  *       No argument of a change may point into those items.
  *   (3) Names order as unsigned bytes. */
@@ -19,9 +19,6 @@ bool weir_ordered_put(weir_keyed *state, weir_entry *root, weir_text name, weir_
 /* True if there was such an item. */
 bool weir_ordered_remove(weir_keyed *state, weir_entry *root, weir_text name);
 void weir_ordered_clear(weir_keyed *state, weir_entry *root);
-
-/* Whether an entry that a scan of an ordered table gave is a root, and not one of its pages. */
-bool weir_ordered_is_root(const weir_entry *entry);
 
 #define WEIR_ORDERED_DEPTH 24
 

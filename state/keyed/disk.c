@@ -1,0 +1,393 @@
+/* disk.c: all of Weir's use of RocksDB. It keeps to what versions 7.8 and 11 have in common.
+ *
+ *   key   = u8 table, slot, u8 key group, hash, the entry's key     (numbers ordered as bytes)
+ *   value = varint time of the write, the entry's value
+ *
+ * So a slot is one range, to scan or to delete, and so is each key group within it.
+ *   (1) Half of WEIR_MEMORY_STATE_DISK is a block cache for the whole run, which also holds indexes
+ *       and filters. The open databases divide the other half, for their memtables. */
+#include "state/keyed/disk.h"
+
+#include <rocksdb/c.h>
+#include <stdio.h>
+
+#include "state/keyed/ordered.h"
+
+#define GROUP_PREFIX_BYTES 10
+#define PREFIX_BYTES 18
+#define MEMTABLES 3
+#define MEMTABLE_BYTES_MIN ((uint64_t)64 << 10)
+#define MEMTABLE_BYTES_MAX ((uint64_t)128 << 20)
+#define TABLE_FILE_BYTES ((uint64_t)32 << 20)
+#define BATCH_BYTES ((size_t)128 << 10)
+#define LEVEL0_FILES_MAX 48
+#define GETS_AT_ONCE 256
+
+struct weir_disk {
+    weir_run *run;
+    char *folder;
+    rocksdb_t *db;
+    rocksdb_column_family_handle_t *family;
+    rocksdb_readoptions_t *read_options;
+    rocksdb_writeoptions_t *write_options;
+    rocksdb_writebatch_t *batch;
+    size_t batch_bytes;
+    uint64_t memtable_bytes;
+    weir_bytes scratch;
+    atomic_uint *open_count;
+};
+
+typedef struct {
+    rocksdb_cache_t *block_cache;
+    atomic_uint open_count;
+} shared;
+
+static void *create_shared(weir_run *run) {
+    shared *self = weir_calloc(1, sizeof *self);
+    self->block_cache =
+        rocksdb_cache_create_lru(weir_memory_share(&run->memory, WEIR_MEMORY_STATE_DISK) / 2);
+    return self;
+}
+
+static void destroy_shared(void *self) {
+    rocksdb_cache_destroy(((shared *)self)->block_cache);
+    free(self);
+}
+
+static const weir_shared_class shared_class = {create_shared, destroy_shared};
+
+/* Turns RocksDB's message, if there is one, into an error, and frees it. */
+static weir_status check(const weir_disk *disk, char *message, const char *verb, weir_error *err) {
+    if (!message) return WEIR_OK;
+    bool corrupt = weir_starts_with(message, "Corruption");
+    /* Damage to an open database is local: a restart brings it back from the checkpoint. */
+    weir_error_set(err, corrupt && !disk->db ? WEIR_ERR_CORRUPT : WEIR_ERR_IO,
+                   "cannot %s the state in \"%s\": %s", verb, disk->folder, message);
+    if (corrupt && !disk->db)
+        weir_error_hint(err, "If a build of Weir with a newer RocksDB wrote it, use such a build.");
+    rocksdb_free(message);
+    return err->status;
+}
+
+static uint64_t memtable_allowance(const weir_disk *disk) {
+    uint64_t share = weir_memory_share(&disk->run->memory, WEIR_MEMORY_STATE_DISK) / 2;
+    uint64_t bytes = share / atomic_load(disk->open_count) / MEMTABLES;
+    return WEIR_MIN(WEIR_MAX(bytes, MEMTABLE_BYTES_MIN), MEMTABLE_BYTES_MAX);
+}
+
+static void set_table_options(rocksdb_options_t *options, rocksdb_cache_t *block_cache) {
+    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+    rocksdb_block_based_options_set_format_version(table, 5); /* The newest that 7.8 reads. */
+    rocksdb_block_based_options_set_block_cache(table, block_cache);
+    rocksdb_block_based_options_set_filter_policy(table,
+                                                  rocksdb_filterpolicy_create_bloom_full(10));
+    rocksdb_block_based_options_set_index_type(
+        table, rocksdb_block_based_table_index_type_two_level_index_search);
+    rocksdb_block_based_options_set_partition_filters(table, true);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks_with_high_priority(table, true);
+    rocksdb_block_based_options_set_pin_top_level_index_and_filter(table, true);
+    rocksdb_options_set_block_based_table_factory(options, table);
+    rocksdb_block_based_options_destroy(table);
+}
+
+static rocksdb_options_t *make_options(const weir_disk *disk, rocksdb_cache_t *block_cache) {
+    rocksdb_options_t *options = rocksdb_options_create();
+    set_table_options(options, block_cache);
+    rocksdb_options_set_compression(options, rocksdb_lz4_compression);
+    rocksdb_options_set_write_buffer_size(options, disk->memtable_bytes);
+    rocksdb_options_set_max_write_buffer_number(options, MEMTABLES);
+    rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    rocksdb_options_set_memtable_whole_key_filtering(options, true);
+    rocksdb_options_set_allow_concurrent_memtable_write(options, false);
+    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
+    rocksdb_options_set_target_file_size_base(options, TABLE_FILE_BYTES);
+    rocksdb_options_set_level0_file_num_compaction_trigger(options, 8);
+    /* A slowed write sleeps in the task's thread. A stop can be seen coming. */
+    rocksdb_options_set_level0_slowdown_writes_trigger(options, LEVEL0_FILES_MAX + 8);
+    rocksdb_options_set_level0_stop_writes_trigger(options, LEVEL0_FILES_MAX + 8);
+    rocksdb_options_set_soft_pending_compaction_bytes_limit(options, 0);
+    rocksdb_options_add_compact_on_deletion_collector_factory(options, 32768, 16384);
+    rocksdb_options_set_max_manifest_file_size(options, (size_t)1 << 20);
+    rocksdb_options_set_max_file_opening_threads(options, 1);
+    rocksdb_options_set_max_open_files(options, 512);
+    rocksdb_options_set_info_log_level(options, 3); /* Errors. */
+    rocksdb_options_set_stats_dump_period_sec(options, 0);
+    rocksdb_options_set_stats_persist_period_sec(options, 0);
+    return options;
+}
+
+weir_status weir_disk_open(weir_run *run, const char *folder, bool create, weir_disk **opened,
+                           weir_error *err) {
+    shared *common = weir_run_shared(run, &shared_class);
+    weir_disk *disk = weir_malloc(sizeof *disk);
+    *disk = (weir_disk){.run = run,
+                        .folder = weir_strdup(folder),
+                        .read_options = rocksdb_readoptions_create(),
+                        .write_options = rocksdb_writeoptions_create(),
+                        .batch = rocksdb_writebatch_create(),
+                        .open_count = &common->open_count};
+    atomic_fetch_add(disk->open_count, 1);
+    disk->memtable_bytes = memtable_allowance(disk);
+    rocksdb_writeoptions_disable_WAL(disk->write_options, true);
+
+    rocksdb_options_t *options = make_options(disk, common->block_cache);
+    rocksdb_options_set_create_if_missing(options, create);
+    const char *family_name = "default";
+    char *message = NULL;
+    disk->db = rocksdb_open_column_families(options, folder, 1, &family_name,
+                                            (const rocksdb_options_t *const[]){options},
+                                            &disk->family, &message);
+    rocksdb_options_destroy(options);
+    if (check(disk, message, "open", err) != WEIR_OK) {
+        weir_disk_close(disk);
+        return err->status;
+    }
+    *opened = disk;
+    return WEIR_OK;
+}
+
+void weir_disk_close(weir_disk *disk) {
+    if (!disk) return;
+    if (disk->db) {
+        rocksdb_column_family_handle_destroy(disk->family);
+        rocksdb_close(disk->db);
+    }
+    rocksdb_writebatch_destroy(disk->batch);
+    rocksdb_writeoptions_destroy(disk->write_options);
+    rocksdb_readoptions_destroy(disk->read_options);
+    atomic_fetch_sub(disk->open_count, 1);
+    weir_folder_remove(disk->folder);
+    weir_bytes_free(&disk->scratch);
+    free(disk->folder);
+    free(disk);
+}
+
+/* Keys and values */
+
+/* `group` may be one past the last, for the end of a range. */
+static void spell_prefix(char prefix[PREFIX_BYTES], uint32_t table, int64_t slot, uint32_t group,
+                         uint64_t hash) {
+    uint64_t ordered_hash = __builtin_bswap64(hash);
+    prefix[0] = (char)table;
+    weir_name_of_i64(slot, prefix + 1);
+    prefix[GROUP_PREFIX_BYTES - 1] = (char)group;
+    memcpy(prefix + GROUP_PREFIX_BYTES, &ordered_hash, sizeof ordered_hash);
+}
+
+static void put_key(weir_bytes *out, uint32_t table, const weir_address *address) {
+    spell_prefix(weir_bytes_reserve(out, PREFIX_BYTES), table, address->slot,
+                 weir_key_group(address->hash), address->hash);
+    out->size += PREFIX_BYTES;
+    weir_bytes_append(out, address->key.data, address->key.size);
+}
+
+static weir_status parse_entry(weir_text key, weir_text value, weir_change *change,
+                               weir_error *err) {
+    weir_reader reader = weir_reader_of(value);
+    int64_t written_ms = (int64_t)weir_reader_varint(&reader);
+    if (reader.failed || key.size < PREFIX_BYTES || (uint8_t)key.data[0] >= WEIR_STORED_TABLES)
+        return weir_keyed_malformed(err, "a file");
+    *change = (weir_change){
+        .kind = WEIR_CHANGE_PUT,
+        .table = (uint8_t)key.data[0],
+        .address = {weir_name_to_i64(key.data + 1),
+                    {key.data + PREFIX_BYTES, key.size - PREFIX_BYTES},
+                    __builtin_bswap64(weir_hash_load(key.data + GROUP_PREFIX_BYTES, 8))},
+        .value = weir_reader_take(&reader, weir_reader_left(&reader)),
+        .written_ms = written_ms};
+    return WEIR_OK;
+}
+
+/* Writing */
+
+static weir_status fit_memtables(weir_disk *disk, weir_error *err) {
+    uint64_t bytes = memtable_allowance(disk);
+    if (bytes == disk->memtable_bytes) return WEIR_OK;
+    disk->memtable_bytes = bytes;
+    char number[24], *message = NULL;
+    snprintf(number, sizeof number, "%llu", (unsigned long long)bytes);
+    rocksdb_set_options(disk->db, 1, (const char *[]){"write_buffer_size"},
+                        (const char *[]){number}, &message);
+    return check(disk, message, "resize", err);
+}
+
+weir_status weir_disk_flush(weir_disk *disk, weir_error *err) {
+    if (disk->batch_bytes == 0) return WEIR_OK;
+    WEIR_TRY(fit_memtables(disk, err));
+    char *message = NULL;
+    rocksdb_write(disk->db, disk->write_options, disk->batch, &message);
+    rocksdb_writebatch_clear(disk->batch);
+    disk->batch_bytes = 0;
+    return check(disk, message, "write", err);
+}
+
+weir_status weir_disk_add(weir_disk *disk, const weir_change *change, weir_error *err) {
+    weir_bytes *bytes = &disk->scratch;
+    bytes->size = 0;
+    put_key(bytes, change->table, &change->address);
+    size_t key_size = bytes->size;
+    if (change->kind == WEIR_CHANGE_PUT) {
+        weir_bytes_put_varint(bytes, (uint64_t)change->written_ms);
+        weir_bytes_append(bytes, change->value.data, change->value.size);
+        rocksdb_writebatch_put(disk->batch, bytes->data, key_size, bytes->data + key_size,
+                               bytes->size - key_size);
+    } else {
+        rocksdb_writebatch_delete(disk->batch, bytes->data, key_size);
+    }
+    disk->batch_bytes += bytes->size;
+    return disk->batch_bytes >= BATCH_BYTES ? weir_disk_flush(disk, err) : WEIR_OK;
+}
+
+weir_status weir_disk_drop(weir_disk *disk, uint32_t table, int64_t slot, uint32_t first_group,
+                           uint32_t end_group, weir_error *err) {
+    char first[PREFIX_BYTES], end[PREFIX_BYTES], *message = NULL;
+    spell_prefix(first, table, slot, first_group, 0);
+    spell_prefix(end, table, slot, end_group, 0);
+    rocksdb_writebatch_delete_range(disk->batch, first, GROUP_PREFIX_BYTES, end,
+                                    GROUP_PREFIX_BYTES);
+    disk->batch_bytes += sizeof first + sizeof end;
+    WEIR_TRY(weir_disk_flush(disk, err));
+    /* Files that hold nothing else need not wait for a compaction. */
+    rocksdb_delete_file_in_range(disk->db, first, GROUP_PREFIX_BYTES, end, GROUP_PREFIX_BYTES,
+                                 &message);
+    return check(disk, message, "shrink", err);
+}
+
+static uint64_t property(weir_disk *disk, const char *name) {
+    uint64_t value = 0;
+    return rocksdb_property_int(disk->db, name, &value) == 0 ? value : 0;
+}
+
+bool weir_disk_is_stalled(weir_disk *disk) {
+    /* After a failure the stall would never end, and the next write has an error to report. */
+    if (property(disk, "rocksdb.background-errors") > 0) return false;
+    char *files = rocksdb_property_value(disk->db, "rocksdb.num-files-at-level0");
+    bool crowded = files && strtol(files, NULL, 10) >= LEVEL0_FILES_MAX;
+    rocksdb_free(files);
+    return crowded || property(disk, "rocksdb.num-immutable-mem-table") >= MEMTABLES - 1 ||
+           property(disk, "rocksdb.is-write-stopped") > 0;
+}
+
+uint64_t weir_disk_size_bytes(weir_disk *disk) {
+    return property(disk, "rocksdb.live-sst-files-size");
+}
+
+uint64_t weir_disk_entry_count(weir_disk *disk) {
+    return property(disk, "rocksdb.estimate-num-keys");
+}
+
+/* Reading */
+
+static weir_status get_some(weir_disk *disk, uint32_t table, const weir_address *addresses,
+                            size_t count, weir_change_visitor visit, void *context,
+                            weir_error *err) {
+    const char *keys[GETS_AT_ONCE];
+    size_t sizes[GETS_AT_ONCE];
+    rocksdb_pinnableslice_t *values[GETS_AT_ONCE];
+    char *messages[GETS_AT_ONCE];
+    disk->scratch.size = 0;
+    for (size_t i = 0; i < count; i++) put_key(&disk->scratch, table, &addresses[i]);
+    for (size_t i = 0, at = 0; i < count; at += sizes[i++]) {
+        keys[i] = disk->scratch.data + at;
+        sizes[i] = PREFIX_BYTES + addresses[i].key.size;
+    }
+    rocksdb_batched_multi_get_cf(disk->db, disk->read_options, disk->family, count, keys, sizes,
+                                 values, messages, false);
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (status == WEIR_OK)
+            status = check(disk, messages[i], "read", err);
+        else
+            rocksdb_free(messages[i]);
+        if (!values[i]) continue;
+        weir_text value;
+        weir_change change;
+        value.data = rocksdb_pinnableslice_value(values[i], &value.size);
+        if (status == WEIR_OK)
+            status = parse_entry((weir_text){keys[i], sizes[i]}, value, &change, err);
+        if (status == WEIR_OK) status = visit(context, &change, err);
+        rocksdb_pinnableslice_destroy(values[i]);
+    }
+    return status;
+}
+
+weir_status weir_disk_get(weir_disk *disk, uint32_t table, const weir_address *addresses,
+                          size_t count, weir_change_visitor visit, void *context, weir_error *err) {
+    WEIR_TRY(weir_disk_flush(disk, err));
+    for (size_t at = 0; at < count; at += GETS_AT_ONCE)
+        WEIR_TRY(get_some(disk, table, addresses + at, WEIR_MIN(count - at, GETS_AT_ONCE), visit,
+                          context, err));
+    return WEIR_OK;
+}
+
+/* Visits the entries from `first` up to `end`; with `by_slot`, only the first of each slot. */
+static weir_status walk(weir_disk *disk, weir_text first, weir_text end, bool by_slot,
+                        weir_change_visitor visit, void *context, weir_error *err) {
+    WEIR_TRY(weir_disk_flush(disk, err));
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_upper_bound(options, end.data, end.size);
+    rocksdb_iterator_t *iterator = rocksdb_create_iterator(disk->db, options);
+    weir_status status = WEIR_OK;
+    rocksdb_iter_seek(iterator, first.data, first.size);
+    while (status == WEIR_OK && rocksdb_iter_valid(iterator)) {
+        weir_text key, value;
+        weir_change change = {0};
+        key.data = rocksdb_iter_key(iterator, &key.size);
+        value.data = rocksdb_iter_value(iterator, &value.size);
+        status = parse_entry(key, value, &change, err);
+        if (status == WEIR_OK) status = visit(context, &change, err);
+        if (by_slot) {
+            char next[PREFIX_BYTES];
+            spell_prefix(next, change.table, change.address.slot, WEIR_KEY_GROUPS, 0);
+            rocksdb_iter_seek(iterator, next, GROUP_PREFIX_BYTES);
+        } else if (status == WEIR_OK) {
+            rocksdb_iter_next(iterator);
+        }
+    }
+    char *message = NULL;
+    if (status == WEIR_OK) rocksdb_iter_get_error(iterator, &message);
+    if (message) status = check(disk, message, "read", err);
+    rocksdb_iter_destroy(iterator);
+    rocksdb_readoptions_destroy(options);
+    return status;
+}
+
+weir_status weir_disk_scan(weir_disk *disk, const weir_scan *range, weir_change_visitor visit,
+                           void *context, weir_error *err) {
+    char first[PREFIX_BYTES], end[PREFIX_BYTES];
+    uint64_t after = range->last + 1;
+    spell_prefix(first, range->table, range->slot, weir_key_group(range->next), range->next);
+    spell_prefix(end, range->table, range->slot,
+                 after == 0 ? WEIR_KEY_GROUPS : weir_key_group(after), after);
+    return walk(disk, (weir_text){first, sizeof first}, (weir_text){end, sizeof end}, false, visit,
+                context, err);
+}
+
+weir_status weir_disk_slots(weir_disk *disk, weir_change_visitor visit, void *context,
+                            weir_error *err) {
+    return walk(disk, weir_text_of(""), weir_text_of("\xff"), true, visit, context, err);
+}
+
+/* Copies */
+
+weir_status weir_disk_copy(weir_disk *disk, const char *folder, weir_error *err) {
+    char *message = NULL;
+    rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(disk->db, &message);
+    if (checkpoint) {
+        /* With no write-ahead log, any size but 0 here would leave the memtables out. */
+        rocksdb_checkpoint_create(checkpoint, folder, 0, &message);
+        rocksdb_checkpoint_object_destroy(checkpoint);
+    }
+    return check(disk, message, "copy", err);
+}
+
+weir_disk_file weir_disk_file_kind(const char *name) {
+    static const char digits[] = "0123456789", manifest[] = "MANIFEST-";
+    if (strcmp(name + strspn(name, digits), ".sst") == 0) return WEIR_DISK_FILE_TABLE;
+    if (strcmp(name, "CURRENT") == 0) return WEIR_DISK_FILE_CATALOG;
+    if (!weir_starts_with(name, manifest)) return WEIR_DISK_FILE_NEEDLESS;
+    const char *number = name + strlen(manifest);
+    return number[strspn(number, digits)] == '\0' ? WEIR_DISK_FILE_CATALOG
+                                                  : WEIR_DISK_FILE_NEEDLESS;
+}

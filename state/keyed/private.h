@@ -1,0 +1,97 @@
+/* private.h: what the files behind keyed.h share. */
+#ifndef WEIR_KEYED_PRIVATE_H
+#define WEIR_KEYED_PRIVATE_H
+
+#include "state/keyed/cache.h"
+#include "state/keyed/chain.h"
+
+#define WEIR_KEYED_PART "keyed"
+
+typedef enum {
+    WEIR_RENEW_NOT,
+    WEIR_RENEW_INTO_DELTAS, /* There is no disk: every entry is logged again. */
+    WEIR_RENEW_INTO_DISK,   /* Every stale entry is written back, and then the disk is copied. */
+} weir_renewal;
+
+struct weir_keyed {
+    weir_cache cache;
+    weir_env *env;
+    weir_keyed_table tables[WEIR_STORED_TABLES];
+    uint32_t first_group, end_group;
+    int64_t marks[WEIR_KEY_GROUPS][WEIR_KEYED_MARKS];
+
+    weir_workdir workdir;
+    weir_disk *disk; /* NULL until something is evicted. */
+    uint64_t disk_entry_count;
+    weir_place eviction_place;
+    WEIR_VEC(weir_address) misses;
+
+    weir_delta delta; /* What has been logged since the last barrier. */
+    weir_chain *chain;
+    uint64_t unstored_bytes, step_bytes;
+    weir_renewal renewal;
+    weir_place renewal_place;
+    bool wants_renewal;
+
+    int64_t shortest_ttl_ms, swept_ms;
+    weir_scan sweep;
+
+    weir_bytes page_key, page_copy; /* For ordered.c. */
+    weir_error failure;
+};
+
+static inline bool weir_keyed_ok(const weir_keyed *state) {
+    return state->failure.status == WEIR_OK;
+}
+
+/* Runs a call that takes &state->failure, unless there has been a failure already. */
+#define WEIR_KEYED_ATTEMPT(state, call) ((void)(weir_keyed_ok(state) && (call) != WEIR_OK))
+
+static inline bool weir_keyed_has_expired(const weir_keyed *state, uint32_t table,
+                                          int64_t written_ms) {
+    int64_t ttl_ms = state->tables[table].ttl_ms;
+    return ttl_ms > 0 && state->env->now_ms - written_ms >= ttl_ms;
+}
+
+/* keyed.c */
+
+weir_slot *weir_keyed_slot(weir_keyed *state, uint32_t table, int64_t id); /* Makes it. */
+/* The cached entry at an address, or else a new one, whatever the disk may hold. */
+weir_entry *weir_keyed_cached_entry(weir_keyed *state, uint32_t table, const weir_address *address,
+                                    bool *added);
+/* Gives the entry the value and the time of a put. */
+void weir_keyed_fill(weir_keyed *state, weir_entry *entry, const weir_change *put);
+/* Removes some key groups' entries from a slot, and the slot if that leaves nothing. */
+void weir_keyed_drop_groups(weir_keyed *state, weir_slot *slot, uint32_t first_group,
+                            uint32_t end_group);
+
+/* writeback.c */
+
+/* Each does nothing unless the entry needs it. */
+void weir_keyed_log(weir_keyed *state, weir_shard *shard, weir_entry *entry);
+void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *entry);
+void weir_keyed_log_dirty(weir_keyed *state);
+uint64_t weir_keyed_cache_limit(weir_keyed *state);
+/* Frees the litter, and evicts down to `limit_bytes` even if that means waiting for the disk. */
+void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes);
+
+/* expiry.c */
+
+/* Removes expired entries and items, at a pace that visits each about twice in a TTL. */
+void weir_keyed_sweep(weir_keyed *state);
+
+/* ordered.c */
+
+/* Removes the expired items of a root or a page. */
+void weir_ordered_expire(weir_keyed *state, weir_entry *page);
+
+/* save.c */
+
+/* Makes the empty chain hold all of the state by the next barrier. Blocks. */
+void weir_keyed_start_chain(weir_keyed *state);
+
+/* restore.c */
+
+weir_status weir_keyed_restore(weir_keyed *state, weir_error *err);
+
+#endif

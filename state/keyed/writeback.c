@@ -1,0 +1,130 @@
+/* writeback.c: passes changes on from the cache: to the delta at barriers, and to the disk when
+ * memory is short.
+ *   (1) Whatever reaches the disk is in the delta by the next barrier. So a copy of the disk may be
+ *       taken at any moment, and named by any checkpoint after it.
+ *   (2) An entry that is made and removed without leaving the cache or meeting a barrier costs
+ *       nothing in either.
+ *   (3) Eviction takes the shards in turn, and spares an entry once for each time that it is used.
+ */
+#include "state/keyed/private.h"
+
+#define LITTER_BYTES_MIN 1024
+/* Of the allowance, the delta has one such part, and may take twice that as its buffer grows. */
+#define DELTA_PARTS 16
+#define DELTA_MEMORY_BYTES_MAX ((uint64_t)32 << 20)
+
+static weir_change change_of(const weir_shard *shard, weir_entry *entry) {
+    weir_change change = {weir_entry_exists(entry) ? WEIR_CHANGE_PUT : WEIR_CHANGE_REMOVE,
+                          shard->slot->table,
+                          {shard->slot->id, weir_entry_key(entry), entry->hash},
+                          weir_entry_value(entry),
+                          0};
+    if ((entry->flags & WEIR_ENTRY_STAMPED) && weir_entry_exists(entry))
+        change.written_ms = *weir_entry_stamp(entry) + 1;
+    return change;
+}
+
+void weir_keyed_log(weir_keyed *state, weir_shard *shard, weir_entry *entry) {
+    uint16_t flags = entry->flags;
+    if (!(flags & WEIR_ENTRY_DIRTY)) return;
+    entry->flags &= (uint16_t) ~(WEIR_ENTRY_DIRTY | WEIR_ENTRY_WRITABLE | WEIR_ENTRY_LOGGED);
+    if (!(flags & (WEIR_ENTRY_EXISTS | WEIR_ENTRY_LOGGED))) return;
+    if (flags & WEIR_ENTRY_EXISTS) entry->flags |= WEIR_ENTRY_LOGGED;
+    shard->slot->logged = true;
+    weir_change change = change_of(shard, entry);
+    WEIR_KEYED_ATTEMPT(state, weir_delta_add(&state->delta, &change, &state->failure));
+}
+
+void weir_keyed_log_dirty(weir_keyed *state) {
+    weir_cache *cache = &state->cache;
+    for (size_t i = 0; i < cache->dirty.count; i++) {
+        weir_shard *shard = cache->shards.items[cache->dirty.items[i]];
+        if (!shard) continue;
+        for (size_t at = 0; at < shard->dirty.count; at++) {
+            if (at + 8 < shard->dirty.count) __builtin_prefetch(shard->dirty.items[at + 8], 1);
+            weir_keyed_log(state, shard, shard->dirty.items[at]);
+        }
+        shard->dirty.count = 0;
+    }
+    cache->dirty.count = 0;
+}
+
+static void open_disk(weir_keyed *state) {
+    char *folder = weir_workdir_path(&state->workdir, "db");
+    WEIR_KEYED_ATTEMPT(
+        state, weir_disk_open(state->env->run, folder, true, &state->disk, &state->failure));
+    free(folder);
+    state->renewal = WEIR_RENEW_NOT; /* Logging the cache no longer covers everything. */
+}
+
+void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *entry) {
+    weir_keyed_log(state, shard, entry);
+    uint16_t flags = entry->flags;
+    if (!(flags & WEIR_ENTRY_STALE)) return;
+    entry->flags &= (uint16_t) ~(WEIR_ENTRY_STALE | WEIR_ENTRY_ON_DISK);
+    if (!(flags & (WEIR_ENTRY_EXISTS | WEIR_ENTRY_ON_DISK))) return;
+    if (flags & WEIR_ENTRY_EXISTS) entry->flags |= WEIR_ENTRY_ON_DISK;
+    if (!state->disk) open_disk(state);
+    shard->slot->on_disk |= (weir_groups)1 << shard->group;
+    weir_change change = change_of(shard, entry);
+    WEIR_KEYED_ATTEMPT(state, weir_disk_add(state->disk, &change, &state->failure));
+}
+
+static void leave_cache(void *state, weir_shard *shard, weir_entry *entry) {
+    weir_keyed_write_back(state, shard, entry);
+}
+
+static void free_litter(weir_keyed *state) {
+    weir_cache *cache = &state->cache;
+    weir_packing packing = {WEIR_ENTRY_EXISTS, 0, SIZE_MAX, leave_cache, state};
+    while (cache->littered.count > 0) {
+        weir_shard *shard = cache->shards.items[cache->littered.items[--cache->littered.count]];
+        if (!shard) continue;
+        shard->littered = false;
+        if (shard->entry_bytes - shard->live_bytes > WEIR_MAX(shard->live_bytes, LITTER_BYTES_MIN))
+            weir_shard_pack(cache, shard, &packing);
+    }
+}
+
+static void evict(weir_keyed *state, uint64_t limit_bytes) {
+    weir_cache *cache = &state->cache;
+    /* What is spared is copied, so with one huge shard it must not be much. */
+    weir_packing packing = {WEIR_ENTRY_EXISTS | WEIR_ENTRY_HOT, WEIR_ENTRY_HOT, limit_bytes / 4,
+                            leave_cache, state};
+    while (cache->bytes > limit_bytes && cache->free_ids.count < cache->shards.count) {
+        weir_shard *shard = weir_cache_next_shard(cache, &state->eviction_place);
+        if (shard)
+            weir_shard_pack(cache, shard, &packing);
+        else
+            state->eviction_place = WEIR_FIRST_PLACE;
+    }
+    if (state->disk) state->disk_entry_count = weir_disk_entry_count(state->disk);
+}
+
+uint64_t weir_keyed_cache_limit(weir_keyed *state) {
+    uint64_t allowance = weir_memory_allowance(&state->env->run->memory, WEIR_MEMORY_STATE_CACHE);
+    uint64_t delta_bytes = WEIR_MIN(allowance / DELTA_PARTS, DELTA_MEMORY_BYTES_MAX);
+    state->delta.memory_bytes_max = delta_bytes - WEIR_MIN(delta_bytes, state->unstored_bytes);
+    return allowance - 2 * delta_bytes;
+}
+
+void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes) {
+    free_litter(state);
+    if (state->cache.bytes > limit_bytes) evict(state, limit_bytes);
+    weir_counter_set(&state->env->counters->rows_held,
+                     (int64_t)(state->cache.live_count + state->disk_entry_count));
+}
+
+weir_status weir_keyed_release(weir_keyed *state, weir_error *err) {
+    uint64_t limit_bytes = weir_keyed_cache_limit(state);
+    if (state->shortest_ttl_ms > 0) weir_keyed_sweep(state);
+    if (state->cache.bytes > limit_bytes && state->disk && weir_disk_is_stalled(state->disk)) {
+        /* `full` now stops the input. Only an operator that goes on regardless waits here. */
+        weir_chain_watch_stall(state->chain, state->disk);
+        limit_bytes += limit_bytes / 8;
+    }
+    weir_keyed_trim(state, limit_bytes);
+    return weir_keyed_status(state, err);
+}
+
+bool weir_keyed_full(weir_keyed *state) { return weir_chain_is_watching(state->chain); }
