@@ -282,8 +282,8 @@ uint64_t weir_disk_entry_count(weir_disk *disk) {
 static weir_status get_some(weir_disk *disk, uint32_t table, const weir_address *addresses,
                             size_t count, weir_change_visitor visit, void *context,
                             weir_error *err) {
-    const char *keys[GETS_AT_ONCE];
-    size_t sizes[GETS_AT_ONCE];
+    const char *keys[GETS_AT_ONCE] = {0};
+    size_t sizes[GETS_AT_ONCE] = {0};
     rocksdb_pinnableslice_t *values[GETS_AT_ONCE];
     char *messages[GETS_AT_ONCE];
     disk->scratch.size = 0;

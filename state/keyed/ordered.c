@@ -164,7 +164,8 @@ static void add_child(weir_keyed *state, weir_entry *root, weir_page_totals *tot
     uint64_t number = ++totals->last_page;
     weir_page_header header = {(uint16_t)(end - first), weir_page_header_of(from).height, false};
     weir_page_assign(state, fetch_page(state, root, number), header, from, first);
-    weir_item link = {weir_page_item(from, first).name, {(const char *)&number, sizeof number}};
+    weir_item link = {.name = weir_page_item(from, first).name,
+                      .value = {(const char *)&number, sizeof number}};
     weir_page_splice(state, parent, index, 0, &link);
 }
 
