@@ -51,6 +51,7 @@ typedef struct {
 /* Zeroed, it is empty. */
 typedef struct {
     uint64_t checkpoint_id;
+    bool last;         /* For a stop or a savepoint: a sink should leave nothing half written. */
     const char *owner; /* The runtime sets these three before it lends the snapshot to a node. */
     uint32_t subtask, parallelism;
     WEIR_VEC(weir_part) parts;

@@ -34,7 +34,7 @@ void weir_monitor_wait(weir_monitor *monitor, const char *who, const char *forma
 void weir_monitor_resume(weir_monitor *monitor, const char *who);
 /* Ends every wait without a word, when those who waited are gone. */
 void weir_monitor_forget_waits(weir_monitor *monitor);
-/* Appends a line for each wait, and returns how many there are. */
+/* Appends a line for each wait, unless `lines` is NULL, and returns how many there are. */
 size_t weir_monitor_waits(weir_monitor *monitor, weir_bytes *lines);
 
 /* A sink has made `row_count` rows visible to readers. */

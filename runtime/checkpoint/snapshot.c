@@ -1,0 +1,35 @@
+/* snapshot.c: collects parts, and holds a reference to each of their pieces. */
+#include "runtime/checkpoint/snapshot.h"
+
+void weir_snapshot_copy_part(weir_snapshot *snapshot, const weir_part *part) {
+    weir_arena *arena = &snapshot->arena;
+    weir_part copy = *part;
+    copy.owner = weir_arena_string(arena, weir_text_of(part->owner ? part->owner : ""));
+    copy.name = weir_arena_string(arena, weir_text_of(part->name));
+    copy.summary = weir_arena_string(arena, weir_text_of(part->summary ? part->summary : ""));
+    copy.data.data = weir_arena_copy(arena, part->data.data, part->data.size);
+    copy.pieces = WEIR_RAW(arena, weir_piece *, part->piece_count);
+    for (size_t i = 0; i < part->piece_count; i++)
+        copy.pieces[i] = weir_piece_retain(part->pieces[i]);
+    WEIR_ARENA_PUSH(arena, snapshot->parts, copy);
+}
+
+weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_text data,
+                             weir_piece *const *pieces, size_t piece_count) {
+    weir_snapshot_copy_part(snapshot, &(weir_part){.owner = snapshot->owner,
+                                                   .name = name,
+                                                   .subtask = snapshot->subtask,
+                                                   .parallelism = snapshot->parallelism,
+                                                   .data = data,
+                                                   .pieces = (weir_piece **)pieces,
+                                                   .piece_count = piece_count});
+    return &snapshot->parts.items[snapshot->parts.count - 1];
+}
+
+void weir_snapshot_free(weir_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->parts.count; i++)
+        for (size_t k = 0; k < snapshot->parts.items[i].piece_count; k++)
+            weir_piece_release(snapshot->parts.items[i].pieces[k]);
+    weir_arena_free(&snapshot->arena);
+    *snapshot = (weir_snapshot){0};
+}

@@ -1,0 +1,309 @@
+/* codec.c: the byte encodings of rows and keys. They differ only in doubles and text.
+ *
+ *   NULL      0
+ *   integer   128 + n, then n big-endian bytes; if negative, 127 - n and the low n bytes
+ *   double    in a row, its bits with their bytes reversed, as an integer, which keeps round
+ *             numbers short; in a key, 1 and eight bytes that sort
+ *   text      in a row, its length as an integer, then the bytes; in a key, 1, the bytes with each
+ *             0 as 0 255, then 0 0
+ *   list      1; then 1 and an item for each; then 0
+ *   row       1, then the fields
+ *
+ *   (1) Every row is encoded into room for its worst case, so integers are written as whole words.
+ *   (2) Decoding reads nothing outside the strings that it is given. */
+#include "runtime/types/codec.h"
+
+#include <math.h>
+
+enum { TAG_NULL = 0, TAG_PRESENT = 1, TAG_NEGATIVE = 127, TAG_POSITIVE = 128 };
+enum { WORD_BOUND = 9, WIDE_BOUND = 17 };
+
+static inline char *put_i64(char *out, int64_t value) {
+    uint64_t magnitude = value < 0 ? ~(uint64_t)value : (uint64_t)value;
+    unsigned size = magnitude == 0 ? 0 : 8 - (unsigned)__builtin_clzll(magnitude) / 8;
+    *out = (char)(value < 0 ? TAG_NEGATIVE - size : TAG_POSITIVE + size);
+    uint64_t word = __builtin_bswap64((uint64_t)value << ((64 - 8 * size) % 64));
+    memcpy(out + 1, &word, 8);
+    return out + 1 + size;
+}
+
+static char *put_i128(char *out, weir_i128 value) {
+    if (value == (int64_t)value) return put_i64(out, (int64_t)value);
+    *out++ = (char)(value < 0 ? TAG_NEGATIVE - 16 : TAG_POSITIVE + 16);
+    for (int shift = 120; shift >= 0; shift -= 8) *out++ = (char)(value >> shift);
+    return out;
+}
+
+static char *put_f64(char *out, double value, bool key) {
+    if (key && isnan(value)) value = NAN;
+    if (key && value == 0) value = 0; /* Minus zero is the same key. */
+    uint64_t bits = 0;
+    memcpy(&bits, &value, 8);
+    if (!key) return put_i64(out, (int64_t)__builtin_bswap64(bits));
+    bits = __builtin_bswap64(bits >> 63 ? ~bits : bits | UINT64_C(1) << 63);
+    *out = TAG_PRESENT;
+    memcpy(out + 1, &bits, 8);
+    return out + 9;
+}
+
+static inline char *put_text(char *out, weir_text text, bool key) {
+    if (!key) {
+        out = put_i64(out, (int64_t)text.size);
+        return text.size == 0 ? out : mempcpy(out, text.data, text.size);
+    }
+    *out++ = TAG_PRESENT;
+    for (const char *zero = NULL; text.size > 0 && (zero = memchr(text.data, 0, text.size));) {
+        size_t size = (size_t)(zero - text.data) + 1;
+        out = mempcpy(out, text.data, size);
+        *out++ = (char)0xff;
+        text = (weir_text){zero + 1, text.size - size};
+    }
+    if (text.size > 0) out = mempcpy(out, text.data, text.size);
+    return mempcpy(out, "\0", 2);
+}
+
+static size_t cell_bound(const weir_column *column, uint32_t row, bool key) {
+    if (weir_column_is_null(column, row)) return 1;
+    size_t bound = 2;
+    switch (weir_type_shape(column->type)) {
+    case WEIR_SHAPE_I64:
+    case WEIR_SHAPE_F64: return WORD_BOUND;
+    case WEIR_SHAPE_I128: return WIDE_BOUND;
+    case WEIR_SHAPE_TEXT: return WORD_BOUND + (column->text[row].size << key);
+    case WEIR_SHAPE_LIST:
+        for (uint32_t i = 0; i < column->list[row].length; i++)
+            bound += 1 + cell_bound(column->list[row].items, column->list[row].offset + i, key);
+        break;
+    case WEIR_SHAPE_ROW:
+        for (uint32_t i = 0; i < column->type->field_count; i++)
+            bound += cell_bound(&column->fields[i], row, key);
+    }
+    return bound;
+}
+
+static char *put_cell(char *out, const weir_column *column, uint32_t row, bool key) {
+    if (weir_column_is_null(column, row)) {
+        *out = TAG_NULL;
+        return out + 1;
+    }
+    switch (weir_type_shape(column->type)) {
+    case WEIR_SHAPE_I64: return put_i64(out, column->i64[row]);
+    case WEIR_SHAPE_F64: return put_f64(out, column->f64[row], key);
+    case WEIR_SHAPE_I128: return put_i128(out, column->i128[row]);
+    case WEIR_SHAPE_TEXT: return put_text(out, column->text[row], key);
+    case WEIR_SHAPE_LIST:
+        *out++ = TAG_PRESENT;
+        for (uint32_t i = 0; i < column->list[row].length; i++) {
+            *out++ = TAG_PRESENT;
+            out = put_cell(out, column->list[row].items, column->list[row].offset + i, key);
+        }
+        *out++ = TAG_NULL;
+        break;
+    case WEIR_SHAPE_ROW:
+        *out++ = TAG_PRESENT;
+        for (uint32_t i = 0; i < column->type->field_count; i++)
+            out = put_cell(out, &column->fields[i], row, key);
+    }
+    return out;
+}
+
+static weir_text *encode(weir_arena *arena, const weir_column *columns, const uint32_t *picks,
+                         uint32_t count, uint32_t row_count, bool key) {
+    weir_text *rows = WEIR_NEW(arena, weir_text, row_count);
+    size_t fixed_bytes = 0, total_bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const weir_column *column = &columns[picks ? picks[i] : i];
+        weir_shape shape = weir_type_shape(column->type);
+        if (shape < WEIR_SHAPE_TEXT) {
+            fixed_bytes += shape == WEIR_SHAPE_I128 ? WIDE_BOUND : WORD_BOUND;
+            continue;
+        }
+        for (uint32_t row = 0; row < row_count; row++) {
+            size_t bound = cell_bound(column, row, key);
+            rows[row].size += bound;
+            total_bytes += bound;
+        }
+    }
+    char *room = weir_arena_alloc(arena, total_bytes + fixed_bytes * row_count);
+    char **ends = WEIR_RAW(arena, char *, row_count);
+    for (uint32_t row = 0; row < row_count; row++) {
+        rows[row].data = ends[row] = room;
+        room += rows[row].size + fixed_bytes;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const weir_column *column = &columns[picks ? picks[i] : i];
+        const int64_t *integers = column->i64;
+        if (weir_type_shape(column->type) == WEIR_SHAPE_I64 && !column->valid)
+            for (uint32_t row = 0; row < row_count; row++)
+                ends[row] = put_i64(ends[row], integers[row]);
+        else
+            for (uint32_t row = 0; row < row_count; row++)
+                ends[row] = put_cell(ends[row], column, row, key);
+    }
+    for (uint32_t row = 0; row < row_count; row++)
+        rows[row].size = (size_t)(ends[row] - rows[row].data);
+    return rows;
+}
+
+weir_text *weir_rows_encode(weir_arena *arena, const weir_column *columns, const uint32_t *picks,
+                            uint32_t count, uint32_t row_count) {
+    return encode(arena, columns, picks, count, row_count, false);
+}
+
+weir_text *weir_keys_encode(weir_arena *arena, const weir_column *columns, const uint32_t *picks,
+                            uint32_t count, uint32_t row_count) {
+    return encode(arena, columns, picks, count, row_count, true);
+}
+
+/* Each of these takes a value off the front of `in`, and returns false if none is there. */
+
+static inline void skip(weir_text *in, size_t size) {
+    *in = (weir_text){in->data + size, in->size - size};
+}
+
+static inline bool take_tag(weir_text *in, uint8_t tag) {
+    if (in->size == 0 || (uint8_t)in->data[0] != tag) return false;
+    skip(in, 1);
+    return true;
+}
+
+static inline bool take_i64(weir_text *in, int64_t *value) {
+    if (in->size == 0) return false;
+    unsigned tag = (uint8_t)in->data[0];
+    bool negative = tag < TAG_POSITIVE;
+    unsigned size = negative ? TAG_NEGATIVE - tag : tag - TAG_POSITIVE;
+    if (size > 8 || size >= in->size) return false;
+    uint64_t word = negative ? UINT64_MAX : 0;
+    for (unsigned i = 1; i <= size; i++) word = word << 8 | (uint8_t)in->data[i];
+    *value = (int64_t)word;
+    skip(in, 1 + size);
+    return true;
+}
+
+static bool take_i128(weir_text *in, weir_i128 *value) {
+    int64_t small = 0;
+    if (take_i64(in, &small)) {
+        *value = small;
+        return true;
+    }
+    if (in->size < WIDE_BOUND) return false;
+    if (!take_tag(in, TAG_POSITIVE + 16) && !take_tag(in, TAG_NEGATIVE - 16)) return false;
+    __uint128_t wide = 0;
+    for (size_t i = 0; i < 16; i++) wide = wide << 8 | (uint8_t)in->data[i];
+    *value = (weir_i128)wide;
+    skip(in, 16);
+    return true;
+}
+
+static bool take_f64(weir_text *in, double *value, bool key) {
+    int64_t reversed = 0;
+    if (key) {
+        if (!take_tag(in, TAG_PRESENT) || in->size < 8) return false;
+        memcpy(&reversed, in->data, 8);
+        skip(in, 8);
+    } else if (!take_i64(in, &reversed)) {
+        return false;
+    }
+    uint64_t bits = __builtin_bswap64((uint64_t)reversed);
+    if (key) bits = bits >> 63 ? bits ^ UINT64_C(1) << 63 : ~bits;
+    memcpy(value, &bits, 8);
+    return true;
+}
+
+static bool take_key_text(weir_arena *arena, weir_text *in, weir_text *text) {
+    if (!take_tag(in, TAG_PRESENT)) return false;
+    size_t size = 0, escapes = 0;
+    for (;; size += 2, escapes++) {
+        const char *zero = memchr(in->data + size, 0, in->size - size);
+        if (!zero || zero + 1 == in->data + in->size) return false;
+        size = (size_t)(zero - in->data);
+        if (zero[1] == 0) break;
+    }
+    *text = (weir_text){in->data, size - escapes};
+    if (escapes > 0) {
+        char *plain = weir_arena_alloc(arena, text->size);
+        for (size_t from = 0, to = 0; from < size; from += in->data[from] == 0 ? 2 : 1)
+            plain[to++] = in->data[from];
+        text->data = plain;
+    }
+    skip(in, size + 2);
+    return true;
+}
+
+static bool take_row_text(weir_text *in, weir_text *text) {
+    int64_t size = 0;
+    if (!take_i64(in, &size) || (uint64_t)size > in->size) return false;
+    *text = (weir_text){in->data, (size_t)size};
+    skip(in, text->size);
+    return true;
+}
+
+static bool take_cell(weir_arena *arena, weir_text *in, weir_column *column, uint32_t capacity,
+                      uint32_t row, bool key);
+
+static bool take_list(weir_arena *arena, weir_text *in, const weir_type *element, weir_list *list,
+                      bool key) {
+    if (!take_tag(in, TAG_PRESENT)) return false;
+    weir_column *items = WEIR_RAW(arena, weir_column, 1);
+    uint32_t length = 0, capacity = 4;
+    *items = weir_column_new(arena, element, capacity);
+    for (; take_tag(in, TAG_PRESENT); length++) {
+        if (length == capacity) {
+            weir_column full = *items;
+            *items = weir_column_new(arena, element, capacity *= 2);
+            for (uint32_t i = 0; i < length; i++)
+                weir_column_set(arena, items, capacity, i, &full, i);
+        }
+        if (!take_cell(arena, in, items, capacity, length, key)) return false;
+    }
+    *list = (weir_list){items, 0, length};
+    return take_tag(in, TAG_NULL);
+}
+
+static bool take_cell(weir_arena *arena, weir_text *in, weir_column *column, uint32_t capacity,
+                      uint32_t row, bool key) {
+    if (take_tag(in, TAG_NULL)) {
+        weir_column_set_null(arena, column, capacity, row);
+        return true;
+    }
+    switch (weir_type_shape(column->type)) {
+    case WEIR_SHAPE_I64: return take_i64(in, &column->i64[row]);
+    case WEIR_SHAPE_F64: return take_f64(in, &column->f64[row], key);
+    case WEIR_SHAPE_I128: return take_i128(in, &column->i128[row]);
+    case WEIR_SHAPE_TEXT:
+        return key ? take_key_text(arena, in, &column->text[row])
+                   : take_row_text(in, &column->text[row]);
+    case WEIR_SHAPE_LIST:
+        return take_list(arena, in, column->type->element, &column->list[row], key);
+    case WEIR_SHAPE_ROW: break;
+    }
+    bool sound = take_tag(in, TAG_PRESENT);
+    for (uint32_t i = 0; sound && i < column->type->field_count; i++)
+        sound = take_cell(arena, in, &column->fields[i], capacity, row, key);
+    return sound;
+}
+
+static bool decode(weir_arena *arena, const weir_type *row_type, const weir_text *rows,
+                   uint32_t row_count, weir_column *columns, bool key) {
+    weir_text *rest = weir_arena_copy(arena, rows, row_count * sizeof *rows);
+    for (uint32_t i = 0; i < row_type->field_count; i++) {
+        weir_column *column = &columns[i];
+        *column = weir_column_new(arena, row_type->fields[i].type, row_count);
+        bool integers = weir_type_shape(column->type) == WEIR_SHAPE_I64;
+        for (uint32_t row = 0; row < row_count; row++) {
+            if (integers && take_i64(&rest[row], &column->i64[row])) continue;
+            if (!take_cell(arena, &rest[row], column, row_count, row, key)) return false;
+        }
+    }
+    return true;
+}
+
+bool weir_rows_decode(weir_arena *arena, const weir_type *row_type, const weir_text *rows,
+                      uint32_t row_count, weir_column *columns) {
+    return decode(arena, row_type, rows, row_count, columns, false);
+}
+
+bool weir_keys_decode(weir_arena *arena, const weir_type *row_type, const weir_text *keys,
+                      uint32_t row_count, weir_column *columns) {
+    return decode(arena, row_type, keys, row_count, columns, true);
+}

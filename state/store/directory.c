@@ -1,0 +1,168 @@
+/* directory.c: a store in a folder of a local or shared file system.
+ *   (1) A created file is written and synced under a name of its own, then linked to its real one.
+ *       link() fails if that is taken, on NFS too.
+ *   (2) A failed sync is never repeated, since a second would succeed on pages that were dropped.
+ *   (3) A held file carries an flock(), which ends with its process, however that ends. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "state/store/stores.h"
+
+typedef struct {
+    weir_store base;
+    char *folder;
+    pthread_mutex_t lock;
+    bool unsynced_names;
+    int held_fd;
+} directory;
+
+typedef struct {
+    char
+        string[PATH_MAX + NAME_MAX + 2]; /* One that is too long stays so, for the kernel to say. */
+} path_buffer;
+
+static path_buffer path_of(const weir_store *store, const char *name) {
+    path_buffer path;
+    snprintf(path.string, sizeof path.string, "%s/%s", ((const directory *)store)->folder, name);
+    return path;
+}
+
+/* Syncs a file that was just put, and notes that its name is not yet durable. */
+static weir_status settle(directory *d, const char *path, weir_error *err) {
+    WEIR_TRY(weir_file_sync(path, err));
+    pthread_mutex_lock(&d->lock);
+    d->unsynced_names = true;
+    pthread_mutex_unlock(&d->lock);
+    return WEIR_OK;
+}
+
+static weir_status put(weir_store *store, const char *name, const weir_text *parts,
+                       size_t part_count, weir_error *err) {
+    directory *d = (directory *)store;
+    path_buffer path = path_of(store, name);
+    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(weir_file_write(path.string, parts, part_count, err));
+    return settle(d, path.string, err);
+}
+
+static weir_status put_file(weir_store *store, const char *name, const char *from,
+                            weir_error *err) {
+    directory *d = (directory *)store;
+    path_buffer path = path_of(store, name);
+    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(weir_file_clone(from, path.string, err));
+    return settle(d, path.string, err);
+}
+
+/* A name must not become durable before those that its file refers to. */
+static weir_status sync_earlier_names(directory *d, weir_error *err) {
+    pthread_mutex_lock(&d->lock);
+    weir_status status = d->unsynced_names ? weir_file_sync(d->folder, err) : WEIR_OK;
+    if (status == WEIR_OK) d->unsynced_names = false;
+    pthread_mutex_unlock(&d->lock);
+    return status;
+}
+
+static weir_status create(weir_store *store, const char *name, const weir_text *parts,
+                          size_t part_count, bool hold, weir_error *err) {
+    directory *d = (directory *)store;
+    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(sync_earlier_names(d, err));
+    uint64_t unique = 0;
+    if (getentropy(&unique, sizeof unique) != 0) return weir_error_errno(err, errno, "no entropy");
+    path_buffer path = path_of(store, name);
+    char *draft = weir_format("%s.%016" PRIx64, path.string, unique);
+
+    int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    weir_status status = fd < 0 ? weir_file_error(err, errno, "create", path.string) : WEIR_OK;
+    for (size_t i = 0; i < part_count && status == WEIR_OK; i++)
+        status = weir_file_write_all(fd, parts[i], path.string, err);
+    if (status == WEIR_OK && fsync(fd) != 0)
+        status = weir_file_error(err, errno, "sync", path.string);
+    /* A file system without locks only loses the warning about a second copy. */
+    if (status == WEIR_OK && hold) (void)flock(fd, LOCK_EX | LOCK_NB);
+    if (status == WEIR_OK && link(draft, path.string) != 0) {
+        /* NFS may repeat a request whose reply was lost, and then report its own success. */
+        int errnum = errno;
+        struct stat drafted;
+        if (fstat(fd, &drafted) != 0 || drafted.st_nlink != 2)
+            status = weir_file_error(err, errnum, "create", path.string);
+    }
+    unlink(draft);
+    free(draft);
+    if (status == WEIR_OK) status = weir_file_sync(d->folder, err);
+    if (status == WEIR_OK && hold) {
+        pthread_mutex_lock(&d->lock);
+        int earlier_fd = d->held_fd;
+        d->held_fd = fd;
+        fd = earlier_fd;
+        pthread_mutex_unlock(&d->lock);
+    }
+    if (fd >= 0) close(fd);
+    return status;
+}
+
+static bool is_held(weir_store *store, const char *name) {
+    int fd = open(path_of(store, name).string, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    bool held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return held;
+}
+
+static weir_status read_part(weir_store *store, const char *name, uint64_t offset, size_t size,
+                             weir_bytes *into, weir_error *err) {
+    return weir_file_read(path_of(store, name).string, offset, size, into, err);
+}
+
+static weir_status get_file(weir_store *store, const char *name, const char *to, weir_error *err) {
+    return weir_file_clone(path_of(store, name).string, to, err);
+}
+
+static weir_status list(weir_store *store, weir_arena *arena, weir_store_listing *listing,
+                        weir_error *err) {
+    weir_names names = {0};
+    weir_status status = weir_folder_list(((directory *)store)->folder, arena, &names, err);
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat found;
+        bool is_folder =
+            stat(path_of(store, names.items[i]).string, &found) == 0 && S_ISDIR(found.st_mode);
+        WEIR_ARENA_PUSH(arena, *listing, (weir_store_entry){names.items[i], is_folder});
+    }
+    return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
+}
+
+static weir_status remove_file(weir_store *store, const char *name, weir_error *err) {
+    path_buffer path = path_of(store, name);
+    if (remove(path.string) == 0 || errno == ENOENT) return WEIR_OK;
+    return weir_file_error(err, errno, "remove", path.string);
+}
+
+static void close_store(weir_store *store) {
+    directory *d = (directory *)store;
+    if (d->held_fd >= 0) close(d->held_fd);
+    pthread_mutex_destroy(&d->lock);
+    free(d->folder);
+    free(d);
+}
+
+weir_store *weir_directory_store(const char *path) {
+    directory *d = weir_calloc(1, sizeof *d);
+    d->folder = weir_strdup(path);
+    for (size_t size = strlen(path); size > 1 && d->folder[size - 1] == '/';)
+        d->folder[--size] = '\0';
+    d->held_fd = -1;
+    pthread_mutex_init(&d->lock, NULL);
+    d->base = (weir_store){d->folder, put,      put_file, create,      is_held,
+                           read_part, get_file, list,     remove_file, close_store};
+    return &d->base;
+}
