@@ -52,7 +52,12 @@ typedef struct {
     const char *name;
     const char *help;
     weir_connector_side source, sink; /* Zero where it cannot be one. */
+    /* For the reference page. It ends with NULL. */
+    const weir_option *const *option_tables;
 } weir_connector;
+
+/* Ends with NULL. */
+extern const weir_connector *const weir_connectors[];
 
 /* Finds the connector that the table's 'connector' option names. */
 weir_status weir_connector_find(const weir_table *table, const weir_connector **connector,
@@ -61,6 +66,12 @@ weir_status weir_connector_find(const weir_table *table, const weir_connector **
 /* The row type that `use` asks for, given the table's traits. */
 const weir_type *weir_table_use_type(weir_arena *arena, const weir_table_use *use,
                                      const weir_table_traits *traits);
+
+/* For connectors: adds the table's source, or without a `row_type` its sink. `parallelism` is the
+ * value of an option, so it may be WEIR_OPTION_UNSET. */
+weir_node *weir_table_add_node(weir_graph *graph, const weir_table *table,
+                               const weir_operator_class *operator_class, const void *config,
+                               const weir_type *row_type, int64_t parallelism);
 
 /* Adds the sink of a bare SELECT, which prints a table on the console. */
 weir_node *weir_plan_table_printer(weir_graph *graph, const weir_type *row_type,

@@ -1,7 +1,7 @@
 /* format.h: how the bytes of a message become rows, and rows become bytes, whatever carries them.
  *   (1) Planning reads options and nothing else. A plan is constant, and shared by all subtasks.
  *   (2) A decoder never reads outside a message, which needs neither padding nor a final NUL.
- *   (3) A record gives all of its rows or none. A null gives none; an empty message is no null.
+ *   (3) A rejected record gives no row. Nor does a null; an empty message is not a null.
  *   (4) A fault in a record goes to weir_env_reject_record(), unless the format's own
  *       'ignore-parse-errors' takes it first. A fault of the system is returned. */
 #ifndef WEIR_FORMAT_H
@@ -18,6 +18,8 @@ typedef struct {
     const weir_type *row_type; /* The columns that a message holds. */
     weir_changelog changelog;  /* What it gives and takes: WEIR_APPENDS or WEIR_RETRACTS. */
     const weir_type *metadata; /* A ROW of what else a decoder can give; may be NULL. */
+    bool ignore_errors;        /* Its 'ignore-parse-errors'. */
+    bool has_header;           /* The first record of a file is not data. */
 } weir_format_plan;
 
 /* Reads the options of the format called `name`. `prefix` is "", "key." or "value.", so that the

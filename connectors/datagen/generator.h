@@ -1,0 +1,31 @@
+/* generator.h: makes up the values of one column, as the table's `fields.NAME.*` options say.
+ *   (1) A sequence's value depends only on the number of its row. */
+#ifndef WEIR_GENERATOR_H
+#define WEIR_GENERATOR_H
+
+#include "runtime/base/options.h"
+#include "runtime/types/batch.h"
+
+typedef struct weir_generator weir_generator;
+
+extern const weir_option weir_generator_options[];
+
+/* Lowers `*row_count` to the length of any sequence in the column. */
+weir_status weir_generator_plan(weir_arena *arena, weir_options *options, const char *name,
+                                const weir_type *type, const weir_generator **generator,
+                                uint64_t *row_count, weir_error *err);
+
+/* Roughly, how many cells and characters make up one value. */
+size_t weir_generator_weight(const weir_generator *generator);
+
+typedef struct {
+    weir_arena *arena;
+    uint64_t *seed;
+    int64_t now_ms;
+    const uint64_t *numbers; /* Of each row. */
+    uint32_t row_count;
+} weir_generation;
+
+weir_column weir_generate(const weir_generator *generator, const weir_generation *rows);
+
+#endif

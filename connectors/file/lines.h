@@ -1,0 +1,33 @@
+/* lines.h: cuts files into records, a chunk at a time.
+ *   (1) It holds no file open and one chunk in memory, however many files take turns.
+ *   (2) A place remembers the bytes before it, so a file that was replaced is noticed. */
+#ifndef WEIR_LINES_H
+#define WEIR_LINES_H
+
+#include "connectors/formats/format.h"
+
+#define WEIR_LINE_BYTES_MAX (64 << 20)
+
+/* Zeroed, it is the start of a file. */
+typedef struct {
+    uint64_t offset_bytes, line_count;
+    uint32_t crc; /* Of the last few bytes. */
+} weir_place;
+
+/* Zero it and set `format`. Release it with weir_bytes_free(&lines.chunk). */
+typedef struct {
+    const weir_format_plan *format;
+    weir_bytes chunk;
+    size_t next;    /* Where in the chunk the place is. */
+    bool in_hand;   /* The chunk has more records, so the next call must be for the same file. */
+    bool last;      /* The file ends with the chunk. */
+    bool ended;     /* The last call came to the end of its file. */
+    uint32_t count; /* Of the records that it gave, which may be none. They last until the next. */
+    weir_record records[WEIR_BATCH_ROWS];
+} weir_lines;
+
+/* Reads on from `place`, and moves it. */
+weir_status weir_lines_read(weir_lines *lines, const char *path, weir_place *place,
+                            weir_error *err);
+
+#endif

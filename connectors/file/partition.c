@@ -1,0 +1,170 @@
+/* partition.c: from a row to its partition's folder, and from a path back to values. */
+#include "connectors/file/partition.h"
+
+#include <limits.h>
+
+#include "connectors/formats/scalar.h"
+#include "runtime/types/encoding.h"
+
+bool weir_is_partition_key(const weir_file_table *table, uint32_t column) {
+    for (uint32_t i = 0; i < table->partition_key_count; i++)
+        if (table->partition_keys[i] == column) return true;
+    return false;
+}
+
+static void put_escaped(weir_bytes *out, weir_text text) {
+    char *to = weir_bytes_reserve(out, text.size * 3);
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if ((uint8_t)c >= ' ' && !strchr("\"#%'*/:=?\\\x7f{}[]^", c)) {
+            *to++ = c;
+        } else {
+            *to++ = '%';
+            to = weir_hex_encode(to, (weir_text){&c, 1}, true);
+        }
+    }
+    out->size = (size_t)(to - out->data);
+}
+
+static weir_text unescaped(weir_arena *arena, const char *at, const char *end) {
+    char *start = weir_arena_alloc(arena, (size_t)(end - at) + 1), *out = start;
+    for (; at < end; at++) {
+        int high = *at == '%' && end - at > 2 ? weir_hex_digit(at[1]) : -1;
+        int low = high >= 0 ? weir_hex_digit(at[2]) : -1;
+        *out++ = (char)(low >= 0 ? high * 16 + low : *at);
+        if (low >= 0) at += 2;
+    }
+    return weir_utf8_repair(arena, (weir_text){start, (size_t)(out - start)});
+}
+
+/* Flink spells the value as it holds it: a date in days, a time in milliseconds. */
+static void put_value(weir_bytes *out, weir_column column, uint32_t row) {
+    weir_type type = *column.type;
+    if (type.id == WEIR_DATE || type.id == WEIR_TIME) type.id = WEIR_BIGINT;
+    if (type.id == WEIR_TIMESTAMP_LTZ) type.id = WEIR_TIMESTAMP;
+    column.type = &type;
+    if (type.id == WEIR_DECIMAL)
+        weir_scalar_write(out, &column, row, (weir_spelling){.plain_decimals = true});
+    else
+        weir_value_write_java(out, &column, row);
+}
+
+weir_status weir_partition_of_row(const weir_file_table *table, const weir_batch *batch,
+                                  uint32_t row, weir_bytes *buffer, weir_bytes *folder,
+                                  weir_error *err) {
+    for (uint32_t i = 0; i < table->partition_key_count; i++) {
+        uint32_t key = table->partition_keys[i];
+        const char *name = table->row_type->fields[key].name;
+        buffer->size = 0;
+        if (!weir_column_is_null(&batch->columns[key], row))
+            put_value(buffer, batch->columns[key], row);
+        weir_bytes_put_u8(folder, '/');
+        size_t start = folder->size;
+        put_escaped(folder, weir_text_of(name));
+        weir_bytes_put_u8(folder, '=');
+        put_escaped(folder, buffer->size ? weir_bytes_text(buffer)
+                                         : weir_text_of(table->default_partition));
+        if (folder->size - start > NAME_MAX)
+            return weir_error_set(err, WEIR_ERR_DATA,
+                                  "column \"%s\" makes a folder's name of %zu bytes, and the limit "
+                                  "is %d",
+                                  name, folder->size - start, NAME_MAX);
+    }
+    return WEIR_OK;
+}
+
+weir_text weir_partition_text(const weir_file_table *table, uint32_t column, const char *path,
+                              weir_arena *arena) {
+    weir_text name = weir_text_of(table->row_type->fields[column].name), value = {NULL, 0};
+    for (const char *end; (end = strchr(path, '/')); path = end + 1) {
+        const char *equals = memchr(path, '=', (size_t)(end - path));
+        if (equals && weir_text_equal(unescaped(arena, path, equals), name))
+            value = unescaped(arena, equals + 1, end);
+    }
+    return value;
+}
+
+/* Besides Flink's spelling, it reads the one that people and other programs use. */
+static bool read_value(weir_text text, weir_arena *arena, weir_target target) {
+    weir_column *column = target.column;
+    weir_type_id id = column->type->id;
+    weir_timestamp time;
+    if (weir_type_is_timestamp(column->type) &&
+        (weir_timestamp_parse(text, 'T', &time) || weir_timestamp_parse(text, ' ', &time))) {
+        weir_timestamp_set(column, target.row, time);
+        return true;
+    }
+    if (weir_scalar_read(text, (weir_spelling){.iso = true}, arena, target) == WEIR_SCALAR_OK)
+        return true;
+    int64_t number;
+    if ((id != WEIR_DATE && id != WEIR_TIME) || !weir_int_parse(text, &number)) return false;
+    column->i64[target.row] = number;
+    /* 20250131 is not a count of days: that would be after the year 9999. */
+    if (id == WEIR_DATE) return llabs(number) <= weir_date_to_days((weir_date){9999, 12, 31});
+    return number >= 0 && number < WEIR_DAY_MS;
+}
+
+weir_status weir_partition_value(const weir_file_table *table, uint32_t column, const char *path,
+                                 weir_arena *arena, weir_target target, weir_error *err) {
+    weir_text text = weir_partition_text(table, column, path, arena);
+    weir_field field = table->row_type->fields[column];
+    if (weir_text_equal(text, weir_text_of(table->default_partition)) && !field.type->not_null)
+        weir_target_set_null(target, arena);
+    else if (!read_value(text, arena, target))
+        return weir_error_set(err, WEIR_ERR_DATA,
+                              "the folder of \"%s\" gives column \"%s\" '%.*s', which is not a "
+                              "valid %s",
+                              path, field.name, WEIR_TEXT_ARGS(text),
+                              weir_type_name(arena, field.type));
+    return WEIR_OK;
+}
+
+/* The partition key with the longest name that `text` starts with, or -1. */
+static int32_t key_at(const weir_file_table *table, const char *text) {
+    int32_t found = -1;
+    size_t longest = 0;
+    for (uint32_t i = 0; i < table->partition_key_count; i++) {
+        const char *name = table->row_type->fields[table->partition_keys[i]].name;
+        if (strlen(name) <= longest || !weir_starts_with(text, name)) continue;
+        found = (int32_t)table->partition_keys[i];
+        longest = strlen(name);
+    }
+    return found;
+}
+
+static weir_text fill_pattern(const weir_file_table *table, const char *path, weir_arena *arena) {
+    const weir_field *fields = table->row_type->fields;
+    const char *at = table->time_pattern, *filled = "";
+    if (!at) at = weir_arena_format(arena, "$%s", fields[table->partition_keys[0]].name);
+    for (; *at; at++) {
+        int32_t key = *at == '$' ? key_at(table, at + 1) : -1;
+        weir_text text = {at, 1};
+        int64_t days;
+        char date[WEIR_DATETIME_TEXT_SIZE];
+        if (key >= 0) {
+            text = weir_partition_text(table, (uint32_t)key, path, arena);
+            at += strlen(fields[key].name);
+            if (fields[key].type->id == WEIR_DATE && weir_int_parse(text, &days))
+                text = (weir_text){date, (size_t)(weir_date_print(date, days) - date)};
+        }
+        filled = weir_arena_format(arena, "%s%.*s", filled, WEIR_TEXT_ARGS(text));
+    }
+    return weir_text_of(filled);
+}
+
+weir_status weir_partition_time(const weir_file_table *table, const char *path, weir_arena *arena,
+                                int64_t *time_ms, weir_error *err) {
+    weir_text text = fill_pattern(table, path, arena);
+    weir_timestamp time = {0};
+    int64_t days;
+    if (weir_date_parse(text, &days)) {
+        time.ms = days * WEIR_DAY_MS;
+    } else if (!weir_timestamp_parse(text, ' ', &time) && !weir_timestamp_parse(text, 'T', &time)) {
+        weir_error_set(err, WEIR_ERR_DATA, "the row's partition has '%.*s' for its time",
+                       WEIR_TEXT_ARGS(text));
+        return weir_error_hint(err, "'partition.time-extractor.timestamp-pattern' must give a date "
+                                    "like 2025-01-31, or a time like 2025-01-31 23:00:00.");
+    }
+    *time_ms = weir_zone_to_instant(table->commit_zone, time.ms);
+    return WEIR_OK;
+}

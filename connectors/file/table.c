@@ -1,0 +1,193 @@
+/* table.c: plans the 'filesystem' connector. */
+#include "connectors/file/table.h"
+
+#include "connectors/file/committer.h"
+#include "connectors/file/partition.h"
+#include "runtime/types/codec.h"
+
+#define FIELD(name) offsetof(weir_file_table, name)
+
+static const weir_option options[] = {
+    {"path", WEIR_OPTION_STRING, FIELD(path), .required = true,
+     .help = "A folder, or for a source also one file, as a path or a `file:` URI."},
+    {"format", WEIR_OPTION_STRING, FIELD(format_name), .required = true,
+     .help = "The format of each line."},
+    {"partition.default-name", WEIR_OPTION_STRING, FIELD(default_partition),
+     "__DEFAULT_PARTITION__", .help = "Stands in a folder's name for a NULL or an empty string."},
+    {"source.monitor-interval", WEIR_OPTION_DURATION, FIELD(monitor_interval_ms), .min = 1,
+     .help = "How often to look for new files. Without it, the source ends."},
+    {"source.path.regex-pattern", WEIR_OPTION_STRING, FIELD(path_pattern),
+     .help = "Reads only the files whose whole path matches."},
+    {"sink.parallelism", WEIR_OPTION_INT, FIELD(sink_parallelism), .min = 1, .max = WEIR_KEY_GROUPS,
+     .help = "The number of subtasks that write."},
+    {"sink.rolling-policy.file-size", WEIR_OPTION_SIZE, FIELD(roll_bytes), "128 MB", .min = 1,
+     .help = "Finishes a file when it is this large."},
+    {"sink.rolling-policy.rollover-interval", WEIR_OPTION_DURATION, FIELD(roll_age_ms), "30 min",
+     .min = 1, .help = "Finishes a file when it is this old."},
+    {"sink.rolling-policy.inactivity-interval", WEIR_OPTION_DURATION, FIELD(roll_quiet_ms),
+     "30 min", .min = 1, .help = "Finishes a file that has had no row for this long."},
+    {"sink.rolling-policy.check-interval", WEIR_OPTION_DURATION, FIELD(roll_check_ms), "1 min",
+     .min = 1, .help = "How often those two times are checked."},
+    {"sink.partition-commit.policy.kind", WEIR_OPTION_STRING, FIELD(commit_policy),
+     .help = "`success-file` marks a partition when it is complete."},
+    {"sink.partition-commit.success-file.name", WEIR_OPTION_STRING, FIELD(marker_name), "_SUCCESS",
+     .help = "The name of that marker."},
+    {"sink.partition-commit.trigger", WEIR_OPTION_CHOICE, FIELD(commit_trigger), "process-time",
+     .choices = "process-time|partition-time",
+     .help = "Counts the delay by the clock from the first row, or by the watermark from the "
+             "partition's time."},
+    {"sink.partition-commit.delay", WEIR_OPTION_DURATION, FIELD(commit_delay_ms), "0 s",
+     .help = "How long until a partition is complete."},
+    {"sink.partition-commit.watermark-time-zone", WEIR_OPTION_STRING, FIELD(commit_zone_name),
+     "UTC", .help = "The zone of a partition's time, for a watermark on a TIMESTAMP_LTZ."},
+    {"partition.time-extractor.timestamp-pattern", WEIR_OPTION_STRING, FIELD(time_pattern),
+     .help = "Makes a partition's date or time from its keys: `$day $hour:00:00`. The default is "
+             "the first key."},
+    {"auto-compaction", WEIR_OPTION_BOOL, FIELD(compacts), "false",
+     .help = "Only `false` is supported."},
+    {"sink.shuffle-by-partition.enable", WEIR_OPTION_BOOL, FIELD(shuffles), "false",
+     .help = "Only `false` is supported."},
+    {0},
+};
+
+static weir_status refuse(const weir_table *table, const char *key, const char *fault,
+                          weir_error *err) {
+    table->options->culprit = key;
+    return weir_error_set(err, WEIR_ERR_USAGE, "'%s' %s", key, fault);
+}
+
+static weir_status read_path(weir_arena *arena, const weir_table *table, weir_file_table *file,
+                             weir_error *err) {
+    const char *path = weir_path_of_uri(file->path);
+    if (!path || !*path) {
+        refuse(table, "path", "must be a local path or a file: URI", err);
+        return weir_error_hint(err, "Mount other storage as a folder.");
+    }
+    size_t size = strlen(path);
+    while (size > 1 && path[size - 1] == '/') size--;
+    file->path = weir_arena_string(arena, (weir_text){path, size});
+    return WEIR_OK;
+}
+
+static weir_status read_format(weir_arena *arena, const weir_table *table, weir_file_table *file,
+                               weir_error *err) {
+    uint32_t *columns = WEIR_NEW(arena, uint32_t, table->row_type->field_count), count = 0;
+    weir_field *fields = WEIR_NEW(arena, weir_field, table->row_type->field_count);
+    for (uint32_t i = 0; i < table->row_type->field_count; i++) {
+        weir_field field = table->row_type->fields[i];
+        if (!weir_is_partition_key(file, i)) {
+            columns[count] = i;
+            fields[count++] = field;
+        } else if (field.type->element || field.type->id == WEIR_ROW ||
+                   weir_type_is_binary(field.type)) {
+            return weir_error_set(err, WEIR_ERR_USAGE,
+                                  "a folder cannot be named after the %s of column \"%s\"",
+                                  weir_type_name(arena, field.type), field.name);
+        }
+    }
+    file->stored_columns = columns;
+    return weir_format_plan_read(arena, table->options, "", file->format_name,
+                                 weir_type_row(arena, fields, count), &file->format, err);
+}
+
+static weir_status read_table(weir_graph *graph, const weir_table *table, weir_file_table **result,
+                              weir_error *err) {
+    weir_arena *arena = &graph->arena;
+    weir_file_table *file = *result = WEIR_NEW(arena, weir_file_table, 1);
+    file->row_type = table->row_type;
+    file->partition_key_count = table->partition_key_count;
+    if (table->partition_key_count > 0)
+        file->partition_keys = weir_arena_copy(arena, table->partition_keys,
+                                               table->partition_key_count * sizeof(uint32_t));
+    WEIR_TRY(weir_options_read(table->options, "", options, file, err));
+    WEIR_TRY(read_path(arena, table, file, err));
+    return read_format(arena, table, file, err);
+}
+
+static weir_table_traits source_traits(weir_arena *arena, const weir_file_table *file) {
+    const weir_type *more = file->format.metadata;
+    uint32_t count = WEIR_FILE_METADATA_COUNT + (more ? more->field_count : 0);
+    weir_field *fields = WEIR_NEW(arena, weir_field, count);
+    fields[WEIR_FILE_PATH] = (weir_field){"file.path", weir_type_of(WEIR_VARCHAR)};
+    fields[WEIR_FILE_NAME] = (weir_field){"file.name", weir_type_of(WEIR_VARCHAR)};
+    fields[WEIR_FILE_SIZE] = (weir_field){"file.size", weir_type_of(WEIR_BIGINT)};
+    fields[WEIR_FILE_MODIFIED] =
+        (weir_field){"file.modification-time", weir_type_of(WEIR_TIMESTAMP_LTZ)};
+    for (uint32_t i = 0; more && i < more->field_count; i++)
+        fields[WEIR_FILE_METADATA_COUNT + i] = more->fields[i];
+    return (weir_table_traits){.changelog = file->format.changelog,
+                               .bounded = file->monitor_interval_ms == WEIR_OPTION_UNSET,
+                               .metadata = weir_type_row(arena, fields, count)};
+}
+
+static weir_status describe_source(weir_graph *graph, const weir_table *table,
+                                   weir_table_traits *traits, weir_error *err) {
+    weir_file_table *file;
+    WEIR_TRY(read_table(graph, table, &file, err));
+    *traits = source_traits(&graph->arena, file);
+    return WEIR_OK;
+}
+
+static weir_status plan_source(weir_graph *graph, const weir_table_use *use, weir_node **node,
+                               weir_error *err) {
+    weir_file_table *file;
+    WEIR_TRY(read_table(graph, use->table, &file, err));
+    weir_table_traits traits = source_traits(&graph->arena, file);
+    return weir_file_source_plan(graph, use, file, &traits, node, err);
+}
+
+static weir_status describe_sink(weir_graph *graph, const weir_table *table,
+                                 weir_table_traits *traits, weir_error *err) {
+    weir_file_table *file;
+    WEIR_TRY(read_table(graph, table, &file, err));
+    *traits = (weir_table_traits){.changelog = file->format.changelog};
+    return WEIR_OK;
+}
+
+static weir_status check_commits(weir_graph *graph, const weir_table *table, weir_file_table *file,
+                                 weir_error *err) {
+    const char *key = "sink.partition-commit.policy.kind";
+    if (strcmp(file->commit_policy, "success-file") != 0)
+        return refuse(table, key, "can only be 'success-file'", err);
+    if (!*file->marker_name || strchr(file->marker_name, '/'))
+        return refuse(table, "sink.partition-commit.success-file.name", "is not a file's name",
+                      err);
+    if (file->partition_key_count > 0)
+        return weir_zone_load(&graph->arena, file->commit_zone_name, &file->commit_zone, err);
+    file->commit_policy = NULL;
+    WEIR_ARENA_PUSH(&graph->arena, graph->notices,
+                    weir_arena_format(&graph->arena,
+                                      "'%s' has no effect: table \"%s\" has no partitions", key,
+                                      table->name));
+    return WEIR_OK;
+}
+
+static weir_status plan_sink(weir_graph *graph, const weir_table_use *use, weir_node **node,
+                             weir_error *err) {
+    const weir_table *table = use->table;
+    weir_file_table *file;
+    WEIR_TRY(read_table(graph, table, &file, err));
+    if (file->compacts) {
+        refuse(table, "auto-compaction", "is not supported", err);
+        return weir_error_hint(err, "A file stays open across checkpoints, so "
+                                    "'sink.rolling-policy.file-size' alone decides its size.");
+    }
+    if (file->shuffles)
+        return refuse(table, "sink.shuffle-by-partition.enable", "is not supported", err);
+    if (file->commit_policy) WEIR_TRY(check_commits(graph, table, file, err));
+    *node = weir_table_add_node(graph, table, &weir_file_sink_operator, file, NULL,
+                                file->sink_parallelism);
+    (*node)->detail = weir_arena_format(&graph->arena, "%s to %s", file->format_name, file->path);
+    (*node)->service_class = &weir_file_committer_service;
+    (*node)->commits = true;
+    weir_graph_name_state(graph, *node, (*node)->label, "files being written");
+    return WEIR_OK;
+}
+
+const weir_connector weir_filesystem_connector = {
+    .name = "filesystem",
+    .help = "Reads a file or a folder, and writes a folder exactly once.",
+    .source = {describe_source, plan_source},
+    .sink = {describe_sink, plan_sink},
+    .option_tables = (const weir_option *const[]){options, NULL},
+};

@@ -1,0 +1,23 @@
+/* csv.h: what the reader and the writer of the 'csv' format share. */
+#ifndef WEIR_CSV_H
+#define WEIR_CSV_H
+
+#include "connectors/formats/format_class.h"
+
+#define WEIR_CSV_NONE (-1)
+
+typedef struct {
+    const char *delimiter_option, *quote_option, *escape_option, *item_delimiter, *null_literal;
+    bool unquoted, comments, ignore_errors, has_header, scientific;
+    int delimiter, quote, escape; /* Each is an ASCII character, or WEIR_CSV_NONE. */
+} weir_csv_config;
+
+/* The members of its class. */
+void weir_csv_open_decoder(weir_decoder *decoder);
+weir_status weir_csv_decode(weir_decoder *decoder, weir_text message, weir_error *err);
+const char *weir_csv_find_end(const weir_format_plan *plan, weir_text text);
+bool weir_csv_is_filler(const weir_format_plan *plan, weir_text line);
+weir_status weir_csv_encode(weir_encoder *encoder, const weir_column *rows, uint32_t row,
+                            uint8_t kind, weir_error *err);
+
+#endif

@@ -1,0 +1,234 @@
+/* reader.c: takes CSV apart into records, fields and values.
+ *   (1) A quote is special only at the start of a field. Spaces belong to a field, except after
+ *       its closing quote.
+ *   (2) One function finds the end of a field, so a file is cut where its records are read to. */
+#include "connectors/formats/csv/csv.h"
+
+#include <strings.h>
+
+#include "runtime/types/encoding.h"
+
+typedef struct {
+    weir_text text; /* Without its quotes. */
+    bool quoted;
+    bool escaped;      /* It has escapes or doubled quotes to undo. */
+    const char *fault; /* NULL if it is well formed. */
+} field;
+
+static bool ends_field(const weir_csv_config *csv, char c) {
+    return c == csv->delimiter || c == '\n' || c == '\r';
+}
+
+static bool is_character(char c, int special) { return (uint8_t)c == special; }
+
+static const char *scan_bare(const weir_csv_config *csv, const char *at, const char *end,
+                             field *found) {
+    for (; at < end && !ends_field(csv, *at); at++) {
+        if (!is_character(*at, csv->escape) || end - at < 2) continue;
+        found->escaped = true;
+        at++;
+    }
+    return at;
+}
+
+/* Returns where the field ends: at a delimiter, at a line ending or at `end`. */
+static const char *scan_field(const weir_csv_config *csv, const char *at, const char *end,
+                              field *found) {
+    *found = (field){.quoted = at < end && is_character(*at, csv->quote)};
+    const char *first = at += found->quoted;
+    if (!found->quoted) at = scan_bare(csv, at, end, found);
+    for (; found->quoted && at < end; at++) {
+        bool quote = is_character(*at, csv->quote);
+        if (quote && (end - at < 2 || at[1] != *at)) break;
+        if (end - at < 2 || !(quote || is_character(*at, csv->escape))) continue;
+        found->escaped = true;
+        at++;
+    }
+    found->text = (weir_text){first, (size_t)(at - first)};
+    if (!found->quoted) return at;
+    if (at == end) {
+        found->fault = "has no closing quote";
+        return end;
+    }
+    do at++;
+    while (at < end && (uint8_t)*at <= ' ' && !ends_field(csv, *at));
+    if (at < end && !ends_field(csv, *at)) found->fault = "goes on after its closing quote";
+    return scan_bare(csv, at, end, found);
+}
+
+/* Where comments are allowed, Flink skips the spaces that start a line. */
+static const char *skip_indent(const weir_csv_config *csv, const char *at, const char *end) {
+    while (csv->comments && at < end && *at == ' ') at++;
+    return at;
+}
+
+const char *weir_csv_find_end(const weir_format_plan *plan, weir_text text) {
+    const weir_csv_config *csv = plan->config;
+    const char *end = text.data + text.size, *at = skip_indent(csv, text.data, end);
+    field found;
+    if (csv->comments && at < end && *at == '#') {
+        while (at < end && *at != '\n' && *at != '\r') at++;
+    } else {
+        while ((at = scan_field(csv, at, end, &found)) < end && *at == csv->delimiter) at++;
+    }
+    if (at < end && *at == '\n') return at;
+    if (end - at < 2) return NULL; /* A line feed may yet follow a carriage return. */
+    return at + (at[1] == '\n');
+}
+
+bool weir_csv_is_filler(const weir_format_plan *plan, weir_text line) {
+    const weir_csv_config *csv = plan->config;
+    const char *end = line.data + line.size, *at = skip_indent(csv, line.data, end);
+    if (csv->comments) return at == end || *at == '#';
+    /* Where Flink makes a row of a blank line, so do we. Elsewhere it would fail. */
+    while (at < end && *at == ' ' && csv->delimiter != ' ') at++;
+    return at == end && plan->row_type->field_count > 1 && !csv->ignore_errors;
+}
+
+static weir_text unescape(const weir_csv_config *csv, field found, weir_arena *arena) {
+    static const char letters[] = "0nrt", meanings[] = "\0\n\r\t";
+    char *copy = weir_arena_alloc(arena, found.text.size), *out = copy;
+    for (const char *at = found.text.data, *end = at + found.text.size; at < end; at++) {
+        bool escape = is_character(*at, csv->escape) && end - at > 1;
+        if (escape || (found.quoted && is_character(*at, csv->quote))) at++;
+        const char *letter = escape ? memchr(letters, *at, sizeof letters - 1) : NULL;
+        *out++ = *(letter ? &meanings[letter - letters] : at);
+    }
+    return (weir_text){copy, (size_t)(out - copy)};
+}
+
+static bool is_null_literal(const weir_csv_config *csv, weir_text text) {
+    return csv->null_literal && weir_text_equal(text, weir_text_of(csv->null_literal));
+}
+
+static weir_status read_simple(weir_decoder *decoder, const char *name, weir_text text,
+                               weir_target target, weir_error *err) {
+    if (is_null_literal(decoder->plan->config, text)) {
+        weir_target_set_null(target, decoder->arena);
+        return WEIR_OK;
+    }
+    weir_status status =
+        weir_decoder_scalar(decoder, name, text, (weir_spelling){.loose = true}, target, err);
+    if (status == WEIR_OK) return WEIR_OK;
+    if (text.size == 0)
+        return weir_error_hint(err, "Set 'csv.null-literal' = '' to read an empty field as NULL.");
+    if (text.size == strlen(name) && strncasecmp(text.data, name, text.size) == 0)
+        return weir_error_hint(err, "This looks like a header. Set 'csv.ignore-first-line' = "
+                                    "'true' to skip it.");
+    return status;
+}
+
+/* Takes the next item off `rest`, whose data is NULL after the last. */
+static weir_text next_item(const weir_csv_config *csv, weir_text *rest) {
+    size_t step = strlen(csv->item_delimiter);
+    const char *delimiter = memmem(rest->data, rest->size, csv->item_delimiter, step);
+    weir_text item = {rest->data, delimiter ? (size_t)(delimiter - rest->data) : rest->size};
+    *rest = delimiter ? (weir_text){delimiter + step, rest->size - item.size - step}
+                      : (weir_text){NULL, 0};
+    return item;
+}
+
+static weir_status read_array(weir_decoder *decoder, const char *name, weir_text rest,
+                              weir_target target, weir_error *err) {
+    weir_builder items = weir_builder_new(decoder->arena, target.column->type->element, 4);
+    if (rest.size == 0) rest.data = NULL;
+    while (rest.data)
+        WEIR_TRY(read_simple(decoder, name, next_item(decoder->plan->config, &rest),
+                             weir_builder_add(&items, decoder->arena), err));
+    target.column->list[target.row] = weir_builder_list(&items);
+    return WEIR_OK;
+}
+
+static weir_status read_row(weir_decoder *decoder, const char *name, weir_text text,
+                            weir_target target, weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    if (text.size == 0) {
+        weir_target_set_null(target, decoder->arena);
+        return WEIR_OK;
+    }
+    weir_text rest = text;
+    bool complete = true;
+    for (uint32_t i = 0; i < target.column->type->field_count; i++) {
+        weir_target item = weir_target_field(target, i);
+        complete = rest.data != NULL;
+        if (complete)
+            WEIR_TRY(read_simple(decoder, name, next_item(csv, &rest), item, err));
+        else
+            weir_target_set_null(item, decoder->arena);
+    }
+    if (csv->ignore_errors || (complete && !rest.data)) return WEIR_OK;
+    return weir_decoder_mismatch(decoder, name, text, target, err);
+}
+
+static weir_status read_field(weir_decoder *decoder, const char *name, field found,
+                              weir_target target, weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    weir_text text = found.escaped ? unescape(csv, found, decoder->arena) : found.text;
+    weir_type_id id = target.column->type->id;
+    if (id == WEIR_ARRAY) return read_array(decoder, name, text, target, err);
+    if (id == WEIR_ROW && !is_null_literal(csv, text))
+        return read_row(decoder, name, text, target, err);
+    return read_simple(decoder, name, text, target, err);
+}
+
+/* decoder->self has room for a field per column. */
+void weir_csv_open_decoder(weir_decoder *decoder) {
+    decoder->self = WEIR_NEW(&decoder->own, field, decoder->plan->row_type->field_count);
+}
+
+static weir_status refuse_count(const weir_decoder *decoder, weir_text message, size_t count,
+                                weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    weir_error_set(err, WEIR_ERR_DATA, "the row has %zu field%s, but the table has %u columns",
+                   count, count == 1 ? "" : "s", decoder->plan->row_type->field_count);
+    for (const char *other = ";\t|,"; *other; other++)
+        if (*other != csv->delimiter && memchr(message.data, *other, message.size))
+            return weir_error_hint(err,
+                                   "If '%s' parts its fields, set 'csv.field-delimiter' to that.",
+                                   *other == '\t' ? "\\t" : (char[]){*other, '\0'});
+    return weir_error_hint(err, "Quote a field that holds the delimiter. Skip a title with "
+                                "'csv.ignore-first-line', and comments with 'csv.allow-comments'.");
+}
+
+/* Fills decoder->self, and counts the fields. */
+static weir_status split(weir_decoder *decoder, weir_text message, size_t *count, weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    const char *end = message.data + message.size, *at = skip_indent(csv, message.data, end);
+    uint32_t column_count = decoder->plan->row_type->field_count;
+    field *fields = decoder->self, found;
+    for (*count = 0;; at++) {
+        at = scan_field(csv, at, end, &found);
+        if (*count < column_count) fields[*count] = found;
+        ++*count;
+        if (found.fault)
+            return weir_error_set(err, WEIR_ERR_DATA, "field %zu %s", *count, found.fault);
+        if (at == end || *at != csv->delimiter) break;
+    }
+    /* A row may end with a delimiter. */
+    if (*count == column_count + 1 && weir_text_trimmed(found.text).size == 0) --*count;
+    if (*count == column_count || (*count < column_count && csv->ignore_errors)) return WEIR_OK;
+    return refuse_count(decoder, message, *count, err);
+}
+
+weir_status weir_csv_decode(weir_decoder *decoder, weir_text message, weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    if (csv->comments && weir_csv_is_filler(decoder->plan, message)) return WEIR_OK;
+    size_t count;
+    WEIR_TRY(split(decoder, message, &count, err));
+    weir_target row = weir_decoder_add_row(decoder, WEIR_INSERT);
+    if (!weir_utf8_valid(message)) {
+        weir_error_set(err, WEIR_ERR_DATA, "the row is not valid UTF-8");
+        return weir_error_hint(err, "Convert the input to UTF-8, for example with iconv.");
+    }
+    const field *fields = decoder->self;
+    for (uint32_t i = 0; i < decoder->row_type->field_count; i++) {
+        uint32_t column = decoder->decoding.columns ? decoder->decoding.columns[i] : i;
+        weir_target target = weir_target_field(row, i);
+        if (column < count)
+            WEIR_TRY(read_field(decoder, decoder->row_type->fields[i].name, fields[column], target,
+                                err));
+        else
+            weir_target_set_null(target, decoder->arena);
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,257 @@
+/* format.c: the table of formats, and the loops over records and rows that they all share. */
+#include "connectors/formats/format_class.h"
+
+const weir_format_class *const weir_formats[] = {
+    &weir_json_format, &weir_debezium_format, &weir_csv_format, &weir_raw_format, NULL,
+};
+
+static weir_status refuse_name(const char *name, weir_error *err) {
+    weir_suggestion suggestion = {.given = name};
+    weir_bytes names = {0};
+    for (const weir_format_class *const *format = weir_formats; *format; format++) {
+        weir_suggestion_offer(&suggestion, (*format)->name);
+        weir_bytes_printf(&names, "%s'%s'", names.size ? ", " : "", (*format)->name);
+    }
+    weir_error_set(err, WEIR_ERR_USAGE, "there is no format '%s'", name);
+    weir_error_hint(err, "The formats are %s.", names.data);
+    weir_bytes_free(&names);
+    return weir_suggestion_hint(&suggestion, err);
+}
+
+weir_status weir_format_plan_read(weir_arena *arena, weir_options *options, const char *prefix,
+                                  const char *name, const weir_type *row_type,
+                                  weir_format_plan *plan, weir_error *err) {
+    const weir_format_class *const *format = weir_formats;
+    while (*format && strcmp((*format)->name, name) != 0) format++;
+    if (!*format) {
+        options->culprit = weir_arena_format(arena, "%sformat", prefix);
+        return refuse_name(name, err);
+    }
+    void *config = weir_arena_calloc(arena, 1, (*format)->config_bytes);
+    *plan = (weir_format_plan){.format = *format, .config = config, .row_type = row_type};
+    WEIR_TRY(weir_options_read(options, weir_arena_format(arena, "%s%s.", prefix, name),
+                               (*format)->options, config, err));
+    return (*format)->plan(arena, plan, config, err);
+}
+
+weir_decoder *weir_decoder_new(const weir_format_plan *plan, const weir_decoding *decoding,
+                               weir_env *env) {
+    weir_decoder *decoder = weir_calloc(1, sizeof *decoder);
+    *decoder = (weir_decoder){.plan = plan, .decoding = *decoding, .env = env};
+    uint32_t count = decoding->columns ? decoding->column_count : plan->row_type->field_count;
+    weir_field *fields = WEIR_NEW(&decoder->own, weir_field, count + decoding->metadata_count);
+    for (uint32_t i = 0; i < count; i++) {
+        fields[i] = plan->row_type->fields[decoding->columns ? decoding->columns[i] : i];
+        if (fields[i].type->not_null) WEIR_ARENA_PUSH(&decoder->own, decoder->not_null, i);
+    }
+    for (uint32_t i = 0; i < decoding->metadata_count; i++)
+        fields[count + i] = plan->metadata->fields[decoding->metadata[i]];
+    decoder->row_type = weir_type_row(&decoder->own, fields, count);
+    decoder->output_type = weir_type_row(&decoder->own, fields, count + decoding->metadata_count);
+    if (plan->format->open_decoder) plan->format->open_decoder(decoder);
+    return decoder;
+}
+
+void weir_decoder_free(weir_decoder *decoder) {
+    if (!decoder) return;
+    free(decoder->kinds.items);
+    weir_bytes_free(&decoder->buffer);
+    free(decoder->record_of_row.items);
+    weir_arena_free(&decoder->own);
+    free(decoder);
+}
+
+static void make_null(weir_decoder *decoder, weir_target target) {
+    weir_target_set_null(target, decoder->arena);
+    weir_counter_add(&decoder->env->counters->values_nulled, 1);
+}
+
+static void hint_at_timestamps(const weir_decoder *decoder, const weir_type *type,
+                               weir_error *err) {
+    const char *zone = type->id == WEIR_TIMESTAMP_LTZ ? "Z" : "";
+    if (decoder->plan->format == &weir_csv_format)
+        weir_error_hint(err,
+                        "Write it as 2025-01-31 23:59:00%s, or read it as a STRING and convert it "
+                        "in a computed column.",
+                        zone);
+    else
+        weir_error_hint(err,
+                        "'%s.timestamp-format.standard' = 'SQL' reads \"2025-01-31 23:59:00%s\", "
+                        "and 'ISO-8601' reads \"2025-01-31T23:59:00%s\". A zone or an offset needs "
+                        "TIMESTAMP_LTZ. Read a number as BIGINT, and use TO_TIMESTAMP_LTZ.",
+                        decoder->plan->format->name, zone, zone);
+}
+
+weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, weir_text text,
+                                  weir_target target, weir_error *err) {
+    if (decoder->plan->ignore_errors) {
+        make_null(decoder, target);
+        return WEIR_OK;
+    }
+    const weir_type *type = target.column->type;
+    char shown[96];
+    weir_error_set(err, WEIR_ERR_DATA, "column \"%s\" holds '%s', which is not a valid %s", column,
+                   weir_text_printable(text, shown, sizeof shown),
+                   weir_type_name(decoder->arena, type));
+    if (weir_type_is_timestamp(type))
+        hint_at_timestamps(decoder, type, err);
+    else
+        weir_error_hint(err,
+                        "Change the column's type, or set '%s.ignore-parse-errors' = 'true' to "
+                        "read such values as NULL.",
+                        decoder->plan->format->name);
+    return WEIR_ERR_DATA;
+}
+
+weir_status weir_decoder_scalar(weir_decoder *decoder, const char *column, weir_text text,
+                                weir_spelling spelling, weir_target target, weir_error *err) {
+    switch (weir_scalar_read(text, spelling, decoder->arena, target)) {
+    case WEIR_SCALAR_OK: return WEIR_OK;
+    case WEIR_SCALAR_TOO_LARGE: make_null(decoder, target); return WEIR_OK;
+    default: return weir_decoder_mismatch(decoder, column, text, target, err);
+    }
+}
+
+static weir_status check_not_null(const weir_decoder *decoder, uint32_t first_row,
+                                  weir_error *err) {
+    for (size_t i = 0; i < decoder->not_null.count; i++) {
+        uint32_t field = decoder->not_null.items[i];
+        for (uint32_t row = first_row; row < decoder->rows.count; row++) {
+            if (!weir_column_is_null(&decoder->rows.column->fields[field], row)) continue;
+            return weir_error_set(err, WEIR_ERR_DATA,
+                                  "column \"%s\" has no value, but is declared NOT NULL",
+                                  decoder->row_type->fields[field].name);
+        }
+    }
+    return WEIR_OK;
+}
+
+static void keep_rows(weir_decoder *decoder, uint32_t count) {
+    weir_builder_truncate(&decoder->rows, count);
+    decoder->kinds.count = WEIR_MIN(decoder->kinds.count, count);
+}
+
+/* Leaves only the rows that are to be emitted. WEIR_ERR_DATA if the record is to be rejected. */
+static weir_status decode_record(weir_decoder *decoder, weir_text message, weir_error *err) {
+    const weir_format_plan *plan = decoder->plan;
+    uint32_t first_row = decoder->finished_rows = decoder->rows.count;
+    weir_status status = plan->format->decode(decoder, message, err);
+    if (status == WEIR_ERR_DATA)
+        keep_rows(decoder, plan->ignore_errors ? decoder->finished_rows : first_row);
+    else if (status != WEIR_OK)
+        return status;
+    if (check_not_null(decoder, first_row, err) == WEIR_OK) return status;
+    keep_rows(decoder, first_row);
+    return WEIR_ERR_DATA;
+}
+
+static weir_status drop_record(weir_decoder *decoder, const weir_origin *origin,
+                               const weir_record *record, weir_error *err) {
+    if (decoder->plan->ignore_errors) {
+        weir_counter_add(&decoder->env->counters->rows_bad, 1);
+        return WEIR_OK;
+    }
+    if (decoder->decoding.keys) weir_error_context(err, "decoding the key");
+    return weir_env_reject_record(decoder->env, origin, record, err);
+}
+
+weir_status weir_decode(weir_decoder *decoder, const weir_origin *origin, uint32_t record_count,
+                        bool *rejected, weir_arena *arena, weir_batch *rows, weir_error *err) {
+    decoder->arena = arena;
+    decoder->rows = weir_builder_new(arena, decoder->output_type, record_count);
+    decoder->kinds.count = decoder->record_of_row.count = 0;
+    if (decoder->plan->format->begin)
+        WEIR_TRY(decoder->plan->format->begin(decoder, origin->records, record_count, err));
+
+    bool one_each = true;
+    for (uint32_t i = 0; i < record_count; i++) {
+        const weir_record *record = &origin->records[i];
+        weir_text message = decoder->decoding.keys ? record->key : record->value;
+        if (message.data && !(rejected && rejected[i])) {
+            weir_status status = decode_record(decoder, message, err);
+            if (status == WEIR_ERR_DATA) {
+                status = drop_record(decoder, origin, record, err);
+                if (rejected && !decoder->plan->ignore_errors) rejected[i] = true;
+            }
+            WEIR_TRY(status);
+        }
+        while (decoder->record_of_row.count < decoder->rows.count)
+            WEIR_VEC_PUSH(decoder->record_of_row, i);
+        one_each &= decoder->rows.count == i + 1;
+    }
+
+    uint32_t count = decoder->rows.count;
+    *rows = (weir_batch){.row_count = count,
+                         .column_count = decoder->output_type->field_count,
+                         .columns = decoder->rows.column->fields,
+                         .origin = origin};
+    if (decoder->kinds.count > 0) rows->kinds = weir_arena_copy(arena, decoder->kinds.items, count);
+    if (!one_each && count > 0)
+        rows->record_of_row =
+            weir_arena_copy(arena, decoder->record_of_row.items, count * sizeof(uint32_t));
+    return WEIR_OK;
+}
+
+weir_status weir_emit_decoded(weir_split *split, const weir_batch *rows, weir_arena *arena,
+                              weir_error *err) {
+    for (uint32_t first = 0, count; first < rows->row_count; first += count) {
+        count = WEIR_MIN(rows->row_count - first, WEIR_BATCH_ROWS);
+        if (count == rows->row_count) return weir_split_emit(split, rows, err);
+        if (count > 1 && weir_batch_kind(rows, first + count - 1) == WEIR_UPDATE_BEFORE) count--;
+        weir_batch slice = weir_batch_slice(arena, rows, first, count);
+        WEIR_TRY(weir_split_emit(split, &slice, err));
+    }
+    return WEIR_OK;
+}
+
+weir_encoder *weir_encoder_new(const weir_format_plan *plan, const uint32_t *columns,
+                               weir_env *env) {
+    weir_encoder *encoder = weir_calloc(1, sizeof *encoder);
+    encoder->plan = plan;
+    encoder->picks = columns;
+    encoder->env = env;
+    encoder->row.type = plan->row_type;
+    encoder->row.fields = WEIR_NEW(&encoder->own, weir_column, plan->row_type->field_count);
+    weir_bytes_reserve(&encoder->out, 1); /* So that an empty message has an address. */
+    if (plan->format->open_encoder) plan->format->open_encoder(encoder);
+    return encoder;
+}
+
+void weir_encoder_free(weir_encoder *encoder) {
+    if (!encoder) return;
+    weir_bytes_free(&encoder->out);
+    weir_bytes_free(&encoder->buffer);
+    weir_arena_free(&encoder->own);
+    free(encoder);
+}
+
+weir_status weir_encode(weir_encoder *encoder, const weir_batch *batch, bool *rejected,
+                        const weir_text **messages, weir_error *err) {
+    for (uint32_t i = 0; i < encoder->row.type->field_count; i++)
+        encoder->row.fields[i] = batch->columns[encoder->picks ? encoder->picks[i] : i];
+    encoder->out.size = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        size_t start = encoder->out.size;
+        encoder->messages[row] = (weir_text){NULL, 0};
+        if (rejected[row]) continue;
+        encoder->null = false;
+        weir_status status = encoder->plan->format->encode(encoder, &encoder->row, row,
+                                                           weir_batch_kind(batch, row), err);
+        if (status == WEIR_ERR_DATA) {
+            encoder->out.size = start;
+            rejected[row] = true;
+            status = weir_env_reject_row(encoder->env, batch, row, err);
+        } else if (!encoder->null) {
+            encoder->messages[row] = (weir_text){"", encoder->out.size - start};
+        }
+        WEIR_TRY(status);
+    }
+    /* Only now has the buffer stopped moving. */
+    const char *next = encoder->out.data;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (encoder->messages[row].data) encoder->messages[row].data = next;
+        next += encoder->messages[row].size;
+    }
+    *messages = encoder->messages;
+    return WEIR_OK;
+}

@@ -1,0 +1,75 @@
+/* json.h: JSON to rows and back, for the formats that are built on it. */
+#ifndef WEIR_JSON_H
+#define WEIR_JSON_H
+
+#include "connectors/formats/format_class.h"
+#include "connectors/formats/json/lexer.h"
+
+typedef enum { WEIR_NULL_KEY_FAIL, WEIR_NULL_KEY_DROP, WEIR_NULL_KEY_LITERAL } weir_null_key_mode;
+
+typedef struct {
+    bool ignore_errors, plain_decimals, omit_nulls;
+    int iso_timestamps;
+    weir_null_key_mode null_key_mode;
+    const char *null_key;
+    bool require_fields, streaming_parser; /* Of 'json' only. */
+    bool schema_included;                  /* Of 'debezium-json' only. */
+} weir_json_config;
+
+/* The rows that both formats' tables have. */
+#define WEIR_JSON_OPTIONS                                                                          \
+    {"ignore-parse-errors", WEIR_OPTION_BOOL, offsetof(weir_json_config, ignore_errors), "false",  \
+     .help = "Reads a faulty value as NULL, and skips a message that is not JSON."},               \
+        {"timestamp-format.standard",                                                              \
+         WEIR_OPTION_CHOICE,                                                                       \
+         offsetof(weir_json_config, iso_timestamps),                                               \
+         "SQL",                                                                                    \
+         .choices = "SQL|ISO-8601",                                                                \
+         .help = "Whether a space or a `T` parts the date from the time."},                        \
+        {"map-null-key.mode",                                                                      \
+         WEIR_OPTION_CHOICE,                                                                       \
+         offsetof(weir_json_config, null_key_mode),                                                \
+         "FAIL",                                                                                   \
+         .choices = "FAIL|DROP|LITERAL",                                                           \
+         .help = "How to write a map's NULL key."},                                                \
+        {"map-null-key.literal", WEIR_OPTION_STRING, offsetof(weir_json_config, null_key), "null", \
+         .help = "The key that mode `LITERAL` writes."},                                           \
+        {"encode.decimal-as-plain-number", WEIR_OPTION_BOOL,                                       \
+         offsetof(weir_json_config, plain_decimals), "false",                                      \
+         .help = "Writes `100.00`, and not `1E+2`."},                                              \
+    {                                                                                              \
+        "encode.ignore-null-fields", WEIR_OPTION_BOOL, offsetof(weir_json_config, omit_nulls),     \
+            "false", .help = "Leaves out the fields that are NULL."                                \
+    }
+
+/* These serve as members of both formats' classes. */
+weir_status weir_json_plan(weir_arena *arena, weir_format_plan *plan, void *config,
+                           weir_error *err);
+bool weir_json_is_filler(const weir_format_plan *plan, weir_text line);
+void weir_json_open_encoder(weir_encoder *encoder);
+
+/* Reads objects into a ROW type. It lives in the decoder's arena. */
+typedef struct weir_json_reader weir_json_reader;
+
+weir_json_reader *weir_json_reader_new(weir_decoder *decoder, const weir_type *row_type);
+/* Adds a row to the decoder for an object, or for each object in an array. */
+weir_status weir_json_read_rows(weir_json_reader *reader, weir_text message, weir_error *err);
+/* The message must be one object. */
+weir_status weir_json_read_row(weir_json_reader *reader, weir_text message, weir_target target,
+                               weir_error *err);
+
+/* Reads any value as compact JSON text in the lexer's arena, respelt as Flink respells it. */
+const char *weir_json_compact(weir_json_lexer *lexer, const char *at, uint32_t depth,
+                              weir_bytes *buffer, weir_text *text);
+
+/* Writes the cells of one type. It lives in the arena. */
+typedef struct weir_json_writer weir_json_writer;
+
+weir_json_writer *weir_json_writer_new(weir_arena *arena, const weir_json_config *config,
+                                       const weir_type *type, const char *name);
+weir_status weir_json_write(const weir_json_writer *writer, const weir_column *column, uint32_t row,
+                            weir_bytes *out, weir_error *err);
+/* With its quotes. Flink's sinks write characters beyond U+FFFF as `surrogates`. */
+void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates);
+
+#endif

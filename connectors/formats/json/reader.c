@@ -1,0 +1,367 @@
+/* reader.c: reads JSON straight into columns, by a tree of readers made from the row type.
+ *
+ * Messages of one stream are nearly always spelt alike. So each member of an object remembers the
+ * exact bytes that last led from its value to the next one, such as `, "price": `. When they come
+ * again, one comparison stands for the comma, the space, the key and its lookup.
+ *   (1) A guess only repeats what the lexer has accepted, so it never changes a result.
+ *   (2) Of two equal keys the later counts, in rows and maps alike.
+ *   (3) A value of the wrong type is a fault of its field. Bad grammar is a fault of the message.
+ */
+#include "connectors/formats/json/json.h"
+
+#include <math.h>
+
+#include "connectors/index.h"
+#include "runtime/types/number.h"
+
+#define LEAD_BYTES_MAX 64
+/* How many unwanted keys an object learns, since a stream may invent keys for ever. */
+#define STRANGERS_MAX 512
+
+/* What to try first for a member's value. */
+typedef enum { QUICK_NONE, QUICK_BIGINT, QUICK_INT, QUICK_STRING, QUICK_TIME, QUICK_SKIP } quick;
+
+typedef struct value_reader value_reader;
+typedef struct member member;
+
+struct member {
+    member *next;        /* The guess; NULL while there is none. */
+    uint32_t lead_size;  /* Of the bytes that lead to its value. */
+    uint32_t lead_spare; /* A bit for each byte of a block that is beyond them. */
+    quick quick;
+    uint32_t field;
+    uint64_t visit;      /* The last in which it was read. */
+    value_reader *value; /* NULL for a key that is not wanted. */
+    char lead[LEAD_BYTES_MAX];
+};
+
+struct value_reader {
+    const weir_type *type;
+    const char *name;   /* Its path from the row, for errors. */
+    value_reader *item; /* Of an array, or the value of a map. */
+
+    /* Of a row: its fields, and then the strangers, by their number in `keys`. */
+    WEIR_VEC(member *) members;
+    weir_index keys;
+    member opening, stranger;
+    uint64_t visit;
+};
+
+struct weir_json_reader {
+    weir_json_lexer lexer;
+    weir_decoder *decoder;
+    weir_spelling spelling;
+    bool require_fields;
+    value_reader *root;
+    const char *culprit; /* The innermost column around a fault of grammar. */
+    weir_error *err;
+};
+
+static quick quick_for(const weir_type *type) {
+    if (type->id == WEIR_BIGINT) return QUICK_BIGINT;
+    if (type->id == WEIR_INT) return QUICK_INT;
+    if (weir_type_is_timestamp(type)) return QUICK_TIME;
+    return weir_type_is_string(type) ? QUICK_STRING : QUICK_NONE;
+}
+
+static member *add_member(weir_arena *arena, value_reader *row, weir_text key) {
+    member *added = WEIR_NEW(arena, member, 1);
+    added->quick = QUICK_SKIP;
+    added->field = (uint32_t)row->members.count;
+    WEIR_ASSERT(weir_index_add(&row->keys, arena, key) == added->field);
+    WEIR_ARENA_PUSH(arena, row->members, added);
+    return added;
+}
+
+static value_reader *value_reader_new(weir_arena *arena, const weir_type *type, const char *name) {
+    value_reader *reader = WEIR_NEW(arena, value_reader, 1);
+    *reader = (value_reader){.type = type, .name = name, .stranger.quick = QUICK_SKIP};
+    if (type->element) {
+        const weir_type *item = type->element;
+        reader->item =
+            value_reader_new(arena, type->id == WEIR_ARRAY ? item : item->fields[1].type, name);
+    }
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        weir_field field = type->fields[i];
+        member *added = add_member(arena, reader, weir_text_of(field.name));
+        added->quick = quick_for(field.type);
+        added->value = value_reader_new(arena, field.type,
+                                        name ? weir_arena_format(arena, "%s.%s", name, field.name)
+                                             : field.name);
+    }
+    return reader;
+}
+
+weir_json_reader *weir_json_reader_new(weir_decoder *decoder, const weir_type *row_type) {
+    const weir_json_config *config = decoder->plan->config;
+    weir_json_reader *r = WEIR_NEW(&decoder->own, weir_json_reader, 1);
+    r->decoder = decoder;
+    r->spelling.iso = config->iso_timestamps;
+    r->require_fields = config->require_fields;
+    r->root = value_reader_new(&decoder->own, row_type, NULL);
+    return r;
+}
+
+static const char *read_value(weir_json_reader *r, value_reader *value, const char *at,
+                              uint32_t depth, weir_target target);
+
+static inline bool guess_holds(const member *last, const char *at, const char *end) {
+    if (last->lead_size <= WEIR_BLOCK_BYTES && end - at >= WEIR_BLOCK_BYTES)
+        return (weir_block_matches(at, last->lead) | last->lead_spare) == 0xffff;
+    return end - at >= last->lead_size && memcmp(at, last->lead, last->lead_size) == 0;
+}
+
+static member *find_member(weir_json_reader *r, value_reader *row, weir_text key) {
+    uint32_t number = weir_index_find(&row->keys, key);
+    if (number != WEIR_INDEX_ABSENT) return row->members.items[number];
+    if (key.size > LEAD_BYTES_MAX || row->members.count >= row->type->field_count + STRANGERS_MAX)
+        return &row->stranger;
+    weir_arena *own = &r->decoder->own;
+    return add_member(own, row, (weir_text){weir_arena_string(own, key), key.size});
+}
+
+/* Finds the member after `last` the slow way, and makes that the guess. NULL at the end. */
+__attribute__((noinline)) static member *learn_next(weir_json_reader *r, value_reader *row,
+                                                    member *last, const char **at) {
+    const char *lead = *at;
+    weir_text key;
+    bool closed;
+    *at = weir_json_item(&r->lexer, lead, last == &row->opening, &key, &closed);
+    if (!*at || closed) return NULL;
+    member *next = find_member(r, row, key);
+    size_t size = (size_t)(*at - lead);
+    if (size <= LEAD_BYTES_MAX) {
+        last->next = next;
+        last->lead_size = (uint32_t)size;
+        last->lead_spare = size < WEIR_BLOCK_BYTES ? 0xffffu << size & 0xffffu : 0;
+        memcpy(last->lead, lead, size);
+    }
+    return next;
+}
+
+static const char *read_text(weir_json_reader *r, const value_reader *value, weir_text text,
+                             const char *after, weir_target target) {
+    weir_status status =
+        weir_decoder_scalar(r->decoder, value->name, text, r->spelling, target, r->err);
+    return status == WEIR_OK ? after : NULL;
+}
+
+static inline const char *read_member(weir_json_reader *r, const member *m, const char *at,
+                                      uint32_t depth, weir_target row) {
+    const char *end = r->lexer.end, *after;
+    bool quoted = at < end && *at == '"';
+    weir_text text;
+    int64_t number;
+    if (m->quick == QUICK_SKIP) {
+        if (quoted) return weir_json_string(&r->lexer, at, &text);
+        after = weir_json_short_integer(at, end, &number);
+        return after ? after : weir_json_skip(&r->lexer, at, depth);
+    }
+    weir_target target = weir_target_field(row, m->field);
+    if (quoted) {
+        if (m->quick == QUICK_STRING)
+            return weir_json_string(&r->lexer, at, &target.column->text[row.row]);
+        if (m->quick == QUICK_TIME) {
+            after = weir_json_string(&r->lexer, at, &text);
+            return after ? read_text(r, m->value, text, after, target) : NULL;
+        }
+    } else if (m->quick == QUICK_BIGINT || m->quick == QUICK_INT) {
+        after = weir_json_short_integer(at, end, &number);
+        if (after && (m->quick == QUICK_BIGINT || number == (int32_t)number)) {
+            target.column->i64[row.row] = number;
+            return after;
+        }
+    }
+    return read_value(r, m->value, at, depth, target);
+}
+
+static bool fill_missing(weir_json_reader *r, const value_reader *row, weir_target target) {
+    for (uint32_t i = 0; i < row->type->field_count; i++) {
+        const member *m = row->members.items[i];
+        if (m->visit == row->visit) continue;
+        if (r->require_fields) {
+            weir_error_set(r->err, WEIR_ERR_DATA, "column \"%s\" is missing", m->value->name);
+            weir_error_hint(r->err, "Unset 'json.fail-on-missing-field' to read it as NULL.");
+            return false;
+        }
+        weir_target_set_null(weir_target_field(target, i), r->lexer.arena);
+    }
+    return true;
+}
+
+/* Like read_list(), it starts after the opening bracket, and `depth` counts that bracket. */
+static const char *read_row(weir_json_reader *r, value_reader *row, const char *at, uint32_t depth,
+                            weir_target target) {
+    const char *end = r->lexer.end;
+    uint64_t visit = ++row->visit;
+    uint32_t missing = row->type->field_count;
+    for (member *m = &row->opening;;) {
+        if (m->next && guess_holds(m, at, end)) {
+            at += m->lead_size;
+            m = m->next;
+        } else if (at < end && *at == '}') {
+            at++;
+            break;
+        } else {
+            const char *after = at;
+            m = learn_next(r, row, m, &after);
+            at = after;
+            if (!m) break;
+        }
+        if (m->value) {
+            if (m->visit == visit)
+                weir_target_reset(weir_target_field(target, m->field));
+            else
+                missing--;
+            m->visit = visit;
+        }
+        at = read_member(r, m, at, depth, target);
+        if (at) continue;
+        if (m->value && !r->culprit) r->culprit = m->value->name;
+        break;
+    }
+    return at && (missing == 0 || fill_missing(r, row, target)) ? at : NULL;
+}
+
+static weir_target add_entry(weir_builder *entries, weir_index *keys, weir_arena *arena,
+                             weir_text key) {
+    uint32_t number = weir_index_add(keys, arena, key);
+    if (number < entries->count) weir_target_reset(weir_builder_at(entries, number));
+    if (number == entries->count) weir_builder_add(entries, arena);
+    entries->column->fields[0].text[number] = key;
+    return weir_target_field(weir_builder_at(entries, number), 1);
+}
+
+static const char *read_list(weir_json_reader *r, value_reader *list, const char *at,
+                             uint32_t depth, weir_target target) {
+    weir_arena *arena = r->lexer.arena;
+    bool keyed = list->type->id != WEIR_ARRAY, closed;
+    weir_builder items = {0};
+    weir_index keys = {0};
+    weir_text key;
+    while (at) {
+        at = weir_json_item(&r->lexer, at, items.count == 0, keyed ? &key : NULL, &closed);
+        if (!at || closed) break;
+        if (!items.column) items = weir_builder_new(arena, target.column->type->element, 4);
+        weir_target item =
+            keyed ? add_entry(&items, &keys, arena, key) : weir_builder_add(&items, arena);
+        at = read_value(r, list->item, at, depth, item);
+    }
+    target.column->list[target.row] = weir_builder_list(&items);
+    return at;
+}
+
+/* A number with a fraction or an exponent loses them in an INT or a BIGINT. As in Flink it is a
+ * double on the way, which cannot harm an id: those are written as integers. */
+static bool truncate_real(weir_text text, weir_target target) {
+    double real;
+    if (!weir_double_parse(text, &real) || fabs(real) > 0x1p63) return false;
+    if (target.column->type->id == WEIR_INT && (real < INT32_MIN || real > INT32_MAX)) return false;
+    target.column->i64[target.row] = real == 0x1p63 ? INT64_MAX : (int64_t)real;
+    return true;
+}
+
+static const char *mismatch(weir_json_reader *r, const value_reader *value, const char *start,
+                            const char *after, weir_target target) {
+    if (!after) return NULL;
+    weir_text text = {start, (size_t)(after - start)};
+    return weir_decoder_mismatch(r->decoder, value->name, text, target, r->err) == WEIR_OK ? after
+                                                                                           : NULL;
+}
+
+/* `start` is the opening bracket. */
+static const char *read_nested(weir_json_reader *r, value_reader *value, const char *start,
+                               uint32_t depth, weir_target target) {
+    weir_type_id id = value->type->id;
+    if (!weir_json_descend(&r->lexer, start, depth)) return NULL;
+    if (id == WEIR_ROW && *start == '{') return read_row(r, value, start + 1, depth + 1, target);
+    if (value->item && (id == WEIR_ARRAY) == (*start == '['))
+        return read_list(r, value, start + 1, depth + 1, target);
+    if (weir_type_is_string(value->type))
+        return weir_json_compact(&r->lexer, start, depth, &r->decoder->buffer,
+                                 &target.column->text[target.row]);
+    return mismatch(r, value, start, weir_json_skip(&r->lexer, start, depth), target);
+}
+
+static const char *read_value(weir_json_reader *r, value_reader *value, const char *at,
+                              uint32_t depth, weir_target target) {
+    weir_type_id id = value->type->id;
+    weir_json_token token;
+    const char *after = weir_json_next(&r->lexer, at, &token);
+    if (!after) return NULL;
+    if (token.kind >= WEIR_JSON_OBJECT) return read_nested(r, value, after - 1, depth, target);
+    if (token.kind == WEIR_JSON_NULL) {
+        weir_target_set_null(target, r->lexer.arena);
+        return after;
+    }
+    if (token.kind == WEIR_JSON_REAL && (id == WEIR_INT || id == WEIR_BIGINT) &&
+        truncate_real(token.text, target))
+        return after;
+    if (token.kind != WEIR_JSON_STRING && weir_type_is_binary(value->type))
+        return mismatch(r, value, token.text.data, after, target);
+    return read_text(r, value, token.text, after, target);
+}
+
+static const char *start_message(weir_json_reader *r, weir_text message, weir_error *err) {
+    const char *at = message.data, *end = at + message.size;
+    r->lexer = (weir_json_lexer){.start = at, .end = end, .arena = r->decoder->arena};
+    r->culprit = NULL;
+    r->err = err;
+    if (message.size > 0 && *at == '{') return at;
+    if (message.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0) at += 3;
+    return weir_json_skip_space(at, end);
+}
+
+static weir_status explain_grammar(const weir_json_reader *r) {
+    const weir_json_lexer *lexer = &r->lexer;
+    const char *at = lexer->fault_at, *column = "";
+    if (r->culprit) column = weir_arena_format(lexer->arena, ", in column \"%s\"", r->culprit);
+    char shown[48];
+    weir_text_printable((weir_text){at, (size_t)(lexer->end - at)}, shown, sizeof shown);
+    if (lexer->start == lexer->end)
+        weir_error_set(r->err, WEIR_ERR_DATA, "the message is empty, which is not valid JSON");
+    else if (at == lexer->end)
+        weir_error_set(r->err, WEIR_ERR_DATA, "the JSON ends too soon%s: %s", column, lexer->fault);
+    else
+        weir_error_set(r->err, WEIR_ERR_DATA, "the JSON is malformed at byte %td%s: %s, at '%s'",
+                       at - lexer->start + 1, column, lexer->fault, shown);
+    return weir_error_hint(r->err,
+                           "Each message, or each line of a file, must be a whole JSON object. Set "
+                           "'%s.ignore-parse-errors' = 'true' to skip those that are not.",
+                           r->decoder->plan->format->name);
+}
+
+static weir_status end_message(weir_json_reader *r, const char *at) {
+    if (!at) return r->lexer.fault ? explain_grammar(r) : WEIR_ERR_DATA;
+    const weir_env *env = r->decoder->env;
+    /* Flink reads no further, so neither do we; but there may be rows in what is left. */
+    if (at != r->lexer.end && weir_json_skip_space(at, r->lexer.end) != r->lexer.end)
+        weir_log_rarely(env->run->monitor, "text after JSON", WEIR_LOG_WARN,
+                        "%s: text after the end of a JSON value is ignored; each object needs a "
+                        "message, or a line, of its own",
+                        env->node->label);
+    return WEIR_OK;
+}
+
+static const char *read_root(weir_json_reader *r, const char *at, uint32_t depth,
+                             weir_target target) {
+    if (at < r->lexer.end && *at == '{') return read_row(r, r->root, at + 1, depth + 1, target);
+    return weir_json_fail(&r->lexer, at, "expected an object");
+}
+
+weir_status weir_json_read_row(weir_json_reader *r, weir_text message, weir_target target,
+                               weir_error *err) {
+    return end_message(r, read_root(r, start_message(r, message, err), 0, target));
+}
+
+weir_status weir_json_read_rows(weir_json_reader *r, weir_text message, weir_error *err) {
+    const char *at = start_message(r, message, err);
+    if (at == r->lexer.end || *at != '[')
+        return end_message(r, read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT)));
+    at++;
+    for (bool first = true, closed = false; at && !closed; first = false) {
+        at = weir_json_item(&r->lexer, at, first, NULL, &closed);
+        if (at && !closed) at = read_root(r, at, 1, weir_decoder_add_row(r->decoder, WEIR_INSERT));
+    }
+    return end_message(r, at);
+}
