@@ -1,0 +1,362 @@
+/* keyed_test.c: entries against a plain array, through evictions, checkpoints and rescaling; and
+ * what checkpoints cost. */
+#include "tests/support/keyed_rig.h"
+
+#include "state/keyed/change.h"
+
+#define KIB INT64_C(1024)
+#define MIB (1024 * KIB)
+
+enum { PLAIN, EXPIRING, TABLES, SLOTS = 4, KEYS = 1200, TTL_MS = 500, VALUE_BYTES_MAX = 700 };
+
+static const weir_keyed_layout layout = {{{.value_bytes = 16}, {.ttl_ms = TTL_MS}}, TABLES};
+
+typedef struct {
+    uint64_t version; /* Decides the value; 0 if there is none. */
+    int64_t written_ms;
+} cell;
+
+typedef struct {
+    cell cells[TABLES][SLOTS][KEYS];
+    int64_t marks[WEIR_KEY_GROUPS];
+} model;
+
+typedef struct {
+    char bytes[32];
+    weir_address address;
+} place;
+
+/* Key 0 is empty, and the others have many lengths. */
+static const weir_address *place_of(place *p, int64_t slot, uint32_t key) {
+    memset(p->bytes, 'k', sizeof p->bytes);
+    memcpy(p->bytes, &key, sizeof key);
+    p->address = weir_address_of(slot - 1, (weir_text){p->bytes, key == 0 ? 0 : 4 + key % 23});
+    return &p->address;
+}
+
+static weir_text value_of(uint64_t version, char value[VALUE_BYTES_MAX]) {
+    size_t size = weir_random_below(&version, version % 16 == 0 ? VALUE_BYTES_MAX : 30);
+    for (size_t i = 0; i < size; i++) value[i] = (char)(version >> i % 57);
+    return (weir_text){value, size};
+}
+
+static bool is_alive(const keyed_rig *rig, uint32_t table, const cell *c) {
+    return c->version != 0 && (table == PLAIN || rig->now_ms - c->written_ms < TTL_MS);
+}
+
+static void check_entry(const keyed_rig *rig, uint32_t table, const cell *c, const weir_entry *e) {
+    char value[VALUE_BYTES_MAX];
+    assert_int_equal(e && weir_entry_exists(e), is_alive(rig, table, c));
+    if (is_alive(rig, table, c))
+        assert_true(weir_text_equal(weir_entry_value(e), value_of(c->version, value)));
+}
+
+static void change_some(keyed_rig *rig, model *m, uint64_t *seed) {
+    enum { COUNT = 70 };
+    uint32_t table = (uint32_t)weir_random_below(seed, TABLES);
+    weir_keyed *state = rig->states[weir_random_below(seed, rig->parallelism)];
+    uint64_t key_count = weir_random_below(seed, 3) ? KEYS : 40;
+    uint64_t removal_percent = weir_random_below(seed, 8) ? 15 : 90;
+    place places[COUNT];
+    weir_address addresses[COUNT];
+    cell *cells[COUNT];
+    weir_entry *entries[COUNT];
+    for (size_t i = 0; i < COUNT;) {
+        uint32_t key = (uint32_t)weir_random_below(seed, key_count);
+        int64_t slot = (int64_t)weir_random_below(seed, SLOTS);
+        addresses[i] = *place_of(&places[i], slot, key);
+        cells[i] = &m->cells[table][slot][key];
+        i += rig_owner(rig, addresses[i].hash) == state;
+    }
+    bool only_looks = weir_random_below(seed, 5) == 0;
+    (only_looks ? weir_keyed_find : weir_keyed_fetch)(state, table, addresses, COUNT, entries);
+    for (size_t i = 0; i < COUNT; i++) {
+        char value[VALUE_BYTES_MAX];
+        check_entry(rig, table, cells[i], entries[i]);
+        if (only_looks) continue;
+        bool removes = weir_random_below(seed, 100) < removal_percent;
+        *cells[i] = (cell){removes ? 0 : weir_random(seed), rig->now_ms};
+        if (removes)
+            weir_keyed_remove(state, entries[i]);
+        else
+            weir_keyed_set(state, entries[i], value_of(cells[i]->version, value));
+    }
+    uint32_t group = weir_key_group(addresses[0].hash);
+    weir_keyed_marks(state, group)[1] = m->marks[group] = (int64_t)weir_random(seed);
+}
+
+static void check_slot(keyed_rig *rig, const model *m, uint32_t table, int64_t slot) {
+    size_t expected = 0, seen = 0;
+    for (size_t key = 0; key < KEYS; key++)
+        expected += is_alive(rig, table, &m->cells[table][slot][key]);
+    uint64_t last_hash = 0;
+    for (uint32_t i = 0; i < rig->parallelism; i++)
+        for (weir_scan scan = weir_scan_of_slot(table, slot - 1); !scan.done; rig_release(rig)) {
+            weir_entry *entries[7];
+            size_t count = weir_keyed_scan(rig->states[i], &scan, entries, WEIR_COUNT(entries));
+            for (size_t at = 0; at < count; at++, seen++) {
+                weir_text key = weir_entry_key(entries[at]);
+                assert_true(entries[at]->hash > last_hash);
+                last_hash = entries[at]->hash;
+                check_entry(rig, table,
+                            &m->cells[table][slot][key.size ? weir_hash_load(key.data, 4) : 0],
+                            entries[at]);
+            }
+            int64_t found_slot = 0;
+            if (count == 0) continue;
+            assert_true(weir_keyed_next_slot(rig->states[i], table, slot - 1, &found_slot));
+            assert_int_equal(found_slot, slot - 1);
+        }
+    assert_int_equal(seen, expected);
+}
+
+static void check_all(keyed_rig *rig, const model *m) {
+    for (uint32_t table = 0; table < TABLES; table++)
+        for (int64_t slot = 0; slot < SLOTS; slot++) check_slot(rig, m, table, slot);
+    for (uint32_t group = 0; group < WEIR_KEY_GROUPS; group++) {
+        weir_keyed *state = rig->states[weir_key_group_owner(group, rig->parallelism)];
+        assert_int_equal(weir_keyed_marks(state, group)[1], m->marks[group]);
+    }
+}
+
+static void drop(keyed_rig *rig, model *m, uint32_t table, int64_t slot) {
+    memset(m->cells[table][slot], 0, sizeof m->cells[table][slot]);
+    for (uint32_t i = 0; i < rig->parallelism; i++)
+        weir_keyed_drop_slot(rig->states[i], table, slot - 1);
+}
+
+static void run_seed(uint64_t seed) {
+    static const int64_t budgets[] = {200 * KIB, 1500 * KIB, 64 * MIB};
+    weir_error err;
+    keyed_rig *rig = rig_new(layout, budgets[seed % 3], 1 + (uint32_t)(seed % 2));
+    model *now = weir_calloc(2, sizeof *now), *saved = now + 1;
+    for (size_t group = 0; group < WEIR_KEY_GROUPS; group++) now->marks[group] = WEIR_TIME_MIN;
+    *saved = *now;
+    weir_snapshot completed = {0}, failed = {0};
+    for (int step = 0; step < 900; step++) {
+        uint64_t dice = weir_random_below(&seed, 1000);
+        uint32_t table = (uint32_t)weir_random_below(&seed, TABLES);
+        int64_t slot = (int64_t)weir_random_below(&seed, SLOTS);
+        if (dice < 600) {
+            change_some(rig, now, &seed);
+            rig_release(rig);
+        } else if (dice < 780) {
+            rig_snapshot(rig, &completed);
+            *saved = *now;
+        } else if (dice < 830) {
+            rig_snapshot(rig, &failed);
+        } else if (dice < 900) {
+            rig_run_background(rig);
+        } else if (dice < 960) {
+            rig_set_time(rig, rig->now_ms + (int64_t)weir_random_below(&seed, 100));
+        } else if (dice < 972) {
+            drop(rig, now, table, slot);
+        } else if (dice < 974) {
+            for (uint32_t i = 0; i < TABLES * SLOTS; i++) drop(rig, now, i / SLOTS, i % SLOTS);
+        } else if (dice < 992) {
+            check_slot(rig, now, table, slot);
+        } else {
+            uint32_t other = 1 + (uint32_t)weir_random_below(&seed, RIG_SUBTASKS_MAX);
+            if (dice % 4 == 0) rig->settings.memory_bytes = budgets[weir_random_below(&seed, 3)];
+            assert_ok(rig_reopen(rig, &completed, dice % 2 ? other : rig->parallelism, &err));
+            *now = *saved;
+            check_all(rig, now);
+        }
+    }
+    check_all(rig, now);
+    weir_snapshot_free(&completed);
+    weir_snapshot_free(&failed);
+    rig_free(rig);
+    free(now);
+}
+
+static void agrees_with_a_model(void **unused) {
+    (void)unused;
+    const char *wanted = getenv("WEIR_SEEDS");
+    uint64_t seed_count = wanted ? strtoull(wanted, NULL, 10) : 6;
+    for (uint64_t seed = 0; seed < seed_count; seed++) run_seed(seed);
+}
+
+/* Gives `count` keys from `first` a value of 100 bytes that does not compress. */
+static void fill(keyed_rig *rig, uint32_t table, int64_t slot, uint32_t first, uint32_t count) {
+    for (uint32_t key = first; key < first + count; key++) {
+        place p;
+        weir_entry *entry;
+        weir_keyed *state = rig_owner(rig, place_of(&p, slot, key)->hash);
+        weir_keyed_fetch(state, table, &p.address, 1, &entry);
+        char *value = weir_keyed_write(state, entry, 100);
+        for (size_t i = 0; i < 100; i++) value[i] = (char)weir_random(&rig->seed);
+        if (key % 256 == 0) rig_release(rig);
+    }
+    rig_release(rig);
+}
+
+static void settle(keyed_rig *rig, weir_snapshot *snapshot) {
+    do {
+        rig_snapshot(rig, snapshot);
+        rig_run_background(rig);
+    } while (weir_keyed_wants_checkpoint(rig->states[0]));
+}
+
+static const int64_t in_memory_and_on_disk[] = {256 * MIB, 2 * MIB};
+
+static void a_checkpoint_costs_what_changed(void **unused) {
+    (void)unused;
+    for (size_t i = 0; i < WEIR_COUNT(in_memory_and_on_disk); i++) {
+        keyed_rig *rig = rig_new(layout, in_memory_and_on_disk[i], 1);
+        weir_snapshot before = {0}, after = {0};
+        fill(rig, PLAIN, 0, 0, 40000);
+        settle(rig, &before);
+        assert_in_range(rig_new_bytes(&before, NULL), 4000000, 8000000);
+        fill(rig, PLAIN, 0, 7000, 100);
+        rig_snapshot(rig, &after);
+        assert_in_range(rig_new_bytes(&after, &before), 10000, 14000);
+        rig_snapshot(rig, &before);
+        assert_int_equal(rig_new_bytes(&before, &after), 0);
+        weir_snapshot_free(&before);
+        weir_snapshot_free(&after);
+        rig_free(rig);
+    }
+}
+
+static void what_lives_between_barriers_costs_nothing(void **unused) {
+    (void)unused;
+    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    weir_snapshot snapshot = {0};
+    fill(rig, PLAIN, 0, 0, 1000);
+    fill(rig, PLAIN, 1, 0, 1000);
+    weir_keyed_drop_slot(rig->states[0], PLAIN, -1);
+    for (weir_scan scan = weir_scan_of_slot(PLAIN, 0); !scan.done; rig_release(rig)) {
+        weir_entry *entries[100];
+        size_t count = weir_keyed_scan(rig->states[0], &scan, entries, WEIR_COUNT(entries));
+        for (size_t i = 0; i < count; i++) weir_keyed_remove(rig->states[0], entries[i]);
+    }
+    rig_snapshot(rig, &snapshot);
+    assert_int_equal(snapshot.parts.items[0].piece_count, 0);
+    weir_snapshot_free(&snapshot);
+    rig_free(rig);
+}
+
+static void the_chain_stays_short_and_small(void **unused) {
+    (void)unused;
+    for (size_t i = 0; i < WEIR_COUNT(in_memory_and_on_disk); i++) {
+        weir_error err;
+        keyed_rig *rig = rig_new(layout, in_memory_and_on_disk[i], 1);
+        weir_snapshot snapshot = {0};
+        fill(rig, PLAIN, 0, 0, 10000);
+        for (uint32_t round = 0; round < 1000; round++) {
+            fill(rig, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
+            rig_snapshot(rig, &snapshot);
+            rig_run_background(rig);
+            assert_in_range(snapshot.parts.items[0].piece_count, 1, 200);
+            assert_in_range(rig_new_bytes(&snapshot, NULL), 1000000, 7000000);
+        }
+        assert_ok(rig_reopen(rig, &snapshot, 1, &err));
+        assert_true(rig_rows_held(rig) >= 10000);
+
+        weir_keyed_drop_slot(rig->states[0], PLAIN, -1);
+        settle(rig, &snapshot);
+        assert_in_range(rig_new_bytes(&snapshot, NULL), 0, 100);
+        weir_snapshot_free(&snapshot);
+        rig_free(rig);
+    }
+}
+
+static void entries_expire_without_being_read(void **unused) {
+    (void)unused;
+    keyed_rig *rig = rig_new(layout, 64 * MIB, 2);
+    for (uint32_t round = 0; round < 300; round++) {
+        rig_set_time(rig, round * INT64_C(10));
+        fill(rig, EXPIRING, 0, round * 100, 100);
+        assert_in_range(rig_rows_held(rig), 100, 2 * 100 * TTL_MS / 10);
+    }
+    while (rig_rows_held(rig) > 0) {
+        assert_in_range(rig->envs[0].wake_at_ms, 1, 5000);
+        rig_set_time(rig, rig->now_ms + 10);
+        assert_true(rig->now_ms < 3000 + 10 * TTL_MS);
+        rig_release(rig);
+    }
+    rig_free(rig);
+}
+
+/* Restores from a copy of a part, with other data and another first piece. */
+static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text delta,
+                                   weir_error *err) {
+    weir_snapshot altered = {.owner = "test", .parallelism = 1};
+    weir_bytes bytes = {0};
+    weir_bytes_append(&bytes, delta.data, delta.size);
+    weir_piece *piece = weir_piece_of_bytes(&bytes, WEIR_PIECE_LASTING);
+    weir_snapshot_add(&altered, "keyed", data, &piece, 1);
+    weir_piece_release(piece);
+    weir_status status = rig_reopen(rig, &altered, 1, err);
+    weir_snapshot_free(&altered);
+    return status;
+}
+
+static void bad_bytes_are_refused(void **unused) {
+    (void)unused;
+    weir_error err;
+    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    weir_snapshot snapshot = {0};
+    weir_bytes buffer = {0};
+    weir_text data, delta;
+    fill(rig, EXPIRING, 0, 0, 3);
+    rig_snapshot(rig, &snapshot);
+    data = snapshot.parts.items[0].data;
+    assert_ok(weir_piece_read(snapshot.parts.items[0].pieces[0], &buffer, &delta, &err));
+
+    weir_text *both[] = {&data, &delta};
+    for (size_t which = 0; which < WEIR_COUNT(both); which++) {
+        weir_text *text = both[which], whole = *text;
+        char *copy = weir_arena_copy(&snapshot.arena, whole.data, whole.size);
+        text->data = copy;
+        for (text->size = 1; text->size < whole.size; text->size++)
+            assert_fails(restore_altered(rig, data, delta, &err), WEIR_ERR_CORRUPT, "malformed");
+        for (size_t at = 1; at < whole.size; at++) {
+            copy[at] ^= (char)0x85;
+            weir_status status = restore_altered(rig, data, delta, &err);
+            assert_true(status == WEIR_OK || status == WEIR_ERR_CORRUPT);
+            copy[at] = whole.data[at];
+        }
+        copy[0] = WEIR_KEYED_FORMAT + 1;
+        assert_fails(restore_altered(rig, data, delta, &err), WEIR_ERR_REFUSED, "version 2");
+        *text = whole;
+    }
+    assert_ok(restore_altered(rig, data, delta, &err));
+    assert_int_equal(rig_rows_held(rig), 3);
+    weir_bytes_free(&buffer);
+    weir_snapshot_free(&snapshot);
+    rig_free(rig);
+}
+
+static void a_failed_disk_stops_checkpoints(void **unused) {
+    (void)unused;
+    weir_error err;
+    keyed_rig *rig = rig_new(layout, 200 * KIB, 1);
+    weir_snapshot snapshot = {0};
+    weir_keyed *state = rig->states[0];
+    weir_folder_remove(rig->folder);
+    for (uint32_t key = 0; key < 10000; key++) {
+        place p;
+        weir_entry *entry;
+        weir_keyed_fetch(state, PLAIN, place_of(&p, 0, key), 1, &entry);
+        weir_keyed_write(state, entry, 8);
+    }
+    assert_fails(weir_keyed_release(state, &err), WEIR_ERR_IO, rig->folder);
+    assert_fails(weir_keyed_snapshot(state, &snapshot, &err), WEIR_ERR_IO, rig->folder);
+    assert_int_equal(snapshot.parts.count, 0);
+    rig_free(rig);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_a_model),
+        cmocka_unit_test(a_checkpoint_costs_what_changed),
+        cmocka_unit_test(what_lives_between_barriers_costs_nothing),
+        cmocka_unit_test(the_chain_stays_short_and_small),
+        cmocka_unit_test(entries_expire_without_being_read),
+        cmocka_unit_test(bad_bytes_are_refused),
+        cmocka_unit_test(a_failed_disk_stops_checkpoints),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,192 @@
+/* ordered_test.c: ordered items and timers against plain arrays. */
+#include "tests/support/keyed_rig.h"
+
+#include "state/keyed/ordered.h"
+#include "state/keyed/timers.h"
+
+enum { NAMES = 6000, NONE = -1, TEXT_BYTES_MAX = 2100, TTL_MS = 1000 };
+
+typedef struct {
+    keyed_rig *rig;
+    weir_keyed *state;
+    weir_entry *root;
+    int32_t sizes[NAMES]; /* Of each name's value, or NONE. */
+    int64_t written_ms[NAMES];
+} tree;
+
+/* The number, and then filler; a few are longer than a page. */
+static weir_text text_of(int64_t number, size_t size, char text[TEXT_BYTES_MAX]) {
+    memset(text, (char)number, size);
+    weir_name_of_i64(number, text);
+    return (weir_text){text, size};
+}
+
+static weir_text name_of(int64_t number, char text[TEXT_BYTES_MAX]) {
+    return text_of(number, number % 501 == 0 ? 2000 : 8 + (size_t)number % 90, text);
+}
+
+static void fetch_root(tree *t) {
+    weir_address address = weir_address_of(0, weir_text_of("key"));
+    t->state = rig_owner(t->rig, address.hash);
+    weir_keyed_fetch(t->state, 0, &address, 1, &t->root);
+}
+
+static bool is_alive(const tree *t, int64_t n) {
+    int64_t ttl_ms = t->rig->layout.tables[0].ttl_ms;
+    return t->sizes[n] != NONE && (ttl_ms == 0 || t->rig->now_ms - t->written_ms[n] < ttl_ms);
+}
+
+static void check_walk(tree *t, bool found, weir_cursor *cursor, int64_t from, int64_t direction,
+                       int64_t steps) {
+    char text[TEXT_BYTES_MAX];
+    for (int64_t n = from; n >= 0 && n < NAMES; n += direction) {
+        if (!is_alive(t, n)) continue;
+        assert_true(found);
+        assert_true(weir_text_equal(cursor->name, name_of(n, text)));
+        assert_true(weir_text_equal(cursor->value, text_of(~n, (size_t)t->sizes[n], text)));
+        if (steps-- == 0) return;
+        found = direction > 0 ? weir_cursor_next(cursor) : weir_cursor_previous(cursor);
+    }
+    assert_false(found);
+}
+
+static void change(tree *t, int64_t n, bool adds, uint64_t *seed) {
+    char name_bytes[TEXT_BYTES_MAX], text[TEXT_BYTES_MAX];
+    weir_text name = name_of(n, name_bytes), value;
+    weir_cursor cursor;
+    assert_int_equal(weir_ordered_get(t->state, t->root, name, &value), is_alive(t, n));
+    check_walk(t, weir_ordered_seek(t->state, t->root, name, &cursor), &cursor, n, 1, 1);
+    check_walk(t, weir_ordered_seek_back(t->state, t->root, name, &cursor), &cursor, n, -1, 1);
+    size_t size = weir_random_below(seed, weir_random_below(seed, 200) ? 40 : TEXT_BYTES_MAX);
+    if (adds)
+        assert_int_equal(weir_ordered_put(t->state, t->root, name, text_of(~n, size, text)),
+                         !is_alive(t, n));
+    else
+        assert_int_equal(weir_ordered_remove(t->state, t->root, name), is_alive(t, n));
+    t->sizes[n] = adds ? (int32_t)size : NONE;
+    t->written_ms[n] = t->rig->now_ms;
+}
+
+static void run_seed(uint64_t seed, int64_t ttl_ms, int64_t memory_bytes) {
+    weir_error err;
+    weir_snapshot snapshot = {0};
+    tree *t = weir_malloc(sizeof *t);
+    t->rig = rig_new((weir_keyed_layout){{{32, ttl_ms, true}}, 1}, memory_bytes, 1);
+    memset(t->sizes, NONE, sizeof t->sizes);
+    for (int round = 0; round < 24; round++) {
+        /* Runs that rise, fall or jump about; growing at first, and shrinking later. */
+        static const int64_t strides[] = {1, NAMES - 1, 1237};
+        int64_t n = (int64_t)weir_random_below(&seed, NAMES), stride = strides[round % 3];
+        bool adds = round < 9 || weir_random_below(&seed, 4) == 0;
+        fetch_root(t);
+        for (int i = 0; i < 1500; i++, n = (n + stride) % NAMES) change(t, n, adds, &seed);
+
+        weir_cursor cursor;
+        check_walk(t, weir_ordered_seek(t->state, t->root, weir_text_of(""), &cursor), &cursor, 0,
+                   1, NAMES);
+        check_walk(t, weir_ordered_last(t->state, t->root, &cursor), &cursor, NAMES - 1, -1, NAMES);
+        uint64_t count = 0;
+        for (n = 0; n < NAMES; n++) count += is_alive(t, n);
+        assert_in_range(weir_ordered_count(t->root), count, ttl_ms > 0 ? NAMES : count);
+
+        rig_set_time(t->rig, t->rig->now_ms + TTL_MS / 5);
+        rig_release(t->rig);
+        rig_snapshot(t->rig, &snapshot);
+        if (round % 7 == 6) assert_ok(rig_reopen(t->rig, &snapshot, 1 + (uint32_t)round % 3, &err));
+    }
+    fetch_root(t);
+    if (ttl_ms == 0 && seed % 2) weir_ordered_clear(t->state, t->root);
+    for (int64_t n = 0; n < NAMES && ttl_ms == 0 && seed % 2 == 0; n++) change(t, n, false, &seed);
+    for (int i = 0; i < 20; i++) {
+        rig_set_time(t->rig, t->rig->now_ms + TTL_MS / 2);
+        rig_release(t->rig);
+    }
+    fetch_root(t);
+    assert_false(weir_entry_exists(t->root));
+    if (memory_bytes > 1 << 20) assert_int_equal(rig_rows_held(t->rig), 0); /* No page is left. */
+    weir_snapshot_free(&snapshot);
+    rig_free(t->rig);
+    free(t);
+}
+
+static void items_agree_with_a_model(void **unused) {
+    (void)unused;
+    for (uint64_t seed = 0; seed < 6; seed++)
+        run_seed(seed, seed % 3 == 2 ? TTL_MS : 0, seed < 4 ? 64 << 20 : 300 << 10);
+}
+
+static void a_change_to_a_long_list_costs_a_page(void **unused) {
+    (void)unused;
+    tree *t = weir_malloc(sizeof *t);
+    weir_snapshot before = {0}, after = {0};
+    char name[8];
+    t->rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
+    fetch_root(t);
+    for (int64_t n = 0; n < 100000; n++)
+        weir_ordered_put(t->state, t->root, weir_name_of_i64(n, name), weir_text_of("a value"));
+    rig_snapshot(t->rig, &before);
+    assert_in_range(rig_new_bytes(&before, NULL), 1500000, 2200000);
+    fetch_root(t);
+    weir_ordered_put(t->state, t->root, weir_name_of_i64(100000, name), weir_text_of("one more"));
+    rig_snapshot(t->rig, &after);
+    assert_in_range(rig_new_bytes(&after, &before), 16, 4000);
+    weir_snapshot_free(&before);
+    weir_snapshot_free(&after);
+    rig_free(t->rig);
+    free(t);
+}
+
+enum { TIMERS = 20000 };
+
+static weir_timer timer_of(const uint64_t *number) {
+    weir_text key = {(const char *)number, sizeof *number};
+    int64_t time_ms = *number == 1 ? WEIR_TIME_MAX : (int64_t)(*number * 7919 % 5000) - 1000;
+    return (weir_timer){time_ms, key, weir_key_group(weir_hash(key))};
+}
+
+static void timers_come_once_and_in_order(void **unused) {
+    (void)unused;
+    weir_error err;
+    weir_snapshot snapshot = {0};
+    weir_arena arena = {0};
+    keyed_rig *rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 300 << 10, 1);
+    weir_timers *timers = weir_timers_open(rig->states[0], 0);
+    assert_true(weir_timers_next_ms(timers) == WEIR_TIME_MAX);
+    for (uint64_t i = 0; i < UINT64_C(2) * TIMERS; i++) {
+        uint64_t number = i % TIMERS;
+        (i >= TIMERS && number % 3 == 0 ? weir_timers_cancel : weir_timers_set)(timers,
+                                                                                timer_of(&number));
+        if (i % 1000 == 0) rig_release(rig);
+    }
+    weir_timers_close(timers);
+    rig_snapshot(rig, &snapshot);
+    assert_ok(rig_reopen(rig, &snapshot, 3, &err));
+
+    uint8_t *fired = WEIR_NEW(&arena, uint8_t, TIMERS);
+    for (uint32_t i = 0; i < rig->parallelism; i++) {
+        timers = weir_timers_open(rig->states[i], 0);
+        weir_timer timer;
+        assert_false(weir_timers_take(timers, weir_timers_next_ms(timers) - 1, &arena, &timer));
+        for (int64_t last_ms = WEIR_TIME_MIN;
+             weir_timers_take(timers, WEIR_TIME_MAX, &arena, &timer); last_ms = timer.time_ms) {
+            uint64_t number = weir_hash_load(timer.key.data, 8);
+            assert_true(timer.time_ms >= last_ms && timer.time_ms == timer_of(&number).time_ms);
+            fired[number]++;
+        }
+        weir_timers_close(timers);
+    }
+    for (size_t number = 0; number < TIMERS; number++)
+        assert_int_equal(fired[number], number % 3 != 0);
+    weir_arena_free(&arena);
+    weir_snapshot_free(&snapshot);
+    rig_free(rig);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(items_agree_with_a_model),
+        cmocka_unit_test(a_change_to_a_long_list_costs_a_page),
+        cmocka_unit_test(timers_come_once_and_in_order),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
