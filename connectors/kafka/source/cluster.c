@@ -1,0 +1,202 @@
+/* cluster.c: asks a cluster for metadata and offsets, always with a deadline. */
+#include "connectors/kafka/source/cluster.h"
+
+#include <stdio.h>
+
+weir_status weir_kafka_cluster_connect(weir_kafka_cluster *cluster, weir_error *err) {
+    /* This client reads no records. To it, the end of a partition is the high watermark. */
+    static const weir_kafka_property fixed[] = {{"isolation.level", "read_uncommitted"}, {0}};
+    const weir_kafka_client_spec spec = {RD_KAFKA_CONSUMER, &cluster->table->properties,
+                                         cluster->who, .fixed = fixed};
+    WEIR_TRY(weir_kafka_client_open(cluster->run, &spec, &cluster->client, err));
+    rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
+    for (size_t i = 0; i < cluster->table->topics.count; i++) {
+        rd_kafka_topic_t *topic = rd_kafka_topic_new(handle, cluster->table->topics.items[i], NULL);
+        WEIR_ASSERT(topic); /* Planning has checked the name. */
+        WEIR_VEC_PUSH(cluster->listed, topic);
+    }
+    return WEIR_OK;
+}
+
+void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster) {
+    for (size_t i = 0; i < cluster->listed.count; i++)
+        rd_kafka_topic_destroy(cluster->listed.items[i]);
+    free(cluster->listed.items);
+    weir_kafka_client_close(cluster->client);
+    *cluster = (weir_kafka_cluster){cluster->run, cluster->table, .who = cluster->who};
+}
+
+static int deadline_ms(const weir_kafka_cluster *cluster) {
+    return WEIR_KAFKA_CALL_MS << WEIR_MIN(cluster->timeouts / 3, 2U);
+}
+
+static weir_status conclude(weir_kafka_cluster *cluster, const char *what, rd_kafka_resp_err_t code,
+                            weir_error *err) {
+    rd_kafka_poll(weir_kafka_client_handle(cluster->client), 0); /* Or its events would pile up. */
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) cluster->timeouts++;
+    return code ? weir_kafka_client_wait(cluster->client, what, code, err) : WEIR_OK;
+}
+
+static weir_kafka_topic_view view_topic(weir_arena *arena, const rd_kafka_metadata_topic_t *topic) {
+    weir_kafka_topic_view view = {
+        .name = weir_arena_format(arena, "%s", topic->topic),
+        .partition_count = topic->partition_cnt,
+        .has_leader = WEIR_NEW(arena, bool, (size_t)topic->partition_cnt),
+    };
+    for (int i = 0; i < topic->partition_cnt; i++) {
+        const rd_kafka_metadata_partition_t *partition = &topic->partitions[i];
+        if (partition->id >= 0 && partition->id < topic->partition_cnt)
+            view.has_leader[partition->id] = partition->leader >= 0;
+    }
+    return view;
+}
+
+static weir_status view_topics(weir_kafka_cluster *cluster, const rd_kafka_metadata_t *metadata,
+                               weir_arena *arena, weir_kafka_survey *survey, weir_error *err) {
+    for (int i = 0; i < metadata->topic_cnt; i++) {
+        const rd_kafka_metadata_topic_t *topic = &metadata->topics[i];
+        bool internal = strcmp(topic->topic, "__consumer_offsets") == 0 ||
+                        strcmp(topic->topic, "__transaction_state") == 0;
+        if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+            (internal && cluster->table->topic_pattern) ||
+            !weir_kafka_table_has_topic(cluster->table, topic->topic))
+            continue;
+        if (topic->err)
+            return conclude(cluster, weir_arena_format(arena, "topic \"%s\"", topic->topic),
+                            topic->err, err);
+        WEIR_ARENA_PUSH(arena, survey->topics, view_topic(arena, topic));
+    }
+    return WEIR_OK;
+}
+
+static weir_status identify(weir_kafka_cluster *cluster, weir_arena *arena,
+                            weir_kafka_survey *survey, weir_error *err) {
+    rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
+    char *cluster_id = rd_kafka_clusterid(handle, 0);
+    if (cluster_id) {
+        snprintf(survey->cluster_id.text, sizeof survey->cluster_id.text, "%s", cluster_id);
+        rd_kafka_mem_free(handle, cluster_id);
+    }
+    size_t count = survey->topics.count;
+    const char **names = WEIR_NEW(arena, const char *, count);
+    weir_kafka_id *ids = WEIR_NEW(arena, weir_kafka_id, count);
+    for (size_t i = 0; i < count; i++) names[i] = survey->topics.items[i].name;
+    rd_kafka_resp_err_t code =
+        weir_kafka_topic_ids(handle, names, count, deadline_ms(cluster), ids);
+    for (size_t i = 0; i < count; i++) survey->topics.items[i].id = ids[i];
+    return conclude(cluster, "the ids of its topics", code, err);
+}
+
+weir_status weir_kafka_cluster_survey(weir_kafka_cluster *cluster, weir_arena *arena,
+                                      weir_kafka_survey *survey, weir_error *err) {
+    *survey = (weir_kafka_survey){0};
+    const rd_kafka_metadata_t *metadata = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(weir_kafka_client_handle(cluster->client),
+                                                 cluster->table->topic_pattern != NULL, NULL,
+                                                 &metadata, deadline_ms(cluster));
+    if (code) return conclude(cluster, "its topics", code, err);
+    weir_status status = view_topics(cluster, metadata, arena, survey, err);
+    rd_kafka_metadata_destroy(metadata);
+    return status == WEIR_OK ? identify(cluster, arena, survey, err) : status;
+}
+
+const weir_kafka_topic_view *weir_kafka_survey_find(const weir_kafka_survey *survey,
+                                                    const char *topic) {
+    for (size_t i = 0; i < survey->topics.count; i++)
+        if (strcmp(survey->topics.items[i].name, topic) == 0) return &survey->topics.items[i];
+    return NULL;
+}
+
+static rd_kafka_resp_err_t take_offsets(const weir_kafka_addresses *partitions,
+                                        const rd_kafka_topic_partition_list_t *answers,
+                                        int64_t *offsets) {
+    for (size_t i = 0; i < partitions->count; i++) {
+        const weir_kafka_address *wanted = &partitions->items[i];
+        const rd_kafka_topic_partition_t *answer =
+            rd_kafka_topic_partition_list_find(answers, wanted->topic, wanted->partition);
+        if (!answer) return RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
+        if (answer->err) return answer->err;
+        offsets[i] = answer->offset;
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t ask_group(weir_kafka_cluster *cluster,
+                                     const weir_kafka_addresses *partitions,
+                                     const rd_kafka_topic_partition_list_t *list,
+                                     int64_t *offsets) {
+    rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
+    weir_kafka_request request = weir_kafka_request_begin(handle, deadline_ms(cluster));
+    /* An earlier job may still be committing its last offsets in a transaction. */
+    rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(request.options, 1));
+    rd_kafka_ListConsumerGroupOffsets_t *question =
+        rd_kafka_ListConsumerGroupOffsets_new(cluster->table->properties.group_id, list);
+    rd_kafka_ListConsumerGroupOffsets(handle, &question, 1, request.options, request.queue);
+    rd_kafka_ListConsumerGroupOffsets_destroy(question);
+
+    const rd_kafka_topic_partition_list_t *answers = NULL;
+    rd_kafka_resp_err_t code = weir_kafka_request_await(&request, deadline_ms(cluster));
+    if (!code) {
+        size_t count;
+        const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
+            rd_kafka_event_ListConsumerGroupOffsets_result(request.answer), &count);
+        code = weir_kafka_group_answers(groups, count, &answers);
+    }
+    if (!code) code = take_offsets(partitions, answers, offsets);
+    weir_kafka_request_end(&request);
+    return code;
+}
+
+rd_kafka_resp_err_t weir_kafka_group_answers(const rd_kafka_group_result_t **groups, size_t count,
+                                             const rd_kafka_topic_partition_list_t **answers) {
+    if (count != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
+    rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
+    if (code) return code;
+    *answers = rd_kafka_group_result_partitions(groups[0]);
+    if (!*answers) return RD_KAFKA_RESP_ERR__BAD_MSG;
+    for (int i = 0; !code && i < (*answers)->cnt; i++) code = (*answers)->elems[i].err;
+    return code;
+}
+
+static rd_kafka_resp_err_t ask_leaders(weir_kafka_cluster *cluster,
+                                       const weir_kafka_addresses *partitions,
+                                       rd_kafka_topic_partition_list_t *list, int64_t which,
+                                       int64_t *offsets) {
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(weir_kafka_client_handle(cluster->client),
+                                                          list, deadline_ms(cluster));
+    if (!code) code = take_offsets(partitions, list, offsets);
+    /* A partition whose leader was not asked is left as it was, with no error. */
+    for (size_t i = 0; !code && i < partitions->count; i++)
+        if (which < 0 ? offsets[i] < 0 : which > 0 && offsets[i] == which)
+            code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    return code;
+}
+
+weir_status weir_kafka_cluster_offsets(weir_kafka_cluster *cluster,
+                                       const weir_kafka_addresses *partitions, int64_t which,
+                                       weir_arena *arena, const int64_t **result, weir_error *err) {
+    int64_t *offsets = WEIR_NEW(arena, int64_t, partitions->count);
+    *result = offsets;
+    if (partitions->count == 0) return WEIR_OK;
+    rd_kafka_topic_partition_list_t *list =
+        rd_kafka_topic_partition_list_new((int)partitions->count);
+    for (const weir_kafka_address *at = partitions->items; list->cnt < (int)partitions->count; at++)
+        rd_kafka_topic_partition_list_add(list, at->topic, at->partition)->offset = which;
+
+    const char *what = "the offsets of its partitions";
+    rd_kafka_resp_err_t code;
+    if (which == WEIR_KAFKA_COMMITTED) {
+        what = weir_arena_format(arena, "the offsets of group \"%s\"",
+                                 cluster->table->properties.group_id);
+        code = ask_group(cluster, partitions, list, offsets);
+    } else {
+        code = ask_leaders(cluster, partitions, list, which, offsets);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return conclude(cluster, what, code, err);
+}
+
+void weir_kafka_cluster_answered(weir_kafka_cluster *cluster) {
+    cluster->timeouts = 0;
+    weir_kafka_client_resume(cluster->client);
+}

@@ -1,0 +1,68 @@
+/* cluster.h: the questions that a source asks its cluster.
+ *   (1) They go by a client of their own. A broker answers a connection's requests in order, so
+ *       on the fetcher's they would queue behind its long polls.
+ *   (2) Each blocks, up to a deadline. WEIR_AGAIN means that there was no answer, and that the
+ *       monitor has been told. */
+#ifndef WEIR_KAFKA_CLUSTER_H
+#define WEIR_KAFKA_CLUSTER_H
+
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/source/position.h"
+#include "connectors/kafka/table.h"
+
+/* Set the first three, and zero the rest. */
+typedef struct {
+    weir_run *run;
+    const weir_kafka_table *table;
+    const char *who;
+
+    weir_kafka_client *client;
+    WEIR_VEC(rd_kafka_topic_t *) listed; /* Holding these makes a metadata request name them. */
+    unsigned timeouts;                   /* In a row: a slow cluster is given longer. */
+} weir_kafka_cluster;
+
+weir_status weir_kafka_cluster_connect(weir_kafka_cluster *cluster, weir_error *err);
+void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster); /* It may connect again. */
+
+typedef struct {
+    const char *name;
+    weir_kafka_id id;
+    int32_t partition_count;
+    bool *has_leader; /* For each partition. */
+} weir_kafka_topic_view;
+
+typedef struct {
+    weir_kafka_id cluster_id;
+    WEIR_VEC(weir_kafka_topic_view) topics; /* Those of the table that exist. */
+} weir_kafka_survey;
+
+weir_status weir_kafka_cluster_survey(weir_kafka_cluster *cluster, weir_arena *arena,
+                                      weir_kafka_survey *survey, weir_error *err);
+/* NULL if the topic does not exist. */
+const weir_kafka_topic_view *weir_kafka_survey_find(const weir_kafka_survey *survey,
+                                                    const char *topic);
+
+typedef struct {
+    const char *topic;
+    int32_t partition;
+} weir_kafka_address;
+
+typedef WEIR_VEC(weir_kafka_address) weir_kafka_addresses;
+
+/* Beside RD_KAFKA_OFFSET_BEGINNING and RD_KAFKA_OFFSET_END, which is the high watermark. */
+#define WEIR_KAFKA_COMMITTED RD_KAFKA_OFFSET_STORED
+
+/* Gives an offset for each partition, in `arena`. `which` is one of the three above, or a time in
+ * milliseconds. The offset is negative where the group has none, or no record is that late. */
+weir_status weir_kafka_cluster_offsets(weir_kafka_cluster *cluster,
+                                       const weir_kafka_addresses *partitions, int64_t which,
+                                       weir_arena *arena, const int64_t **offsets, weir_error *err);
+
+/* The partitions in an admin answer about one group, or the first error anywhere in it. */
+rd_kafka_resp_err_t weir_kafka_group_answers(const rd_kafka_group_result_t **groups, size_t count,
+                                             const rd_kafka_topic_partition_list_t **answers);
+
+/* Every question of late has had its answer: ends the wait, if there is one. */
+void weir_kafka_cluster_answered(weir_kafka_cluster *cluster);
+
+#endif

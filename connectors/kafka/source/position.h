@@ -1,0 +1,39 @@
+/* position.h: how far one partition has been read, as a checkpoint keeps it.
+ *   (1) An offset means nothing without the log that it counts in, so the ids of the cluster and
+ *       the topic, and the leader's epoch, are saved with it. */
+#ifndef WEIR_KAFKA_POSITION_H
+#define WEIR_KAFKA_POSITION_H
+
+#include "connectors/kafka/compat.h"
+#include "runtime/checkpoint/snapshot.h"
+
+#define WEIR_KAFKA_NO_END INT64_MAX
+
+typedef struct {
+    const char *topic;
+    int32_t partition;
+    weir_kafka_id cluster_id, topic_id;
+    int64_t offset;  /* The next to read. */
+    int32_t epoch;   /* Of the leader that wrote the offset before it. */
+    int64_t end;     /* Bounded input stops before this offset. */
+    int64_t skipped; /* Offsets that were deleted unread, with a person's consent. */
+} weir_kafka_position;
+
+/* All that a source saved. */
+typedef struct {
+    const char *end_words; /* The bound that the ends came from; NULL if it has never started. */
+    WEIR_VEC(weir_kafka_position) positions;
+} weir_kafka_saved;
+
+/* `topic "bids" partition 3` */
+const char *weir_kafka_partition_name(weir_arena *arena, const char *topic, int32_t partition);
+
+void weir_kafka_save_position(weir_snapshot *into, const char *name,
+                              const weir_kafka_position *position);
+/* Records that the source has started, even if it has no partition yet. */
+void weir_kafka_save_start(weir_snapshot *into, const char *end_words);
+
+weir_status weir_kafka_saved_read(const weir_part *parts, size_t part_count, weir_arena *arena,
+                                  weir_kafka_saved *saved, weir_error *err);
+
+#endif

@@ -1,0 +1,354 @@
+/* reader.c: one subtask of a Kafka source. It empties its partitions' queues into its task.
+ *   (1) A position moves only once the records before it have been emitted.
+ *   (2) Markers of transactions and aborted records take up offsets but are never delivered. So a
+ *       position also moves when the fetcher reports that it has read all that is committed.
+ *   (3) A partition is caught up only if its position has reached a measured high watermark.
+ *       Having read all that is committed is not enough: a transaction may be open beyond it.
+ *   (4) The partition that is furthest behind in event time is read first. */
+#include <inttypes.h>
+
+#include "connectors/kafka/source/rows.h"
+#include "runtime/base/hash.h"
+
+/* How long others wait for a partition that is behind in time and has a backlog on its way. */
+#define PATIENCE_NS (5000 * WEIR_NS_PER_MS)
+/* How long bounded input may be held up by a transaction before the monitor is told. */
+#define STALL_NS (2000 * WEIR_NS_PER_MS)
+
+/* The reader's own view of a partition. */
+typedef struct {
+    weir_kafka_partition *shared;
+    weir_split *split; /* NULL once it has ended. */
+    weir_kafka_position position;
+    rd_kafka_queue_t *queue; /* NULL while it waits for the service. */
+    bool drained;            /* The fetcher's last word was that nothing more is committed. */
+    bool unreachable, stalled;
+    int64_t high, high_ns;
+    int64_t saved_offset; /* In the last snapshot. */
+    int64_t moved_ns;     /* When it last got on, or started. */
+} lane;
+
+typedef struct {
+    weir_env *env;
+    weir_kafka_source *source;
+    weir_kafka_rows rows;
+    WEIR_VEC(lane) lanes;
+    size_t listed_count; /* How many of the source's partitions it has looked at. */
+    uint64_t news;
+    bool assigned;
+    size_t turn; /* The lane that was read last. */
+
+    /* What was last taken from a queue. It is held between calls only if a decoder has to wait. */
+    size_t taken_count;
+    rd_kafka_message_t *taken[WEIR_BATCH_ROWS];
+    weir_kafka_messages messages;
+} reader;
+
+static int64_t now_ns(const reader *r) { return weir_monotonic_ns(r->env->run->scheduler); }
+
+/* A topic's partitions are dealt round, from a subtask that depends on the topic. */
+static uint32_t owner_of(const weir_kafka_position *position, uint32_t parallelism) {
+    uint64_t first = weir_hash(weir_text_of(position->topic)) % parallelism;
+    return (uint32_t)((first + (uint64_t)position->partition) % parallelism);
+}
+
+/* Call it with the lock held. */
+static void ask_service(reader *r, lane *l, weir_kafka_stage stage) {
+    l->queue = NULL;
+    l->shared->stage = stage;
+    l->shared->position = l->position;
+    weir_actor_wake(r->source->control);
+}
+
+/* Call it with the lock held. */
+static void claim(reader *r, weir_kafka_partition *partition) {
+    lane l = {partition, .position = partition->start, .saved_offset = -1};
+    partition->task = r->env->task;
+    if (l.position.offset < l.position.end) {
+        l.split = weir_splits_add(r->env->splits, partition->name);
+        ask_service(r, &l, WEIR_KAFKA_WANTED);
+    }
+    WEIR_VEC_PUSH(r->lanes, l);
+}
+
+static void set_stalled(reader *r, lane *l, bool stalled) {
+    if (stalled)
+        weir_monitor_wait(r->env->run->monitor, l->shared->name,
+                          "the end of a transaction that is open at offset %" PRId64,
+                          l->position.offset);
+    else if (l->stalled)
+        weir_monitor_resume(r->env->run->monitor, l->shared->name);
+    l->stalled = stalled;
+}
+
+/* Tells the split what a new measurement says about it. */
+static void judge(reader *r, lane *l, int64_t earlier_high) {
+    bool at_end = !l->unreachable && l->position.offset >= l->high;
+    /* Against the earlier measurement, since what the latest added may be on its way. */
+    bool held = !l->unreachable && l->drained && l->position.offset < earlier_high;
+    weir_split_blocked(l->split, l->unreachable ? "its leader cannot be reached"
+                                 : held         ? "a transaction is open on it"
+                                                : NULL);
+    if (at_end) weir_split_caught_up(l->split, l->high_ns);
+    set_stalled(
+        r, l, held && l->position.end != WEIR_KAFKA_NO_END && l->high_ns - l->moved_ns > STALL_NS);
+}
+
+/* Call it with the lock held. */
+static void refresh(reader *r, lane *l) {
+    const weir_kafka_partition *shared = l->shared;
+    if (!l->queue && shared->stage == WEIR_KAFKA_FETCHING) {
+        l->queue = shared->queue;
+        l->position = shared->position;
+        l->moved_ns = now_ns(r);
+        l->shared->offset = l->position.offset;
+        l->shared->stirred = true;
+    }
+    if (!l->queue || (shared->high_ns == l->high_ns && shared->unreachable == l->unreachable))
+        return;
+    int64_t earlier_high = l->high;
+    l->high = shared->high;
+    l->high_ns = shared->high_ns;
+    l->unreachable = shared->unreachable;
+    judge(r, l, earlier_high);
+}
+
+static void hear_news(reader *r) {
+    weir_kafka_source *source = r->source;
+    if (r->news == source->news) return;
+    pthread_mutex_lock(&source->lock);
+    r->news = source->news;
+    for (; r->listed_count < source->partitions.count; r->listed_count++) {
+        weir_kafka_partition *partition = source->partitions.items[r->listed_count];
+        if (owner_of(&partition->start, r->env->parallelism) == r->env->subtask)
+            claim(r, partition);
+    }
+    for (size_t i = 0; i < r->lanes.count; i++) refresh(r, &r->lanes.items[i]);
+    bool newly_assigned = source->placed && !r->assigned;
+    pthread_mutex_unlock(&source->lock);
+
+    if (!newly_assigned) return;
+    r->assigned = true;
+    weir_splits_assigned(r->env->splits);
+    if (weir_kafka_scan_is_bounded(r->rows.scan)) weir_splits_close(r->env->splits);
+}
+
+static bool has_backlog_coming(const lane *l) {
+    return !l->drained && !l->unreachable &&
+           WEIR_MIN(l->high, l->position.end) - l->position.offset >= WEIR_BATCH_ROWS;
+}
+
+/* The lane to read next, or NULL. Among equals, each has its turn. */
+static lane *choose(reader *r) {
+    lane *chosen = NULL;
+    const lane *awaited = NULL;
+    int64_t chosen_ms = 0, awaited_ms = 0;
+    for (size_t i = 0, at = r->turn; i < r->lanes.count; i++) {
+        if (++at >= r->lanes.count) at = 0;
+        lane *l = &r->lanes.items[at];
+        if (!l->queue || weir_split_too_far_ahead(l->split)) continue;
+        int64_t watermark_ms = weir_split_watermark_ms(l->split);
+        if (l->shared->stirred) {
+            if (!chosen || watermark_ms < chosen_ms) chosen = l, chosen_ms = watermark_ms;
+        } else if (has_backlog_coming(l)) {
+            if (!awaited || watermark_ms < awaited_ms) awaited = l, awaited_ms = watermark_ms;
+        }
+    }
+    /* Running ahead of it would only fill state. The service's next probe wakes us at the latest.
+     */
+    if (chosen && awaited && awaited_ms < chosen_ms && now_ns(r) - awaited->moved_ns < PATIENCE_NS)
+        return NULL;
+    return chosen;
+}
+
+/* The service looks into these itself, and nothing is skipped because of them. */
+static bool is_passing(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+           code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
+           code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION ||
+           code == RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT;
+}
+
+static void take(reader *r, lane *l) {
+    r->turn = (size_t)(l - r->lanes.items);
+    l->shared->stirred = false; /* First, so that an arrival during the call is not missed. */
+    ssize_t count = rd_kafka_consume_batch_queue(l->queue, 0, r->taken, WEIR_BATCH_ROWS);
+    r->taken_count = count > 0 ? (size_t)count : 0;
+    if (r->taken_count == WEIR_BATCH_ROWS) l->shared->stirred = true;
+
+    weir_record *record = r->messages.records;
+    for (size_t i = 0; i < r->taken_count; i++) {
+        rd_kafka_message_t *message = r->taken[i];
+        if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF || is_passing(message->err)) continue;
+        if (message->err || message->offset >= l->position.end) break;
+        int64_t timestamp_ms = rd_kafka_message_timestamp(message, NULL);
+        *record++ = (weir_record){
+            .key = {message->key, message->key_len},
+            .value = {message->payload, message->len},
+            .position = message->offset,
+            .timestamp_ms = timestamp_ms == -1 ? WEIR_TIME_MIN : timestamp_ms,
+            .handle = message,
+        };
+    }
+    r->messages.partition = l->shared;
+    r->messages.count = (uint32_t)(record - r->messages.records);
+    memset(r->messages.rejected, 0, r->messages.count);
+}
+
+static void release_taken(reader *r) {
+    for (size_t i = 0; i < r->taken_count; i++) rd_kafka_message_destroy(r->taken[i]);
+    r->taken_count = 0;
+}
+
+/* The epoch of the marker just before `offset`, which only librdkafka has seen. */
+static int32_t marker_epoch(const reader *r, const lane *l, int64_t offset) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    const rd_kafka_topic_partition_t *reached =
+        rd_kafka_topic_partition_list_add(list, l->position.topic, l->position.partition);
+    rd_kafka_position(r->source->fetch_handle, list);
+    int32_t epoch =
+        reached->offset == offset ? weir_kafka_position_epoch(reached) : WEIR_KAFKA_NO_EPOCH;
+    rd_kafka_topic_partition_list_destroy(list);
+    return epoch;
+}
+
+static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *message,
+                                weir_error *err) {
+    weir_status status;
+    switch (message->err) {
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+    case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
+        pthread_mutex_lock(&r->source->lock);
+        l->shared->lost_at = message->offset;
+        ask_service(r, l, WEIR_KAFKA_LOST);
+        pthread_mutex_unlock(&r->source->lock);
+        return WEIR_OK;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED: status = WEIR_ERR_REFUSED; break;
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED: status = WEIR_ERR_CORRUPT; break;
+    /* librdkafka may skip what it failed to read, so only a fresh start is safe. */
+    default: status = WEIR_ERR_IO; break;
+    }
+    return weir_error_set(err, status, "cannot read %s at offset %" PRId64 ": %s", l->shared->name,
+                          l->position.offset, rd_kafka_message_errstr(message));
+}
+
+/* Moves the position past what was taken, now that its records have been emitted. */
+static weir_status advance(reader *r, lane *l, weir_error *err) {
+    weir_kafka_position *position = &l->position;
+    const rd_kafka_message_t *last = NULL;
+    if (r->messages.count > 0) {
+        last = r->messages.records[r->messages.count - 1].handle;
+        position->offset = last->offset + 1;
+        position->epoch = weir_kafka_message_epoch(last);
+        l->drained = false;
+    }
+    /* Only what follows the last record can still matter. */
+    size_t first = r->taken_count;
+    while (first > 0 && r->taken[first - 1] != last) first--;
+    for (size_t i = first; i < r->taken_count && l->queue && position->offset < position->end;
+         i++) {
+        const rd_kafka_message_t *message = r->taken[i];
+        if (is_passing(message->err)) continue;
+        if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+            WEIR_TRY(handle_error(r, l, message, err));
+            continue;
+        }
+        /* Either the end of what is committed, or a record beyond the end of bounded input. */
+        l->drained = true;
+        int64_t offset = WEIR_MIN(message->offset, position->end);
+        if (offset <= position->offset) continue;
+        position->offset = offset;
+        position->epoch = marker_epoch(r, l, offset);
+    }
+    l->shared->offset = position->offset;
+    if (r->taken_count > 0) l->moved_ns = now_ns(r);
+    return WEIR_OK;
+}
+
+static void finish(reader *r, lane *l) {
+    set_stalled(r, l, false);
+    weir_split_end(l->split);
+    l->split = NULL;
+    pthread_mutex_lock(&r->source->lock);
+    ask_service(r, l, WEIR_KAFKA_FINISHED);
+    pthread_mutex_unlock(&r->source->lock);
+}
+
+static weir_status reader_poll(void *self, weir_error *err) {
+    reader *r = self;
+    if (r->taken_count == 0) {
+        hear_news(r);
+        lane *chosen = choose(r);
+        if (!chosen || r->source->doubts_raised != r->source->doubts_cleared) return WEIR_AGAIN;
+        take(r, chosen);
+    }
+    lane *l = &r->lanes.items[r->turn];
+    if (r->messages.count > 0)
+        WEIR_TRY(weir_kafka_rows_emit(&r->rows, &r->messages, l->split, err));
+    weir_status status = advance(r, l, err);
+    release_taken(r);
+    if (status == WEIR_OK && l->position.offset >= l->position.end) finish(r, l);
+    return status;
+}
+
+static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *err) {
+    (void)err;
+    reader *r = self;
+    hear_news(r); /* The first checkpoint comes before the first poll. */
+    pthread_mutex_lock(&r->source->lock);
+    for (size_t i = 0; i < r->lanes.count; i++) {
+        lane *l = &r->lanes.items[i];
+        weir_kafka_save_position(into, l->shared->name, &l->position);
+        l->shared->saved_offset = l->position.offset;
+        l->shared->saved_checkpoint_id = into->checkpoint_id;
+        l->saved_offset = l->position.offset;
+    }
+    pthread_mutex_unlock(&r->source->lock);
+    return WEIR_OK;
+}
+
+/* A position can move with no row to show for it: past nulls, markers or an accepted gap. */
+static bool reader_wants_checkpoint(void *self) {
+    const reader *r = self;
+    for (size_t i = 0; i < r->lanes.count; i++)
+        if (r->lanes.items[i].position.offset != r->lanes.items[i].saved_offset) return true;
+    return false;
+}
+
+static weir_status reader_open(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    reader *r = weir_calloc(1, sizeof *r);
+    *self = r;
+    r->env = env;
+    r->source = env->service;
+    weir_kafka_rows_open(&r->rows, env);
+    pthread_mutex_lock(&r->source->lock);
+    WEIR_VEC_PUSH(r->source->readers, env);
+    pthread_mutex_unlock(&r->source->lock);
+    return WEIR_OK;
+}
+
+static void reader_close(void *self) {
+    reader *r = self;
+    weir_kafka_source *source = r->source;
+    pthread_mutex_lock(&source->lock);
+    size_t at = 0;
+    while (source->readers.items[at] != r->env) at++;
+    WEIR_VEC_REMOVE(source->readers, at, 1);
+    pthread_mutex_unlock(&source->lock);
+    release_taken(r);
+    weir_kafka_rows_close(&r->rows);
+    free(r->lanes.items);
+    free(r);
+}
+
+const weir_operator_class weir_kafka_reader_operator = {
+    .name = "kafka source",
+    .open = reader_open,
+    .poll = reader_poll,
+    .snapshot = reader_snapshot,
+    .wants_checkpoint = reader_wants_checkpoint,
+    .close = reader_close,
+};

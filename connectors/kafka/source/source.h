@@ -1,0 +1,71 @@
+/* source.h: what a Kafka source's service shares with its subtasks, the readers.
+ *
+ * The service does all that waits for a broker: it finds partitions, places them, has them
+ * fetched, and measures where their logs end. Each reader takes the partitions that are its own by
+ * a fixed rule, and empties their queues into its task.
+ *   (1) The reader owns a partition's offset. The fetcher is only ever told where to start.
+ *   (2) A reader that cannot keep up just leaves a queue full, and fetching for it stops. Nothing
+ *       is paused, so nothing is fetched twice.
+ *   (3) Partitions are only added, and last until the service closes.
+ *   (4) Whoever changes what is under the lock wakes the other side. The service also adds to
+ *       `news`, so that a reader takes the lock only when there is something to learn. */
+#ifndef WEIR_KAFKA_SOURCE_H
+#define WEIR_KAFKA_SOURCE_H
+
+#include "connectors/kafka/source/position.h"
+#include "connectors/kafka/source/scan.h"
+
+typedef enum {
+    WEIR_KAFKA_UNCLAIMED, /* So it stays if its reader is in another worker. */
+    WEIR_KAFKA_WANTED,    /* The reader asks for records from `position`. */
+    WEIR_KAFKA_FETCHING,  /* The service has started them flowing to `queue`. */
+    WEIR_KAFKA_LOST,      /* The reader was told that `position` is not in the log. */
+    WEIR_KAFKA_FINISHED,  /* The reader has reached the end of bounded input. */
+    WEIR_KAFKA_STOPPED,   /* The service has stopped fetching for good. */
+} weir_kafka_stage;
+
+typedef struct {
+    /* Constant. */
+    const char *name;
+    weir_kafka_position start;
+
+    /* Written by the service, before the stage is first WEIR_KAFKA_FETCHING. */
+    rd_kafka_queue_t *queue;
+    rd_kafka_topic_t *topic;
+
+    atomic_bool stirred;    /* The queue may not be empty. */
+    _Atomic int64_t offset; /* The reader's latest, for measuring lag. */
+
+    /* Under the source's lock. */
+    weir_kafka_stage stage;
+    weir_actor *task;             /* The reader's; constant once it is claimed. */
+    weir_kafka_position position; /* As of the last change of stage. */
+    int64_t lost_at;              /* The offset that the fetcher missed, or where the log forks. */
+    int64_t high, high_ns;        /* The high watermark was at least `high` at `high_ns`... */
+    bool unreachable;             /* ...and the latest attempt to measure it failed. */
+    int64_t saved_offset;         /* In the reader's last snapshot, */
+    uint64_t saved_checkpoint_id; /* which was for this checkpoint. */
+    int64_t durable_offset;       /* In a completed checkpoint, or -1. */
+} weir_kafka_partition;
+
+typedef struct {
+    weir_actor *control;
+    rd_kafka_t *fetch_handle; /* Set before any partition is listed. */
+    atomic_uint_fast64_t news;
+
+    /* The fetcher follows a topic's name, and would read on in another topic of that name. It can
+     * learn of one only from metadata. So readers wait while it has had an answer about metadata
+     * that is later than the service's last check of the topics' ids. */
+    atomic_uint_fast64_t doubts_raised, doubts_cleared;
+
+    pthread_mutex_t lock;
+    bool placed; /* The partitions that the run starts with are all listed. */
+    WEIR_VEC(weir_kafka_partition *) partitions; /* Only `control` adds, so it may read freely. */
+    WEIR_VEC(weir_env *) readers;
+} weir_kafka_source;
+
+/* Its `self` starts with a weir_kafka_source. */
+extern const weir_service_class weir_kafka_source_service;
+extern const weir_operator_class weir_kafka_reader_operator;
+
+#endif
