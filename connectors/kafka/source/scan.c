@@ -111,7 +111,7 @@ static weir_status read_bound(weir_arena *arena, const weir_table *table,
 }
 
 static weir_status read_options(weir_arena *arena, const weir_table *table, weir_kafka_scan *scan,
-                                uint32_t *parallelism, weir_error *err) {
+                                int64_t *parallelism, weir_error *err) {
     const weir_kafka_table *kafka = scan->table;
     given_options given = {.start.mode = WEIR_KAFKA_OUTERMOST};
     if (!kafka->upsert)
@@ -125,7 +125,7 @@ static weir_status read_options(weir_arena *arena, const weir_table *table, weir
     if (discovery_ms == WEIR_OPTION_UNSET)
         discovery_ms = kafka->topic_pattern ? DISCOVERY_MS_BY_PATTERN : DISCOVERY_MS_BY_NAME;
     scan->discovery_ms = weir_kafka_scan_is_bounded(scan) ? 0 : WEIR_MAX(discovery_ms, 0);
-    *parallelism = given.parallelism == WEIR_OPTION_UNSET ? 0 : (uint32_t)given.parallelism;
+    *parallelism = given.parallelism;
     return WEIR_OK;
 }
 
@@ -159,7 +159,7 @@ weir_status weir_kafka_source_describe(weir_graph *graph, const weir_table *tabl
                                        const weir_kafka_table *kafka, weir_table_traits *traits,
                                        weir_error *err) {
     weir_kafka_scan scan = {.table = kafka};
-    uint32_t parallelism;
+    int64_t parallelism;
     WEIR_TRY(read_options(&graph->arena, table, &scan, &parallelism, err));
     *traits = (weir_table_traits){
         .changelog = kafka->upsert ? WEIR_UPSERTS : kafka->value.plan.changelog,
@@ -228,7 +228,7 @@ weir_status weir_kafka_source_plan(weir_graph *graph, const weir_table_use *use,
     weir_arena *arena = &graph->arena;
     weir_kafka_scan *scan = WEIR_NEW(arena, weir_kafka_scan, 1);
     scan->table = kafka;
-    uint32_t parallelism;
+    int64_t parallelism;
     WEIR_TRY(read_options(arena, use->table, scan, &parallelism, err));
     bool starts_by_group = scan->start.mode == WEIR_KAFKA_GROUP;
     if ((starts_by_group || scan->end.mode == WEIR_KAFKA_GROUP) && !kafka->properties.group_id) {
@@ -244,13 +244,10 @@ weir_status weir_kafka_source_plan(weir_graph *graph, const weir_table_use *use,
 
     weir_table_traits traits = {.metadata = metadata_type(arena, kafka)};
     map_columns(arena, use, traits.metadata, scan);
-    const char *label = weir_arena_format(arena, "source \"%s\"", kafka->name);
-    weir_node *node = weir_graph_add(graph, &weir_kafka_reader_operator, scan,
-                                     weir_table_use_type(arena, use, &traits), label);
+    weir_node *node = weir_table_add_node(graph, use->table, &weir_kafka_reader_operator, scan,
+                                          weir_table_use_type(arena, use, &traits), parallelism);
     node->service_class = &weir_kafka_source_service;
     node->detail = describe_topics(arena, kafka);
-    node->parallelism = parallelism;
-    weir_graph_name_state(graph, node, label, "Kafka offsets");
     *result = node;
     return WEIR_OK;
 }
