@@ -360,12 +360,12 @@ void weir_cache_free_slot(weir_cache *cache, weir_slot *slot) {
     give_back(cache, slot, sizeof *slot);
 }
 
-weir_shard *weir_cache_next_shard(const weir_cache *cache, weir_place *place) {
+weir_shard *weir_cache_next_shard(const weir_cache *cache, weir_shard_walk *place) {
     for (size_t at = weir_cache_seek(cache, place->table, place->slot); at < cache->slots.count;
          at++) {
         const weir_slot *slot = cache->slots.items[at];
         if (slot->table != place->table || slot->id != place->slot)
-            *place = (weir_place){.table = slot->table, .slot = slot->id};
+            *place = (weir_shard_walk){.table = slot->table, .slot = slot->id};
         while (slot->shards && place->group < WEIR_KEY_GROUPS) {
             weir_shard *shard = slot->shards[place->group++];
             if (shard) return shard;

@@ -92,12 +92,12 @@ void weir_cache_free_shard(weir_cache *cache, weir_shard *shard);
 typedef struct {
     uint32_t table, group;
     int64_t slot;
-} weir_place;
+} weir_shard_walk;
 
-#define WEIR_FIRST_PLACE ((weir_place){.slot = INT64_MIN})
+#define WEIR_WALK_START ((weir_shard_walk){.slot = INT64_MIN})
 
 /* Gives the shard at or after `place` and moves past it; NULL at the end. */
-weir_shard *weir_cache_next_shard(const weir_cache *cache, weir_place *place);
+weir_shard *weir_cache_next_shard(const weir_cache *cache, weir_shard_walk *place);
 
 /* Once their hashes match, keys nearly always do; short ones are not worth a call. */
 static inline bool weir_entry_has_key(const weir_entry *entry, weir_text key) {

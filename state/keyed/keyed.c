@@ -25,7 +25,7 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
     weir_workdir_init(&state->workdir, env->run);
     state->delta.workdir = &state->workdir;
     state->chain = weir_chain_new(env, &state->workdir);
-    state->eviction_place = WEIR_FIRST_PLACE;
+    state->eviction_walk = WEIR_WALK_START;
     state->sweep = weir_scan_of_slot(0, INT64_MIN);
     state->swept_ms = WEIR_TIME_MIN;
     weir_memory_join(&env->run->memory, WEIR_MEMORY_STATE_CACHE);

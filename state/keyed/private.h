@@ -23,14 +23,14 @@ struct weir_keyed {
     weir_workdir workdir;
     weir_disk *disk; /* NULL until something is evicted. */
     uint64_t disk_entry_count;
-    weir_place eviction_place;
+    weir_shard_walk eviction_walk;
     WEIR_VEC(weir_address) misses;
 
     weir_delta delta; /* What has been logged since the last barrier. */
     weir_chain *chain;
     uint64_t unstored_bytes, step_bytes;
     weir_renewal renewal;
-    weir_place renewal_place;
+    weir_shard_walk renewal_walk;
     bool wants_renewal;
 
     int64_t shortest_ttl_ms, swept_ms;

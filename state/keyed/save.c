@@ -46,12 +46,12 @@ static void renew(weir_keyed *state) {
     if (state->renewal == WEIR_RENEW_NOT) {
         if (weir_chain_is_rebasing(state->chain) || !needs_renewal(state)) return;
         state->renewal = state->disk ? WEIR_RENEW_INTO_DISK : WEIR_RENEW_INTO_DELTAS;
-        state->renewal_place = WEIR_FIRST_PLACE;
+        state->renewal_walk = WEIR_WALK_START;
         weir_chain_mark(state->chain);
     }
     for (uint64_t bytes = 0; bytes < state->step_bytes;) {
         if (state->disk && weir_disk_is_stalled(state->disk)) return;
-        weir_shard *shard = weir_cache_next_shard(&state->cache, &state->renewal_place);
+        weir_shard *shard = weir_cache_next_shard(&state->cache, &state->renewal_walk);
         if (shard) {
             bytes += renew_shard(state, shard);
             continue;
@@ -68,7 +68,7 @@ static void renew(weir_keyed *state) {
 }
 
 void weir_keyed_start_chain(weir_keyed *state) {
-    weir_place place = WEIR_FIRST_PLACE;
+    weir_shard_walk place = WEIR_WALK_START;
     state->renewal = state->disk ? WEIR_RENEW_INTO_DISK : WEIR_RENEW_INTO_DELTAS;
     for (weir_shard *shard; (shard = weir_cache_next_shard(&state->cache, &place));)
         renew_shard(state, shard);

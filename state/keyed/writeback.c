@@ -92,11 +92,11 @@ static void evict(weir_keyed *state, uint64_t limit_bytes) {
     weir_packing packing = {WEIR_ENTRY_EXISTS | WEIR_ENTRY_HOT, WEIR_ENTRY_HOT, limit_bytes / 4,
                             leave_cache, state};
     while (cache->bytes > limit_bytes && cache->free_ids.count < cache->shards.count) {
-        weir_shard *shard = weir_cache_next_shard(cache, &state->eviction_place);
+        weir_shard *shard = weir_cache_next_shard(cache, &state->eviction_walk);
         if (shard)
             weir_shard_pack(cache, shard, &packing);
         else
-            state->eviction_place = WEIR_FIRST_PLACE;
+            state->eviction_walk = WEIR_WALK_START;
     }
     if (state->disk) state->disk_entry_count = weir_disk_entry_count(state->disk);
 }
