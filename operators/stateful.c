@@ -1,0 +1,100 @@
+/* stateful.c: opens, saves and emits for the operators that have keyed state. */
+#include "operators/stateful.h"
+
+weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,
+                               void **self, weir_error *err) {
+    weir_stateful *stateful = *self = weir_calloc(1, size_bytes);
+    stateful->env = env;
+    return weir_keyed_open(env, layout, &stateful->state, err);
+}
+
+void weir_stateful_close(void *self) {
+    weir_stateful *stateful = self;
+    weir_timers_close(stateful->timers);
+    weir_keyed_close(stateful->state);
+    free(self);
+}
+
+static weir_keyed *state_of(void *self) { return ((weir_stateful *)self)->state; }
+
+weir_status weir_stateful_snapshot(void *self, weir_snapshot *into, weir_error *err) {
+    return weir_keyed_snapshot(state_of(self), into, err);
+}
+
+bool weir_stateful_full(void *self) { return weir_keyed_full(state_of(self)); }
+
+bool weir_stateful_wants_checkpoint(void *self) {
+    return weir_keyed_wants_checkpoint(state_of(self));
+}
+
+weir_status weir_stateful_advance(void *self, weir_output *out, weir_error *err) {
+    (void)out;
+    return weir_keyed_release(state_of(self), err);
+}
+
+weir_address *weir_stateful_addresses(weir_stateful *self, const weir_batch *batch,
+                                      const uint32_t *keys, uint32_t key_count) {
+    weir_arena *scratch = self->env->scratch;
+    weir_text *texts = weir_keys_encode(scratch, batch->columns, keys, key_count, batch->row_count);
+    weir_address *addresses = WEIR_RAW(scratch, weir_address, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        addresses[row] = weir_address_of(0, texts[row]);
+    return addresses;
+}
+
+weir_entry **weir_stateful_fetch(weir_stateful *self, uint32_t table, const weir_address *addresses,
+                                 size_t count) {
+    weir_entry **entries = WEIR_RAW(self->env->scratch, weir_entry *, count);
+    weir_keyed_fetch(self->state, table, addresses, count, entries);
+    return entries;
+}
+
+weir_status weir_stateful_decode(weir_stateful *self, const weir_type *row_type,
+                                 const weir_text *rows, uint32_t row_count, weir_column *columns,
+                                 weir_error *err) {
+    WEIR_TRY(weir_keyed_status(self->state, err));
+    if (weir_rows_decode(self->env->scratch, row_type, rows, row_count, columns)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "a row in the state of %s is malformed",
+                          self->env->node->label);
+}
+
+weir_emitter weir_emitter_new(weir_stateful *owner, const weir_type *row_type, weir_output *out,
+                              weir_error *err) {
+    weir_arena *scratch = owner->env->scratch;
+    return (weir_emitter){.owner = owner,
+                          .out = out,
+                          .row_type = row_type,
+                          .rows = WEIR_RAW(scratch, weir_text, WEIR_BATCH_ROWS),
+                          .kinds = WEIR_RAW(scratch, uint8_t, WEIR_BATCH_ROWS),
+                          .numbers = WEIR_RAW(scratch, int64_t, WEIR_BATCH_ROWS),
+                          .err = err};
+}
+
+static weir_status push_rows(weir_emitter *emitter) {
+    uint32_t field_count = emitter->row_type->field_count;
+    weir_batch batch = {.row_count = emitter->count,
+                        .column_count = field_count + emitter->numbered,
+                        .columns =
+                            WEIR_RAW(emitter->owner->env->scratch, weir_column, (field_count + 1))};
+    WEIR_TRY(weir_stateful_decode(emitter->owner, emitter->row_type, emitter->rows, emitter->count,
+                                  batch.columns, emitter->err));
+    batch.columns[field_count] =
+        (weir_column){.type = weir_type_of(WEIR_BIGINT), .i64 = emitter->numbers};
+    for (uint32_t row = 0; row < batch.row_count && !batch.kinds; row++)
+        if (emitter->kinds[row] != WEIR_INSERT) batch.kinds = emitter->kinds;
+    return weir_output_push(emitter->out, &batch, emitter->err);
+}
+
+void weir_emitter_flush(weir_emitter *emitter) {
+    weir_arena *scratch = emitter->owner->env->scratch;
+    weir_arena_mark mark = weir_arena_here(scratch);
+    if (emitter->status == WEIR_OK && emitter->count > 0) emitter->status = push_rows(emitter);
+    weir_arena_rewind(scratch, mark);
+    emitter->count = 0;
+}
+
+weir_status weir_emitter_finish(weir_emitter *emitter) {
+    weir_emitter_flush(emitter);
+    WEIR_TRY(emitter->status);
+    return weir_keyed_release(emitter->owner->state, emitter->err);
+}
