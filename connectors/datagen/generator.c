@@ -41,7 +41,7 @@ const weir_option weir_generator_options[] = {
      .help = "Of a string (100), or of an array or a map (3)."},
     {"var-len", WEIR_OPTION_BOOL, FIELD(var_len), "false",
      .help = "Makes `length` the greatest of many."},
-    {"null-rate", WEIR_OPTION_DOUBLE, FIELD(null_rate), "0", .max = 1,
+    {"null-rate", WEIR_OPTION_DOUBLE, FIELD(null_rate), "0",
      .help = "The share of values that are NULL."},
     {"start", WEIR_OPTION_INT, FIELD(start), .min = INT64_MIN + 1,
      .help = "The first value of a sequence."},
@@ -170,6 +170,8 @@ weir_status weir_generator_plan(weir_arena *arena, weir_options *options, const 
                                weir_generator_options, g, err));
     if (g->max_past_ms > 0 && !weir_type_is_timestamp(type))
         return refuse(options, name, "max-past", "is only for timestamps", err);
+    if (g->null_rate < 0 || g->null_rate > 1)
+        return refuse(options, name, "null-rate", "must be from 0 to 1", err);
     if (g->null_rate > 0 && type->not_null)
         return refuse(options, name, "null-rate", "is set for a column that is NOT NULL", err);
     WEIR_TRY(plan_bounds(arena, options, name, g, err));

@@ -1,6 +1,8 @@
 /* json.c: the 'json' format: a message is an object, or an array of objects. */
 #include "connectors/formats/json/json.h"
 
+#include "connectors/index.h"
+
 static const weir_option options[] = {
     WEIR_JSON_OPTIONS,
     {"fail-on-missing-field", WEIR_OPTION_BOOL, offsetof(weir_json_config, require_fields), "false",
@@ -19,9 +21,14 @@ static weir_status check_type(weir_arena *arena, const char *column, const weir_
         return weir_error_hint(err, "The keys of a map must be strings.");
     }
     if (type->element) return check_type(arena, column, type->element, err);
-    for (uint32_t i = 0; i < type->field_count; i++)
-        WEIR_TRY(
-            check_type(arena, column ? column : type->fields[i].name, type->fields[i].type, err));
+    weir_index names = {0};
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        weir_field field = type->fields[i];
+        if (weir_index_add(&names, arena, weir_text_of(field.name)) != i)
+            return weir_error_set(err, WEIR_ERR_USAGE,
+                                  "a JSON object cannot have two fields named \"%s\"", field.name);
+        WEIR_TRY(check_type(arena, column ? column : field.name, field.type, err));
+    }
     return WEIR_OK;
 }
 

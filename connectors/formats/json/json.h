@@ -48,6 +48,14 @@ weir_status weir_json_plan(weir_arena *arena, weir_format_plan *plan, void *conf
 bool weir_json_is_filler(const weir_format_plan *plan, weir_text line);
 void weir_json_open_encoder(weir_encoder *encoder);
 
+/* A column's timestamps mostly share their minute with the one before, which spares the calendar.
+ */
+typedef struct {
+    char text[WEIR_BLOCK_BYTES]; /* "2025-01-31 23:59" */
+    int64_t start_ms;
+    bool known;
+} weir_json_minute;
+
 /* Reads objects into a ROW type. It lives in the decoder's arena. */
 typedef struct weir_json_reader weir_json_reader;
 
@@ -67,7 +75,7 @@ typedef struct weir_json_writer weir_json_writer;
 
 weir_json_writer *weir_json_writer_new(weir_arena *arena, const weir_json_config *config,
                                        const weir_type *type, const char *name);
-weir_status weir_json_write(const weir_json_writer *writer, const weir_column *column, uint32_t row,
+weir_status weir_json_write(weir_json_writer *writer, const weir_column *column, uint32_t row,
                             weir_bytes *out, weir_error *err);
 /* With its quotes. Flink's sinks write characters beyond U+FFFF as `surrogates`. */
 void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates);

@@ -52,8 +52,8 @@ const char *weir_json_string_rest(weir_json_lexer *lexer, const char *first, con
                                   weir_text *value);
 
 /* `at` is the opening quote. */
-static inline const char *weir_json_string(weir_json_lexer *lexer, const char *at,
-                                           weir_text *value) {
+__attribute__((always_inline)) static inline const char *
+weir_json_string(weir_json_lexer *lexer, const char *at, weir_text *value) {
     const char *first = at + 1, *stop = weir_json_plain_end(lexer->start, first, lexer->end);
     if (stop == lexer->end || *stop != '"') return weir_json_string_rest(lexer, first, stop, value);
     *value = (weir_text){first, (size_t)(stop - first)};

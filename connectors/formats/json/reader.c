@@ -12,7 +12,7 @@
 #include <math.h>
 
 #include "connectors/index.h"
-#include "runtime/types/number.h"
+#include "runtime/types/datetime.h"
 
 #define LEAD_BYTES_MAX 64
 /* How many unwanted keys an object learns, since a stream may invent keys for ever. */
@@ -37,8 +37,9 @@ struct member {
 
 struct value_reader {
     const weir_type *type;
-    const char *name;   /* Its path from the row, for errors. */
-    value_reader *item; /* Of an array, or the value of a map. */
+    const char *name;        /* Its path from the row, for errors. */
+    value_reader *item;      /* Of an array, or the value of a map. */
+    weir_json_minute minute; /* Of a timestamp. */
 
     /* Of a row: its fields, and then the strangers, by their number in `keys`. */
     WEIR_VEC(member *) members;
@@ -139,11 +140,31 @@ __attribute__((noinline)) static member *learn_next(weir_json_reader *r, value_r
     return next;
 }
 
-static const char *read_text(weir_json_reader *r, const value_reader *value, weir_text text,
-                             const char *after, weir_target target) {
-    weir_status status =
-        weir_decoder_scalar(r->decoder, value->name, text, r->spelling, target, r->err);
-    return status == WEIR_OK ? after : NULL;
+/* Reads `2025-01-31 23:59:59.999"` with up to three decimals, or else gives NULL. */
+static inline const char *read_usual_time(const weir_json_reader *r, value_reader *value,
+                                          const char *at, weir_target target) {
+    weir_json_minute *minute = &value->minute;
+    if (r->lexer.end - at < (ptrdiff_t)sizeof "2025-01-31 23:59:59.999Z") return NULL;
+    if (!minute->known || weir_block_matches(at, minute->text) != 0xffff) {
+        weir_timestamp time;
+        if (!weir_timestamp_parse((weir_text){at, sizeof minute->text}, r->spelling.iso ? 'T' : ' ',
+                                  &time))
+            return NULL;
+        *minute = (weir_json_minute){.known = true, .start_ms = time.ms};
+        memcpy(minute->text, at, sizeof minute->text);
+    }
+    at += sizeof minute->text;
+    if (at[0] != ':' || at[1] < '0' || at[1] > '5' || !weir_is_digit(at[2])) return NULL;
+    int64_t ms = (at[1] - '0') * 10000 + (at[2] - '0') * 1000;
+    at += 3;
+    if (*at == '.') {
+        at++;
+        for (int unit = 100; unit > 0 && weir_is_digit(*at); unit /= 10) ms += (*at++ - '0') * unit;
+    }
+    if (value->type->id == WEIR_TIMESTAMP_LTZ && *at++ != 'Z') return NULL;
+    if (*at != '"') return NULL;
+    weir_timestamp_set(target.column, target.row, (weir_timestamp){minute->start_ms + ms, 0});
+    return at + 1;
 }
 
 static inline const char *read_member(weir_json_reader *r, const member *m, const char *at,
@@ -161,10 +182,8 @@ static inline const char *read_member(weir_json_reader *r, const member *m, cons
     if (quoted) {
         if (m->quick == QUICK_STRING)
             return weir_json_string(&r->lexer, at, &target.column->text[row.row]);
-        if (m->quick == QUICK_TIME) {
-            after = weir_json_string(&r->lexer, at, &text);
-            return after ? read_text(r, m->value, text, after, target) : NULL;
-        }
+        after = m->quick == QUICK_TIME ? read_usual_time(r, m->value, at + 1, target) : NULL;
+        if (after) return after;
     } else if (m->quick == QUICK_BIGINT || m->quick == QUICK_INT) {
         after = weir_json_short_integer(at, end, &number);
         if (after && (m->quick == QUICK_BIGINT || number == (int32_t)number)) {
@@ -299,7 +318,9 @@ static const char *read_value(weir_json_reader *r, value_reader *value, const ch
         return after;
     if (token.kind != WEIR_JSON_STRING && weir_type_is_binary(value->type))
         return mismatch(r, value, token.text.data, after, target);
-    return read_text(r, value, token.text, after, target);
+    weir_status status =
+        weir_decoder_scalar(r->decoder, value->name, token.text, r->spelling, target, r->err);
+    return status == WEIR_OK ? after : NULL;
 }
 
 static const char *start_message(weir_json_reader *r, weir_text message, weir_error *err) {

@@ -90,7 +90,8 @@ static inline weir_json_marks weir_json_mark_tail(const char *start, const char 
 }
 
 /* The first byte from `at` that is a stop or unusual, or else `end`. */
-static inline const char *weir_json_plain_end(const char *start, const char *at, const char *end) {
+__attribute__((always_inline)) static inline const char *
+weir_json_plain_end(const char *start, const char *at, const char *end) {
     for (; end - at >= WEIR_BLOCK_BYTES; at += WEIR_BLOCK_BYTES) {
         weir_json_marks marks = weir_json_mark(at);
         if (marks.stops | marks.unusual) return at + __builtin_ctz(marks.stops | marks.unusual);

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
+#include "runtime/types/datetime.h"
 #include "runtime/types/encoding.h"
-#include "runtime/types/number.h"
 
 /* No character grows by more when it is escaped. */
 #define ESCAPE_GROWTH 6
@@ -17,6 +17,7 @@ struct weir_json_writer {
     const char *name; /* Its column, for errors. */
     /* Of a field: `,"name":`, with a block of padding so that it can be copied by blocks. */
     weir_text key;
+    weir_json_minute minute;     /* Of a timestamp. */
     weir_json_writer **children; /* A row's fields; or a list's item, or a map's value. */
 };
 
@@ -39,9 +40,27 @@ static char *put_unusual(char *out, weir_text text, size_t *offset, bool surroga
     return out;
 }
 
-void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates) {
-    char *to = weir_bytes_reserve(out, text.size * ESCAPE_GROWTH + 2);
-    *to++ = '"';
+/* Copies and marks at once, by blocks that may overlap. Returns whether nothing needed escaping. */
+static inline bool copy_plain(char *to, weir_text text) {
+    char block[WEIR_BLOCK_BYTES];
+    if (text.size < sizeof block) {
+        for (size_t i = 0; i < text.size; i++) {
+            to[i] = text.data[i];
+            if ((int8_t)to[i] < ' ' || to[i] == '"' || to[i] == '\\') return false;
+        }
+        return true;
+    }
+    uint32_t marked = 0;
+    for (size_t at = 0, last = text.size - sizeof block;; at = WEIR_MIN(at + sizeof block, last)) {
+        memcpy(block, text.data + at, sizeof block);
+        memcpy(to + at, block, sizeof block);
+        weir_json_marks marks = weir_json_mark(block);
+        marked |= marks.stops | marks.unusual;
+        if (at == last) return marked == 0;
+    }
+}
+
+static char *copy_escaped(char *to, weir_text text, bool surrogates) {
     for (size_t offset = 0; offset < text.size;) {
         const char *at = text.data + offset;
         size_t plain = (size_t)(weir_json_plain_end(text.data, at, text.data + text.size) - at);
@@ -49,8 +68,42 @@ void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates) {
         offset += plain;
         if (offset < text.size) to = put_unusual(to, text, &offset, surrogates);
     }
+    return to;
+}
+
+void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates) {
+    char *to = weir_bytes_reserve(out, text.size * ESCAPE_GROWTH + 2);
+    *to++ = '"';
+    to = copy_plain(to, text) ? to + text.size : copy_escaped(to, text, surrogates);
     *to++ = '"';
     out->size = (size_t)(to - out->data);
+}
+
+/* Of whole milliseconds. False if the year does not have four digits. */
+static bool write_usual_time(weir_json_writer *writer, const weir_column *column, uint32_t row,
+                             weir_bytes *out) {
+    weir_json_minute *minute = &writer->minute;
+    int64_t time_ms = column->i64[row];
+    char *to = weir_bytes_reserve(out, WEIR_DATETIME_TEXT_SIZE);
+    if (!minute->known || (uint64_t)time_ms - (uint64_t)minute->start_ms >= WEIR_MINUTE_MS) {
+        weir_timestamp_print(to, (weir_timestamp){time_ms, 0}, writer->spelling.iso ? 'T' : ' ', 0);
+        if (!weir_is_digit(*to)) return false;
+        *minute = (weir_json_minute){.known = true,
+                                     .start_ms = time_ms - weir_floor_mod(time_ms, WEIR_MINUTE_MS)};
+        memcpy(minute->text, to, sizeof minute->text);
+    }
+    uint32_t ms = (uint32_t)(time_ms - minute->start_ms);
+    *to++ = '"';
+    to = mempcpy(to, minute->text, sizeof minute->text);
+    to[0] = ':';
+    weir_digits_print(to + 1, ms / 1000, 2);
+    to[3] = '.';
+    weir_digits_print(to + 4, ms % 1000, 3);
+    to += 3 + 2 * (ms % 1000 != 0) + (ms % 100 != 0) + (ms % 10 != 0);
+    if (column->type->id == WEIR_TIMESTAMP_LTZ) *to++ = 'Z';
+    *to++ = '"';
+    out->size = (size_t)(to - out->data);
+    return true;
 }
 
 static weir_text render_key(weir_arena *arena, const char *name) {
@@ -151,7 +204,7 @@ static weir_status write_map(const weir_json_writer *writer, weir_list list, wei
     return WEIR_OK;
 }
 
-weir_status weir_json_write(const weir_json_writer *writer, const weir_column *column, uint32_t row,
+weir_status weir_json_write(weir_json_writer *writer, const weir_column *column, uint32_t row,
                             weir_bytes *out, weir_error *err) {
     if (weir_column_is_null(column, row)) {
         weir_bytes_append(out, "null", 4);
@@ -170,9 +223,13 @@ weir_status weir_json_write(const weir_json_writer *writer, const weir_column *c
     case WEIR_BINARY:
     case WEIR_VARBINARY:
     case WEIR_DATE:
-    case WEIR_TIME:
+    case WEIR_TIME: quoted = true; break;
     case WEIR_TIMESTAMP:
-    case WEIR_TIMESTAMP_LTZ: quoted = true; break;
+    case WEIR_TIMESTAMP_LTZ:
+        if (column->type->precision <= 3 && write_usual_time(writer, column, row, out))
+            return WEIR_OK;
+        quoted = true;
+        break;
     default: break;
     }
     if (quoted) weir_bytes_put_u8(out, '"');
