@@ -42,7 +42,7 @@ typedef enum { WEIR_EXPR_COLUMN, WEIR_EXPR_LITERAL, WEIR_EXPR_CALL } weir_expr_k
 struct weir_expr {
     weir_expr_kind kind;
     const weir_type *type;
-    uint32_t index;    /* Of a column; or, in a call of "FIELD", of the field. */
+    uint32_t index;    /* Of a column. In a call: of a field, or a keyword's meaning. */
     weir_column value; /* Of a literal: one row. */
     /* Of a call. Casts are calls of "CAST" and "TRY_CAST". */
     const weir_function *function;
@@ -50,6 +50,7 @@ struct weir_expr {
     uint32_t arg_count;
     const weir_zone *zone;
 
+    uint64_t hash; /* The same for equal expressions, within one process. */
     uint32_t depth, node_count;
     bool deterministic; /* The same row always gives the same value. */
     bool can_fail;

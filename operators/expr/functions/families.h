@@ -1,0 +1,45 @@
+/* families.h: the parts of the table of functions, and the little that they share. */
+#ifndef WEIR_EXPR_FAMILIES_H
+#define WEIR_EXPR_FAMILIES_H
+
+#include "operators/expr/function.h"
+
+extern const weir_function weir_comparison_functions[], weir_conditional_functions[],
+    weir_conversion_functions[], weir_arithmetic_functions[], weir_time_functions[],
+    weir_interval_functions[], weir_construct_functions[];
+
+/* The call is its first argument. */
+weir_status weir_bind_identity(weir_binding *b, weir_error *err);
+/* The call has a constructor of its own, and cannot be made by name. */
+weir_status weir_bind_syntax_only(weir_binding *b, weir_error *err);
+/* Makes an argument fit to be compared with cells of `type` by weir_column_compare(). */
+weir_status weir_bind_comparable(weir_binding *b, uint32_t arg, const weir_type *type,
+                                 weir_error *err);
+
+void weir_negate(weir_call *call, uint32_t row);
+int32_t weir_day_of_year(int64_t days);
+
+/* Returns a new list, and gives its items to be written. */
+weir_column *weir_return_list(weir_call *call, uint32_t row, uint32_t length);
+weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *picks,
+                         uint32_t count);
+/* These count from the start of the list. The first item equal to a cell, or -1. */
+int64_t weir_list_find(weir_list list, const weir_column *value, uint32_t row);
+/* The items in ascending order, NULL first. */
+uint32_t *weir_list_order(weir_arena *arena, weir_list list);
+/* For each item, the first that equals it. */
+uint32_t *weir_list_first_equals(weir_arena *arena, weir_list list);
+/* Each key in its first place, with its last value. */
+weir_list weir_map_distinct(weir_arena *arena, weir_list entries);
+
+static inline weir_list weir_map_keys(weir_list entries) {
+    if (entries.length > 0) entries.items = &entries.items->fields[0];
+    return entries;
+}
+
+static inline weir_list weir_map_values(weir_list entries) {
+    if (entries.length > 0) entries.items = &entries.items->fields[1];
+    return entries;
+}
+
+#endif

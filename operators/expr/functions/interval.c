@@ -1,0 +1,141 @@
+/* interval.c: arithmetic on dates, times and intervals.
+ *   (1) An instant moves by elapsed time, and by months of the UTC calendar, as in Flink. */
+#include "operators/expr/cast.h"
+#include "operators/expr/functions/families.h"
+
+static int64_t wrapping_add(int64_t a, int64_t b) { return (int64_t)((uint64_t)a + (uint64_t)b); }
+
+static int64_t wrapping_multiply(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
+
+static void shift_row(weir_call *call, uint32_t row) {
+    int64_t amount = wrapping_multiply(call->args[1].i64[row], weir_call_variant(call));
+    weir_type_id id = call->result.type->id;
+    weir_timestamp time = weir_wall_clock(&call->args[0], row, NULL);
+    if (call->args[1].type->id == WEIR_INTERVAL_MONTHS) {
+        int64_t days = weir_floor_div(time.ms, WEIR_DAY_MS);
+        amount = wrapping_multiply(weir_days_add_months(days, amount) - days, WEIR_DAY_MS);
+    } else if (id == WEIR_DATE) {
+        amount -= amount % WEIR_DAY_MS;
+    }
+    time.ms = wrapping_add(time.ms, amount);
+    weir_wall_clock_set(&call->result, row, NULL, time);
+}
+
+/* The variant is the sign. Two intervals, or milliseconds and an interval of them, simply add. */
+static void shift(weir_call *call) {
+    const weir_type *type = call->result.type, *by = call->args[1].type;
+    bool in_ms = weir_type_is_timestamp(type) && type->precision <= 3;
+    if (type->id != by->id && !(in_ms && by->id == WEIR_INTERVAL_MS)) {
+        weir_call_run(call, &(weir_function){.row = shift_row}, type);
+        return;
+    }
+    const int64_t *a = call->args[0].i64, *b = call->args[1].i64;
+    int64_t *out = call->result.i64, sign = weir_call_variant(call);
+    for (uint32_t i = 0, n = call->row_count; i < n; i++)
+        out[i] = wrapping_add(a[i], wrapping_multiply(b[i], sign));
+}
+
+static weir_status bind_swapped(weir_binding *b, weir_error *err) {
+    return WEIR_BIND_CALL(b, &b->instead, err, b->function->name, b->args[1], b->args[0]);
+}
+
+static weir_status bind_alike(weir_binding *b, weir_error *err) {
+    return weir_bind_unify(b, 0, 1, &b->type, err);
+}
+
+static void multiply(weir_call *call, uint32_t row) {
+    call->result.i64[row] = wrapping_multiply(call->args[0].i64[row], call->args[1].i64[row]);
+}
+
+#define UNIT_NAMES "YEAR|QUARTER|MONTH|WEEK|DAY|HOUR|MINUTE|SECOND|MILLISECOND"
+enum { FIRST_UNIT_IN_MS = 3 };
+static const int64_t unit_sizes[] = {
+    12, 3, 1, 7 * WEIR_DAY_MS, WEIR_DAY_MS, WEIR_HOUR_MS, WEIR_MINUTE_MS, WEIR_SECOND_MS, 1};
+
+static weir_status bind_add(weir_binding *b, weir_error *err) {
+    uint32_t unit;
+    WEIR_TRY(weir_bind_keyword(b, 0, UNIT_NAMES, &unit, err));
+    bool in_ms = unit >= FIRST_UNIT_IN_MS;
+    const weir_type *type = weir_bind_type(b, 2);
+    if (type->id == WEIR_DATE && in_ms && unit_sizes[unit] < WEIR_DAY_MS)
+        type = weir_type_sized(b->arena, WEIR_TIMESTAMP, 6, 0);
+    else if (weir_type_is_timestamp(type) && in_ms && unit_sizes[unit] == 1 && type->precision < 3)
+        type = weir_type_of(type->id);
+    WEIR_TRY(weir_bind_cast(b, 2, type, err));
+    const weir_expr *amount = weir_expr_i64(
+        b->arena, weir_type_of(in_ms ? WEIR_INTERVAL_MS : WEIR_INTERVAL_MONTHS), unit_sizes[unit]);
+    WEIR_TRY(WEIR_BIND_CALL(b, &amount, err, "*", amount, b->args[1]));
+    return WEIR_BIND_CALL(b, &b->instead, err, "+", b->args[2], amount);
+}
+
+static weir_status bind_difference(weir_binding *b, weir_error *err) {
+    weir_type_id from = weir_bind_type(b, 1)->id, to = weir_bind_type(b, 2)->id;
+    if ((from == WEIR_TIME) != (to == WEIR_TIME)) return weir_bind_refuse(b, err);
+    if (from == WEIR_TIMESTAMP_LTZ || to == WEIR_TIMESTAMP_LTZ)
+        for (uint32_t i = 1; i <= 2; i++)
+            WEIR_TRY(weir_bind_cast(b, i, weir_type_of(WEIR_TIMESTAMP_LTZ), err));
+    return weir_bind_keyword(b, 0, UNIT_NAMES, &b->index, err);
+}
+
+static int64_t whole_months(int64_t from_day, int64_t to_day) {
+    if (to_day < from_day) return -whole_months(to_day, from_day);
+    weir_date from = weir_date_of_days(from_day), to = weir_date_of_days(to_day);
+    int64_t months = ((int64_t)to.year - from.year) * 12 + to.month - from.month;
+    return months - (weir_days_add_months(from_day, months) > to_day);
+}
+
+static void difference(weir_call *call, uint32_t row) {
+    int64_t from_ms = weir_wall_clock(&call->args[1], row, NULL).ms;
+    int64_t to_ms = weir_wall_clock(&call->args[2], row, NULL).ms;
+    int64_t amount = (int64_t)((uint64_t)to_ms - (uint64_t)from_ms);
+    if (call->expr->index < FIRST_UNIT_IN_MS) {
+        int64_t from_day = weir_floor_div(from_ms, WEIR_DAY_MS);
+        int64_t to_day = weir_floor_div(to_ms, WEIR_DAY_MS);
+        amount = whole_months(from_day, to_day);
+        amount -= weir_days_add_months(from_day, amount) == to_day &&
+                  weir_floor_mod(to_ms, WEIR_DAY_MS) < weir_floor_mod(from_ms, WEIR_DAY_MS);
+    }
+    call->result.i64[row] = (int32_t)(amount / unit_sizes[call->expr->index]);
+}
+
+/* Each period's later end must not be before the other's earlier end. */
+static weir_status bind_overlaps(weir_binding *b, weir_error *err) {
+    const weir_expr *first[2], *last[2], *meets[2];
+    for (size_t i = 0; i < 2; i++) {
+        const weir_expr **ends = b->args + 2 * i;
+        if (ends[1]->type->id == WEIR_INTERVAL_MS || ends[1]->type->id == WEIR_INTERVAL_MONTHS)
+            WEIR_TRY(weir_bind_call(b, "+", ends, 2, &ends[1], err));
+        WEIR_TRY(weir_bind_call(b, "LEAST", ends, 2, &first[i], err));
+        WEIR_TRY(weir_bind_call(b, "GREATEST", ends, 2, &last[i], err));
+    }
+    for (size_t i = 0; i < 2; i++)
+        WEIR_TRY(WEIR_BIND_CALL(b, &meets[i], err, ">=", last[i], first[1 - i]));
+    return weir_bind_call(b, "AND", meets, 2, &b->instead, err);
+}
+
+#define SHIFT(sign) .column = shift, .variant = (sign), .flags = WEIR_INFIX
+#define SWAPPED .bind = bind_swapped, .flags = WEIR_INFIX
+
+const weir_function weir_interval_functions[] = {
+    {"+", "DATETIME t, INTERVAL i",
+     "A later time, of the same type. A day that the month lacks becomes its last.", SHIFT(1)},
+    {"+", "INTERVAL i, DATETIME t", "The same.", SWAPPED},
+    {"-", "DATETIME t, INTERVAL i", "An earlier time.", SHIFT(-1)},
+    {"+", "INTERVAL i, INTERVAL j", "The sum.", .bind = bind_alike, SHIFT(1)},
+    {"-", "INTERVAL i, INTERVAL j", "The difference.", .bind = bind_alike, SHIFT(-1)},
+    {"-", "INTERVAL i", "The opposite.", .syntax = "-i", .row = weir_negate},
+    {"+", "INTERVAL i", "The interval itself.", .syntax = "+i", .bind = weir_bind_identity},
+    {"*", "INTERVAL i, INT n", "The multiple.", .row = multiply, .flags = WEIR_INFIX},
+    {"*", "INT n, INTERVAL i", "The same.", SWAPPED},
+    {"TIMESTAMPADD", "KEYWORD unit, INT n, DATETIME t",
+     "Adds `n` of YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND or MILLISECOND.",
+     .bind = bind_add},
+    {"TIMESTAMPDIFF", "KEYWORD unit, DATETIME from, DATETIME to -> INT",
+     "The whole units from one time to the other.", .bind = bind_difference, .row = difference},
+    {"OVERLAPS", "DATETIME a, ANY b, DATETIME c, ANY d -> BOOLEAN",
+     "Whether two periods share a moment. `b` and `d` are times or intervals.",
+     .syntax = "(a, b) OVERLAPS (c, d)", .bind = bind_overlaps},
+    {0},
+};

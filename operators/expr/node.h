@@ -1,0 +1,19 @@
+/* node.h: what the files that build expressions share. */
+#ifndef WEIR_EXPR_NODE_H
+#define WEIR_EXPR_NODE_H
+
+#include "operators/expr/function.h"
+
+/* Takes `value`, a column of one row that lives in `arena`. */
+const weir_expr *weir_expr_literal(weir_arena *arena, weir_column value);
+/* Copies `call` and its list of arguments, works out the rest, and folds it if it is constant. */
+const weir_expr *weir_expr_finish(weir_arena *arena, weir_expr call);
+
+/* Whether the number and types of the arguments suit a signature. */
+bool weir_signature_fits(const char *signature, const weir_expr *const *args, uint32_t arg_count);
+/* Converts the arguments of a call that fits, and sets its type. */
+weir_status weir_signature_apply(weir_binding *b, weir_error *err);
+/* Appends a way to call the function, as the reference page shows it. */
+void weir_signature_print(weir_bytes *out, const weir_function *function);
+
+#endif

@@ -1,0 +1,35 @@
+/* project.c: the operator that filters rows, then computes their new columns. */
+#include "operators/project.h"
+
+#include "operators/expr/eval.h"
+#include "runtime/graph/graph.h"
+
+typedef struct {
+    weir_env *env;
+    weir_evaluator *evaluator;
+} project;
+
+static weir_status project_open(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    const weir_project_config *config = env->node->config;
+    project *p = weir_malloc(sizeof *p);
+    *p = (project){env, weir_evaluator_new(config->filter, config->exprs, config->expr_count)};
+    *self = p;
+    return WEIR_OK;
+}
+
+static weir_status project_process(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    project *p = self;
+    weir_evaluated result;
+    WEIR_TRY(weir_evaluate_in(p->evaluator, p->env, in->batch, &result, err));
+    return weir_output_push(out, &result.batch, err);
+}
+
+static void project_close(void *self) {
+    project *p = self;
+    weir_evaluator_free(p->evaluator);
+    free(p);
+}
+
+const weir_operator_class weir_project_operator = {
+    .name = "project", .open = project_open, .process = project_process, .close = project_close};
