@@ -16,6 +16,7 @@ struct weir_kafka_client {
     char *who;
     void *owner;
     atomic_bool has_succeeded;
+    _Atomic int64_t failing_since_ns; /* 0 after a success. */
 
     pthread_mutex_t lock; /* Over the rest, which librdkafka's threads write. */
     char trouble[512];    /* Why a connection last failed. */
@@ -147,8 +148,9 @@ static bool is_refused_login(const char *trouble) {
 weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
                                    rd_kafka_resp_err_t code, weir_error *err) {
     char trouble[sizeof client->trouble] = "";
+    int64_t now_ns = weir_monotonic_ns(client->run->scheduler);
     pthread_mutex_lock(&client->lock);
-    if (weir_monotonic_ns(client->run->scheduler) - client->trouble_ns < TROUBLE_LASTS_NS)
+    if (now_ns - client->trouble_ns < TROUBLE_LASTS_NS)
         memcpy(trouble, client->trouble, sizeof trouble);
     pthread_mutex_unlock(&client->lock);
 
@@ -162,7 +164,11 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
                        trouble);
         return weir_error_hint(err, "Check the table's SASL and TLS properties.");
     }
+    /* What a broker answers while leaders move is over too soon to be worth a line. */
     bool from_broker = code > RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (!client->failing_since_ns) client->failing_since_ns = now_ns;
+    if (from_broker && now_ns - client->failing_since_ns < WEIR_KAFKA_CALL_MS * WEIR_NS_PER_MS)
+        return WEIR_AGAIN;
     if (trouble[0] && !from_broker)
         weir_monitor_wait(client->run->monitor, client->who, "%s: broker %s", what, trouble);
     else
@@ -173,6 +179,7 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
 
 void weir_kafka_client_resume(weir_kafka_client *client) {
     client->has_succeeded = true;
+    client->failing_since_ns = 0;
     weir_monitor_resume(client->run->monitor, client->who);
 }
 

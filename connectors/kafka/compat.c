@@ -29,7 +29,7 @@ static void *warn(weir_run *run) {
         weir_log(run->monitor, WEIR_LOG_WARN, "librdkafka %s is older than 2.13.2, so %s",
                  rd_kafka_version_str(), losses.data);
     weir_bytes_free(&losses);
-    return NULL;
+    return weir_calloc(1, 1); /* Anything, to show that it has been done. */
 }
 
 void weir_kafka_warn_if_old(weir_run *run) {
