@@ -26,6 +26,10 @@ endforeach()
 
 add_subdirectory(bench)
 
+# Lets the end-to-end tests call a checkpoint store directly.
+add_executable(store_tool e2e/store_tool.c)
+target_link_libraries(store_tool PRIVATE weir_engine)
+
 if(NOT TARGET weir)
   return()
 endif()

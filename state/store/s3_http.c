@@ -1,0 +1,172 @@
+/* s3_http.c: HTTP through libcurl, whose handles keep their connections open between exchanges. */
+#include "state/store/s3_http.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "runtime/types/encoding.h"
+
+#define CONNECT_TIMEOUT_S 5L
+#define STALL_TIMEOUT_S 10L
+
+struct weir_http {
+    char *ca_bundle;
+    pthread_mutex_t lock;
+    WEIR_VEC(CURL *) idle;
+};
+
+weir_http *weir_http_new(const char *ca_bundle) {
+    curl_global_init(CURL_GLOBAL_DEFAULT); /* Counted, and safe from any thread. */
+    weir_http *http = weir_calloc(1, sizeof *http);
+    http->ca_bundle = ca_bundle ? weir_strdup(ca_bundle) : NULL;
+    pthread_mutex_init(&http->lock, NULL);
+    return http;
+}
+
+void weir_http_free(weir_http *http) {
+    if (!http) return;
+    for (size_t i = 0; i < http->idle.count; i++) curl_easy_cleanup(http->idle.items[i]);
+    pthread_mutex_destroy(&http->lock);
+    free(http->idle.items);
+    free(http->ca_bundle);
+    free(http);
+    curl_global_cleanup();
+}
+
+static size_t collect(char *data, size_t size, size_t count, void *into) {
+    weir_bytes_append(into, data, size * count);
+    return size * count;
+}
+
+static void prepare(CURL *curl, const weir_http *http, const weir_http_request *request,
+                    weir_http_reply *reply) {
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* The path is signed as it stands. */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "weir");
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
+    if (http->ca_bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_bundle);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply->headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply->body);
+    if (strcmp(request->method, "HEAD") == 0) curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    if (strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.size ? request->body.data : "");
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+}
+
+weir_status weir_http_exchange(weir_http *http, const weir_http_request *request,
+                               weir_http_reply *reply, weir_error *err) {
+    pthread_mutex_lock(&http->lock);
+    CURL *curl = http->idle.count ? http->idle.items[--http->idle.count] : curl_easy_init();
+    pthread_mutex_unlock(&http->lock);
+    if (!curl) return weir_error_set(err, WEIR_ERR_IO, "cannot start libcurl");
+
+    reply->headers.size = reply->body.size = 0;
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:"); /* Saves a round trip. */
+    for (size_t i = 0; i < request->headers.count; i++)
+        headers = curl_slist_append(headers, request->headers.items[i]);
+    char why[CURL_ERROR_SIZE] = "";
+    prepare(curl, http, request, reply);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, why);
+    CURLcode code = curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->code);
+    curl_easy_reset(curl);
+    curl_slist_free_all(headers);
+
+    pthread_mutex_lock(&http->lock);
+    WEIR_VEC_PUSH(http->idle, curl);
+    pthread_mutex_unlock(&http->lock);
+    if (code == CURLE_OK) return WEIR_OK;
+    bool lasting = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+                   code == CURLE_URL_MALFORMAT;
+    return weir_error_set(err, lasting ? WEIR_ERR_USAGE : WEIR_ERR_IO, "%s",
+                          why[0] ? why : curl_easy_strerror(code));
+}
+
+void weir_http_reply_free(weir_http_reply *reply) {
+    weir_bytes_free(&reply->headers);
+    weir_bytes_free(&reply->body);
+}
+
+const char *weir_http_header(const weir_http_reply *reply, const char *name, weir_arena *arena) {
+    const char *line = weir_arena_string(arena, weir_bytes_text(&reply->headers));
+    size_t size = strlen(name);
+    while ((line = strchr(line, '\n'))) {
+        if (strncasecmp(++line, name, size) != 0 || line[size] != ':') continue;
+        const char *value = line + size + 1 + strspn(line + size + 1, " \t");
+        return weir_arena_string(arena, (weir_text){value, strcspn(value, "\r\n")});
+    }
+    return "";
+}
+
+const char *weir_url_encode(weir_arena *arena, const char *text, const char *keep) {
+    char *encoded = WEIR_NEW(arena, char, 3 * strlen(text) + 1), *out = encoded;
+    for (; *text; text++) {
+        if ((isascii(*text) && isalnum(*text)) || strchr("-._~", *text) || strchr(keep, *text)) {
+            *out++ = *text;
+        } else {
+            *out++ = '%';
+            out = weir_hex_encode(out, (weir_text){text, 1}, true);
+        }
+    }
+    return encoded;
+}
+
+const char *weir_url_decode(weir_arena *arena, const char *text) {
+    char *decoded = WEIR_NEW(arena, char, strlen(text) + 1), *out = decoded;
+    for (; *text; text++) {
+        if (text[0] == '%' && weir_hex_digit(text[1]) >= 0 && weir_hex_digit(text[2]) >= 0) {
+            *out++ = (char)(weir_hex_digit(text[1]) * 16 + weir_hex_digit(text[2]));
+            text += 2;
+        } else {
+            *out++ = (char)(*text == '+' ? ' ' : *text);
+        }
+    }
+    return decoded;
+}
+
+bool weir_xml_next(weir_text *rest, const char *tag, weir_text *inside) {
+    char open[64], close[64];
+    size_t open_size = (size_t)snprintf(open, sizeof open, "<%s>", tag);
+    size_t close_size = (size_t)snprintf(close, sizeof close, "</%s>", tag);
+    const char *end = rest->data + rest->size;
+    const char *first = memmem(rest->data, rest->size, open, open_size);
+    if (!first) return false;
+    first += open_size;
+    const char *last = memmem(first, (size_t)(end - first), close, close_size);
+    if (!last) return false;
+    *inside = (weir_text){first, (size_t)(last - first)};
+    *rest = (weir_text){last + close_size, (size_t)(end - last) - close_size};
+    return true;
+}
+
+const char *weir_xml_string(weir_text xml, const char *tag, weir_arena *arena) {
+    static const struct {
+        const char *entity;
+        char meaning;
+    } entities[] = {{"&amp;", '&'},   {"&lt;", '<'},  {"&gt;", '>'},  {"&quot;", '"'},
+                    {"&apos;", '\''}, {"&#34;", '"'}, {"&#39;", '\''}};
+    weir_text inside;
+    if (!weir_xml_next(&xml, tag, &inside)) return "";
+    char *text = weir_arena_string(arena, inside), *out = text;
+    for (const char *in = text; *in; out++) {
+        size_t i = 0;
+        while (i < WEIR_COUNT(entities) && !weir_starts_with(in, entities[i].entity)) i++;
+        bool known = i < WEIR_COUNT(entities);
+        const char *next = in + (known ? strlen(entities[i].entity) : 1);
+        *out = *(known ? &entities[i].meaning : in);
+        in = next;
+    }
+    *out = '\0';
+    return text;
+}

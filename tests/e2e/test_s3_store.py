@@ -1,0 +1,277 @@
+"""The checkpoint store on a real S3 server, called directly and under a job."""
+
+import os
+import random
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from harness import assert_same_rows
+from harness.s3 import KEY_ID, SECRET, Minio, S3Fault, S3Proxy, minio_program, s3_environment
+from harness.weir import program
+
+OK, USAGE, IO, REFUSED, NOT_FOUND, EXISTS = 0, 2, 4, 6, 8, 9  # Of weir_status.
+MIB = 1 << 20
+NO_KEYS = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+
+
+def s3_error(code):
+    return f"<Error><Code>{code}</Code><Message>Injected.</Message></Error>".encode()
+
+
+class Store:
+    """Calls the store in a process of its own each time."""
+
+    def __init__(self, bucket, port, folder):
+        self.bucket, self.uri = bucket, f"s3://{bucket}/job"
+        self.env, self.folder = s3_environment(port), folder
+
+    def start(self, *words):
+        command = [program().parent / "tests/store_tool", self.uri, *map(str, words)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, env={**os.environ, **self.env}, **pipes)
+
+    def call(self, *words, expect=OK):
+        child = self.start(*words)
+        out, log = child.communicate(timeout=60)
+        self.log = log.decode()
+        assert child.returncode == expect, self.log
+        assert SECRET not in self.log
+        return out
+
+    def file(self, data):
+        path = self.folder / f"{random.getrandbits(64):x}"
+        path.write_bytes(data)
+        return path
+
+    def write(self, verb, name, data, expect=OK):
+        self.call(verb, name, self.file(data), expect=expect)
+
+    def read(self, name, offset=0, size=2**64 - 1, expect=OK):
+        return self.call("read", name, offset, size, expect=expect)
+
+    def list(self):
+        return self.call("list").decode().splitlines()
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    if not (found := minio_program()):
+        pytest.skip("MinIO is installed with micromamba, mamba or conda")
+    with closing(Minio(found, tmp_path_factory.mktemp("minio"))) as server:
+        yield server
+
+
+@pytest.fixture
+def s3_proxy(minio):
+    with closing(S3Proxy(minio.port)) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def store(minio, s3_proxy, tmp_path):
+    return Store(minio.bucket(), s3_proxy.port, tmp_path)
+
+
+def test_files_are_written_read_in_ranges_and_removed(store):
+    assert store.list() == []
+    store.write("put", "b", b"0123456789")
+    store.write("put_file", "empty", b"")
+    store.write("create", "a", b"manifest")
+    assert store.list() == ["a", "b", "empty"]
+    assert store.read("a") == b"manifest"
+    assert store.read("empty") == b""
+    for offset, size in [(0, 0), (2, 3), (7, 100), (10, 1), (50, 5)]:
+        assert store.read("b", offset, size) == b"0123456789"[offset : offset + size]
+    store.call("remove", "b")
+    store.call("remove", "b")
+    store.read("b", expect=NOT_FOUND)
+    store.call("get_file", "b", store.folder / "b", expect=NOT_FOUND)
+    assert not (store.folder / "b").exists()
+
+
+def test_odd_names_stay_what_they_are(store):
+    store.uri += "/a b+c&d/"
+    names = sorted(["sp ace", "plus+", "per%20cent", "<&>'\"", "é=1#?"])
+    for name in names:
+        store.write("create", name, name.encode())
+    assert store.list() == names
+    assert [store.read(name).decode() for name in names] == names
+    store.uri = f"s3a://{store.bucket}/job"
+    assert store.list() == ["a b+c&d/"]
+
+
+def test_a_listing_goes_on_over_pages_and_ignores_neighbours(store, minio, s3_proxy):
+    names = [f"{i:05}" for i in range(1100)]
+    targets = [f"/{store.bucket}/job/{name}" for name in names] + [f"/{store.bucket}/job2/other"]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda target: minio.request("PUT", target), targets))
+    s3_proxy.inject(S3Fault("continuation-token", answer=(503, s3_error("SlowDown"))))
+    assert store.list() == names
+    assert sum("continuation-token" in line for line, _ in s3_proxy.seen) == 2
+
+
+@pytest.mark.parametrize(("verb", "size"), [("put", 16 * MIB), ("put_file", 16 * MIB + 5)])
+def test_a_large_file_goes_in_parts_through_lost_replies(store, s3_proxy, verb, size):
+    data = random.Random(1).randbytes(size)
+    faults = [
+        s3_proxy.inject(S3Fault("PUT .*partNumber=2", drop_reply=True)),
+        s3_proxy.inject(S3Fault("POST .*uploadId", answer=(200, s3_error("InternalError")))),
+        s3_proxy.inject(S3Fault("POST .*uploadId", drop_reply=True)),
+        s3_proxy.inject(S3Fault("GET .*/big", times=2, drop_reply=True)),
+    ]
+    store.write(verb, "big", data)
+    store.call("get_file", "big", store.folder / "copy")
+    assert (store.folder / "copy").read_bytes() == data
+    assert store.read("big", 3) == data[3:]
+    assert [fault.times for fault in faults] == [0] * 4
+
+
+def test_a_failed_upload_leaves_no_parts_behind(store, minio, s3_proxy):
+    s3_proxy.inject(S3Fault("partNumber=2", times=2, answer=(403, s3_error("AccessDenied"))))
+    store.write("put", "big", bytes(9 * MIB), expect=REFUSED)
+    assert "AccessDenied" in store.log
+    status, uploads = minio.request("GET", f"/{store.bucket}?prefix=job%2Fbig&uploads=")
+    assert status == 200
+    assert b"<Upload>" not in uploads
+
+
+def test_of_racing_creators_exactly_one_wins(store):
+    for name in "abc":
+        racers = [store.start("create", name, store.file(bytes([i]))) for i in range(5)]
+        codes = [racer.communicate() and racer.returncode for racer in racers]
+        assert sorted(codes) == [OK] + [EXISTS] * 4
+        assert store.read(name) == bytes([codes.index(OK)])
+    assert store.list() == ["a", "b", "c"]
+
+
+def test_a_create_whose_reply_was_lost_knows_that_it_won(store, s3_proxy):
+    s3_proxy.inject(S3Fault("PUT .*/m$", answer=(409, s3_error("ConditionalRequestConflict"))))
+    lost = s3_proxy.inject(S3Fault("PUT .*/m$", drop_reply=True))
+    s3_proxy.inject(S3Fault("HEAD .*/m$", drop_reply=True))
+    store.write("create", "m", b"mine")
+    assert lost.times == 0
+    assert store.read("m") == b"mine"
+
+
+def test_a_doubtful_create_loses_to_a_rival_with_the_same_bytes(store, minio, s3_proxy):
+    def rival():
+        minio.request("PUT", f"/{store.bucket}/job/m", b"same")
+
+    s3_proxy.inject(S3Fault("PUT .*/m$", drop_request=True, before=rival))
+    store.write("create", "m", b"same", expect=EXISTS)
+
+
+def test_a_server_that_ignores_the_condition_is_refused(store, s3_proxy):
+    s3_proxy.inject(S3Fault("PUT ", times=100, answer=(200, b"")))
+    store.write("create", "m", b"x", expect=REFUSED)
+    assert "If-None-Match" in store.log
+    assert not any(line.endswith("/m") for line, _ in s3_proxy.seen)
+
+
+def test_a_strangers_reply_is_not_taken_for_an_empty_store(store, s3_proxy):
+    s3_proxy.inject(S3Fault("list-type", answer=(200, b"<html>Welcome</html>")))
+    store.call("list", expect=IO)
+    s3_proxy.inject(S3Fault("GET ", answer=(404, b"<html>No route</html>")))
+    store.read("m", expect=REFUSED)
+
+
+def test_an_outage_is_reported_and_waited_out(store, minio):
+    store.env = s3_environment(minio.port)
+    minio.close()
+    child = store.start("create", "m", store.file(b"x"))
+    first_line = child.stderr.readline().decode()
+    minio.start()
+    assert re.search(rf"{store.uri} is waiting for 127.0.0.1:{minio.port}: ", first_line)
+    assert b"goes on" in child.communicate()[1]
+    assert child.returncode == OK
+    assert store.read("m") == b"x"
+
+
+@pytest.mark.parametrize(
+    ("uri", "env", "status", "words"),
+    [
+        ("s3://no-such-bucket/job", {}, USAGE, 'bucket "no-such-bucket" does not exist'),
+        (f"s3://{KEY_ID}:{SECRET}@bucket/job", {}, USAGE, "s3://bucket/folder"),
+        (None, {"AWS_SECRET_ACCESS_KEY": "wrong"}, REFUSED, "SignatureDoesNotMatch"),
+        (None, NO_KEYS, USAGE, "no complete credentials"),
+        (None, {"AWS_SESSION_TOKEN": "a\r\nx-other: b"}, USAGE, "control character"),
+        (None, {"AWS_ENDPOINT_URL_S3": f"http://u:{SECRET}@127.0.0.1"}, USAGE, "not a plain URL"),
+    ],
+)
+def test_a_wrong_setting_is_named_at_once(store, uri, env, status, words):
+    store.uri = uri or store.uri
+    store.env |= env
+    store.call("list", expect=status)
+    assert words in store.log
+
+
+def test_keys_and_endpoint_come_from_a_profile(store, s3_proxy):
+    credentials = f"""
+        [default]
+        aws_access_key_id = other
+        [jobs] # The one.
+        # aws_access_key_id = old
+        aws_access_key_id={KEY_ID}\r
+        aws_secret_access_key = {SECRET}"""
+    config = f"[profile jobs]\nregion = eu-west-1\nendpoint_url = http://127.0.0.1:{s3_proxy.port}/"
+    store.env |= NO_KEYS | {
+        "AWS_PROFILE": "jobs",
+        "AWS_SHARED_CREDENTIALS_FILE": str(store.file(credentials.encode())),
+        "AWS_CONFIG_FILE": str(store.file(config.encode())),
+    }
+    store.write("put", "a", b"x")
+    assert store.read("a") == b"x"
+
+
+def test_a_web_identity_token_is_exchanged_and_again_when_its_keys_expire(store, minio, s3_proxy):
+    token = store.file(b"first.jwt\n")
+    store.env |= NO_KEYS | {"AWS_WEB_IDENTITY_TOKEN_FILE": str(token), "AWS_ROLE_ARN": "arn:a/b"}
+    s3_proxy.inject(S3Fault("^POST /$", answer=(503, b"")))
+    s3_proxy.inject(S3Fault("^POST /$", times=2, answer=(200, minio.temporary_keys())))
+    expired = (400, s3_error("ExpiredToken"))
+    s3_proxy.inject(S3Fault("PUT ", answer=expired, before=lambda: token.write_text("second.jwt")))
+    store.write("put", "a", b"x")
+    assert minio.request("GET", f"/{store.bucket}/job/a") == (200, b"x")
+    asked = [body.decode() for line, body in s3_proxy.seen if line == "POST /"]
+    assert [body.rpartition("=")[2] for body in asked] == ["first.jwt", "first.jwt", "second.jwt"]
+    assert "Action=AssumeRoleWithWebIdentity" in asked[0]
+    assert "RoleArn=arn%3Aa%2Fb" in asked[0]
+
+
+def test_a_job_stays_exact_through_lost_replies_an_outage_and_a_kill(
+    kafka, weir, store, minio, s3_proxy
+):
+    source, sink = kafka.topic("in", 2), kafka.topic("out")
+    sql = f"""
+        CREATE TABLE a (id INT) {kafka.table(source)};
+        CREATE TABLE b (id INT) {kafka.table(sink)};
+        INSERT INTO b SELECT id FROM a;"""
+    options = {"settings": {"execution.checkpointing.dir": store.uri}, "env": store.env}
+    rows, reader = [{"id": i} for i in range(400)], kafka.reader(sink)
+    job = weir.start(sql, **options)
+    kafka.produce(source, rows[:100])
+    reader.wait_for(100)
+
+    s3_proxy.inject(S3Fault("PUT ", times=5, drop_reply=True))
+    kafka.produce(source, rows[100:200])
+    reader.wait_for(200)
+
+    minio.close()
+    kafka.produce(source, rows[200:300])
+    try:
+        job.wait_for_log(f"{store.uri} is waiting for")
+        assert not reader.poll()
+    finally:
+        minio.start()
+    reader.wait_for(300)
+
+    kafka.produce(source, rows[300:])
+    job.kill()
+    job = weir.start(sql, "--takeover", **options)
+    reader.wait_for(400)
+    job.terminate()
+    assert_same_rows(kafka.rows(sink), rows)
