@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "connectors/file/ledger.h"
 #include "connectors/file/recovery.h"
@@ -193,6 +194,8 @@ static weir_status committer_prepare(void *context, weir_snapshot *into, weir_er
 }
 
 static weir_status publish(const weir_file_committer *self, const chore *c, weir_error *err) {
+    /* Names are never used twice. If one were, rename() would destroy rows without a word. */
+    if (access(c->path, F_OK) == 0) return weir_file_error(err, EEXIST, "publish", c->path);
     char *hidden = weir_hidden_path(c->path);
     weir_status status =
         rename(hidden, c->path) == 0 ? WEIR_OK : weir_file_error(err, errno, "rename", hidden);

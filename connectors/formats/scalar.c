@@ -112,9 +112,14 @@ static bool read_timestamp(weir_text text, weir_spelling spelling, weir_target t
     return true;
 }
 
+/* Padding is required, and space may come between groups of four, as in a wrapped text. */
 static bool read_base64(weir_text text, weir_arena *arena, weir_text *bytes) {
-    char *start = weir_arena_alloc(arena, text.size + 1);
-    char *end = weir_base64_decode(start, text);
+    char *packed = weir_arena_alloc(arena, text.size + 1);
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++)
+        if (size % 4 != 0 || (uint8_t)text.data[i] > ' ') packed[size++] = text.data[i];
+    char *start = weir_arena_alloc(arena, size + 1);
+    char *end = size % 4 == 0 ? weir_base64_decode(start, (weir_text){packed, size}) : NULL;
     if (end) *bytes = (weir_text){start, (size_t)(end - start)};
     return end != NULL;
 }

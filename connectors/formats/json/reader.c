@@ -19,7 +19,7 @@
 #define STRANGERS_MAX 512
 
 /* What to try first for a member's value. */
-typedef enum { QUICK_NONE, QUICK_BIGINT, QUICK_INT, QUICK_STRING, QUICK_TIME, QUICK_SKIP } quick;
+typedef enum { QUICK_NONE, QUICK_BIGINT, QUICK_INT, QUICK_STRING, QUICK_TIME } quick;
 
 typedef struct value_reader value_reader;
 typedef struct member member;
@@ -67,7 +67,6 @@ static quick quick_for(const weir_type *type) {
 
 static member *add_member(weir_arena *arena, value_reader *row, weir_text key) {
     member *added = WEIR_NEW(arena, member, 1);
-    added->quick = QUICK_SKIP;
     added->field = (uint32_t)row->members.count;
     WEIR_ASSERT(weir_index_add(&row->keys, arena, key) == added->field);
     WEIR_ARENA_PUSH(arena, row->members, added);
@@ -76,7 +75,7 @@ static member *add_member(weir_arena *arena, value_reader *row, weir_text key) {
 
 static value_reader *value_reader_new(weir_arena *arena, const weir_type *type, const char *name) {
     value_reader *reader = WEIR_NEW(arena, value_reader, 1);
-    *reader = (value_reader){.type = type, .name = name, .stranger.quick = QUICK_SKIP};
+    *reader = (value_reader){.type = type, .name = name};
     if (type->element) {
         const weir_type *item = type->element;
         reader->item =
@@ -173,7 +172,7 @@ static inline const char *read_member(weir_json_reader *r, const member *m, cons
     bool quoted = at < end && *at == '"';
     weir_text text;
     int64_t number;
-    if (m->quick == QUICK_SKIP) {
+    if (!m->value) {
         if (quoted) return weir_json_string(&r->lexer, at, &text);
         after = weir_json_short_integer(at, end, &number);
         return after ? after : weir_json_skip(&r->lexer, at, depth);

@@ -59,6 +59,8 @@ static void values_are_coerced_or_refused(void **state) {
          "[1.5,1000.0,0,`Infinity`,12345678901234567890123]"},
         {"STRING", "{`a`: 1, `b`: {}, `a`: [`\\u001f`]}", "{`a`:[`\\u001F`],`b`:{}}"},
         {"BYTES", "`AQI=`", "[1, 2]"},
+        {"BYTES", "`AQID\\nBA==`", "[1, 2, 3, 4]"},
+        {"BYTES", "`AQI`", NULL},
         {"BYTES", "1234", NULL},
         {"DATE", "`2025-02-30`", NULL},
         {"DATE", "`2025-1-1`", NULL},
