@@ -28,6 +28,13 @@ typedef struct {
 } sql_option;
 typedef WEIR_VEC(sql_option) sql_options;
 
+/* Where the key was last given; NULL if it is NULL or never was. */
+static inline const char *sql_option_place(const sql_options *options, const char *key) {
+    for (size_t i = options->count; key && i-- > 0;)
+        if (strcmp(options->items[i].key, key) == 0) return options->items[i].at;
+    return NULL;
+}
+
 typedef struct {
     sql_name name;
     sql_options options;
@@ -72,9 +79,9 @@ typedef enum {
 struct sql_term {
     sql_term_kind kind;
     const char *at;
-    uint32_t depth;
-    weir_text text; /* Followed by a NUL. */
-    bool quoted;    /* A name in backticks. */
+    uint32_t depth, size; /* `size` counts a shared subtree each time that it is used. */
+    weir_text text;       /* Followed by a NUL. */
+    bool quoted;          /* A name in backticks. */
     sql_terms args;
     const weir_type *type;
     const char *unit, *last_unit;

@@ -1,16 +1,20 @@
 /* terms.c: parses expressions, one rule for each level of precedence. */
 #include "sql/parse/parser.h"
+#include "sql/sql.h"
 
 sql_term *sql_term_new(sql_parser *p, sql_term_kind kind, const char *at, const char *text) {
     sql_term *term = WEIR_NEW(p->arena, sql_term, 1);
-    *term = (sql_term){.kind = kind, .at = at, .text = weir_text_of(text), .depth = 1};
+    *term = (sql_term){.kind = kind, .at = at, .text = weir_text_of(text), .depth = 1, .size = 1};
     return term;
 }
 
 sql_term *sql_term_add(sql_parser *p, sql_term *term, sql_term *arg) {
     WEIR_ARENA_PUSH(p->arena, term->args, arg);
     term->depth = WEIR_MAX(term->depth, arg->depth + 1);
+    term->size += arg->size;
     sql_check_depth(p, term->depth);
+    if (term->size > WEIR_SQL_STEPS_MAX)
+        sql_syntax_error(p, term->at, "this expression has more than %d parts", WEIR_SQL_STEPS_MAX);
     return term;
 }
 

@@ -1,0 +1,55 @@
+/* not_null.c: keeps NULLs out of a sink's NOT NULL columns.
+ *   (1) A batch with no NULL in those columns passes as it is. */
+#include "operators/rows/rows.h"
+#include "runtime/graph/graph.h"
+
+static weir_status open_check(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    *self = env;
+    return WEIR_OK;
+}
+
+/* The first NOT NULL column that is NULL in the row, or NULL. */
+static const weir_field *violated(const weir_type *type, const weir_batch *batch, uint32_t row) {
+    for (uint32_t c = 0; c < type->field_count; c++)
+        if (type->fields[c].type->not_null && weir_column_is_null(&batch->columns[c], row))
+            return &type->fields[c];
+    return NULL;
+}
+
+static weir_status process_check(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    weir_env *env = self;
+    const weir_not_null_config *config = env->node->config;
+    const weir_type *type = env->node->row_type;
+    const weir_batch *batch = in->batch;
+    bool suspect = false;
+    for (uint32_t c = 0; c < type->field_count; c++)
+        suspect |= type->fields[c].type->not_null && batch->columns[c].valid;
+    if (!suspect) return weir_output_push(out, batch, err);
+
+    uint32_t *kept = WEIR_RAW(env->scratch, uint32_t, batch->row_count), count = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        const weir_field *field = violated(type, batch, row);
+        if (!field) {
+            kept[count++] = row;
+        } else if (config->drops) {
+            weir_counter_add(&env->counters->rows_bad, 1);
+        } else {
+            weir_error_set(err, WEIR_ERR_DATA,
+                           "column \"%s\" of \"%s\" is NOT NULL, but got a NULL", field->name,
+                           config->table);
+            weir_error_hint(err,
+                            "Set 'table.exec.sink.not-null-enforcer' to 'DROP' to drop such rows.");
+            WEIR_TRY(weir_env_reject_row(env, batch, row, err));
+        }
+    }
+    if (count == batch->row_count) return weir_output_push(out, batch, err);
+    weir_batch passed = weir_batch_take(env->scratch, batch, kept, count);
+    return weir_output_push(out, &passed, err);
+}
+
+const weir_operator_class weir_not_null_operator = {
+    .name = "not null",
+    .open = open_check,
+    .process = process_check,
+};

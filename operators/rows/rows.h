@@ -1,0 +1,33 @@
+/* rows.h: small operators that make, multiply or check rows. Each is one node with no shuffle. */
+#ifndef WEIR_ROWS_H
+#define WEIR_ROWS_H
+
+#include "operators/expr/expr.h"
+#include "runtime/graph/operator.h"
+
+/* A bounded source of given rows. Its node has a parallelism of 1, and a state name. */
+typedef struct {
+    const weir_expr *const *cells; /* Row after row. They read no column. */
+    size_t row_count;
+} weir_values_config;
+
+extern const weir_operator_class weir_values_operator;
+
+/* The input's last column is an ARRAY, MAP or MULTISET. The output has a row for each item, with
+ * the item in that column's place. A BIGINT there only says how often to repeat the rest. */
+typedef struct {
+    bool keeps_empty; /* A row with no items comes out once, with NULL. */
+    bool ordinality;  /* Adds the item's position, from 1, as an INT. */
+} weir_unnest_config;
+
+extern const weir_operator_class weir_unnest_operator;
+
+/* Passes rows on, except those with a NULL in a column that the node's row type has NOT NULL. */
+typedef struct {
+    const char *table;
+    bool drops; /* Such a row is dropped; otherwise it is a fault, for the job's policy. */
+} weir_not_null_config;
+
+extern const weir_operator_class weir_not_null_operator;
+
+#endif

@@ -1,0 +1,224 @@
+/* binder.h: looks up a script's names and checks its types, which turns statements into relations.
+ *   (1) A table is scanned once for the whole script. A view is bound anew for each statement, so
+ *       one statement's state never depends on what another reads.
+ *   (2) A scope's relation only ever gains columns, at its end, so bound expressions stay valid. */
+#ifndef WEIR_SQL_BINDER_H
+#define WEIR_SQL_BINDER_H
+
+#include "sql/plan/plan.h"
+#include "sql/sql.h"
+
+/* Something that CREATE has made. */
+typedef struct {
+    sql_object_kind kind;
+    sql_path path; /* With every part filled in. */
+    bool temporary;
+    sql_table_def table;
+    const sql_statement *statement;
+    const char *catalog, *database; /* Where a view's own names are looked up. */
+
+    sql_rel *rel;  /* A table's scan, or a view's rows in the statement `bound_in`. */
+    sql_rel *sink; /* Of a table that has been written to. */
+    const sql_statement *bound_in;
+} sql_object;
+
+/* A name that a WITH clause has given. */
+typedef struct sql_binding {
+    const char *name;
+    sql_rel *rel;
+    const struct sql_binding *next;
+} sql_binding;
+
+/* A name by which a column can be reached. */
+typedef struct {
+    const char *table, *name;
+    uint32_t index;
+    bool merged; /* USING has put another in its place, so only table.name finds it. */
+} sql_entry;
+
+typedef struct {
+    const sql_term *term;
+    const weir_expr *value;
+} sql_answer;
+
+typedef struct sql_scope sql_scope;
+struct sql_scope {
+    sql_rel *rel;
+    WEIR_VEC(sql_entry) entries;
+    const char *clause; /* For errors: "WHERE". */
+    /* Calls of aggregates and the like, whose values are columns of `rel` by now. */
+    WEIR_VEC(sql_answer) answers;
+    const sql_terms *aliases; /* A select list whose names may be used, as in ORDER BY. */
+    bool fixed;               /* No subquery may add to `rel`. */
+    sql_scope *outer;         /* Its columns are numbered from SQL_OUTER. */
+
+    /* After GROUP BY: the scope before it, and the keys, which are the first columns of `rel`. */
+    sql_scope *ungrouped;
+    sql_exprs keys;
+};
+
+#define SQL_OUTER ((uint32_t)1 << 30)
+
+/* How a subquery depends on the query around it. */
+typedef struct {
+    sql_scope *outer;
+    /* Over the subquery's columns and the outer ones. Columns from `visible` on serve only this. */
+    const weir_expr *condition;
+    uint32_t visible;
+    /* Of an aggregation without GROUP BY: the row that it gives when the condition holds for none.
+     */
+    sql_exprs when_empty;
+} sql_correlation;
+
+typedef struct {
+    sql_planner *planner;
+    sql_script *script;
+    weir_arena *arena;
+    WEIR_VEC(sql_object *) objects;
+    const char *catalog, *database;
+    const sql_statement *statement;
+    const sql_binding *bindings;
+    const sql_scope *enclosing; /* The query around the subquery being bound. */
+    uint32_t depth;
+    bool rehearsing; /* Only checking a view: nothing may be written. */
+} sql_binder;
+
+/* catalog.c */
+
+void sql_catalog_open(sql_binder *b);
+/* CREATE, DROP, ALTER and USE. */
+weir_status sql_bind_definition(sql_binder *b, const sql_statement *statement);
+/* A table or a view. */
+weir_status sql_find_table(sql_binder *b, sql_path path, sql_object **object);
+/* Its name, with its database and catalog if they are not the first ones. */
+const char *sql_object_name(sql_binder *b, const sql_object *object);
+weir_status sql_bind_view(sql_binder *b, sql_object *view, sql_rel **rel);
+
+/* schema.c */
+
+/* The index of a column, or -1. */
+int32_t sql_find_column_def(const sql_table_def *def, const char *name);
+/* The same for a name in the script, which is an error if there is no such column. */
+weir_status sql_find_declared(sql_binder *b, const sql_table_def *def, sql_name name,
+                              uint32_t *index);
+void sql_set_option(sql_binder *b, sql_options *options, sql_option option);
+/* The table that a CREATE TABLE defines, checked, with what LIKE or AS SELECT brings to it. */
+weir_status sql_define_table(sql_binder *b, const sql_statement *create, const sql_rel *query,
+                             sql_table_def *def);
+/* Gives a relation the table's columns, watermark and key. `stored` has the value of each column
+ * that is not computed. */
+weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_exprs *stored,
+                             sql_rel *scan);
+
+/* tables.c */
+
+weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hints *hints,
+                           bool for_writing, sql_table **table);
+weir_status sql_bind_scan(sql_binder *b, sql_object *object, const sql_hints *hints, sql_rel **rel);
+
+/* hints.c */
+
+/* Refuses a malformed hint, and gives notice of one that has no effect. */
+weir_status sql_check_hints(sql_binder *b, const sql_hints *hints, const sql_query *query);
+const sql_hint_item *sql_find_hint(const sql_hints *hints, const char *name);
+/* How long the query keeps state about the rows of `from`. */
+int64_t sql_ttl_ms(sql_binder *b, const sql_query *query, const sql_from *from);
+
+/* insert.c */
+
+weir_status sql_bind_insert(sql_binder *b, const sql_statement *insert);
+/* Writes the columns of `rel` to the table's columns of the same names. */
+weir_status sql_insert_by_name(sql_binder *b, sql_object *object, sql_rel *rel, const char *at);
+weir_status sql_bind_print(sql_binder *b, const sql_statement *select);
+
+/* scope.c */
+
+/* A scope with every column of `rel`, as belonging to `table`, which may be NULL. */
+sql_scope sql_scope_of(sql_binder *b, sql_rel *rel, const char *table);
+/* Binds a name or a qualified name, or else leaves `expr` NULL. */
+weir_status sql_bind_column(sql_binder *b, sql_scope *scope, const sql_term *term,
+                            const weir_expr **expr);
+weir_status sql_unknown_column(sql_binder *b, const sql_scope *scope, const sql_term *term);
+/* Adds what * or name.* stands for. */
+weir_status sql_bind_star(sql_binder *b, sql_scope *scope, const sql_term *star, sql_exprs *values,
+                          weir_names *names);
+/* Counts a step towards the script's limits, and checks those of `rel`, which may be NULL. */
+weir_status sql_check_limits(sql_binder *b, const char *at, const sql_rel *rel);
+
+/* terms.c */
+
+bool sql_term_is_call(const sql_term *term, const char *name);
+weir_status sql_bind_term(sql_binder *b, sql_scope *scope, const sql_term *term,
+                          const weir_expr **expr);
+weir_status sql_bind_terms(sql_binder *b, sql_scope *scope, const sql_terms *terms,
+                           sql_exprs *exprs);
+weir_status sql_bind_condition(sql_binder *b, sql_scope *scope, const sql_term *term,
+                               const weir_expr **expr);
+/* A constant of the type `id`, or of any integer type for WEIR_BIGINT. */
+weir_status sql_bind_constant(sql_binder *b, const sql_term *term, weir_type_id id, int64_t *value);
+/* weir_expr_call() and weir_expr_cast(), with a place for their errors. */
+weir_status sql_call_at(sql_binder *b, const char *at, const char *name,
+                        const weir_expr *const *args, size_t arg_count, const weir_expr **expr);
+weir_status sql_cast_at(sql_binder *b, const char *at, const weir_type *type,
+                        const weir_expr **expr);
+
+/* from.c */
+
+weir_status sql_bind_from(sql_binder *b, const sql_query *query, const sql_from *from,
+                          sql_scope *scope);
+/* Gives the columns new names, if there are any. */
+weir_status sql_rename(sql_binder *b, const sql_names *names, sql_rel **rel);
+
+/* windows.c */
+
+bool sql_is_window_function(const sql_term *term);
+weir_status sql_bind_window_table(sql_binder *b, const sql_term *call, sql_rel **rel);
+/* TUMBLE, HOP or SESSION in GROUP BY. Adds the window's three columns to the scope's relation. */
+weir_status sql_bind_group_window(sql_binder *b, sql_scope *scope, const sql_term *call,
+                                  sql_exprs other_keys);
+/* Which of those three columns a call such as TUMBLE_END reads; -1 for any other term. */
+int sql_window_property(const sql_term *term);
+/* Checks that such a call names the same window as `group`, which may be NULL. */
+weir_status sql_check_window_property(sql_binder *b, sql_scope *scope, const sql_term *call,
+                                      const sql_term *group);
+
+/* grouping.c */
+
+/* Whether it is a call that only a grouped query can answer. */
+bool sql_needs_grouping(const sql_term *term);
+/* Adds the calls that `wanted` accepts, from every clause that follows GROUP BY. */
+void sql_collect_calls(sql_binder *b, const sql_query *query, bool (*wanted)(const sql_term *),
+                       sql_terms *calls);
+weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_term *term,
+                                    sql_call *call);
+/* The index of an equal call, which is added if there is none. */
+uint32_t sql_calls_intern(sql_binder *b, sql_calls *calls, sql_call call);
+/* If the query groups, replaces the scope with that of its groups. `extra_keys` come first. */
+weir_status sql_bind_grouping(sql_binder *b, const sql_query *query, sql_exprs extra_keys,
+                              sql_scope **scope);
+
+/* over.c */
+
+weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope *scope);
+
+/* subquery.c */
+
+/* A scalar subquery, EXISTS or IN as a value. Joins it to the scope's relation. */
+weir_status sql_bind_subquery(sql_binder *b, sql_scope *scope, const sql_term *term,
+                              const weir_expr **expr);
+/* Filters the scope's relation. What reads the outer query goes to `correlated` instead. */
+weir_status sql_bind_filter(sql_binder *b, sql_scope *scope, const sql_term *condition,
+                            const weir_expr **correlated);
+/* Binds a query that may read `outer`. The condition is then over the columns of outer->rel and,
+ * after them, those of `rel`. */
+weir_status sql_bind_correlated(sql_binder *b, sql_scope *outer, const sql_query *query,
+                                sql_correlation *correlation, sql_rel **rel);
+
+/* select.c and query.c. `correlation` is NULL unless the query is a subquery. */
+
+weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlation *correlation,
+                            sql_rel **rel);
+weir_status sql_bind_query(sql_binder *b, const sql_query *query, sql_correlation *correlation,
+                           sql_rel **rel);
+
+#endif

@@ -1,0 +1,208 @@
+/* catalog.c: the tables, views, databases and catalogs that a script has made so far.
+ *   (1) A temporary table or view hides a lasting one of the same name.
+ *   (2) A database's path has no `name`, and a catalog's has no `database` either. */
+#include "sql/bind/binder.h"
+
+static const char first_catalog[] = "default_catalog", first_database[] = "default_database";
+
+/* In the order of sql_object_kind. */
+static const char *const kind_names[] = {"table", "view", "function", "database", "catalog"};
+
+static bool is_relation(sql_object_kind kind) { return kind <= SQL_OBJECT_VIEW; }
+
+static bool same_part(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+
+static sql_object *add_object(sql_binder *b, sql_object_kind kind, sql_path path) {
+    sql_object *object = WEIR_NEW(b->arena, sql_object, 1);
+    *object =
+        (sql_object){.kind = kind, .path = path, .catalog = b->catalog, .database = b->database};
+    WEIR_ARENA_PUSH(b->arena, b->objects, object);
+    return object;
+}
+
+void sql_catalog_open(sql_binder *b) {
+    b->catalog = first_catalog;
+    b->database = first_database;
+    add_object(b, SQL_OBJECT_CATALOG, (sql_path){.catalog = first_catalog})->database =
+        first_database;
+    add_object(b, SQL_OBJECT_DATABASE,
+               (sql_path){.catalog = first_catalog, .database = first_database});
+}
+
+static sql_path complete(const sql_binder *b, sql_object_kind kind, sql_path path) {
+    if (kind == SQL_OBJECT_CATALOG) return (sql_path){.catalog = path.name, .at = path.at};
+    if (kind == SQL_OBJECT_DATABASE) path = (sql_path){path.database, path.name, NULL, path.at};
+    if (!path.catalog) path.catalog = b->catalog;
+    if (!path.database) path.database = b->database;
+    return path;
+}
+
+static bool same_place(sql_path a, sql_path b) {
+    return same_part(a.catalog, b.catalog) && same_part(a.database, b.database);
+}
+
+/* Tables and views share their names. */
+static sql_object **find(sql_binder *b, sql_object_kind kind, sql_path path, bool temporary) {
+    b->planner->steps += b->objects.count / 64;
+    for (size_t i = 0; i < b->objects.count; i++) {
+        const sql_object *object = b->objects.items[i];
+        if ((object->kind == kind || (is_relation(object->kind) && is_relation(kind))) &&
+            object->temporary == temporary && same_part(object->path.name, path.name) &&
+            same_place(object->path, path))
+            return &b->objects.items[i];
+    }
+    return NULL;
+}
+
+static const char *path_name(sql_binder *b, sql_path path) {
+    if (!path.name) return path.database ? path.database : path.catalog;
+    if (strcmp(path.catalog, first_catalog) != 0)
+        return weir_arena_format(b->arena, "%s.%s.%s", path.catalog, path.database, path.name);
+    if (strcmp(path.database, first_database) == 0) return path.name;
+    return weir_arena_format(b->arena, "%s.%s", path.database, path.name);
+}
+
+const char *sql_object_name(sql_binder *b, const sql_object *object) {
+    return path_name(b, object->path);
+}
+
+static weir_status not_found(sql_binder *b, sql_object_kind kind, sql_path path) {
+    weir_suggestion suggestion = {.given = path_name(b, path)};
+    sql_report(b->script, path.at, "there is no %s \"%s\"", kind_names[kind], suggestion.given);
+    for (size_t i = 0; i < b->objects.count; i++) {
+        const sql_object *object = b->objects.items[i];
+        if (object->kind == kind || (is_relation(object->kind) && is_relation(kind)))
+            weir_suggestion_offer(&suggestion, path_name(b, object->path));
+    }
+    for (const sql_binding *binding = b->bindings; binding; binding = binding->next)
+        weir_suggestion_offer(&suggestion, binding->name);
+    weir_suggestion_hint(&suggestion, b->script->err);
+    return WEIR_ERR_USAGE;
+}
+
+weir_status sql_find_table(sql_binder *b, sql_path path, sql_object **object) {
+    path = complete(b, SQL_OBJECT_TABLE, path);
+    sql_object **found = find(b, SQL_OBJECT_TABLE, path, true);
+    if (!found) found = find(b, SQL_OBJECT_TABLE, path, false);
+    if (!found) return not_found(b, SQL_OBJECT_TABLE, path);
+    *object = *found;
+    return WEIR_OK;
+}
+
+weir_status sql_bind_view(sql_binder *b, sql_object *view, sql_rel **rel) {
+    if (view->bound_in != b->statement) {
+        sql_binder inside = *b;
+        inside.catalog = view->catalog;
+        inside.database = view->database;
+        inside.bindings = NULL;
+        inside.enclosing = NULL;
+        WEIR_TRY(sql_bind_query(&inside, view->statement->query, NULL, &view->rel));
+        WEIR_TRY(sql_rename(b, &view->statement->columns, &view->rel));
+        view->bound_in = b->statement;
+    }
+    *rel = view->rel;
+    return WEIR_OK;
+}
+
+static weir_status create_view(sql_binder *b, const sql_statement *s, sql_path path) {
+    sql_object view = {.statement = s, .catalog = b->catalog, .database = b->database};
+    sql_rel *rel = NULL;
+    b->rehearsing = true;
+    WEIR_TRY(sql_bind_view(b, &view, &rel));
+    b->rehearsing = false;
+    sql_object *object = add_object(b, SQL_OBJECT_VIEW, path);
+    object->temporary = s->temporary;
+    object->statement = s;
+    return WEIR_OK;
+}
+
+static weir_status create_table(sql_binder *b, const sql_statement *s, sql_path path) {
+    sql_rel *query = NULL;
+    sql_table_def def = {0};
+    b->planner->purpose = path_name(b, path);
+    if (s->query) WEIR_TRY(sql_bind_query(b, s->query, NULL, &query));
+    WEIR_TRY(sql_define_table(b, s, query, &def));
+    sql_object *object = add_object(b, SQL_OBJECT_TABLE, path);
+    object->temporary = s->temporary;
+    object->table = def;
+    return query ? sql_insert_by_name(b, object, query, s->path.at) : WEIR_OK;
+}
+
+static weir_status create_catalog(sql_binder *b, const sql_statement *s, sql_path path) {
+    const char *database = "default";
+    bool in_memory = false;
+    for (size_t i = 0; i < s->table.options.count; i++) {
+        const sql_option *option = &s->table.options.items[i];
+        if (strcmp(option->key, "default-database") == 0) database = option->value;
+        if (strcmp(option->key, "type") == 0)
+            in_memory = strcmp(option->value, "generic_in_memory") == 0;
+    }
+    if (!in_memory) {
+        sql_report(b->script, s->at, "only catalogs of the type 'generic_in_memory' are supported");
+        return sql_hint(b->script, "Define the tables in the script, with CREATE TABLE.");
+    }
+    add_object(b, SQL_OBJECT_CATALOG, path)->database = database;
+    path.database = database;
+    add_object(b, SQL_OBJECT_DATABASE, path);
+    return WEIR_OK;
+}
+
+static weir_status create_function(sql_binder *b, const sql_statement *s) {
+    return sql_fail(b->script, s->language.text ? s->language.at : s->symbol.at,
+                    "functions in %s are not supported",
+                    s->language.text ? s->language.text : "Java");
+}
+
+static void remove_object(sql_binder *b, sql_object **object) {
+    WEIR_VEC_REMOVE(b->objects, (size_t)(object - b->objects.items), 1);
+}
+
+static weir_status create(sql_binder *b, const sql_statement *s, sql_path path, sql_object **old) {
+    if (old && s->lenient) return WEIR_OK;
+    if (old && !s->replace)
+        return sql_fail(b->script, path.at, "there is a %s \"%s\" already",
+                        kind_names[(*old)->kind], path_name(b, path));
+    if (old) remove_object(b, old);
+    sql_path parent = {
+        .catalog = path.catalog, .database = path.name ? path.database : NULL, .at = path.at};
+    sql_object_kind parent_kind = path.name ? SQL_OBJECT_DATABASE : SQL_OBJECT_CATALOG;
+    if (s->object != SQL_OBJECT_CATALOG && !s->temporary && !find(b, parent_kind, parent, false))
+        return not_found(b, parent_kind, parent);
+    switch (s->object) {
+    case SQL_OBJECT_TABLE: return create_table(b, s, path);
+    case SQL_OBJECT_VIEW: return create_view(b, s, path);
+    case SQL_OBJECT_FUNCTION: return create_function(b, s);
+    case SQL_OBJECT_CATALOG: return create_catalog(b, s, path);
+    case SQL_OBJECT_DATABASE: add_object(b, SQL_OBJECT_DATABASE, path); break;
+    }
+    return WEIR_OK;
+}
+
+/* Earlier statements keep the table as it was, so it becomes a new one. */
+static void alter_table(sql_binder *b, const sql_statement *s, sql_object *table) {
+    sql_options options = {0};
+    for (size_t i = 0; i < table->table.options.count; i++)
+        sql_set_option(b, &options, table->table.options.items[i]);
+    for (size_t i = 0; i < s->table.options.count; i++)
+        sql_set_option(b, &options, s->table.options.items[i]);
+    table->table.options = options;
+    table->rel = table->sink = NULL;
+}
+
+weir_status sql_bind_definition(sql_binder *b, const sql_statement *s) {
+    WEIR_TRY(sql_check_limits(b, s->at, NULL));
+    sql_path path = complete(b, s->object, s->path);
+    sql_object **found = find(b, s->object, path, s->temporary);
+    if (s->kind == SQL_CREATE) return create(b, s, path, found);
+    if (!found || (*found)->kind != s->object)
+        return s->lenient ? WEIR_OK : not_found(b, s->object, path);
+    if (s->kind == SQL_DROP) {
+        remove_object(b, found);
+    } else if (s->kind == SQL_ALTER) {
+        alter_table(b, s, *found);
+    } else {
+        b->catalog = path.catalog;
+        b->database = path.database ? path.database : (*found)->database;
+    }
+    return WEIR_OK;
+}

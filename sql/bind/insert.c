@@ -1,0 +1,196 @@
+/* insert.c: fits a query's rows to the table that they are written to.
+ *   (1) All statements that write one table with the same options share one sink. */
+#include "sql/bind/binder.h"
+
+static bool is_written(const sql_column_def *column) {
+    return !column->value && !column->is_virtual;
+}
+
+static weir_status check_is_table(sql_binder *b, const sql_object *object, const char *at) {
+    if (object->kind == SQL_OBJECT_TABLE) return WEIR_OK;
+    return sql_fail(b->script, at, "\"%s\" is a view, so it cannot be written", object->path.name);
+}
+
+/* Converts a value, or a NULL for none, to a column's type. */
+static weir_status assign(sql_binder *b, const sql_table *table, const sql_column_def *column,
+                          const char *at, const weir_expr **value) {
+    const weir_type *type = column->type;
+    if (!*value && type->not_null)
+        return sql_fail(b->script, at, "column \"%s\" of \"%s\" is NOT NULL, but is given no value",
+                        column->name.text, table->table.name);
+    if (!*value) *value = weir_expr_null(b->arena, type);
+    if (!weir_type_assignable((*value)->type, type)) {
+        sql_report(b->script, at, "column \"%s\" of \"%s\" is %s, but the query gives it %s",
+                   column->name.text, table->table.name, weir_type_name(b->arena, type),
+                   weir_type_name(b->arena, (*value)->type));
+        return sql_hint(b->script, "Columns are matched by position. Reorder them, or add a CAST.");
+    }
+    /* A value may be longer than its own type says, so forget that length first. */
+    if (b->planner->settings->length_enforcer == SQL_LENGTHS_TRIM_PAD &&
+        weir_type_shape(type) == WEIR_SHAPE_TEXT)
+        WEIR_TRY(sql_cast_at(
+            b, at, weir_type_of(weir_type_is_string(type) ? WEIR_VARCHAR : WEIR_VARBINARY), value));
+    return sql_cast_at(b, at, type, value);
+}
+
+/* Names the step that first makes updates, for the error of a sink that takes none. */
+static const char *source_of_updates(const sql_rel *rel) {
+    for (size_t i = 0; i < rel->inputs.count; i++)
+        if (rel->inputs.items[i].rel->changelog != WEIR_APPENDS)
+            return source_of_updates(rel->inputs.items[i].rel);
+    switch (rel->kind) {
+    case SQL_REL_AGGREGATE:
+        return rel->inputs.items[0].window ? "early or late firing"
+                                           : "an aggregation without a window";
+    case SQL_REL_JOIN: return "an outer or anti join";
+    case SQL_REL_RANK: return "a ranking";
+    default: return "a table that it reads";
+    }
+}
+
+static sql_rel *final_rows(sql_planner *p, sql_rel *rel) {
+    if (p->settings->mode != SQL_BATCH || rel->changelog == WEIR_APPENDS) return rel;
+    return sql_sort(p, rel->at, rel, (sql_sort_keys){0}, 1, INT64_MAX);
+}
+
+static sql_rel *new_sink(sql_planner *p, const char *at, sql_table *table) {
+    sql_rel *sink = sql_rel_new(p, SQL_REL_SINK, at, NULL);
+    sink->table = table;
+    WEIR_ARENA_PUSH(p->arena, p->sinks, sink);
+    return sink;
+}
+
+/* What a statement gives for one of the table's columns. Zeroed, it gives nothing. */
+typedef struct {
+    const weir_expr *value;
+    const char *at;
+} given;
+
+static weir_status write_rows(sql_binder *b, sql_object *object, const sql_hints *hints,
+                              const char *at, sql_rel *rel, const given *row) {
+    sql_planner *p = b->planner;
+    bool shared = !sql_find_hint(hints, "OPTIONS");
+    sql_rel *sink = shared ? object->sink : NULL;
+    if (!sink) {
+        sql_table *opened = NULL;
+        WEIR_TRY(sql_open_table(b, object, hints, true, &opened));
+        sink = new_sink(p, at, opened);
+        if (shared) object->sink = sink;
+    }
+    const sql_table *table = sink->table;
+    const weir_type *raw = table->raw_type;
+    sql_exprs values = {WEIR_NEW(b->arena, const weir_expr *, raw->field_count), raw->field_count,
+                        raw->field_count};
+    const char **names = WEIR_NEW(b->arena, const char *, raw->field_count);
+    uint32_t next_physical = 0, next_metadata = table->table.row_type->field_count;
+    for (size_t i = 0; i < object->table.columns.count; i++) {
+        const sql_column_def *column = &object->table.columns.items[i];
+        if (!is_written(column)) continue;
+        uint32_t index = column->metadata_key ? next_metadata++ : next_physical++;
+        values.items[index] = row[i].value;
+        names[index] = column->name.text;
+        WEIR_TRY(assign(b, table, column, row[i].at ? row[i].at : at, &values.items[index]));
+        WEIR_TRY(sql_cast_at(b, column->name.at, raw->fields[index].type, &values.items[index]));
+    }
+    rel = final_rows(p, sql_project(p, rel, values, names));
+    if (rel->changelog != WEIR_APPENDS && table->traits.changelog == WEIR_APPENDS) {
+        sql_report(b->script, at,
+                   "table \"%s\" takes only new rows, but the query's rows change, because of %s",
+                   table->table.name, source_of_updates(rel));
+        return sql_hint(b->script, "Write to 'upsert-kafka' or with the format 'debezium-json', "
+                                   "or group by a window.");
+    }
+    sql_add_input(p, sink, rel);
+    return WEIR_OK;
+}
+
+weir_status sql_insert_by_name(sql_binder *b, sql_object *object, sql_rel *rel, const char *at) {
+    WEIR_TRY(check_is_table(b, object, at));
+    const sql_table_def *def = &object->table;
+    given *row = WEIR_NEW(b->arena, given, def->columns.count);
+    for (uint32_t i = 0; i < sql_width(rel); i++) {
+        int32_t column = sql_find_column_def(def, rel->columns.items[i].name);
+        if (column >= 0) row[column].value = sql_column_of(b->planner, rel, i);
+    }
+    for (size_t i = 0; rel->kind == SQL_REL_LATE && i < def->columns.count; i++) {
+        const sql_column_def *column = &def->columns.items[i];
+        if (row[i].value || !is_written(column)) continue;
+        sql_report(b->script, column->name.at, "late rows have no column \"%s\"",
+                   column->name.text);
+        return sql_hint(b->script, "They have the columns of the window's input, and `watermark`.");
+    }
+    return write_rows(b, object, &(sql_hints){0}, at, rel, row);
+}
+
+/* Finds a column that the statement names, and that has no value yet. */
+static weir_status claim(sql_binder *b, const sql_object *object, sql_name name, given *row,
+                         uint32_t *index) {
+    const sql_table_def *def = &object->table;
+    WEIR_TRY(sql_find_declared(b, def, name, index));
+    if (!is_written(&def->columns.items[*index]))
+        return sql_fail(b->script, name.at,
+                        "column \"%s\" is computed or VIRTUAL, so it cannot be written", name.text);
+    if (row[*index].at)
+        return sql_fail(b->script, name.at, "column \"%s\" is given twice", name.text);
+    row[*index].at = name.at;
+    return WEIR_OK;
+}
+
+static weir_status bind_partition(sql_binder *b, const sql_statement *insert,
+                                  const sql_object *object, given *row) {
+    sql_scope scope = {.clause = "PARTITION", .fixed = true};
+    for (size_t i = 0; i < insert->partition.count; i++) {
+        const sql_term *term = insert->partition.items[i];
+        uint32_t index = 0;
+        WEIR_TRY(claim(b, object, term->label, row, &index));
+        WEIR_TRY(sql_bind_term(b, &scope, term, &row[index].value));
+        WEIR_TRY(
+            sql_cast_at(b, term->at, object->table.columns.items[index].type, &row[index].value));
+    }
+    return WEIR_OK;
+}
+
+weir_status sql_bind_insert(sql_binder *b, const sql_statement *insert) {
+    sql_object *object = NULL;
+    WEIR_TRY(sql_find_table(b, insert->path, &object));
+    WEIR_TRY(check_is_table(b, object, insert->path.at));
+    WEIR_TRY(sql_check_hints(b, &insert->hints, NULL));
+    const sql_table_def *def = &object->table;
+    given *row = WEIR_NEW(b->arena, given, def->columns.count);
+    WEIR_TRY(bind_partition(b, insert, object, row));
+
+    sql_indexes targets = {0};
+    for (size_t i = 0; i < insert->columns.count; i++) {
+        uint32_t index = 0;
+        WEIR_TRY(claim(b, object, insert->columns.items[i], row, &index));
+        WEIR_ARENA_PUSH(b->arena, targets, index);
+    }
+    for (uint32_t i = 0; insert->columns.count == 0 && i < def->columns.count; i++)
+        if (is_written(&def->columns.items[i]) && !row[i].value)
+            WEIR_ARENA_PUSH(b->arena, targets, i);
+
+    sql_rel *rel = NULL;
+    const sql_query *query = insert->query;
+    b->planner->purpose = sql_object_name(b, object);
+    WEIR_TRY(sql_bind_query(b, query, NULL, &rel));
+    if (rel->columns.count != targets.count)
+        return sql_fail(b->script, insert->path.at,
+                        "\"%s\" takes %zu columns, but the query has %zu", insert->path.name,
+                        targets.count, rel->columns.count);
+    bool lists_each = query->kind == SQL_QUERY_SELECT && query->items.count == targets.count;
+    for (uint32_t i = 0; i < targets.count; i++)
+        row[targets.items[i]] = (given){sql_column_of(b->planner, rel, i),
+                                        lists_each ? query->items.items[i]->at : query->at};
+    return write_rows(b, object, &insert->hints, insert->path.at, rel, row);
+}
+
+weir_status sql_bind_print(sql_binder *b, const sql_statement *select) {
+    sql_planner *p = b->planner;
+    sql_rel *rel = NULL;
+    p->purpose = "SELECT";
+    WEIR_TRY(sql_bind_query(b, select->query, NULL, &rel));
+    rel = final_rows(p, rel);
+    sql_add_input(p, new_sink(p, select->at, NULL), rel);
+    p->graph->ephemeral = true;
+    return WEIR_OK;
+}

@@ -1,0 +1,102 @@
+/* over.c: binds calls with OVER. Those that share a frame share one step. */
+#include "sql/bind/binder.h"
+
+typedef struct {
+    const char *at;
+    sql_frame frame;
+    sql_calls calls;
+    uint32_t first_column;
+} step;
+
+static bool has_over(const sql_term *term) { return term->over != NULL; }
+
+/* Takes what `over` lacks from the named window that it builds on. Only the first `count` of the
+ * query's windows are in sight, so there can be no cycle. */
+static weir_status inherit(sql_binder *b, const sql_query *query, size_t count, sql_over *over) {
+    while (over->base.text) {
+        while (count > 0 &&
+               strcmp(query->windows.items[count - 1]->name.text, over->base.text) != 0)
+            count--;
+        if (count == 0)
+            return sql_fail(b->script, over->base.at, "there is no window \"%s\"", over->base.text);
+        sql_over base = *query->windows.items[--count];
+        if (over->partition.count > 0 || (over->order.count > 0 && base.order.count > 0) ||
+            (over->has_frame && base.has_frame))
+            return sql_fail(b->script, over->base.at, "this overrides part of window \"%s\"",
+                            over->base.text);
+        if (over->order.count > 0) base.order = over->order;
+        if (over->has_frame) {
+            base.has_frame = true;
+            base.by_rows = over->by_rows;
+            base.preceding = over->preceding;
+        }
+        *over = base;
+    }
+    return WEIR_OK;
+}
+
+static weir_status bind_frame(sql_binder *b, const sql_query *query, sql_scope *scope,
+                              sql_over over, sql_frame *frame) {
+    WEIR_TRY(inherit(b, query, query->windows.count, &over));
+    *frame = (sql_frame){.by_rows = over.by_rows, .unbounded = !over.preceding};
+    scope->clause = "OVER";
+    WEIR_TRY(sql_bind_terms(b, scope, &over.partition, &frame->partition));
+    for (size_t i = 0; i < over.order.count; i++) {
+        const sql_order *order = &over.order.items[i];
+        sql_sort_key key = {NULL, order->descending, order->nulls_last};
+        WEIR_TRY(sql_bind_term(b, scope, order->term, &key.value));
+        WEIR_ARENA_PUSH(b->arena, frame->order, key);
+    }
+    if (!over.preceding || strcmp(over.preceding->text.data, "0") == 0) return WEIR_OK;
+    WEIR_TRY(sql_bind_constant(b, over.preceding, over.by_rows ? WEIR_BIGINT : WEIR_INTERVAL_MS,
+                               &frame->preceding));
+    if (frame->preceding >= 0) return WEIR_OK;
+    return sql_fail(b->script, over.preceding->at, "a frame's length cannot be negative");
+}
+
+static bool frames_equal(const sql_frame *a, const sql_frame *b) {
+    bool equal = a->by_rows == b->by_rows && a->unbounded == b->unbounded &&
+                 a->preceding == b->preceding && a->partition.count == b->partition.count &&
+                 a->order.count == b->order.count;
+    for (size_t i = 0; equal && i < a->partition.count; i++)
+        equal = weir_expr_equal(a->partition.items[i], b->partition.items[i]);
+    for (size_t i = 0; equal && i < a->order.count; i++) {
+        const sql_sort_key *x = &a->order.items[i], *y = &b->order.items[i];
+        equal = x->descending == y->descending && x->nulls_last == y->nulls_last &&
+                weir_expr_equal(x->value, y->value);
+    }
+    return equal;
+}
+
+weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope *scope) {
+    sql_terms terms = {0};
+    sql_collect_calls(b, query, has_over, &terms);
+    WEIR_VEC(step) steps = {0};
+    uint32_t *step_of = WEIR_NEW(b->arena, uint32_t, terms.count);
+    uint32_t *call_of = WEIR_NEW(b->arena, uint32_t, terms.count);
+    for (size_t i = 0; i < terms.count; i++) {
+        step own = {.at = terms.items[i]->at};
+        sql_call call = {0};
+        WEIR_TRY(bind_frame(b, query, scope, *terms.items[i]->over, &own.frame));
+        WEIR_TRY(sql_bind_aggregate_call(b, scope, terms.items[i], &call));
+        b->planner->steps += steps.count;
+        while (step_of[i] < steps.count &&
+               !frames_equal(&steps.items[step_of[i]].frame, &own.frame))
+            step_of[i]++;
+        if (step_of[i] == steps.count) WEIR_ARENA_PUSH(b->arena, steps, own);
+        call_of[i] = sql_calls_intern(b, &steps.items[step_of[i]].calls, call);
+    }
+    for (size_t i = 0; i < steps.count; i++) {
+        step *next = &steps.items[i];
+        next->first_column = sql_width(scope->rel);
+        scope->rel = sql_over_step(b->planner, next->at, scope->rel, next->frame, next->calls);
+        WEIR_TRY(sql_check_limits(b, next->at, scope->rel));
+    }
+    for (size_t i = 0; i < terms.count; i++) {
+        uint32_t column = steps.items[step_of[i]].first_column + call_of[i];
+        WEIR_ARENA_PUSH(
+            b->arena, scope->answers,
+            (sql_answer){terms.items[i], sql_column_of(b->planner, scope->rel, column)});
+    }
+    return WEIR_OK;
+}

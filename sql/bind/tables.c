@@ -1,0 +1,191 @@
+/* tables.c: puts a table's definition before its connector, and plans the scan that reads it. */
+#include "sql/bind/binder.h"
+
+/* The options that belong to the planner, whatever the connector. */
+typedef struct {
+    weir_watermark_config time;
+    int64_t update_interval_ms;
+    int emit_strategy;
+} scan_options;
+
+#define OPTION(name, type, field, ...)                                                             \
+    {                                                                                              \
+        .key = (name), .kind = WEIR_OPTION_##type, .offset = offsetof(scan_options, field),        \
+        __VA_ARGS__                                                                                \
+    }
+
+static const weir_option scan_option_table[] = {
+    OPTION("scan.watermark.idle-timeout", DURATION, time.idle_timeout_ms,
+           .help = "This table's own 'table.exec.source.idle-timeout'."),
+    OPTION("scan.watermark.alignment.group", STRING, time.alignment_group,
+           .help = "Tables of one group are read in step by event time."),
+    OPTION("scan.watermark.alignment.max-drift", DURATION, time.alignment_drift_ms, .min = 1,
+           .help = "How far a partition may run ahead of its group."),
+    OPTION("scan.watermark.alignment.update-interval", DURATION, update_interval_ms,
+           .help = "Has no effect: alignment is always up to date."),
+    OPTION("scan.watermark.emit.strategy", CHOICE, emit_strategy, .choices = "on-periodic|on-event",
+           .help = "Has no effect: a watermark follows every batch."),
+    {0},
+};
+
+static weir_status read_scan_options(const sql_settings *settings, sql_table *table,
+                                     weir_error *err) {
+    scan_options read = {0};
+    weir_watermark_config *time = &read.time;
+    WEIR_TRY(weir_options_read(table->table.options, "", scan_option_table, &read, err));
+    if (!time->alignment_group != (time->alignment_drift_ms == WEIR_OPTION_UNSET))
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "'scan.watermark.alignment.group' and "
+                              "'scan.watermark.alignment.max-drift' go together");
+    if (!time->alignment_group) time->alignment_drift_ms = 0;
+    if (time->idle_timeout_ms == WEIR_OPTION_UNSET)
+        time->idle_timeout_ms = settings->idle_timeout_ms;
+    time->advance_when_idle = settings->advance_when_idle;
+    time->future_bound_ms = settings->future_bound_ms;
+    table->time = *time;
+    return WEIR_OK;
+}
+
+static const uint32_t *find_fields(sql_binder *b, const weir_type *row, const sql_names *names) {
+    uint32_t *indexes = WEIR_NEW(b->arena, uint32_t, names->count);
+    for (size_t i = 0; i < names->count; i++)
+        indexes[i] = (uint32_t)weir_type_find_field(row, names->items[i].text);
+    return indexes;
+}
+
+static void describe_columns(sql_binder *b, const sql_table_def *def, weir_table *table) {
+    WEIR_VEC(weir_field) fields = {0};
+    for (size_t i = 0; i < def->columns.count; i++) {
+        const sql_column_def *column = &def->columns.items[i];
+        if (!column->value && !column->metadata_key)
+            WEIR_ARENA_PUSH(b->arena, fields, (weir_field){column->name.text, column->type});
+    }
+    table->row_type = weir_type_row(b->arena, fields.items, (uint32_t)fields.count);
+    table->primary_key = find_fields(b, table->row_type, &def->primary_key);
+    table->primary_key_count = (uint32_t)def->primary_key.count;
+    table->partition_keys = find_fields(b, table->row_type, &def->partition_keys);
+    table->partition_key_count = (uint32_t)def->partition_keys.count;
+}
+
+static weir_status ask_connector(sql_binder *b, bool for_writing, sql_table *table) {
+    weir_error *err = b->script->err;
+    const weir_connector *connector = NULL;
+    WEIR_TRY(weir_connector_find(&table->table, &connector, err));
+    table->side = for_writing ? &connector->sink : &connector->source;
+    if (!table->side->plan)
+        return weir_error_set(err, WEIR_ERR_USAGE, "a '%s' table cannot be %s", connector->name,
+                              for_writing ? "written" : "read");
+    WEIR_TRY(read_scan_options(b->planner->settings, table, err));
+    return table->side->describe(b->planner->graph, &table->table, &table->traits, err);
+}
+
+static weir_status add_metadata(sql_binder *b, const sql_column_def *column, bool for_writing,
+                                sql_table *table) {
+    const weir_type *offered = table->traits.metadata;
+    const char *key = column->metadata_key;
+    for (size_t i = 0; i < table->metadata.count; i++)
+        if (strcmp(table->metadata.items[i], key) == 0)
+            return sql_fail(b->script, column->name.at, "two columns have the metadata '%s'", key);
+    if (offered && weir_type_find_field(offered, key) >= 0) {
+        WEIR_ARENA_PUSH(b->arena, table->metadata, key);
+        return WEIR_OK;
+    }
+    sql_report(b->script, column->name.at, "table \"%s\" has no metadata '%s' that can be %s",
+               table->table.name, key, for_writing ? "written" : "read");
+    if (for_writing) weir_error_hint(b->script->err, "Declare a column that is only read VIRTUAL.");
+    weir_suggestion suggestion = {.given = key};
+    for (uint32_t i = 0; offered && i < offered->field_count; i++)
+        weir_suggestion_offer(&suggestion, offered->fields[i].name);
+    weir_suggestion_hint(&suggestion, b->script->err);
+    return WEIR_ERR_USAGE;
+}
+
+weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hints *hints,
+                           bool for_writing, sql_table **opened) {
+    const sql_table_def *def = &object->table;
+    sql_table *table = *opened = WEIR_NEW(b->arena, sql_table, 1);
+    table->at = object->path.at;
+    table->table.name = sql_object_name(b, object);
+    describe_columns(b, def, &table->table);
+
+    const sql_hint_item *hint = sql_find_hint(hints, "OPTIONS");
+    for (size_t i = 0; i < def->options.count; i++)
+        WEIR_ARENA_PUSH(b->arena, table->written, def->options.items[i]);
+    for (size_t i = 0; hint && i < hint->options.count; i++)
+        WEIR_ARENA_PUSH(b->arena, table->written, hint->options.items[i]);
+    weir_options *options = table->table.options = WEIR_NEW(b->arena, weir_options, 1);
+    options->arena = b->arena;
+    for (size_t i = 0; i < table->written.count; i++)
+        weir_options_set(options, table->written.items[i].key, table->written.items[i].value);
+    if (ask_connector(b, for_writing, table) != WEIR_OK) return sql_table_fault(b->planner, table);
+
+    for (size_t i = 0; i < def->columns.count; i++) {
+        const sql_column_def *column = &def->columns.items[i];
+        if (column->metadata_key && !(for_writing && column->is_virtual))
+            WEIR_TRY(add_metadata(b, column, for_writing, table));
+    }
+    weir_table_use use = {.table = &table->table,
+                          .metadata = table->metadata.items,
+                          .metadata_count = (uint32_t)table->metadata.count};
+    table->raw_type = weir_table_use_type(b->arena, &use, &table->traits);
+    return WEIR_OK;
+}
+
+static weir_status plan_scan(sql_binder *b, const sql_object *object, const sql_hints *hints,
+                             sql_rel **rel) {
+    const sql_table_def *def = &object->table;
+    sql_table *table = NULL;
+    WEIR_TRY(sql_open_table(b, object, hints, false, &table));
+    sql_exprs stored = {0};
+    uint32_t next_physical = 0, next_metadata = table->table.row_type->field_count;
+    for (size_t i = 0; i < def->columns.count; i++) {
+        const sql_column_def *column = &def->columns.items[i];
+        if (column->value) continue;
+        uint32_t index = column->metadata_key ? next_metadata++ : next_physical++;
+        const weir_expr *value =
+            weir_expr_column(b->arena, index, table->raw_type->fields[index].type);
+        WEIR_TRY(sql_cast_at(b, column->name.at, column->type, &value));
+        WEIR_ARENA_PUSH(b->arena, stored, value);
+    }
+    sql_rel *scan = sql_rel_new(b->planner, SQL_REL_SCAN, table->at, NULL);
+    scan->table = table;
+    scan->changelog = table->traits.changelog;
+    scan->bounded = table->traits.bounded;
+    WEIR_TRY(sql_bind_columns(b, def, &stored, scan));
+    if (sql_is_batch(scan)) {
+        if (!scan->bounded)
+            return sql_fail(b->script, table->at,
+                            "table \"%s\" never ends, so it cannot be read "
+                            "in batch mode",
+                            table->table.name);
+        scan->watermark = NULL; /* Time then stands still until the end, so no row is late. */
+    }
+    *rel = scan;
+    return WEIR_OK;
+}
+
+static bool reads_alike(const sql_settings *a, const sql_settings *b) {
+    return strcmp(a->zone_name, b->zone_name) == 0 && a->mode == b->mode &&
+           a->idle_timeout_ms == b->idle_timeout_ms && a->future_bound_ms == b->future_bound_ms &&
+           a->advance_when_idle == b->advance_when_idle;
+}
+
+weir_status sql_bind_scan(sql_binder *b, sql_object *object, const sql_hints *hints,
+                          sql_rel **rel) {
+    const sql_settings *settings = b->planner->settings;
+    if (sql_find_hint(hints, "OPTIONS")) {
+        WEIR_TRY(plan_scan(b, object, hints, rel));
+    } else {
+        if (!object->rel || !reads_alike(object->rel->settings, settings))
+            WEIR_TRY(plan_scan(b, object, hints, &object->rel));
+        *rel = object->rel;
+    }
+    bool repeats = settings->duplicate_changes && (*rel)->changelog == WEIR_RETRACTS;
+    if (repeats && !(*rel)->keyed)
+        return sql_fail(b->script, (*rel)->at,
+                        "with 'table.exec.source.cdc-events-duplicate', table \"%s\" needs a "
+                        "PRIMARY KEY",
+                        (*rel)->table->table.name);
+    if (repeats || (*rel)->changelog == WEIR_UPSERTS) *rel = sql_normalize(b->planner, *rel);
+    return WEIR_OK;
+}

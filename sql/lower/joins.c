@@ -1,0 +1,113 @@
+/* joins.c: lowers a join by the method that the planner has chosen. */
+#include "operators/join/join.h"
+#include "sql/lower/lowering.h"
+
+_Static_assert((int)SQL_JOIN_ANTI == WEIR_JOIN_ANTI && (int)SQL_JOIN_ANTI == WEIR_WINDOW_JOIN_ANTI,
+               "the three lists of join kinds are in one order");
+
+static weir_status check_versioned(sql_lowering *l, const sql_rel *rel) {
+    sql_script *script = l->planner->script;
+    const sql_input *left = &rel->inputs.items[0], *right = left + 1;
+    if (rel->method == SQL_BY_LOOKUP && right->keys.count == 0)
+        return sql_fail(script, rel->at, "a lookup join needs an equality between its two sides");
+    if (rel->method != SQL_BY_VERSION) return WEIR_OK;
+    if (!right->time || !right->rel->keyed) {
+        sql_report(script, rel->at, "the right side of this join has no versions");
+        return sql_hint(script, "It needs a WATERMARK and a PRIMARY KEY, or must be a view that "
+                                "keeps the latest row of each key.");
+    }
+    if (right->keys.count < right->rel->key.count)
+        return sql_fail(script, rel->at, "ON must compare the versioned table's whole key by =");
+    if (left->time->type->id != right->time->type->id)
+        return sql_fail(script, rel->at, "the two sides' event times are %s and %s",
+                        weir_type_name(l->arena, left->time->type),
+                        weir_type_name(l->arena, right->time->type));
+    return WEIR_OK;
+}
+
+/* Feeds each side the columns that the result or the condition needs. */
+static void open_feeds(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2]) {
+    const sql_rel *left = rel->inputs.items[0].rel, *right = rel->inputs.items[1].rel;
+    bool *passed = WEIR_NEW(l->arena, bool, left->columns.count + right->columns.count);
+    memcpy(passed, l->rels[rel->id].needed, rel->columns.count * sizeof *passed);
+    if (rel->residual) weir_expr_mark_columns(rel->residual, passed);
+    feeds[0] = sql_feed_of(l, left, passed);
+    feeds[1] = sql_feed_of(l, right, passed + left->columns.count);
+}
+
+/* The rest of the condition, over the two feeds. They must be complete. */
+static const weir_expr *residual_over(sql_lowering *l, const sql_rel *rel,
+                                      const sql_feed feeds[2]) {
+    if (!rel->residual) return NULL;
+    sql_indexes new_index = {0};
+    for (size_t side = 0; side < 2; side++)
+        for (size_t i = 0; i < feeds[side].rel->columns.count; i++)
+            WEIR_ARENA_PUSH(l->arena, new_index,
+                            feeds[side].column_of[i] + (uint32_t)(side * feeds[0].values.count));
+    return weir_expr_remap(l->arena, rel->residual, new_index.items);
+}
+
+static weir_status add_window_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2],
+                                   weir_node **node) {
+    weir_window_join_plan plan = {.kind = (weir_window_join_kind)rel->join,
+                                  .key_count = (uint32_t)rel->null_safe.count,
+                                  .null_safe = rel->null_safe.items,
+                                  .state_name = sql_state_name(l, rel, "window join")};
+    for (size_t i = 0; i < 2; i++) {
+        plan.keys[i] = sql_feed_add_all(&feeds[i], &rel->inputs.items[i].keys);
+        plan.windows[i] = sql_feed_window(&feeds[i], &rel->inputs.items[i]);
+    }
+    plan.condition = residual_over(l, rel, feeds);
+    weir_node *left = sql_feed_node(&feeds[0]);
+    return weir_window_add_join(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err);
+}
+
+static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2],
+                            weir_node **node) {
+    static const struct {
+        weir_join_method method;
+        const char *kind;
+    } methods[] = {[SQL_BY_KEY] = {WEIR_JOIN_REGULAR, "join"},
+                   [SQL_BY_INTERVAL] = {WEIR_JOIN_INTERVAL, "interval join"},
+                   [SQL_BY_VERSION] = {WEIR_JOIN_TEMPORAL, "temporal join"},
+                   [SQL_BY_LOOKUP] = {WEIR_JOIN_LOOKUP, "lookup join"}};
+    weir_join_plan plan = {.method = methods[rel->method].method,
+                           .kind = (weir_join_kind)rel->join,
+                           .key_count = (uint32_t)rel->null_safe.count,
+                           .null_safe = rel->null_safe.items,
+                           .load_first =
+                               rel->method == SQL_BY_LOOKUP && rel->inputs.items[1].rel->bounded,
+                           .state_name = sql_state_name(l, rel, methods[rel->method].kind)};
+    for (size_t i = 0; i < 2; i++) {
+        const sql_input *input = &rel->inputs.items[i];
+        plan.sides[i] = (weir_join_side){.keys = sql_feed_add_all(&feeds[i], &input->keys),
+                                         .retracts = input->rel->changelog != WEIR_APPENDS,
+                                         .ttl_ms = sql_is_batch(rel) ? 0 : input->ttl_ms};
+        if (!input->time || rel->method == SQL_BY_LOOKUP) continue;
+        plan.processing_time = sql_column_read(input->rel, input->time).role == SQL_ROLE_PROCTIME;
+        if (!plan.processing_time) plan.sides[i].time_column = sql_feed_add(&feeds[i], input->time);
+    }
+    if (rel->method == SQL_BY_INTERVAL) {
+        plan.lower_ms = rel->lower_ms;
+        plan.upper_ms = rel->upper_ms;
+    }
+    plan.condition = residual_over(l, rel, feeds);
+    weir_node *left = sql_feed_node(&feeds[0]);
+    return weir_join_add(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err);
+}
+
+weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    WEIR_TRY(check_versioned(l, rel));
+    sql_feed feeds[2];
+    open_feeds(l, rel, feeds);
+    weir_node *node = NULL;
+    WEIR_TRY(sql_placed(l, rel,
+                        rel->method == SQL_BY_WINDOW ? add_window_join(l, rel, feeds, &node)
+                                                     : add_join(l, rel, feeds, &node)));
+    *out = sql_stream_of(l, node, rel->columns.count);
+    sql_stream_pass(out, 0, &feeds[0], 0);
+    if (rel->join <= SQL_JOIN_FULL)
+        sql_stream_pass(out, feeds[0].rel->columns.count, &feeds[1],
+                        (uint32_t)feeds[0].values.count);
+    return WEIR_OK;
+}

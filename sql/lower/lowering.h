@@ -1,0 +1,110 @@
+/* lowering.h: turns the logical plan into the nodes of a job graph.
+ *   (1) Only relations that a sink depends on are lowered, and only the columns that it needs.
+ *   (2) Filters and projections wait in a stream until a step needs real rows, so a run of them
+ *       becomes one node, and a mere renaming none.
+ *   (3) State is named by the table that it feeds, its kind and its keys, never by its place. */
+#ifndef WEIR_SQL_LOWERING_H
+#define WEIR_SQL_LOWERING_H
+
+#include "sql/plan/plan.h"
+
+/* A relation's rows: those of a node's port that pass the filter, with a value for each column. */
+typedef struct {
+    weir_node *node;
+    uint32_t port;
+    const weir_expr *filter;  /* May be NULL. */
+    const weir_expr **values; /* NULL for a column that nothing needs. */
+} sql_stream;
+
+typedef struct {
+    uint32_t readers; /* With none, the relation is not lowered. */
+    bool *needed;
+    bool needs_before;   /* Some reader needs the first half of each update. */
+    const sql_rel *late; /* The relation that reads this step's late rows. */
+    sql_stream stream;
+} sql_lowered;
+
+typedef struct {
+    sql_planner *planner;
+    weir_arena *arena;
+    weir_graph *graph;
+    weir_error *err;
+    sql_lowered *rels; /* By id. */
+} sql_lowering;
+
+/* Adds all that the planner's sinks need to its graph. */
+weir_status sql_lower(sql_planner *planner);
+
+/* prune.c: sets `readers`, `needed`, `needs_before` and `late`. */
+void sql_prune(sql_lowering *l);
+
+/* stream.c */
+
+/* A stream with no values yet, for a relation of `width` columns. */
+sql_stream sql_stream_of(sql_lowering *l, weir_node *node, size_t width);
+/* Sets a value to a column of the stream's node. */
+void sql_stream_set(sql_lowering *l, sql_stream *stream, size_t index, uint32_t node_column);
+/* `filter` and `values`, over the columns of `rel`, applied to its stream. Values may be NULL. */
+sql_stream sql_stream_apply(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                            const weir_expr *const *values, size_t count);
+/* Computes whatever waits in the relation's stream, so that its readers do not each do so. */
+void sql_stream_settle(sql_lowering *l, const sql_rel *rel);
+
+/* The columns that a step takes from its input, gathered one by one. */
+typedef struct {
+    sql_lowering *lowering;
+    const sql_rel *rel;
+    sql_exprs values;
+    uint32_t *column_of; /* Where each column of `rel` that is passed along has gone. */
+} sql_feed;
+
+/* Starts with the columns marked in `passed`, which may be NULL. */
+sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed);
+/* These return where the values are. Equal ones share a column. */
+uint32_t sql_feed_add(sql_feed *feed, const weir_expr *value);
+const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values);
+/* A node whose output is just the feed's columns. */
+weir_node *sql_feed_node(const sql_feed *feed);
+/* For a step whose output has the feed's columns from `node_first` on: sets the values of those
+ * that are passed along, from `first` on. */
+void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uint32_t node_first);
+/* The stream of a step whose node has the feed's columns, and then those that `rel` adds. */
+void sql_stream_extend(sql_stream *out, const sql_rel *rel, const sql_feed *feed, weir_node *node);
+
+/* A node with the rows of `inputs`, which has a node for each input of `rel`. */
+weir_node *sql_unite(sql_lowering *l, const sql_rel *rel, weir_node *const *inputs,
+                     const weir_type *row_type);
+/* Adds a node that is chained to `input`. */
+weir_node *sql_chain(sql_lowering *l, weir_node *input, const weir_operator_class *operator_class,
+                     const void *config, const weir_type *row_type, const char *label);
+/* `kind for "table" by key, key` */
+const char *sql_state_name(sql_lowering *l, const sql_rel *rel, const char *kind);
+/* Gives another layer's refusal the relation's place. */
+weir_status sql_placed(sql_lowering *l, const sql_rel *rel, weir_status status);
+
+/* Each of these sets the stream of one kind of relation. */
+
+weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_values(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_window(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_over(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_rank(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_sort(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+
+weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel);
+/* If the sink takes changes by key, adds the step that makes them so. Returns the last node. */
+weir_node *sql_lower_upserts(sql_lowering *l, const sql_rel *sink, const sql_rel *input,
+                             weir_node *node);
+
+/* windows.c */
+
+/* The input's window, with its columns added to the feed. */
+weir_window sql_feed_window(sql_feed *feed, const sql_input *input);
+/* Adds to the feed what the step's late rows need, and says whether anything reads them. */
+bool sql_feed_late_rows(sql_feed *feed, const sql_rel *rel);
+void sql_connect_late_rows(const sql_feed *feed, const sql_rel *rel, weir_node *node);
+
+#endif

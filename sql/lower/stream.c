@@ -1,0 +1,185 @@
+/* stream.c: merges filters and projections while they wait, and makes a node of them when due. */
+#include "operators/project.h"
+#include "sql/lower/lowering.h"
+
+/* How much of a node's expressions `weir explain` shows. */
+enum { DETAIL_BYTES_MAX = 400 };
+
+static const weir_type *port_type(const sql_stream *stream) {
+    return weir_edge_type(&(weir_edge){.from = stream->node, .port = stream->port});
+}
+
+sql_stream sql_stream_of(sql_lowering *l, weir_node *node, size_t width) {
+    return (sql_stream){.node = node, .values = WEIR_NEW(l->arena, const weir_expr *, width)};
+}
+
+void sql_stream_set(sql_lowering *l, sql_stream *stream, size_t index, uint32_t node_column) {
+    stream->values[index] =
+        weir_expr_column(l->arena, node_column, port_type(stream)->fields[node_column].type);
+}
+
+weir_node *sql_chain(sql_lowering *l, weir_node *input, const weir_operator_class *operator_class,
+                     const void *config, const weir_type *row_type, const char *label) {
+    weir_node *node = weir_graph_add(l->graph, operator_class, config, row_type, label);
+    weir_graph_connect(l->graph, node, (weir_edge){.from = input});
+    return node;
+}
+
+static const char *describe(sql_lowering *l, const weir_project_config *config,
+                            const weir_type *input) {
+    weir_bytes text = {0};
+    for (uint32_t i = 0; i < config->expr_count && text.size < DETAIL_BYTES_MAX; i++)
+        weir_bytes_printf(&text, "%s%s", i > 0 ? ", " : "",
+                          weir_expr_sql(l->arena, config->exprs[i], input));
+    if (config->filter)
+        weir_bytes_printf(&text, "%sWHERE %s", text.size > 0 ? " " : "",
+                          weir_expr_sql(l->arena, config->filter, input));
+    char *detail = weir_arena_alloc(l->arena, DETAIL_BYTES_MAX);
+    weir_text_printable(weir_bytes_text(&text), detail, DETAIL_BYTES_MAX);
+    weir_bytes_free(&text);
+    return detail;
+}
+
+/* A node that gives the stream's first values, which are all there, as `row_type`. */
+static weir_node *project(sql_lowering *l, const sql_stream *stream, const weir_type *row_type) {
+    const weir_type *input = port_type(stream);
+    bool is_identity =
+        !stream->filter && stream->port == 0 && input->field_count == row_type->field_count;
+    for (uint32_t i = 0; is_identity && i < row_type->field_count; i++)
+        is_identity = stream->values[i]->kind == WEIR_EXPR_COLUMN && stream->values[i]->index == i;
+    if (is_identity) return stream->node;
+
+    weir_project_config *config = WEIR_NEW(l->arena, weir_project_config, 1);
+    *config = (weir_project_config){stream->filter, stream->values, row_type->field_count};
+    weir_node *node = weir_graph_add(l->graph, &weir_project_operator, config, row_type,
+                                     stream->filter ? "filter" : "project");
+    node->detail = describe(l, config, input);
+    weir_graph_connect(l->graph, node, (weir_edge){.from = stream->node, .port = stream->port});
+    return node;
+}
+
+static bool is_free(const weir_expr *value) {
+    return value->kind != WEIR_EXPR_CALL ||
+           (weir_expr_is_call(value, "FIELD") && is_free(value->args[0]));
+}
+
+static void flush(sql_lowering *l, const sql_rel *rel) {
+    sql_stream *stream = &l->rels[rel->id].stream;
+    sql_stream packed = *stream;
+    packed.values = WEIR_NEW(l->arena, const weir_expr *, rel->columns.count);
+    weir_field *fields = WEIR_NEW(l->arena, weir_field, rel->columns.count);
+    uint32_t count = 0;
+    for (size_t i = 0; i < rel->columns.count; i++) {
+        if (!stream->values[i]) continue;
+        fields[count] = (weir_field){rel->columns.items[i].name, stream->values[i]->type};
+        packed.values[count++] = stream->values[i];
+    }
+    sql_stream flushed = sql_stream_of(
+        l, project(l, &packed, weir_type_row(l->arena, fields, count)), rel->columns.count);
+    for (uint32_t i = 0, next = 0; i < rel->columns.count; i++)
+        if (stream->values[i]) sql_stream_set(l, &flushed, i, next++);
+    *stream = flushed;
+}
+
+void sql_stream_settle(sql_lowering *l, const sql_rel *rel) {
+    const sql_stream *stream = &l->rels[rel->id].stream;
+    bool waits = stream->filter != NULL;
+    for (size_t i = 0; i < rel->columns.count; i++)
+        waits |= stream->values[i] && !is_free(stream->values[i]);
+    if (waits) flush(l, rel);
+}
+
+/* Whether the expression reads a computed value that `read` has marked, or reads one twice. */
+static bool repeats_work(const weir_expr *expr, const sql_stream *stream, bool *read) {
+    if (!expr) return false;
+    if (expr->kind == WEIR_EXPR_COLUMN) {
+        bool again = read[expr->index];
+        read[expr->index] = true;
+        return again && !is_free(stream->values[expr->index]);
+    }
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (repeats_work(expr->args[i], stream, read)) return true;
+    return false;
+}
+
+/* False if an expression would grow too large. */
+static bool compose(sql_lowering *l, const sql_stream *stream, const weir_expr *filter,
+                    const weir_expr *const *values, size_t count, sql_stream *result) {
+    *result = *stream;
+    result->values = WEIR_NEW(l->arena, const weir_expr *, count);
+    if (filter) {
+        filter = weir_expr_substitute(l->arena, filter, stream->values);
+        if (!filter) return false;
+        result->filter = weir_expr_and(l->arena, stream->filter, filter);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!values[i]) continue;
+        result->values[i] = weir_expr_substitute(l->arena, values[i], stream->values);
+        if (!result->values[i]) return false;
+    }
+    return true;
+}
+
+sql_stream sql_stream_apply(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                            const weir_expr *const *values, size_t count) {
+    const sql_stream *stream = &l->rels[rel->id].stream;
+    bool *read = WEIR_NEW(l->arena, bool, rel->columns.count);
+    bool apart = repeats_work(filter, stream, read);
+    for (size_t i = 0; !apart && i < count; i++) apart = repeats_work(values[i], stream, read);
+    sql_stream result;
+    if (!apart && compose(l, stream, filter, values, count, &result)) return result;
+    flush(l, rel);
+    WEIR_ASSERT(compose(l, stream, filter, values, count, &result));
+    return result;
+}
+
+sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed) {
+    sql_feed feed = {l, rel, {0}, WEIR_NEW(l->arena, uint32_t, rel->columns.count)};
+    for (uint32_t i = 0; i < sql_width(rel); i++) {
+        feed.column_of[i] = passed && passed[i] ? (uint32_t)feed.values.count : SQL_NO_COLUMN;
+        if (passed && passed[i])
+            WEIR_ARENA_PUSH(l->arena, feed.values, sql_column_of(l->planner, rel, i));
+    }
+    return feed;
+}
+
+uint32_t sql_feed_add(sql_feed *feed, const weir_expr *value) {
+    if (value->kind != WEIR_EXPR_COLUMN)
+        return sql_exprs_intern(feed->lowering->planner, &feed->values, value);
+    if (feed->column_of[value->index] == SQL_NO_COLUMN) {
+        feed->column_of[value->index] = (uint32_t)feed->values.count;
+        WEIR_ARENA_PUSH(feed->lowering->arena, feed->values, value);
+    }
+    return feed->column_of[value->index];
+}
+
+const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values) {
+    uint32_t *columns = WEIR_NEW(feed->lowering->arena, uint32_t, values->count);
+    for (size_t i = 0; i < values->count; i++) columns[i] = sql_feed_add(feed, values->items[i]);
+    return columns;
+}
+
+weir_node *sql_feed_node(const sql_feed *feed) {
+    sql_lowering *l = feed->lowering;
+    const sql_exprs *values = &feed->values;
+    weir_field *fields = WEIR_NEW(l->arena, weir_field, values->count);
+    for (size_t i = 0; i < values->count; i++)
+        fields[i] = (weir_field){sql_expr_name(l->planner, feed->rel, values->items[i]),
+                                 values->items[i]->type};
+    sql_stream stream = sql_stream_apply(l, feed->rel, NULL, values->items, values->count);
+    return project(l, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
+}
+
+void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uint32_t node_first) {
+    for (size_t i = 0; i < feed->rel->columns.count; i++)
+        if (feed->column_of[i] != SQL_NO_COLUMN)
+            sql_stream_set(feed->lowering, stream, first + i, node_first + feed->column_of[i]);
+}
+
+void sql_stream_extend(sql_stream *out, const sql_rel *rel, const sql_feed *feed, weir_node *node) {
+    *out = sql_stream_of(feed->lowering, node, rel->columns.count);
+    sql_stream_pass(out, 0, feed, 0);
+    uint32_t next = (uint32_t)feed->values.count;
+    for (size_t i = feed->rel->columns.count; i < rel->columns.count; i++, next++)
+        if (next < node->row_type->field_count) sql_stream_set(feed->lowering, out, i, next);
+}

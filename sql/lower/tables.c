@@ -1,0 +1,136 @@
+/* tables.c: lowers the ends of a job. A scan is the connector's source, a projection that computes
+ * columns and proposes a watermark, and the node that keeps time, all in one task. */
+#include "operators/rows/rows.h"
+#include "sql/lower/lowering.h"
+
+static weir_status ask_for_node(sql_lowering *l, const sql_table *table, const weir_table_use *use,
+                                weir_node **node) {
+    const char *connector = weir_options_take(table->table.options, "connector");
+    const char *owner = weir_arena_format(l->arena, "this '%s' table", connector);
+    if (table->side->plan(l->graph, use, node, l->err) == WEIR_OK &&
+        weir_options_refuse_rest(table->table.options, owner, l->err) == WEIR_OK)
+        return WEIR_OK;
+    return sql_table_fault(l->planner, table);
+}
+
+/* Adds the source, with only the raw columns that the needed values read. */
+static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    const sql_table *table = rel->table;
+    const bool *needed = l->rels[rel->id].needed;
+    uint32_t raw_count = table->raw_type->field_count;
+    bool *read = WEIR_NEW(l->arena, bool, raw_count);
+    for (size_t i = 0; i < rel->values.count; i++)
+        if (needed[i]) weir_expr_mark_columns(rel->values.items[i], read);
+
+    uint32_t *columns = WEIR_NEW(l->arena, uint32_t, raw_count + 1);
+    uint32_t *new_index = WEIR_NEW(l->arena, uint32_t, raw_count);
+    const char **metadata = WEIR_NEW(l->arena, const char *, table->metadata.count);
+    weir_table_use *use = WEIR_NEW(l->arena, weir_table_use, 1);
+    *use = (weir_table_use){.table = &table->table, .metadata = metadata, .columns = columns};
+    uint32_t physical_count = table->table.row_type->field_count;
+    for (uint32_t i = 0; i < raw_count; i++) {
+        new_index[i] = use->column_count + use->metadata_count;
+        if (read[i] && i < physical_count) columns[use->column_count++] = i;
+        if (read[i] && i >= physical_count)
+            metadata[use->metadata_count++] = table->metadata.items[i - physical_count];
+    }
+    weir_node *source = NULL;
+    WEIR_TRY(ask_for_node(l, table, use, &source));
+    *out = sql_stream_of(l, source, rel->columns.count);
+    for (size_t i = 0; i < rel->values.count; i++)
+        if (needed[i]) out->values[i] = weir_expr_remap(l->arena, rel->values.items[i], new_index);
+    return WEIR_OK;
+}
+
+weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    WEIR_TRY(add_source(l, rel, out));
+    if (!rel->watermark) return WEIR_OK;
+    sql_feed feed = sql_feed_of(l, rel, l->rels[rel->id].needed);
+    weir_watermark_config *config = &rel->table->time;
+    weir_field *fields = WEIR_NEW(l->arena, weir_field, feed.values.count);
+    for (size_t i = 0; i < rel->columns.count; i++) {
+        const sql_column *column = &rel->columns.items[i];
+        if (column->role == SQL_ROLE_ROWTIME) config->time_column = feed.column_of[i];
+        if (feed.column_of[i] != SQL_NO_COLUMN)
+            fields[feed.column_of[i]] = (weir_field){column->name, column->type};
+    }
+    const weir_type *type = weir_type_row(l->arena, fields, (uint32_t)feed.values.count);
+    WEIR_ARENA_PUSH(l->arena, feed.values, rel->watermark);
+    weir_node *node =
+        sql_chain(l, sql_feed_node(&feed), &weir_watermark_operator, config, type, "watermark");
+    *out = sql_stream_of(l, node, rel->columns.count);
+    sql_stream_pass(out, 0, &feed, 0);
+    return WEIR_OK;
+}
+
+weir_status sql_lower_values(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    weir_values_config *config = WEIR_NEW(l->arena, weir_values_config, 1);
+    *config = (weir_values_config){rel->values.items, rel->values.count / rel->columns.count};
+    weir_node *node = weir_graph_add(l->graph, &weir_values_operator, config,
+                                     sql_row_type(l->planner, rel), "values");
+    node->parallelism = 1;
+    weir_graph_name_state(l->graph, node,
+                          weir_arena_format(l->arena, "values for \"%s\"", rel->purpose),
+                          "rows emitted");
+    *out = sql_stream_of(l, node, rel->columns.count);
+    for (uint32_t i = 0; i < sql_width(rel); i++) sql_stream_set(l, out, i, i);
+    return WEIR_OK;
+}
+
+static weir_node *all_columns(sql_lowering *l, const sql_rel *rel) {
+    sql_feed feed = sql_feed_of(l, rel, l->rels[rel->id].needed);
+    return sql_feed_node(&feed);
+}
+
+/* The physical columns keep their NOT NULL. A connector's own word on its metadata is dropped,
+ * because it says what reading gives, while a NULL that is written asks for the default. */
+static weir_node *check_nulls(sql_lowering *l, const sql_rel *rel, weir_node *input) {
+    const sql_table *table = rel->table;
+    weir_field *fields = WEIR_NEW(l->arena, weir_field, table->raw_type->field_count);
+    bool any = false;
+    for (uint32_t i = 0; i < table->raw_type->field_count; i++) {
+        fields[i] = table->raw_type->fields[i];
+        if (i >= table->table.row_type->field_count)
+            fields[i].type = weir_type_with_not_null(l->arena, fields[i].type, false);
+        any |= fields[i].type->not_null;
+    }
+    if (!any) return input;
+    weir_not_null_config *config = WEIR_NEW(l->arena, weir_not_null_config, 1);
+    *config =
+        (weir_not_null_config){table->table.name, rel->settings->null_enforcer == SQL_NULLS_DROP};
+    return sql_chain(l, input, &weir_not_null_operator, config,
+                     weir_type_row(l->arena, fields, table->raw_type->field_count), "not null");
+}
+
+weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel) {
+    const sql_table *table = rel->table;
+    weir_node *sink = NULL;
+    if (!table) {
+        const sql_rel *result = rel->inputs.items[0].rel;
+        weir_edge edge = {.from = all_columns(l, result)};
+        sink = weir_plan_table_printer(l->graph, sql_row_type(l->planner, result),
+                                       result->changelog, rel->settings->zone_name);
+        weir_graph_connect(l->graph, sink, edge);
+        return WEIR_OK;
+    }
+    weir_node **inputs = WEIR_NEW(l->arena, weir_node *, rel->inputs.count);
+    for (size_t i = 0; i < rel->inputs.count; i++) {
+        inputs[i] = check_nulls(l, rel, all_columns(l, rel->inputs.items[i].rel));
+        inputs[i] = sql_lower_upserts(l, rel, rel->inputs.items[i].rel, inputs[i]);
+    }
+    weir_edge edge = {.from = sql_unite(l, rel, inputs, table->raw_type)};
+    weir_table_use *use = WEIR_NEW(l->arena, weir_table_use, 1);
+    *use = (weir_table_use){.table = &table->table,
+                            .metadata = table->metadata.items,
+                            .metadata_count = (uint32_t)table->metadata.count};
+    WEIR_TRY(ask_for_node(l, table, use, &sink));
+
+    /* Changes must stay in order, so those of one key meet in one subtask. Upserts have met
+     * already, unless the sink has a parallelism of its own. */
+    bool scattered = table->traits.changelog != WEIR_UPSERTS && table->table.primary_key_count > 0;
+    if (rel->changelog != WEIR_APPENDS && (scattered || sink->parallelism > 0))
+        edge = (weir_edge){edge.from, 0, WEIR_HASH, table->table.primary_key,
+                           table->table.primary_key_count};
+    weir_graph_connect(l->graph, sink, edge);
+    return WEIR_OK;
+}

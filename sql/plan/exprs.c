@@ -1,0 +1,76 @@
+/* exprs.c: small questions that the planner asks about expressions over a relation. */
+#include "sql/plan/plan.h"
+
+const weir_expr *sql_column_of(sql_planner *p, const sql_rel *rel, uint32_t index) {
+    return weir_expr_column(p->arena, index, rel->columns.items[index].type);
+}
+
+sql_exprs sql_columns_of(sql_planner *p, const sql_rel *rel, size_t count) {
+    sql_exprs columns = {0};
+    for (uint32_t i = 0; i < count; i++)
+        WEIR_ARENA_PUSH(p->arena, columns, sql_column_of(p, rel, i));
+    return columns;
+}
+
+sql_column sql_column_read(const sql_rel *rel, const weir_expr *expr) {
+    if (expr->kind == WEIR_EXPR_COLUMN) return rel->columns.items[expr->index];
+    return (sql_column){.type = expr->type};
+}
+
+const weir_type *sql_row_type(sql_planner *p, const sql_rel *rel) {
+    weir_field *fields = WEIR_NEW(p->arena, weir_field, rel->columns.count);
+    for (size_t i = 0; i < rel->columns.count; i++)
+        fields[i] = (weir_field){rel->columns.items[i].name, rel->columns.items[i].type};
+    return weir_type_row(p->arena, fields, sql_width(rel));
+}
+
+const char *sql_expr_name(sql_planner *p, const sql_rel *rel, const weir_expr *expr) {
+    const char *name = sql_column_read(rel, expr).name;
+    return name ? name : weir_expr_sql(p->arena, expr, sql_row_type(p, rel));
+}
+
+uint32_t sql_exprs_find(const sql_exprs *exprs, const weir_expr *expr) {
+    for (uint32_t i = 0; i < exprs->count; i++)
+        if (weir_expr_equal(exprs->items[i], expr)) return i;
+    return SQL_NO_COLUMN;
+}
+
+uint32_t sql_exprs_intern(sql_planner *p, sql_exprs *exprs, const weir_expr *expr) {
+    uint32_t index = sql_exprs_find(exprs, expr);
+    if (index != SQL_NO_COLUMN) return index;
+    WEIR_ARENA_PUSH(p->arena, *exprs, expr);
+    return (uint32_t)exprs->count - 1;
+}
+
+sql_exprs sql_conjuncts(sql_planner *p, const weir_expr *condition) {
+    sql_exprs conjuncts = {0};
+    if (!condition || weir_expr_is_true(condition)) return conjuncts;
+    bool several = weir_expr_is_call(condition, "AND");
+    for (uint32_t i = 0; i < (several ? condition->arg_count : 1); i++)
+        WEIR_ARENA_PUSH(p->arena, conjuncts, several ? condition->args[i] : condition);
+    return conjuncts;
+}
+
+bool sql_expr_reads(const weir_expr *expr, size_t first, size_t end) {
+    if (expr->kind == WEIR_EXPR_COLUMN) return expr->index >= first && expr->index < end;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (sql_expr_reads(expr->args[i], first, end)) return true;
+    return false;
+}
+
+const weir_expr *sql_expr_shift(sql_planner *p, const weir_expr *expr, size_t first, int64_t by) {
+    if (expr->kind == WEIR_EXPR_COLUMN && expr->index >= first)
+        return weir_expr_column(p->arena, (uint32_t)(expr->index + by), expr->type);
+    if (expr->arg_count == 0) return expr;
+    const weir_expr **args = WEIR_NEW(p->arena, const weir_expr *, expr->arg_count);
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        args[i] = sql_expr_shift(p, expr->args[i], first, by);
+    return weir_expr_with_args(p->arena, expr, args);
+}
+
+const weir_expr *sql_builtin(sql_planner *p, const char *name, const weir_expr *a,
+                             const weir_expr *b) {
+    const weir_expr_scope built_in = {.arena = p->arena, .zone = p->exprs.zone};
+    const weir_expr *args[] = {a, b}, *call = NULL;
+    return weir_expr_call(&built_in, name, args, b ? 2 : 1, &call, p->err) == WEIR_OK ? call : NULL;
+}

@@ -1,0 +1,305 @@
+/* join.c: takes a join's condition apart into filters, keys, windows and bounds in time, and so
+ * chooses the method that keeps the least state. */
+#include "sql/plan/plan.h"
+
+typedef enum { READS_NEITHER, READS_LEFT, READS_RIGHT, READS_BOTH } sides;
+
+static sides these_sides(bool left, bool right) {
+    return (sides)((left ? READS_LEFT : 0) | (right ? READS_RIGHT : 0));
+}
+
+static sides sides_of(const weir_expr *expr, uint32_t left_width) {
+    return these_sides(sql_expr_reads(expr, 0, left_width),
+                       sql_expr_reads(expr, left_width, SIZE_MAX));
+}
+
+static const weir_expr *over_right(sql_planner *p, const weir_expr *expr, uint32_t left_width) {
+    return sql_expr_shift(p, expr, 0, -(int64_t)left_width);
+}
+
+static bool pads_left(sql_join_kind kind) {
+    return kind == SQL_JOIN_RIGHT || kind == SQL_JOIN_FULL;
+}
+static bool pads_right(sql_join_kind kind) {
+    return kind == SQL_JOIN_LEFT || kind == SQL_JOIN_FULL;
+}
+
+/* Moves each conjunct that reads only one of the `allowed` sides onto it, and returns the rest. */
+static const weir_expr *filter_inputs(sql_planner *p, sql_input *left, sql_input *right,
+                                      const weir_expr *condition, sides allowed) {
+    uint32_t width = sql_width(left->rel);
+    const weir_expr *parts[READS_BOTH + 1] = {0};
+    sql_exprs conjuncts = sql_conjuncts(p, condition);
+    for (size_t i = 0; i < conjuncts.count; i++) {
+        sides read = sides_of(conjuncts.items[i], width);
+        if (!(read & allowed) || !conjuncts.items[i]->deterministic) read = READS_BOTH;
+        parts[read] = weir_expr_and(p->arena, parts[read], conjuncts.items[i]);
+    }
+    left->rel = sql_filter(p, left->rel, parts[READS_LEFT]);
+    if (parts[READS_RIGHT])
+        right->rel = sql_filter(p, right->rel, over_right(p, parts[READS_RIGHT], width));
+    return parts[READS_BOTH];
+}
+
+/* A time attribute, plus or minus constant intervals. */
+typedef struct {
+    const weir_expr *column;
+    int64_t offset_ms;
+} shifted_time;
+
+static bool is_constant_interval(const weir_expr *expr) {
+    /* Far below overflow, however many are added up. */
+    const int64_t longest_ms = INT64_C(1) << 52;
+    return expr->kind == WEIR_EXPR_LITERAL && expr->type->id == WEIR_INTERVAL_MS &&
+           !weir_expr_is_null(expr) && expr->value.i64[0] > -longest_ms &&
+           expr->value.i64[0] < longest_ms;
+}
+
+static bool read_shifted_time(const sql_rel *side, const weir_expr *expr, shifted_time *time) {
+    time->column = expr;
+    if (expr->kind == WEIR_EXPR_COLUMN) return sql_is_time(sql_column_read(side, expr));
+    if (weir_expr_is_call(expr, "CAST") && expr->type->id == expr->args[0]->type->id &&
+        expr->type->precision >= expr->args[0]->type->precision)
+        return read_shifted_time(side, expr->args[0], time);
+    bool adds = weir_expr_is_call(expr, "+");
+    if ((!adds && !weir_expr_is_call(expr, "-")) || expr->arg_count != 2) return false;
+    size_t at = adds && is_constant_interval(expr->args[0]) ? 0 : 1;
+    if (!is_constant_interval(expr->args[at])) return false;
+    time->offset_ms += adds ? expr->args[at]->value.i64[0] : -expr->args[at]->value.i64[0];
+    return read_shifted_time(side, expr->args[!at], time);
+}
+
+/* If a call's two arguments each read one side, gives them in order, each over its own side. */
+static bool split_sides(sql_planner *p, const sql_rel *join, const weir_expr *call,
+                        const weir_expr *operands[2], bool *mirrored) {
+    uint32_t width = sql_width(join->inputs.items[0].rel);
+    if (call->arg_count != 2 || !call->deterministic) return false;
+    *mirrored = sides_of(call->args[0], width) == READS_RIGHT;
+    if (sides_of(call->args[*mirrored], width) != READS_LEFT ||
+        sides_of(call->args[!*mirrored], width) != READS_RIGHT)
+        return false;
+    operands[0] = call->args[*mirrored];
+    operands[1] = over_right(p, call->args[!*mirrored], width);
+    return true;
+}
+
+static bool take_bound(sql_planner *p, sql_rel *join, const weir_expr *conjunct) {
+    bool equal = weir_expr_is_call(conjunct, "=");
+    bool strict = weir_expr_is_call(conjunct, "<") || weir_expr_is_call(conjunct, ">");
+    bool less = weir_expr_is_call(conjunct, "<") || weir_expr_is_call(conjunct, "<=");
+    if (!equal && !strict && !less && !weir_expr_is_call(conjunct, ">=")) return false;
+    const weir_expr *operands[2];
+    bool mirrored = false;
+    if (!split_sides(p, join, conjunct, operands, &mirrored)) return false;
+
+    shifted_time times[2] = {{0}};
+    sql_column columns[2];
+    for (size_t i = 0; i < 2; i++) {
+        const sql_input *input = &join->inputs.items[i];
+        if (!read_shifted_time(input->rel, operands[i], &times[i])) return false;
+        if (input->time && input->time->index != times[i].column->index) return false;
+        columns[i] = sql_column_read(input->rel, times[i].column);
+    }
+    if (columns[0].role != columns[1].role || columns[0].type->id != columns[1].type->id)
+        return false;
+    for (size_t i = 0; i < 2; i++) join->inputs.items[i].time = times[i].column;
+    int64_t bound_ms = times[1].offset_ms - times[0].offset_ms;
+    if (equal || less != mirrored) join->upper_ms = WEIR_MIN(join->upper_ms, bound_ms - strict);
+    if (equal || less == mirrored) join->lower_ms = WEIR_MAX(join->lower_ms, bound_ms + strict);
+    return true;
+}
+
+/* Takes the bounds out of the condition if there is both a lower and an upper one. */
+static void take_interval(sql_planner *p, sql_rel *join) {
+    const weir_expr *rest = NULL;
+    sql_exprs conjuncts = sql_conjuncts(p, join->residual);
+    join->lower_ms = INT64_MIN;
+    join->upper_ms = INT64_MAX;
+    for (size_t i = 0; i < conjuncts.count; i++)
+        if (!take_bound(p, join, conjuncts.items[i]))
+            rest = weir_expr_and(p->arena, rest, conjuncts.items[i]);
+    if (join->lower_ms > INT64_MIN && join->upper_ms < INT64_MAX) {
+        join->method = SQL_BY_INTERVAL;
+        join->residual = rest;
+    } else {
+        join->inputs.items[0].time = join->inputs.items[1].time = NULL;
+    }
+}
+
+/* Whether `expr` reads a column of the input's own key that the join's keys lack so far. */
+static bool completes_key(const sql_input *input, const weir_expr *expr) {
+    for (size_t k = 0; k < input->rel->key.count; k++) {
+        bool lacking = sql_preserves_column(expr, input->rel->key.items[k]);
+        for (size_t i = 0; i < input->keys.count; i++)
+            lacking &= !sql_preserves_column(input->keys.items[i], input->rel->key.items[k]);
+        if (lacking) return true;
+    }
+    return false;
+}
+
+static bool take_key(sql_planner *p, sql_rel *join, const weir_expr *conjunct) {
+    bool null_safe = weir_expr_is_call(conjunct, "IS NOT DISTINCT FROM"), mirrored = false;
+    const weir_expr *keys[2];
+    if (!null_safe && !weir_expr_is_call(conjunct, "=")) return false;
+    if (!split_sides(p, join, conjunct, keys, &mirrored)) return false;
+    /* A version replaces the one before it by the table's key alone. */
+    if (join->method == SQL_BY_VERSION && !completes_key(&join->inputs.items[1], keys[1]))
+        return false;
+    /* Keys are compared as bytes, so both need one type. Lengths do not show in the bytes. */
+    if (!weir_type_is_string(keys[0]->type) || !weir_type_is_string(keys[1]->type)) {
+        const weir_type *type = weir_type_common(p->arena, keys[0]->type, keys[1]->type);
+        for (size_t i = 0; i < 2; i++)
+            if (!type || weir_expr_cast(&p->exprs, keys[i], type, &keys[i], p->err) != WEIR_OK)
+                return false;
+    }
+    for (size_t i = 0; i < 2; i++) WEIR_ARENA_PUSH(p->arena, join->inputs.items[i].keys, keys[i]);
+    WEIR_ARENA_PUSH(p->arena, join->null_safe, null_safe);
+    return true;
+}
+
+/* Takes `left.bound = right.bound` out of the conjuncts, for one bound of a window. */
+static bool take_window_bound(sql_planner *p, const sql_rel *join, sql_exprs *conjuncts,
+                              sql_role role, const weir_expr *bounds[2]) {
+    for (size_t i = 0; i < conjuncts->count; i++) {
+        bool mirrored = false;
+        const weir_expr *conjunct = conjuncts->items[i];
+        if (!weir_expr_is_call(conjunct, "=") || !split_sides(p, join, conjunct, bounds, &mirrored))
+            continue;
+        if (sql_column_read(join->inputs.items[0].rel, bounds[0]).role != role ||
+            sql_column_read(join->inputs.items[1].rel, bounds[1]).role != role)
+            continue;
+        WEIR_VEC_REMOVE(*conjuncts, i, 1);
+        return true;
+    }
+    return false;
+}
+
+static void take_window(sql_planner *p, sql_rel *join) {
+    sql_exprs conjuncts = sql_conjuncts(p, join->residual);
+    const weir_expr *starts[2], *ends[2];
+    const weir_window *windows[2];
+    if (!take_window_bound(p, join, &conjuncts, SQL_ROLE_WINDOW_START, starts) ||
+        !take_window_bound(p, join, &conjuncts, SQL_ROLE_WINDOW_END, ends))
+        return;
+    for (size_t i = 0; i < 2; i++) {
+        windows[i] = sql_column_read(join->inputs.items[i].rel, starts[i]).window;
+        if (windows[i] != sql_column_read(join->inputs.items[i].rel, ends[i]).window ||
+            windows[i]->processing_time || windows[i]->local != windows[0]->local)
+            return;
+    }
+    for (size_t i = 0; i < 2; i++) {
+        sql_input *input = &join->inputs.items[i];
+        *input = (sql_input){
+            .rel = input->rel, .window = windows[i], .start = starts[i], .end = ends[i]};
+    }
+    join->method = SQL_BY_WINDOW;
+    join->residual = NULL;
+    for (size_t i = 0; i < conjuncts.count; i++)
+        join->residual = weir_expr_and(p->arena, join->residual, conjuncts.items[i]);
+}
+
+static void choose_method(sql_planner *p, sql_rel *join) {
+    const sql_input *left = &join->inputs.items[0];
+    if (left->time) {
+        bool by_clock = sql_column_read(left->rel, left->time).role == SQL_ROLE_PROCTIME;
+        join->method = by_clock ? SQL_BY_LOOKUP : SQL_BY_VERSION;
+    } else if (join->changelog == WEIR_APPENDS) {
+        take_window(p, join);
+        if (join->method == SQL_BY_KEY && join->join <= SQL_JOIN_FULL && !sql_is_batch(join))
+            take_interval(p, join);
+    }
+    sql_exprs conjuncts = sql_conjuncts(p, join->residual);
+    join->residual = NULL;
+    for (size_t i = 0; i < conjuncts.count; i++)
+        if (!take_key(p, join, conjuncts.items[i]))
+            join->residual = weir_expr_and(p->arena, join->residual, conjuncts.items[i]);
+}
+
+/* Whether at most one of the input's rows has any one value of the join's keys. */
+static bool matches_once(sql_planner *p, const sql_input *input) {
+    for (size_t i = 0; input->rel->keyed && i < input->rel->key.count; i++)
+        if (sql_exprs_find(&input->keys, sql_column_of(p, input->rel, input->rel->key.items[i])) ==
+            SQL_NO_COLUMN)
+            return false;
+    return input->rel->keyed;
+}
+
+static void describe_result(sql_planner *p, sql_rel *join) {
+    const sql_input *left = &join->inputs.items[0], *right = left + 1;
+    bool versioned = join->method == SQL_BY_VERSION || join->method == SQL_BY_LOOKUP;
+    bool has_right = join->join <= SQL_JOIN_FULL;
+    for (size_t i = 0; has_right && i < right->rel->columns.count; i++)
+        WEIR_ARENA_PUSH(p->arena, join->columns, right->rel->columns.items[i]);
+    for (size_t i = 0; i < join->columns.count; i++) {
+        sql_column *column = &join->columns.items[i];
+        bool is_left = i < left->rel->columns.count;
+        bool padded = is_left ? pads_left(join->join) : pads_right(join->join);
+        if (padded) column->type = weir_type_with_not_null(p->arena, column->type, false);
+        if ((versioned && !is_left) || (padded && column->window))
+            *column = (sql_column){.name = column->name, .type = column->type};
+    }
+    if (join->method == SQL_BY_KEY || join->method == SQL_BY_WINDOW)
+        sql_forget_times(join, join->method == SQL_BY_WINDOW);
+
+    if (versioned) join->changelog = left->rel->changelog;
+    if (join->method == SQL_BY_KEY && join->join != SQL_JOIN_INNER && join->join != SQL_JOIN_SEMI)
+        join->changelog = WEIR_RETRACTS;
+    join->keyed =
+        !pads_left(join->join) && sql_key_survives(left) && (!has_right || matches_once(p, right));
+    join->key = left->rel->key;
+}
+
+sql_rel *sql_join(sql_planner *p, const char *at, sql_join_kind kind, sql_input left,
+                  sql_input right, const weir_expr *condition) {
+    /* A side whose unmatched rows are kept must see them all, and so must a versioned table: a
+     * version that fails the condition still replaces the one before it. */
+    bool keeps_left = pads_right(kind) || kind == SQL_JOIN_ANTI;
+    bool keeps_right = pads_left(kind) || left.time;
+    condition = filter_inputs(p, &left, &right, condition, these_sides(!keeps_left, !keeps_right));
+    /* A temporal join keeps versions by key itself, so it can take upserts as they come. */
+    if (left.time && sql_column_read(left.rel, left.time).role == SQL_ROLE_ROWTIME &&
+        right.rel->kind == SQL_REL_NORMALIZE)
+        right.rel = right.rel->inputs.items[0].rel;
+
+    sql_rel *join = sql_rel_new(p, SQL_REL_JOIN, at, left.rel);
+    sql_add_input(p, join, right.rel);
+    join->inputs.items[0].time = left.time;
+    join->inputs.items[0].ttl_ms = left.ttl_ms;
+    join->inputs.items[1].ttl_ms = right.ttl_ms;
+    join->join = kind;
+    join->condition = join->residual = condition;
+    choose_method(p, join);
+    for (uint32_t i = 0; join->method == SQL_BY_VERSION && i < sql_width(right.rel); i++)
+        if (right.rel->columns.items[i].role == SQL_ROLE_ROWTIME)
+            join->inputs.items[1].time = sql_column_of(p, right.rel, i);
+    describe_result(p, join);
+    return join;
+}
+
+sql_rel *sql_plain_join(sql_planner *p, const char *at, sql_join_kind kind, sql_rel *left,
+                        sql_rel *right, const weir_expr *condition) {
+    return sql_join(p, at, kind, (sql_input){.rel = left, .ttl_ms = p->settings->ttl_ms},
+                    (sql_input){.rel = right, .ttl_ms = p->settings->ttl_ms}, condition);
+}
+
+sql_rel *sql_filter_join(sql_planner *p, sql_rel *join, const weir_expr **condition) {
+    sql_input left = join->inputs.items[0], right = join->inputs.items[1];
+    const weir_expr *on = join->condition;
+    if (join->method == SQL_BY_INTERVAL) left.time = NULL;
+    if (join->join == SQL_JOIN_INNER) {
+        /* A retraction must meet the same verdict as its row did, so chance stays outside. */
+        sql_exprs conjuncts = sql_conjuncts(p, *condition);
+        *condition = NULL;
+        for (size_t i = 0; i < conjuncts.count; i++) {
+            const weir_expr **into = conjuncts.items[i]->deterministic ? &on : condition;
+            *into = weir_expr_and(p->arena, *into, conjuncts.items[i]);
+        }
+    } else {
+        sides unpadded = these_sides(!pads_left(join->join), !pads_right(join->join));
+        *condition = filter_inputs(p, &left, &right, *condition, unpadded);
+    }
+    if (on == join->condition && left.rel == join->inputs.items[0].rel &&
+        right.rel == join->inputs.items[1].rel)
+        return join;
+    return sql_join(p, join->at, join->join, left, right, on);
+}

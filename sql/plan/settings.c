@@ -1,0 +1,147 @@
+/* settings.c: the table of the planner's SET keys, and the list of those that may be ignored. */
+#include "sql/plan/settings.h"
+
+#define OPTION(name, type, field, ...)                                                             \
+    {                                                                                              \
+        .key = (name), .kind = WEIR_OPTION_##type, .offset = offsetof(sql_settings, field),        \
+        __VA_ARGS__                                                                                \
+    }
+
+const weir_option sql_settings_table[] = {
+    OPTION("table.local-time-zone", STRING, zone_name, .fallback = "UTC",
+           .help = "The zone in which TIMESTAMP_LTZ values are shown, cast and windowed."),
+    OPTION("execution.runtime-mode", CHOICE, mode, .fallback = "streaming",
+           .choices = "streaming|batch",
+           .help = "In batch mode every input is bounded, and only final rows are written."),
+    OPTION("table.exec.state.ttl", DURATION, ttl_ms, .fallback = "0",
+           .help = "How long state is kept after its last change; 0 keeps it for ever."),
+    OPTION("table.exec.source.idle-timeout", DURATION, idle_timeout_ms, .fallback = "0",
+           .help = "How long a partition has nothing to read before it stops holding time back."),
+    OPTION("weir.watermark.advance-when-idle", BOOL, advance_when_idle, .fallback = "false",
+           .help = "Lets the clock move event time on while every partition is idle."),
+    OPTION("weir.watermark.future-bound", DURATION, future_bound_ms, .fallback = "0",
+           .help = "Rows stamped this far in the future do not move the watermark; 0 is no bound."),
+    OPTION("table.exec.source.cdc-events-duplicate", BOOL, duplicate_changes, .fallback = "false",
+           .help = "Drops repeated change events, by the source's primary key."),
+    OPTION("table.dynamic-table-options.enabled", BOOL, option_hints, .fallback = "true",
+           .help = "Allows the OPTIONS hint."),
+    OPTION("table.exec.emit.early-fire.enabled", BOOL, emit.early, .fallback = "false",
+           .help = "Emits a window's result so far before the window closes."),
+    OPTION("table.exec.emit.early-fire.delay", DURATION, emit.early_delay_ms,
+           .help = "The time between early results; 0 emits on every row."),
+    OPTION("table.exec.emit.late-fire.enabled", BOOL, emit.late, .fallback = "false",
+           .help = "Updates a closed window's result when a late row comes."),
+    OPTION("table.exec.emit.late-fire.delay", DURATION, emit.late_delay_ms,
+           .help = "The time between late results; 0 emits on every row."),
+    OPTION("table.exec.emit.allow-lateness", DURATION, emit.lateness_ms,
+           .help = "How long a closed window takes late rows. The default is the state's TTL."),
+    OPTION("table.exec.sink.not-null-enforcer", CHOICE, null_enforcer, .fallback = "error",
+           .choices = "error|drop", .help = "What a NULL in a sink's NOT NULL column does."),
+    OPTION("table.exec.sink.type-length-enforcer", CHOICE, length_enforcer, .fallback = "ignore",
+           .choices = "ignore|trim_pad",
+           .help = "Whether text and bytes are fitted to the length of a sink's column."),
+    OPTION("table.exec.sink.upsert-materialize", CHOICE, materialize, .fallback = "auto",
+           .choices = "auto|none|force",
+           .help = "Whether rows are kept by the sink's key, to put their changes in order."),
+    OPTION("table.exec.legacy-cast-behaviour", CHOICE, legacy_casts, .fallback = "disabled",
+           .choices = "disabled", .help = "Only Flink's current casts exist."),
+    OPTION("execution.checkpointing.mode", CHOICE, checkpoint_mode, .fallback = "exactly_once",
+           .choices = "exactly_once|at_least_once",
+           .help = "Checkpoints are exactly once with either value."),
+    {0},
+};
+
+static weir_status require_delay(weir_options *options, bool enabled, int64_t *delay_ms,
+                                 const char *when, weir_error *err) {
+    if (enabled && *delay_ms == WEIR_OPTION_UNSET) {
+        options->culprit =
+            weir_arena_format(options->arena, "table.exec.emit.%s-fire.enabled", when);
+        weir_error_set(err, WEIR_ERR_USAGE, "%s firing needs a delay", when);
+        return weir_error_hint(err, "Set 'table.exec.emit.%s-fire.delay'; '0' fires on every row.",
+                               when);
+    }
+    if (!enabled) *delay_ms = 0;
+    return WEIR_OK;
+}
+
+weir_status sql_settings_read(weir_options *options, sql_settings *settings, weir_error *err) {
+    weir_window_emit *emit = &settings->emit;
+    WEIR_TRY(weir_options_read(options, "", sql_settings_table, settings, err));
+    WEIR_TRY(require_delay(options, emit->early, &emit->early_delay_ms, "early", err));
+    WEIR_TRY(require_delay(options, emit->late, &emit->late_delay_ms, "late", err));
+    if (emit->lateness_ms == WEIR_OPTION_UNSET)
+        emit->lateness_ms = emit->late ? settings->ttl_ms : 0;
+
+    /* Flink's "default" is the machine's zone, but a job must mean the same on every machine. */
+    if (strcmp(settings->zone_name, "default") == 0) settings->zone_name = "UTC";
+    settings->zone = NULL;
+    if (strcmp(settings->zone_name, "UTC") == 0) return WEIR_OK;
+    options->culprit = "table.local-time-zone";
+    return weir_zone_load(options->arena, settings->zone_name, &settings->zone, err);
+}
+
+bool sql_setting_is_harmless(const char *key) {
+    /* A name that ends in a dot stands for all that start with it. */
+    static const char *const names[] = {
+        "cluster.",
+        "env.",
+        "execution.attached",
+        "execution.batch.",
+        "execution.batch-shuffle-mode",
+        "execution.checkpointing.externalized-checkpoint-retention",
+        "execution.checkpointing.file-merging.",
+        "execution.checkpointing.incremental",
+        "execution.checkpointing.interval-during-backlog",
+        "execution.checkpointing.local-backup.",
+        "execution.checkpointing.max-concurrent-checkpoints",
+        "execution.checkpointing.num-retained",
+        "execution.checkpointing.storage",
+        "execution.checkpointing.unaligned.forced",
+        "execution.state-recovery.claim-mode",
+        "execution.state-recovery.from-local",
+        "execution.target",
+        "heartbeat.",
+        "jobmanager.",
+        "pekko.",
+        "akka.",
+        "pipeline.auto-watermark-interval",
+        "pipeline.classpaths",
+        "pipeline.jars",
+        "pipeline.max-parallelism",
+        "pipeline.object-reuse",
+        "pipeline.operator-chaining",
+        "pipeline.operator-chaining.",
+        "pipeline.watermark-alignment.allow-unaligned-source-splits",
+        "rest.",
+        "slot.",
+        "slotmanager.",
+        "sql-client.",
+        "state.backend",
+        "state.backend.",
+        "state.changelog.",
+        "state.checkpoint-storage",
+        "state.checkpoints.num-retained",
+        "table.display.",
+        "table.dml-sync",
+        "table.exec.async-lookup.",
+        "table.exec.async-state.",
+        "table.exec.deduplicate.mini-batch.",
+        "table.exec.mini-batch.",
+        "table.exec.operator-fusion-codegen.",
+        "table.exec.rank.topn-cache-size",
+        "table.exec.simplify-operator-name-enabled",
+        "table.exec.sink.keyed-shuffle",
+        "table.exec.spill-compression.",
+        "table.exec.uid.",
+        "table.exec.window-agg.",
+        "table.generated-code.",
+        "table.optimizer.",
+        "taskmanager.",
+        "web.",
+    };
+    for (size_t i = 0; i < WEIR_COUNT(names); i++) {
+        bool is_prefix = names[i][strlen(names[i]) - 1] == '.';
+        if (is_prefix ? weir_starts_with(key, names[i]) : strcmp(key, names[i]) == 0) return true;
+    }
+    return false;
+}

@@ -1,0 +1,35 @@
+/* settings.h: the SET keys that bear on planning, and what becomes of all the others. */
+#ifndef WEIR_SQL_SETTINGS_H
+#define WEIR_SQL_SETTINGS_H
+
+#include "operators/window/window.h"
+#include "runtime/types/zone.h"
+
+typedef enum { SQL_STREAMING, SQL_BATCH } sql_mode;
+typedef enum { SQL_NULLS_FAIL, SQL_NULLS_DROP } sql_null_enforcer;
+typedef enum { SQL_LENGTHS_IGNORE, SQL_LENGTHS_TRIM_PAD } sql_length_enforcer;
+typedef enum { SQL_MATERIALIZE_AUTO, SQL_MATERIALIZE_NONE, SQL_MATERIALIZE_FORCE } sql_materialize;
+
+/* A statement is planned under the settings that were in force where it stands. */
+typedef struct {
+    const char *zone_name;
+    const weir_zone *zone;
+    sql_mode mode;
+    int64_t ttl_ms, idle_timeout_ms, future_bound_ms;
+    bool advance_when_idle, duplicate_changes, option_hints;
+    weir_window_emit emit;
+    sql_null_enforcer null_enforcer;
+    sql_length_enforcer length_enforcer;
+    sql_materialize materialize;
+    int legacy_casts, checkpoint_mode; /* Read only to refuse or report the other choice. */
+} sql_settings;
+
+extern const weir_option sql_settings_table[];
+
+/* Reads the planner's keys. Errors name their key in options->culprit. */
+weir_status sql_settings_read(weir_options *options, sql_settings *settings, weir_error *err);
+
+/* Whether the key only tunes Flink's own machinery, and so cannot change a result. */
+bool sql_setting_is_harmless(const char *key);
+
+#endif
