@@ -41,7 +41,7 @@ void weir_piece_set_place(weir_piece *piece, const weir_place *place) {
     pthread_mutex_lock(&piece->lock);
     free((char *)piece->place.file);
     piece->place = *place;
-    piece->place.file = weir_strdup(place->file);
+    if (place->file) piece->place.file = weir_strdup(place->file);
     if (piece->life == WEIR_PIECE_LASTING) weir_bytes_free(&piece->memory);
     pthread_mutex_unlock(&piece->lock);
 }

@@ -31,7 +31,8 @@ struct weir_piece {
 
 /* A piece that a manifest names. Copies place->file. */
 weir_piece *weir_piece_at(const weir_place *place, uint64_t size_bytes);
-/* Records that the piece is stored, and gives a lasting piece's memory back. */
+/* Records that the piece is stored, and gives a lasting piece's memory back. A zeroed place says
+ * that a transient piece is not stored after all. */
 void weir_piece_set_place(weir_piece *piece, const weir_place *place);
 
 #endif

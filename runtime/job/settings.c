@@ -79,8 +79,12 @@ const weir_option weir_settings_table[] = {
 
     OPTION("weir.bad-records", CHOICE, bad_records, .fallback = "fail", .choices = "fail|skip",
            .help = "What a record that cannot be decoded or computed does to the job."),
-    OPTION("execution.state-recovery.path", STRING, from, .alias = "execution.savepoint.path",
-           .help = "The savepoint to start from (`--from`)."),
+    OPTION("execution.state-recovery.path", STRING, first_from, .alias = "execution.savepoint.path",
+           .help = "A savepoint to start from, unless the job has started from it already."),
+    OPTION("weir.from", STRING, from, .help = "A savepoint to roll back to or fork (`--from`)."),
+    OPTION("weir.reset-watermarks", BOOL, reset_watermarks,
+           .help = "Forgets the saved watermarks, after a row from the future moved them "
+                   "(`--reset-watermarks`)."),
     OPTION("execution.state-recovery.ignore-unclaimed-state", BOOL, accept_state_loss,
            .help = "Lets an edited job drop state (`--accept-state-loss`)."),
     OPTION("weir.takeover", BOOL, takeover,

@@ -37,6 +37,8 @@ typedef struct {
 
     /* A person's decisions, each with a flag of the same name. */
     const char *from;        /* --from: the savepoint to start from. */
+    const char *first_from;  /* The same in a script, where it applies only once. */
+    bool reset_watermarks;   /* --reset-watermarks: forget how far event time had come. */
     bool takeover;           /* --takeover: start although another copy is alive. */
     bool accept_duplicates;  /* --accept-duplicates: a sink is not where the checkpoint says. */
     bool accept_gaps;        /* --accept-gaps: input was deleted before it was read. */

@@ -1,0 +1,82 @@
+/* coordinator.h: decides when a job checkpoints, and how it comes to rest. It is a pure function
+ * of its workers' reports and the time: it reads no clock and does no I/O.
+ *
+ * Orders and reports are states, not events, so losing or repeating one does no harm. */
+#ifndef WEIR_COORDINATOR_H
+#define WEIR_COORDINATOR_H
+
+#include "runtime/job/settings.h"
+#include "runtime/task/scheduler.h"
+
+typedef enum {
+    WEIR_HOLD,      /* Consume what is in flight, but make no new rows. */
+    WEIR_WIND_DOWN, /* The same, but fire what is due until the checkpoint is taken. */
+    WEIR_READ,
+    WEIR_DRAIN, /* Act as though the input had ended. */
+} weir_pace;
+
+typedef struct {
+    weir_pace pace;
+    uint64_t checkpoint_id; /* The one to take; 0 before the first, when nothing may move. */
+    bool last;              /* As in weir_snapshot. */
+    bool overtake;          /* Its barriers wait no longer. */
+    uint64_t completed_id;
+} weir_orders;
+
+typedef struct {
+    bool ready;           /* Every service has recovered. */
+    bool changed;         /* Something has happened since the last snapshot. */
+    bool ended;           /* Every task has finished. */
+    uint64_t prepared_id; /* This checkpoint's parts are all in hand. */
+    uint64_t settled_id;  /* All that this checkpoint asked for is committed. */
+} weir_report;
+
+/* The report of two sets of workers together. */
+weir_report weir_report_merge(weir_report a, weir_report b);
+
+typedef enum { WEIR_GOAL_RUN, WEIR_GOAL_REST, WEIR_GOAL_DRAIN } weir_goal;
+
+typedef enum {
+    WEIR_RECOVERING, /* Until the services are ready. */
+    WEIR_PINNING,    /* A checkpoint that records where this run starts. */
+    WEIR_RUNNING,
+    WEIR_QUIESCING, /* Checkpoints, until one has no rows in flight. */
+    WEIR_SETTLING,  /* Until that one is committed. */
+    WEIR_SEALING,   /* One more, which therefore holds no output. */
+    WEIR_CLOSING,   /* Until the services have seen that one too. */
+    WEIR_AT_REST,
+} weir_phase;
+
+typedef struct {
+    const weir_settings *settings;
+    int64_t heartbeat_ms;
+    weir_goal goal; /* Its driver sets this. */
+
+    weir_phase phase;
+    weir_orders orders;
+    uint64_t next_id;
+    bool pending;  /* The checkpoint in `orders` is under way. */
+    bool owed;     /* The last one failed. */
+    bool finished; /* It came to rest at the end of its input. */
+    int64_t started_ns, stored_ns;
+} weir_coordinator;
+
+weir_coordinator weir_coordinator_new(const weir_settings *settings, uint64_t restored_id,
+                                      int64_t heartbeat_ms);
+
+typedef struct {
+    bool store;     /* Store the prepared checkpoint, then call weir_coordinator_stored(). */
+    bool overdue;   /* The pending checkpoint has outlasted its timeout. */
+    int64_t due_ns; /* When to decide again, if no report comes first. */
+} weir_decision;
+
+/* Brings `orders` up to date. */
+weir_decision weir_coordinator_decide(weir_coordinator *c, weir_report report, int64_t now_ns);
+
+typedef enum { WEIR_NOT_STORED, WEIR_STORED_UNALIGNED, WEIR_STORED_ALIGNED } weir_stored;
+void weir_coordinator_stored(weir_coordinator *c, weir_stored how, int64_t now_ns);
+
+/* From rest, goes on reading. */
+void weir_coordinator_resume(weir_coordinator *c);
+
+#endif

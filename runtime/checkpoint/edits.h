@@ -1,0 +1,21 @@
+/* edits.h: compares a graph with the checkpoint that it would be restored from. */
+#ifndef WEIR_EDITS_H
+#define WEIR_EDITS_H
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/graph/graph.h"
+
+/* Records the graph's states, and its fingerprint, in a manifest that the graph outlives. */
+void weir_manifest_describe(weir_manifest *manifest, const weir_graph *graph);
+
+/* Whether the checkpoint's state of that name is the node's to restore. */
+bool weir_edits_keep(const weir_manifest *checkpoint, const weir_node *node);
+
+/* Appends a line for each state: kept, new or lost. Returns whether any is not kept. */
+bool weir_edits_describe(const weir_manifest *checkpoint, const weir_graph *graph,
+                         weir_bytes *lines);
+/* Refuses an edit that would lose rows, or lose state without the user's consent. */
+weir_status weir_edits_check(const weir_manifest *checkpoint, const weir_graph *graph,
+                             weir_error *err);
+
+#endif

@@ -1,0 +1,199 @@
+/* ledger.c: the log of manifests.
+ *   (1) Manifest n + 1 is created only if absent, by a process that has read or written n, and
+ *       only after all that it names is durable.
+ *   (2) A takeover is never removed, so the owner before it fails its next create for ever.
+ *   (3) Other numbers are removed, and so could be created again by a newcomer that was slow. It
+ *       finds that out by listing the log after its takeover.
+ *   (4) A run removes files only after a checkpoint of its own, and none of a later run. */
+#include "runtime/checkpoint/ledger.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { INSIDE_BYTES_MAX = 256 << 10, READ_ATTEMPTS = 100 };
+
+typedef struct {
+    char string[32];
+} file_name;
+
+static file_name manifest_file(uint64_t number) {
+    file_name name;
+    snprintf(name.string, sizeof name.string, "manifest-%012" PRIu64, number);
+    return name;
+}
+
+/* The number after `prefix`, or 0 if the name is of another kind. */
+static uint64_t number_in(const char *file, const char *prefix) {
+    return weir_starts_with(file, prefix) ? strtoull(file + strlen(prefix), NULL, 10) : 0;
+}
+
+static uint64_t manifest_number(const char *file) {
+    uint64_t number = number_in(file, "manifest-");
+    return strcmp(file, manifest_file(number).string) == 0 ? number : 0;
+}
+
+weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err) {
+    weir_arena arena = {0};
+    weir_store_listing listing = {0};
+    weir_status status = store->list(store, &arena, &listing, err);
+    *number = 0;
+    for (size_t i = 0; i < listing.count; i++)
+        *number = WEIR_MAX(*number, manifest_number(listing.items[i].name));
+    weir_arena_free(&arena);
+    return status;
+}
+
+weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
+                             weir_error *err) {
+    WEIR_TRY(weir_manifest_read(store, manifest_file(number).string, manifest, err));
+    if (manifest->number == number) return WEIR_OK;
+    weir_manifest_free(manifest);
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "%s/%s is a copy of another manifest", store->uri,
+                          manifest_file(number).string);
+}
+
+/* A live owner may remove the newest manifest between the listing and the read. */
+weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err) {
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        uint64_t number = 0;
+        WEIR_TRY(weir_ledger_last_number(store, &number, err));
+        if (number == 0)
+            return weir_error_set(err, WEIR_ERR_NOT_FOUND, "%s holds no checkpoint", store->uri);
+        weir_status status = weir_ledger_read(store, number, manifest, err);
+        if (status != WEIR_ERR_NOT_FOUND) return status;
+    }
+    return err->status = WEIR_ERR_IO;
+}
+
+weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest) {
+    if (store->is_held)
+        return store->is_held(store, manifest_file(latest->run).string) ? WEIR_OWNER_ALIVE
+                                                                        : WEIR_OWNER_GONE;
+    bool ended = latest->number != latest->run && latest->mark >= WEIR_MARK_STOPPED;
+    return ended ? WEIR_OWNER_GONE : WEIR_OWNER_UNKNOWN;
+}
+
+weir_status weir_ledger_fenced(const weir_manifest *rival, weir_error *err) {
+    return weir_error_set(err, WEIR_ERR_FENCED, "another copy of this job has taken over (%s)",
+                          rival->process);
+}
+
+static weir_status fenced_by(weir_store *store, uint64_t run, weir_error *err) {
+    weir_manifest rival = {0};
+    if (weir_ledger_read(store, run, &rival, err) != WEIR_OK)
+        rival.process = "it is not known which";
+    weir_ledger_fenced(&rival, err);
+    weir_manifest_free(&rival);
+    return err->status;
+}
+
+static weir_status check_manifest(weir_store *store, uint64_t number, uint64_t run,
+                                  weir_error *err) {
+    uint64_t its_run = 0;
+    WEIR_TRY(weir_manifest_read_run(store, manifest_file(number).string, &its_run, err));
+    return its_run == run ? WEIR_OK : fenced_by(store, its_run, err);
+}
+
+weir_status weir_ledger_check_next(const weir_ledger *ledger, weir_error *err) {
+    weir_status status = check_manifest(ledger->shelf.store, ledger->number + 1, ledger->run, err);
+    return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
+}
+
+weir_status weir_ledger_check_run(weir_store *store, uint64_t run, weir_error *err) {
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        uint64_t number = 0;
+        WEIR_TRY(weir_ledger_last_number(store, &number, err));
+        weir_status status = check_manifest(store, number, run, err);
+        if (status != WEIR_ERR_NOT_FOUND) return status;
+    }
+    return err->status = WEIR_ERR_IO;
+}
+
+void weir_ledger_follow(weir_ledger *ledger, uint64_t run) {
+    ledger->run = run;
+    ledger->swept = false;
+    weir_file_list_free(&ledger->shelf.written);
+    snprintf(ledger->shelf.prefix, sizeof ledger->shelf.prefix, "data-%" PRIu64 "-%.8s", run,
+             ledger->owner);
+}
+
+weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, uint64_t after,
+                                  weir_error *err) {
+    weir_store *store = ledger->shelf.store;
+    manifest->run = manifest->number = after + 1;
+    manifest->owner = ledger->owner;
+    weir_ledger_follow(ledger, manifest->run);
+    WEIR_TRY(weir_shelf_put(&ledger->shelf, &manifest->snapshot, 0, err));
+    file_name file = manifest_file(manifest->number);
+    WEIR_TRY(weir_manifest_create(manifest, store, file.string, true, err));
+    uint64_t last = 0;
+    WEIR_TRY(weir_ledger_last_number(store, &last, err));
+    if (last != manifest->number)
+        return weir_error_set(err, WEIR_ERR_EXISTS, "the log in %s has moved on", store->uri);
+    ledger->number = manifest->number;
+    return WEIR_OK;
+}
+
+weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, weir_error *err) {
+    manifest->run = ledger->run;
+    manifest->number = ledger->number + 1;
+    manifest->owner = ledger->owner;
+    WEIR_TRY(weir_shelf_put(&ledger->shelf, &manifest->snapshot, INSIDE_BYTES_MAX, err));
+    file_name file = manifest_file(manifest->number);
+    weir_status status =
+        weir_manifest_create(manifest, ledger->shelf.store, file.string, false, err);
+    if (status == WEIR_ERR_EXISTS) {
+        WEIR_TRY(weir_ledger_check_next(ledger, err));
+        return weir_error_set(err, WEIR_ERR_EXISTS,
+                              "%s/%s was written although that seemed to fail",
+                              ledger->shelf.store->uri, file.string);
+    }
+    if (status != WEIR_OK) return status;
+    WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(file.string));
+    ledger->number = manifest->number;
+    return WEIR_OK;
+}
+
+static bool is_leftover(const weir_ledger *ledger, const char *file) {
+    uint64_t run = number_in(file, "data-"), number = number_in(file, "manifest-");
+    if (run > 0) return run < ledger->run;
+    if (number == 0 || number > ledger->run) return false;
+    if (manifest_number(file) == 0) return true; /* A store's draft of one. */
+    weir_error ignored;
+    return weir_manifest_read_run(ledger->shelf.store, file, &run, &ignored) == WEIR_OK &&
+           run != number;
+}
+
+static weir_status list_leftovers(weir_ledger *ledger, weir_error *err) {
+    weir_store *store = ledger->shelf.store;
+    weir_arena arena = {0};
+    weir_store_listing listing = {0};
+    weir_status status = store->list(store, &arena, &listing, err);
+    for (size_t i = 0; i < listing.count; i++)
+        if (!listing.items[i].is_folder && is_leftover(ledger, listing.items[i].name))
+            WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(listing.items[i].name));
+    ledger->swept = status == WEIR_OK;
+    weir_arena_free(&arena);
+    return status;
+}
+
+weir_status weir_ledger_sweep(weir_ledger *ledger, const weir_manifest *manifest, weir_error *err) {
+    weir_status status = ledger->swept ? WEIR_OK : list_leftovers(ledger, err);
+    weir_file_list known = ledger->shelf.written, needed = weir_snapshot_files(&manifest->snapshot);
+    weir_file_list left = {0};
+    file_name newest = manifest_file(manifest->number);
+    for (size_t i = 0; i < known.count; i++) {
+        const char *file = known.items[i];
+        if (weir_file_list_has(&needed, file)) continue;
+        if (status == WEIR_OK && strcmp(file, newest.string) != 0 &&
+            (status = weir_shelf_remove(&ledger->shelf, file, err)) == WEIR_OK)
+            continue;
+        WEIR_VEC_PUSH(left, weir_strdup(file));
+    }
+    /* What is needed now includes other workers' files, which a later sweep must know of. */
+    for (size_t i = 0; i < needed.count; i++) WEIR_VEC_PUSH(left, needed.items[i]);
+    free(needed.items);
+    weir_file_list_free(&known);
+    ledger->shelf.written = left;
+    return status;
+}

@@ -1,0 +1,43 @@
+/* ledger.h: a store's numbered log of manifests, which is how processes agree on who owns a job. */
+#ifndef WEIR_LEDGER_H
+#define WEIR_LEDGER_H
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/shelf.h"
+
+/* One process's place in the log. Zero it, and set shelf.store and `owner`. */
+typedef struct {
+    weir_shelf shelf;
+    const char *owner;
+    uint64_t run, number; /* Of its takeover, and of its last manifest. */
+    bool swept;           /* Of what earlier runs left. */
+} weir_ledger;
+
+/* The newest manifest, or WEIR_ERR_NOT_FOUND if the log is empty. */
+weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err);
+weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err);
+weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
+                             weir_error *err);
+
+typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_liveness;
+/* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */
+weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest);
+
+/* Begins a run, with `manifest` as the next after number `after`. WEIR_ERR_EXISTS if that is no
+ * longer the newest. */
+weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, uint64_t after,
+                                  weir_error *err);
+/* For a worker that another process coordinates: lets it use the shelf for that run. */
+void weir_ledger_follow(weir_ledger *ledger, uint64_t run);
+/* Stores a checkpoint. WEIR_ERR_FENCED if another run has begun. */
+weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, weir_error *err);
+/* Removes what `manifest`, which was just appended, no longer needs. */
+weir_status weir_ledger_sweep(weir_ledger *ledger, const weir_manifest *manifest, weir_error *err);
+
+/* WEIR_ERR_FENCED if another run has begun. The first is for the ledger's own thread, and cheap;
+ * the second is for any. */
+weir_status weir_ledger_check_next(const weir_ledger *ledger, weir_error *err);
+weir_status weir_ledger_check_run(weir_store *store, uint64_t run, weir_error *err);
+weir_status weir_ledger_fenced(const weir_manifest *rival, weir_error *err);
+
+#endif

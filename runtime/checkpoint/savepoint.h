@@ -1,0 +1,38 @@
+/* savepoint.h: named copies of a checkpoint. Each is a store of its own, which can be moved. */
+#ifndef WEIR_SAVEPOINT_H
+#define WEIR_SAVEPOINT_H
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/job/settings.h"
+
+typedef struct {
+    weir_store *store;
+    weir_manifest manifest;
+} weir_savepoint;
+
+/* The folder that holds a job's savepoints. */
+const char *weir_savepoints_uri(weir_arena *arena, const weir_settings *settings);
+
+/* Fails unless `name` is a plain name that no savepoint in `folder` has. */
+weir_status weir_savepoint_check_name(const weir_stores *stores, const char *folder,
+                                      const char *name, weir_error *err);
+/* Copies a checkpoint of a job at rest, freshly read from its store, whose pieces are then the
+ * savepoint's. */
+weir_status weir_savepoint_create(const weir_stores *stores, const char *folder, const char *name,
+                                  const char *message, weir_manifest *checkpoint, weir_error *err);
+
+/* `name` is one in `folder` or, with a slash in it, a path or URI. Close it even after a failure.
+ */
+weir_status weir_savepoint_open(const weir_stores *stores, const char *folder, const char *name,
+                                weir_savepoint *savepoint, weir_error *err);
+void weir_savepoint_close(weir_savepoint *savepoint);
+weir_status weir_savepoint_list(const weir_stores *stores, const char *folder, weir_arena *arena,
+                                weir_names *names, weir_error *err);
+/* Works on a damaged one too. */
+weir_status weir_savepoint_delete(const weir_stores *stores, const char *folder, const char *name,
+                                  weir_error *err);
+
+/* Reads every piece, and checks it. */
+weir_status weir_snapshot_verify(const weir_snapshot *snapshot, weir_error *err);
+
+#endif

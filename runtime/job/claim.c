@@ -1,0 +1,216 @@
+/* claim.c: decides what a run starts from, and takes the store over.
+ *   (1) Whatever can be refused is refused before anything is written.
+ *   (2) A live owner is taken over from only on request, and an owner that has been taken over from
+ *       never claims again.
+ *   (3) A takeover carries the last checkpoint forward unchanged, so a run that dies before its own
+ *       first checkpoint has changed nothing. */
+#include <inttypes.h>
+
+#include "runtime/checkpoint/edits.h"
+#include "runtime/checkpoint/savepoint.h"
+#include "runtime/job/supervisor.h"
+
+enum {
+    WATCH_EVERY_MS = 100,
+    LOCK_GRACE_MS = 1000, /* A process that was just killed holds its lock for a moment. */
+    SILENCE_MS = 3 * WEIR_HEARTBEAT_MS,
+};
+
+static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *latest,
+                                      weir_error *err) {
+    weir_error_set(err, WEIR_ERR_REFUSED,
+                   "this job is already running (%s, with checkpoints in %s)", latest->process,
+                   weir_job_store(job)->uri);
+    return weir_error_hint(err,
+                           "Stop it with `weir stop`, or start with --takeover to replace it.");
+}
+
+/* WEIR_OK if nobody else runs the job, or WEIR_AGAIN until that is known. */
+static weir_status check_unowned(weir_job *job, const weir_manifest *latest, weir_error *err) {
+    if (strcmp(latest->owner, job->ledger.owner) == 0) return WEIR_OK;
+    if (job->has_owned) return weir_ledger_fenced(latest, err);
+    weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
+    if (owner == WEIR_OWNER_GONE || job->settings->takeover) return WEIR_OK;
+    if (job->watched_number == 0) {
+        job->watched_number = latest->number;
+        job->watched_ns = weir_job_now_ns(job);
+        if (owner == WEIR_OWNER_UNKNOWN)
+            weir_log(job->host.monitor, WEIR_LOG_INFO,
+                     "watching for %d s whether %s still runs this job", SILENCE_MS / 1000,
+                     latest->process);
+    }
+    int64_t watched_ms = (weir_job_now_ns(job) - job->watched_ns) / WEIR_NS_PER_MS;
+    if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number)
+        return watched_ms >= SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
+    if (owner == WEIR_OWNER_ALIVE && watched_ms < LOCK_GRACE_MS) return WEIR_AGAIN;
+    return refuse_second_copy(job, latest, err);
+}
+
+static const weir_part *same_part(const weir_manifest *manifest, const weir_part *part) {
+    for (size_t i = 0; i < manifest->snapshot.parts.count; i++) {
+        const weir_part *other = &manifest->snapshot.parts.items[i];
+        if (strcmp(other->owner, part->owner) == 0 && strcmp(other->name, part->name) == 0)
+            return other;
+    }
+    return NULL;
+}
+
+static void say_what_is_repeated(const weir_job *job, const weir_manifest *savepoint,
+                                 const weir_manifest *latest) {
+    weir_monitor *monitor = job->host.monitor;
+    weir_log(monitor, WEIR_LOG_WARN,
+             "%s savepoint \"%s\". Input after it is read again, and the output of that input is "
+             "written again, on top of whatever the sinks hold:",
+             latest->number > 0 ? "rolling back to" : "forking from", savepoint->name);
+    for (size_t i = 0; i < savepoint->states.count; i++) {
+        const weir_state_entry *state = &savepoint->states.items[i];
+        if (state->commits) weir_log(monitor, WEIR_LOG_WARN, "  writing to %s", state->name);
+        for (size_t k = 0; state->is_source && k < savepoint->snapshot.parts.count; k++) {
+            const weir_part *part = &savepoint->snapshot.parts.items[k];
+            if (strcmp(part->owner, state->name) != 0 || part->summary[0] == '\0') continue;
+            const weir_part *reached = same_part(latest, part);
+            weir_log(monitor, WEIR_LOG_WARN, "  reading %s from %s%s%s", part->name, part->summary,
+                     reached ? "; the job had reached " : "", reached ? reached->summary : "");
+        }
+    }
+    if (savepoint->mark == WEIR_MARK_FINISHED && !job->settings->reset_watermarks)
+        weir_log(monitor, WEIR_LOG_WARN,
+                 "it was taken at the end of time, so new rows are late for every window unless "
+                 "you add --reset-watermarks");
+}
+
+/* A command that is run again after a crash must not roll back again, and repeat rows. */
+static bool started_from_already(const weir_job *job, const weir_manifest *latest,
+                                 const char *origin) {
+    if (latest->number == 0 || strcmp(latest->origin, origin) != 0) return false;
+    if (job->has_owned || !job->settings->from) return true;
+    if (latest->mark >= WEIR_MARK_STOPPED) return false;
+    weir_log(job->host.monitor, WEIR_LOG_WARN,
+             "this job has started from that savepoint already, so it resumes. To roll back once "
+             "more, stop it cleanly first.");
+    return true;
+}
+
+/* Replaces `start` with the savepoint's checkpoint, in a new lineage. */
+static weir_status branch(weir_job *job, const char *name, weir_savepoint *savepoint,
+                          weir_manifest *start, weir_error *err) {
+    WEIR_TRY(weir_savepoint_open(&job->host.stores, job->savepoints_uri, name, savepoint, err));
+    weir_manifest *saved = &savepoint->manifest;
+    weir_arena *arena = &saved->snapshot.arena;
+    const char *origin = weir_arena_format(arena, "%s/%" PRIu64, saved->lineage, saved->number);
+    if (started_from_already(job, start, origin)) return WEIR_OK;
+    WEIR_TRY(weir_edits_check(saved, job->graph, err));
+    say_what_is_repeated(job, saved, start);
+
+    saved->job_id = start->number > 0 ? weir_arena_string(arena, weir_text_of(start->job_id))
+                                      : weir_job_random_id(job, arena);
+    saved->lineage = weir_job_random_id(job, arena);
+    saved->origin = origin;
+    saved->parent = saved->name;
+    saved->name = saved->message = NULL;
+    saved->mark = WEIR_MARK_RUNNING;
+    /* Ids keep rising, since sinks name things after them. */
+    saved->snapshot.checkpoint_id =
+        WEIR_MAX(saved->snapshot.checkpoint_id, start->snapshot.checkpoint_id);
+    for (size_t i = 0; i < saved->states.count; i++) saved->states.items[i].commits = false;
+    weir_manifest_free(start);
+    *start = *saved;
+    *saved = (weir_manifest){0};
+    return WEIR_OK;
+}
+
+static void begin_afresh(weir_job *job, weir_manifest *start) {
+    start->job_id = weir_job_random_id(job, &start->snapshot.arena);
+    start->lineage = weir_job_random_id(job, &start->snapshot.arena);
+    start->origin = start->parent = "";
+}
+
+static void say_how_it_starts(const weir_job *job, const weir_manifest *start) {
+    weir_monitor *monitor = job->host.monitor;
+    const char *uri = weir_job_store(job)->uri;
+    if (job->graph->ephemeral) return;
+    if (start->snapshot.checkpoint_id == 0) {
+        weir_log(monitor, WEIR_LOG_INFO, "starting afresh, with checkpoints in %s", uri);
+        return;
+    }
+    weir_log(monitor, WEIR_LOG_INFO, "resuming from checkpoint %" PRIu64 " in %s",
+             start->snapshot.checkpoint_id, uri);
+    weir_bytes lines = {0};
+    if (weir_edits_describe(start, job->graph, &lines))
+        for (const char *line = lines.data; *line; line = strchr(line, '\n') + 1)
+            weir_log(monitor, WEIR_LOG_INFO, "  state %.*s", (int)strcspn(line, "\n"), line);
+    weir_bytes_free(&lines);
+}
+
+static weir_status stay_finished(weir_job *job, const weir_manifest *latest, weir_error *err) {
+    if (job->serving && job->letter.request.savepoint)
+        return weir_job_save(job, latest->number, err);
+    weir_log(job->host.monitor, WEIR_LOG_INFO,
+             "this job has already finished, and all of its output is committed. To run it anew, "
+             "remove %s or name another 'execution.checkpointing.dir'.",
+             weir_job_store(job)->uri);
+    return WEIR_OK;
+}
+
+static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
+    weir_manifest *start = &job->takeover;
+    start->process = job->process;
+    if (start->name && start->name[0]) start->parent = start->name;
+    start->name = NULL;
+    start->time_ms = weir_wall_ms(job->host.scheduler);
+    weir_status status = weir_ledger_take_over(&job->ledger, start, after, err);
+    if (status == WEIR_ERR_EXISTS) return WEIR_AGAIN;
+    if (status != WEIR_OK) return weir_error_context(err, "starting a run");
+    job->has_owned = true;
+    job->parent = weir_arena_string(&job->arena, weir_text_of(start->parent));
+    say_how_it_starts(job, start);
+
+    uint32_t parallelism = (uint32_t)job->settings->parallelism;
+    uint64_t in_flight_bytes = weir_snapshot_size(&start->snapshot, WEIR_IN_FLIGHT);
+    job->rescaling = in_flight_bytes > 0 && start->parallelism != parallelism;
+    if (in_flight_bytes > 0)
+        weir_log(job->host.monitor, WEIR_LOG_INFO,
+                 "replaying %" PRIu64 " bytes in flight at parallelism %" PRIu32 "%s",
+                 in_flight_bytes, start->parallelism, job->rescaling ? ", before rescaling" : "");
+    pthread_mutex_lock(&job->lock);
+    job->figures.replayed_bytes += in_flight_bytes;
+    pthread_mutex_unlock(&job->lock);
+    WEIR_TRY(weir_job_deploy(job, job->rescaling ? start->parallelism : parallelism, err));
+    job->stage = WEIR_JOB_LEADING;
+    return WEIR_AGAIN;
+}
+
+static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_ns,
+                         weir_error *err) {
+    weir_manifest *start = &job->takeover;
+    const char *from = job->settings->from ? job->settings->from : job->settings->first_from;
+    uint64_t after = 0;
+    weir_status status = weir_ledger_latest(weir_job_store(job), start, err);
+    if (status == WEIR_OK) {
+        after = start->number;
+        *due_ns = weir_job_now_ns(job) + WATCH_EVERY_MS * WEIR_NS_PER_MS;
+        WEIR_TRY(check_unowned(job, start, err));
+    } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->has_owned) {
+        /* A savepoint is the way out of a damaged log. */
+        weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", err->message);
+        WEIR_TRY(weir_ledger_last_number(weir_job_store(job), &after, err));
+    } else if (status != WEIR_ERR_NOT_FOUND) {
+        return status;
+    } else if (job->has_owned) {
+        return weir_error_context(err, "restarting; it was there when the job began");
+    }
+    if (from && !job->has_owned) WEIR_TRY(branch(job, from, savepoint, start, err));
+    if (!start->job_id) begin_afresh(job, start);
+    if (start->mark == WEIR_MARK_FINISHED) return stay_finished(job, start, err);
+    WEIR_TRY(weir_edits_check(start, job->graph, err));
+    *due_ns = WEIR_DUE_NOW;
+    return take_over(job, after, err);
+}
+
+weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
+    weir_savepoint savepoint = {0};
+    weir_manifest_free(&job->takeover);
+    weir_status status = claim(job, &savepoint, due_ns, err);
+    weir_savepoint_close(&savepoint);
+    return status;
+}

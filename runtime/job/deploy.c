@@ -1,0 +1,243 @@
+/* deploy.c: builds a worker's tasks and channels from a layout, and hands each its share of a
+ * checkpoint.
+ *   (1) Channels are numbered by shuffle, then sender, then receiver, alike on every worker.
+ *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on.
+ *   (3) At the same parallelism a subtask gets its own watermark back, so that rows in flight are
+ *       not made late. At another it gets the highest, so that what has fired stays closed. */
+#include "runtime/checkpoint/edits.h"
+#include "runtime/job/worker.h"
+#include "runtime/time/timekeeper.h"
+
+enum { BACKLOG_MIN = 2, BACKLOG_MAX = 16 };
+
+typedef WEIR_VEC(weir_part) part_list;
+
+typedef struct {
+    weir_worker *worker;
+    const weir_graph *graph;
+    const weir_manifest *checkpoint;
+    weir_mailbox *const *peers;
+    weir_stage ***stages;                 /* By node id and subtask; NULL if on another worker. */
+    weir_task ***tasks;                   /* The same, for the heads of tasks. */
+    part_list *own_parts, *runtime_parts; /* By node id. */
+} deployment;
+
+static bool is_here(const deployment *d, uint32_t subtask) {
+    return weir_worker_of(&d->worker->run, subtask) == d->worker->run.worker;
+}
+
+static weir_task *task_of(const deployment *d, const weir_node *node, uint32_t subtask) {
+    return d->tasks[d->worker->layout.head[node->id]][subtask];
+}
+
+static void sort_parts(deployment *d, const weir_node *node) {
+    if (!weir_edits_keep(d->checkpoint, node)) return;
+    for (size_t i = 0; i < d->checkpoint->snapshot.parts.count; i++) {
+        const weir_part *part = &d->checkpoint->snapshot.parts.items[i];
+        if (strcmp(part->owner, node->state_name) != 0) continue;
+        bool runtimes = strcmp(part->name, WEIR_WATERMARK_PART) == 0 ||
+                        strcmp(part->name, WEIR_SPLITS_PART) == 0;
+        if (runtimes && d->worker->run.settings->reset_watermarks) continue;
+        part_list *list = &(runtimes ? d->runtime_parts : d->own_parts)[node->id];
+        WEIR_ARENA_PUSH(&d->worker->arena, *list, *part);
+    }
+}
+
+static weir_env env_for(const deployment *d, const weir_node *node, uint32_t subtask,
+                        uint32_t parallelism) {
+    return (weir_env){.run = &d->worker->run,
+                      .node = node,
+                      .subtask = subtask,
+                      .parallelism = parallelism,
+                      .restored = d->own_parts[node->id].items,
+                      .restored_count = d->own_parts[node->id].count,
+                      .watermark_ms = WEIR_TIME_MIN,
+                      .now_ms = weir_wall_ms(d->worker->run.scheduler)};
+}
+
+/* Whether anything downstream of the node keeps state and acts on time. */
+static bool time_matters(const weir_graph *graph, const weir_node *source) {
+    bool *reached = weir_calloc(graph->nodes.count, sizeof *reached), matters = false;
+    reached[source->id] = true;
+    for (size_t id = source->id + 1; id < graph->nodes.count; id++) {
+        const weir_node *node = graph->nodes.items[id];
+        for (size_t i = 0; i < node->inputs.count; i++)
+            reached[id] |= reached[node->inputs.items[i].from->id];
+        matters |=
+            reached[id] && node->row_type && node->state_name && node->operator_class->advance;
+    }
+    free(reached);
+    return matters;
+}
+
+static void add_stage(deployment *d, const weir_node *node, uint32_t subtask) {
+    weir_worker *worker = d->worker;
+    bool is_head = worker->layout.head[node->id] == node->id;
+    if (is_head) {
+        d->tasks[node->id][subtask] = weir_task_new(&worker->run, &worker->pool, worker->channels);
+        WEIR_VEC_PUSH(worker->tasks, d->tasks[node->id][subtask]);
+    }
+    weir_task *task = task_of(d, node, subtask);
+    weir_env env = env_for(d, node, subtask, worker->layout.parallelism[node->id]);
+    env.task = task->actor;
+    weir_stage *parent = is_head ? NULL : d->stages[node->inputs.items[0].from->id][subtask];
+    weir_stage *stage = d->stages[node->id][subtask] = weir_chain_add(&task->chain, parent, &env);
+    if (node->inputs.count == 0)
+        task->splits = weir_splits_new(&stage->env, &stage->output, time_matters(d->graph, node));
+    stage->env.splits = task->splits;
+}
+
+static void name_channels(weir_worker *worker) {
+    WEIR_VEC(weir_channel) channels = {0};
+    for (uint32_t index = 0; index < worker->layout.shuffles.count; index++) {
+        const weir_shuffle *shuffle = &worker->layout.shuffles.items[index];
+        for (uint32_t sender = 0; sender < shuffle->senders; sender++) {
+            uint32_t first = 0, count = weir_shuffle_receivers(shuffle, sender, &first);
+            for (uint32_t receiver = first; receiver < first + count; receiver++) {
+                uint32_t id = (uint32_t)channels.count;
+                WEIR_ARENA_PUSH(
+                    &worker->arena, channels,
+                    (weir_channel){.id = id,
+                                   .shuffle = index,
+                                   .sender = sender,
+                                   .receiver = receiver,
+                                   .credit_note = {.kind = WEIR_CREDIT, .channel = id}});
+            }
+        }
+    }
+    worker->channels = channels.items;
+    worker->channel_count = (uint32_t)channels.count;
+}
+
+static weir_mailbox *mailbox_of(const deployment *d, const weir_node *node, uint32_t subtask) {
+    if (is_here(d, subtask)) return &task_of(d, node, subtask)->mailbox;
+    return d->peers[weir_worker_of(&d->worker->run, subtask)];
+}
+
+/* Half of the share is for senders' backlogs, and half for what receivers hold. */
+static uint32_t backlog_max(const weir_worker *worker) {
+    uint64_t writers = 0;
+    for (size_t i = 0; i < worker->layout.shuffles.count; i++)
+        writers += worker->layout.shuffles.items[i].senders;
+    uint64_t buffers = weir_memory_share(&worker->run.memory, WEIR_MEMORY_BUFFERS) /
+                       WEIR_BUFFER_BYTES * worker->run.worker_count / 2 / WEIR_MAX(writers, 1);
+    return (uint32_t)WEIR_MAX(WEIR_MIN(buffers, BACKLOG_MAX), BACKLOG_MIN);
+}
+
+static void connect_channels(deployment *d) {
+    weir_worker *worker = d->worker;
+    uint32_t backlog = backlog_max(worker);
+    for (uint32_t id = 0; id < worker->channel_count; id++) {
+        weir_channel *channel = &worker->channels[id];
+        const weir_shuffle *shuffle = &worker->layout.shuffles.items[channel->shuffle];
+        const weir_node *from = shuffle->edge->from;
+        if (!is_here(d, channel->sender) && !is_here(d, channel->receiver)) continue;
+        channel->upstream = mailbox_of(d, from, channel->sender);
+        channel->downstream = mailbox_of(d, shuffle->to, channel->receiver);
+        uint32_t first = 0, count = weir_shuffle_receivers(shuffle, channel->sender, &first);
+        if (is_here(d, channel->sender) && channel->receiver == first) {
+            weir_writer *writer = weir_task_add_writer(task_of(d, from, channel->sender),
+                                                       d->stages[from->id][channel->sender]);
+            weir_writer_init(writer, shuffle, &worker->pool, channel, count, backlog);
+        }
+        if (is_here(d, channel->receiver))
+            weir_gate_add(&task_of(d, shuffle->to, channel->receiver)->gate, channel,
+                          shuffle->input);
+    }
+}
+
+static weir_channel *find_channel(const weir_worker *worker, const weir_channel *named) {
+    for (weir_channel *c = worker->channels; c < worker->channels + worker->channel_count; c++)
+        if (c->shuffle == named->shuffle && c->sender == named->sender &&
+            c->receiver == named->receiver)
+            return c;
+    return NULL;
+}
+
+static weir_status replay(deployment *d, const weir_part *part, weir_error *err) {
+    weir_channel named, *channel = NULL;
+    weir_channel_end end = WEIR_AT_SENDER;
+    if (weir_channel_identify(part, &named, &end)) channel = find_channel(d->worker, &named);
+    if (!channel)
+        return weir_error_set(err, WEIR_ERR_CORRUPT, "saved rows belong to no channel of this job");
+    if (!is_here(d, end == WEIR_AT_SENDER ? channel->sender : channel->receiver)) return WEIR_OK;
+
+    weir_bytes buffer = {0};
+    weir_text saved = {0};
+    weir_queue buffers = {0};
+    weir_status status = weir_piece_read(part->pieces[0], &buffer, &saved, err);
+    if (status == WEIR_OK && !weir_queue_load(&d->worker->pool, &buffers, channel->id, saved))
+        status = weir_error_set(err, WEIR_ERR_CORRUPT, "saved rows in flight are malformed");
+    (end == WEIR_AT_SENDER ? weir_writer_replay : weir_gate_replay)(channel, &buffers);
+    weir_bytes_free(&buffer);
+    return status;
+}
+
+static int64_t restored_watermark_ms(const part_list *parts, const weir_env *env) {
+    int64_t watermark_ms = WEIR_TIME_MIN;
+    for (size_t i = 0; i < parts->count; i++) {
+        const weir_part *part = &parts->items[i];
+        if (strcmp(part->name, WEIR_WATERMARK_PART) != 0) continue;
+        if (part->parallelism == env->parallelism && part->subtask != env->subtask) continue;
+        weir_reader reader = weir_reader_of(part->data);
+        int64_t saved_ms = weir_reader_i64(&reader);
+        watermark_ms = WEIR_MAX(watermark_ms, saved_ms);
+    }
+    return watermark_ms;
+}
+
+static weir_status open_service(deployment *d, const weir_node *node, weir_error *err) {
+    weir_worker *worker = d->worker;
+    uint32_t count = WEIR_MIN(worker->run.worker_count, worker->layout.parallelism[node->id]);
+    if (!node->service_class || worker->run.worker >= count) return WEIR_OK;
+    weir_service *service = &worker->services[node->id];
+    service->env = env_for(d, node, worker->run.worker, count);
+    service->env.scratch = &worker->service_scratch;
+    service->env.counters = &service->counters;
+    if (node->service_class->open(&service->env, &service->self, err) == WEIR_OK) return WEIR_OK;
+    return weir_error_context(err, "opening %s", node->label);
+}
+
+static weir_status open_node(deployment *d, const weir_node *node, weir_error *err) {
+    WEIR_TRY(open_service(d, node, err));
+    const part_list *parts = &d->runtime_parts[node->id];
+    for (uint32_t subtask = 0; subtask < d->worker->layout.parallelism[node->id]; subtask++) {
+        weir_stage *stage = d->stages[node->id][subtask];
+        if (!stage) continue;
+        stage->env.service = d->worker->services[node->id].self;
+        for (size_t i = 0; node->inputs.count == 0 && i < parts->count; i++)
+            WEIR_TRY(weir_splits_restore(stage->env.splits, &parts->items[i], err));
+        WEIR_TRY(weir_stage_open(stage, restored_watermark_ms(parts, &stage->env), err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoint,
+                             weir_mailbox *const *peers, weir_error *err) {
+    const weir_graph *graph = worker->layout.graph;
+    weir_arena *arena = &worker->arena;
+    deployment d = {.worker = worker,
+                    .graph = graph,
+                    .checkpoint = checkpoint,
+                    .peers = peers,
+                    .stages = WEIR_NEW(arena, weir_stage **, graph->nodes.count),
+                    .tasks = WEIR_NEW(arena, weir_task **, graph->nodes.count),
+                    .own_parts = WEIR_NEW(arena, part_list, graph->nodes.count),
+                    .runtime_parts = WEIR_NEW(arena, part_list, graph->nodes.count)};
+    name_channels(worker);
+    for (size_t id = 0; id < graph->nodes.count; id++) {
+        uint32_t parallelism = worker->layout.parallelism[id];
+        d.stages[id] = WEIR_NEW(arena, weir_stage *, parallelism);
+        d.tasks[id] = WEIR_NEW(arena, weir_task *, parallelism);
+        sort_parts(&d, graph->nodes.items[id]);
+        for (uint32_t subtask = 0; subtask < parallelism; subtask++)
+            if (is_here(&d, subtask)) add_stage(&d, graph->nodes.items[id], subtask);
+    }
+    connect_channels(&d);
+    for (size_t i = 0; i < checkpoint->snapshot.parts.count; i++)
+        if (strcmp(checkpoint->snapshot.parts.items[i].owner, WEIR_IN_FLIGHT) == 0)
+            WEIR_TRY(replay(&d, &checkpoint->snapshot.parts.items[i], err));
+    for (size_t id = 0; id < graph->nodes.count; id++)
+        WEIR_TRY(open_node(&d, graph->nodes.items[id], err));
+    return WEIR_OK;
+}

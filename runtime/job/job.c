@@ -1,0 +1,264 @@
+/* job.c: a job's life: runs, the restarts between them, and the requests that it serves.
+ *   (1) A restart is a new run from the store, exactly as a new process would make it.
+ *   (2) Only a fault of the machine or the network is worth a restart.
+ *   (3) Requests are served one at a time, in order, and each gets an answer. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "runtime/checkpoint/savepoint.h"
+#include "runtime/job/supervisor.h"
+
+const char *weir_job_random_id(weir_job *job, weir_arena *arena) {
+    weir_scheduler *scheduler = job->host.scheduler;
+    return weir_arena_format(arena, "%016" PRIx64, scheduler->seed(scheduler));
+}
+
+static weir_status check_owner(void *owner, weir_error *err) {
+    const weir_job *job = owner;
+    return weir_ledger_check_run(weir_job_store(job), job->takeover.run, err);
+}
+
+weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
+    const weir_manifest *takeover = &job->takeover;
+    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run, 0,
+                                 err));
+    job->ledger.shelf.kept_dir = job->workspace.kept_dir;
+    weir_shelf_reuse(&job->ledger.shelf, &takeover->snapshot);
+
+    /* A person's decisions were about the checkpoint that they saw, not about later ones. */
+    job->run_settings = *job->settings;
+    if (job->has_pinned) job->run_settings.reset_watermarks = false;
+
+    weir_worker *worker = weir_worker_new(job->graph, &job->run_settings, parallelism, &job->host);
+    weir_run *run = &worker->run;
+    run->job_id = takeover->job_id;
+    run->lineage = takeover->lineage;
+    run->number = takeover->run;
+    run->checkpoint_id = takeover->snapshot.checkpoint_id;
+    run->local_dir = job->workspace.run_dir;
+    run->check_owner = check_owner;
+    run->owner = job;
+    run->supervisor = job->supervisor;
+    weir_status status = weir_worker_open(worker, takeover, NULL, err);
+    pthread_mutex_lock(&job->lock);
+    job->worker = worker;
+    pthread_mutex_unlock(&job->lock);
+    job->failed_checkpoints = 0;
+    job->coordinator = weir_coordinator_new(job->settings, run->checkpoint_id,
+                                            weir_job_store(job)->is_held ? WEIR_LOCKED_HEARTBEAT_MS
+                                                                         : WEIR_HEARTBEAT_MS);
+    return status;
+}
+
+void weir_job_undeploy(weir_job *job) {
+    weir_worker *worker = job->worker;
+    if (worker) weir_worker_halt(worker);
+    pthread_mutex_lock(&job->lock);
+    if (worker) weir_worker_measure(worker, &job->figures);
+    job->figures.rows_behind = 0;
+    job->figures.watermark_ms = WEIR_TIME_MIN;
+    job->worker = NULL;
+    pthread_mutex_unlock(&job->lock);
+    weir_worker_free(worker);
+    weir_manifest_free(&job->takeover);
+    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral);
+    job->ledger.shelf.kept_dir = NULL;
+    weir_monitor_forget_waits(job->host.monitor);
+    job->stage = WEIR_JOB_CLAIMING;
+}
+
+weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err) {
+    const weir_request *request = &job->letter.request;
+    weir_manifest checkpoint = {0};
+    weir_status status = weir_ledger_read(weir_job_store(job), number, &checkpoint, err);
+    if (checkpoint.mark < WEIR_MARK_STOPPED) checkpoint.mark = WEIR_MARK_STOPPED;
+    if (status == WEIR_OK)
+        status = weir_savepoint_create(&job->host.stores, job->savepoints_uri, request->savepoint,
+                                       request->message, &checkpoint, err);
+    weir_manifest_free(&checkpoint);
+    if (status != WEIR_OK) return status;
+    job->parent = weir_arena_string(&job->arena, weir_text_of(request->savepoint));
+    weir_log(job->host.monitor, WEIR_LOG_INFO, "created savepoint \"%s\" in %s", request->savepoint,
+             job->savepoints_uri);
+    return WEIR_OK;
+}
+
+void weir_job_answer(weir_job *job, const weir_error *outcome) {
+    if (job->letter.ticket)
+        weir_request_reply(weir_job_store(job), job->letter.ticket, outcome);
+    else if (outcome->status != WEIR_OK && job->stage != WEIR_JOB_ENDED)
+        weir_log(job->host.monitor, WEIR_LOG_ERROR, "%s", outcome->message);
+    weir_letter_free(&job->letter);
+    job->serving = false;
+}
+
+static bool next_letter(weir_job *job) {
+    pthread_mutex_lock(&job->lock);
+    job->serving = job->letters.count > 0;
+    if (job->serving) {
+        job->letter = job->letters.items[0];
+        WEIR_VEC_REMOVE(job->letters, 0, 1);
+    }
+    pthread_mutex_unlock(&job->lock);
+    return job->serving;
+}
+
+/* A job that is already coming to rest takes the next request afterwards, so that the checkpoints
+ * on the way are all marked for one purpose. */
+static void take_request(weir_job *job) {
+    if (job->stage == WEIR_JOB_LEADING && job->coordinator.phase > WEIR_QUIESCING) return;
+    while (!job->serving && next_letter(job)) {
+        weir_request *request = &job->letter.request;
+        request->stop |= request->drain;
+        job->serving_since_ns = weir_job_now_ns(job);
+        weir_error err = {0};
+        if (request->savepoint ? weir_savepoint_check_name(&job->host.stores, job->savepoints_uri,
+                                                           request->savepoint, &err) != WEIR_OK
+                               : !request->stop)
+            weir_job_answer(job, &err);
+    }
+}
+
+static void end(weir_job *job, const weir_error *outcome) {
+    weir_job_undeploy(job);
+    job->stage = WEIR_JOB_ENDED;
+    if (job->serving) weir_job_answer(job, outcome);
+    while (next_letter(job)) {
+        weir_error late = *outcome;
+        if (late.status == WEIR_OK && job->letter.request.savepoint)
+            weir_error_set(&late, WEIR_ERR_REFUSED, "the job ended first; ask again");
+        weir_job_answer(job, &late);
+    }
+    pthread_mutex_lock(&job->lock);
+    job->outcome = *outcome;
+    pthread_mutex_unlock(&job->lock);
+    if (job->host.on_end) job->host.on_end(job->host.context);
+}
+
+/* Returns whether the job goes on. */
+static bool restart(weir_job *job, weir_error *fault) {
+    if (fault->status != WEIR_ERR_IO || weir_job_stopping(job) || job->graph->ephemeral)
+        return false;
+    weir_scheduler *scheduler = job->host.scheduler;
+    int64_t delay_ms =
+        weir_restart_delay_ms(&job->settings->restart, &job->restarts,
+                              weir_job_now_ns(job) / WEIR_NS_PER_MS, scheduler->seed(scheduler));
+    if (delay_ms == WEIR_GIVE_UP) {
+        if (fault->hint[0] == '\0')
+            weir_error_hint(fault, "'restart-strategy.type' allows no further restart.");
+        return false;
+    }
+    weir_log(job->host.monitor, WEIR_LOG_WARN,
+             "restarting from the last checkpoint in %.1f s: %s%s%s", (double)delay_ms / 1000,
+             fault->message, fault->hint[0] ? ". " : "", fault->hint);
+    weir_job_undeploy(job);
+    if (job->serving) weir_job_answer(job, fault);
+    job->last_fault = *fault;
+    job->claim_ns = weir_job_now_ns(job) + delay_ms * WEIR_NS_PER_MS;
+    pthread_mutex_lock(&job->lock);
+    job->figures.restarts++;
+    pthread_mutex_unlock(&job->lock);
+    return true;
+}
+
+static weir_status open_store(weir_job *job, weir_error *err) {
+    weir_settings settings = *job->settings;
+    if (job->graph->ephemeral) {
+        WEIR_TRY(weir_workspace_open(&job->ephemeral, job->settings, job->ledger.owner, 0, 0, err));
+        settings.checkpoint_dir = job->ephemeral.run_dir;
+    }
+    job->savepoints_uri = weir_savepoints_uri(&job->arena, &settings);
+    const weir_stores *stores = &job->host.stores;
+    return stores->open(stores->context, settings.checkpoint_dir, &job->ledger.shelf.store, err);
+}
+
+static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
+    if (!weir_job_store(job)) WEIR_TRY(open_store(job, err));
+    take_request(job);
+    if (job->stage == WEIR_JOB_LEADING) return weir_job_lead(job, due_ns, err);
+    if (weir_job_now_ns(job) >= job->claim_ns) return weir_job_claim(job, due_ns, err);
+    *due_ns = job->claim_ns;
+    if (!weir_job_stopping(job)) return WEIR_AGAIN;
+    *err = job->last_fault;
+    return err->status;
+}
+
+static int64_t supervise(void *self) {
+    weir_job *job = self;
+    if (job->stage == WEIR_JOB_ENDED) return WEIR_DUE_NEVER;
+    weir_error err;
+    int64_t due_ns = WEIR_DUE_NEVER;
+    err.status = advance(job, &due_ns, &err);
+    if (err.status == WEIR_AGAIN) return due_ns;
+    if (err.status != WEIR_OK && restart(job, &err)) return job->claim_ns;
+    end(job, &err);
+    return WEIR_DUE_NEVER;
+}
+
+weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
+                             const weir_request *request) {
+    WEIR_ASSERT(graph->ephemeral || graph->settings.checkpoint_dir);
+    weir_job *job = weir_calloc(1, sizeof *job);
+    job->graph = graph;
+    job->settings = &graph->settings;
+    job->host = *host;
+    job->outcome.status = WEIR_AGAIN;
+    job->figures.watermark_ms = WEIR_TIME_MIN;
+    job->ledger.owner = weir_job_random_id(job, &job->arena);
+    char machine[256] = "";
+    gethostname(machine, sizeof machine - 1);
+    job->process = weir_arena_format(&job->arena, "process %ld on %s", (long)getpid(), machine);
+    pthread_mutex_init(&job->lock, NULL);
+    job->supervisor =
+        host->scheduler->create(host->scheduler, "weir-job", WEIR_BLOCKING, supervise, job);
+    if (request) weir_job_request(job, request);
+    weir_actor_wake(job->supervisor);
+    return job;
+}
+
+weir_job *weir_job_start(const weir_graph *graph, const weir_host *host) {
+    return weir_job_start_for(graph, host, NULL);
+}
+
+void weir_job_request(weir_job *job, const weir_request *request) {
+    weir_letter letter = {0};
+    weir_letter_write(&letter, request, NULL);
+    pthread_mutex_lock(&job->lock);
+    WEIR_VEC_PUSH(job->letters, letter);
+    pthread_mutex_unlock(&job->lock);
+    weir_actor_wake(job->supervisor);
+}
+
+weir_status weir_job_outcome(weir_job *job, weir_error *err) {
+    pthread_mutex_lock(&job->lock);
+    weir_status status = job->outcome.status;
+    if (status > WEIR_AGAIN) *err = job->outcome;
+    pthread_mutex_unlock(&job->lock);
+    return status;
+}
+
+weir_job_figures weir_job_measure(weir_job *job) {
+    pthread_mutex_lock(&job->lock);
+    weir_job_figures figures = job->figures;
+    if (job->worker) weir_worker_measure(job->worker, &figures);
+    pthread_mutex_unlock(&job->lock);
+    return figures;
+}
+
+void weir_job_free(weir_job *job) {
+    if (!job) return;
+    weir_actor_halt(job->supervisor);
+    weir_job_undeploy(job);
+    weir_actor_free(job->supervisor);
+    do {
+        weir_letter_free(&job->letter);
+    } while (next_letter(job));
+    free(job->letters.items);
+    free(job->restarts.faults_ms.items);
+    weir_shelf_destroy(&job->ledger.shelf);
+    if (weir_job_store(job)) weir_job_store(job)->close(weir_job_store(job));
+    weir_workspace_close(&job->ephemeral, false);
+    pthread_mutex_destroy(&job->lock);
+    weir_arena_free(&job->arena);
+    free(job);
+}

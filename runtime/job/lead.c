@@ -1,0 +1,197 @@
+/* lead.c: carries out the coordinator's decisions for a run that this process owns.
+ *   (1) Sinks hear that a checkpoint is complete only after its manifest is durable, and before
+ *       any time is spent on removing old files.
+ *   (2) A stop that a server holds up is given up, not waited out: the checkpoint has the output.
+ */
+#include <inttypes.h>
+
+#include "runtime/checkpoint/edits.h"
+#include "runtime/job/supervisor.h"
+
+enum { POLL_EVERY_MS = 200, REMOTE_POLL_EVERY_MS = 1000, UNSTARTED_STOP_MS = 1000 };
+
+static weir_mark mark_of(const weir_job *job) {
+    const weir_coordinator *c = &job->coordinator;
+    if (c->phase == WEIR_SEALING && c->finished) return WEIR_MARK_FINISHED;
+    if (c->goal == WEIR_GOAL_DRAIN || job->takeover.mark == WEIR_MARK_DRAINING)
+        return WEIR_MARK_DRAINING;
+    return c->phase == WEIR_SEALING && weir_job_stopping(job) ? WEIR_MARK_STOPPED
+                                                              : WEIR_MARK_RUNNING;
+}
+
+static weir_goal goal_of(const weir_job *job) {
+    if (job->rescaling) return WEIR_GOAL_REST;
+    if (job->takeover.mark == WEIR_MARK_DRAINING || job->coordinator.goal == WEIR_GOAL_DRAIN)
+        return WEIR_GOAL_DRAIN;
+    if (!job->serving) return WEIR_GOAL_RUN;
+    return job->letter.request.drain ? WEIR_GOAL_DRAIN : WEIR_GOAL_REST;
+}
+
+static void give_orders(weir_job *job) { weir_worker_order(job->worker, &job->coordinator.orders); }
+
+static weir_status tolerate(weir_job *job, uint64_t checkpoint_id, weir_error *err) {
+    /* The log holds one of this run's that it does not know of, so only a new run can go on. */
+    bool in_doubt = err->status == WEIR_ERR_EXISTS;
+    if (in_doubt || err->status == WEIR_ERR_NOT_FOUND) err->status = WEIR_ERR_IO;
+    if (in_doubt || err->status != WEIR_ERR_IO ||
+        ++job->failed_checkpoints > job->settings->checkpoint_failures_max)
+        return weir_error_context(err, "storing checkpoint %" PRIu64, checkpoint_id);
+    weir_log(job->host.monitor, WEIR_LOG_WARN, "checkpoint %" PRIu64 " failed: %s", checkpoint_id,
+             err->message);
+    weir_coordinator_stored(&job->coordinator, WEIR_NOT_STORED, weir_job_now_ns(job));
+    return WEIR_OK;
+}
+
+static void complete(weir_job *job, const weir_manifest *manifest) {
+    uint64_t in_flight_bytes = weir_snapshot_size(&manifest->snapshot, WEIR_IN_FLIGHT);
+    int64_t now_ns = weir_job_now_ns(job), took_ns = now_ns - job->coordinator.started_ns;
+    weir_coordinator_stored(&job->coordinator,
+                            in_flight_bytes > 0 ? WEIR_STORED_UNALIGNED : WEIR_STORED_ALIGNED,
+                            now_ns);
+    give_orders(job);
+    job->failed_checkpoints = 0;
+    job->has_pinned = true;
+    pthread_mutex_lock(&job->lock);
+    job->figures.checkpoint_id = manifest->snapshot.checkpoint_id;
+    job->figures.in_flight_bytes += in_flight_bytes;
+    pthread_mutex_unlock(&job->lock);
+    weir_log(job->host.monitor, WEIR_LOG_DEBUG,
+             "checkpoint %" PRIu64 " took %.1f ms and holds %" PRIu64 " bytes, %" PRIu64
+             " in flight",
+             manifest->snapshot.checkpoint_id, (double)took_ns / (double)WEIR_NS_PER_MS,
+             weir_snapshot_size(&manifest->snapshot, NULL), in_flight_bytes);
+
+    weir_error err;
+    if (weir_ledger_sweep(&job->ledger, manifest, &err) != WEIR_OK)
+        weir_log_rarely(job->host.monitor, "sweep", WEIR_LOG_WARN,
+                        "old checkpoint files stay for now: %s", err.message);
+}
+
+static weir_status store_checkpoint(weir_job *job, weir_error *err) {
+    const weir_manifest *takeover = &job->takeover;
+    weir_manifest manifest = {.mark = mark_of(job),
+                              .time_ms = weir_wall_ms(job->host.scheduler),
+                              .job_id = takeover->job_id,
+                              .lineage = takeover->lineage,
+                              .process = job->process,
+                              .address = takeover->address,
+                              .origin = takeover->origin,
+                              .parent = job->parent,
+                              .parallelism = job->worker->layout.job_parallelism,
+                              .snapshot = job->worker->prepared};
+    job->worker->prepared = (weir_snapshot){0};
+    weir_manifest_describe(&manifest, job->graph);
+    /* A job that stops here will write no later manifest to say where it came from. */
+    if (manifest.mark >= WEIR_MARK_STOPPED && job->serving && job->letter.request.savepoint)
+        manifest.name = job->letter.request.savepoint;
+    weir_status status = weir_ledger_append(&job->ledger, &manifest, err);
+    if (status == WEIR_OK)
+        complete(job, &manifest);
+    else
+        status = tolerate(job, manifest.snapshot.checkpoint_id, err);
+    weir_manifest_free(&manifest);
+    return status;
+}
+
+/* Looks in the store for a newer owner, and for requests. */
+static weir_status poll_store(weir_job *job, int64_t *due_ns, weir_error *err) {
+    weir_store *store = weir_job_store(job);
+    int64_t every_ns = (store->is_held ? POLL_EVERY_MS : REMOTE_POLL_EVERY_MS) * WEIR_NS_PER_MS;
+    int64_t now_ns = weir_job_now_ns(job);
+    if (now_ns >= job->polled_ns + every_ns) {
+        job->polled_ns = now_ns;
+        if (weir_ledger_check_next(&job->ledger, err) == WEIR_ERR_FENCED) return err->status;
+        weir_letter letter = {0};
+        if (weir_request_receive(store, job->ledger.owner, &letter)) {
+            pthread_mutex_lock(&job->lock);
+            WEIR_VEC_PUSH(job->letters, letter);
+            pthread_mutex_unlock(&job->lock);
+            *due_ns = WEIR_DUE_NOW;
+        }
+    }
+    *due_ns = WEIR_MIN(*due_ns, job->polled_ns + every_ns);
+    return WEIR_OK;
+}
+
+/* WEIR_AGAIN unless the request being served has waited too long for a server. */
+static weir_status give_up_waiting(weir_job *job, weir_error *err) {
+    const weir_request *request = &job->letter.request;
+    bool unstarted = job->coordinator.phase == WEIR_RECOVERING && !request->savepoint &&
+                     !request->drain && !job->letter.ticket;
+    int64_t patience_ms = unstarted ? UNSTARTED_STOP_MS : job->settings->stop_timeout_ms;
+    if (!job->serving ||
+        weir_job_now_ns(job) - job->serving_since_ns < patience_ms * WEIR_NS_PER_MS)
+        return WEIR_AGAIN;
+    weir_bytes waits = {0};
+    if (weir_monitor_waits(job->host.monitor, &waits) == 0) return WEIR_AGAIN;
+    weir_error_set(err, WEIR_ERR_REFUSED, "could not %s, since %.*s",
+                   request->stop ? "stop cleanly" : "take a savepoint",
+                   (int)strcspn(waits.data, "\n"), waits.data);
+    weir_bytes_free(&waits);
+    if (!request->stop) {
+        weir_job_answer(job, err);
+        return WEIR_AGAIN;
+    }
+    if (!unstarted)
+        return weir_error_hint(err,
+                               "Nothing is lost: the next run commits what this one could not.");
+    weir_log(job->host.monitor, WEIR_LOG_INFO, "stopped before any row was read");
+    return WEIR_OK;
+}
+
+static void say_farewell(weir_job *job) {
+    weir_job_figures figures = weir_job_measure(job);
+    weir_monitor *monitor = job->host.monitor;
+    if (figures.rows_late > 0)
+        weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " rows were late", figures.rows_late);
+    if (figures.rows_bad > 0)
+        weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " bad records were skipped", figures.rows_bad);
+    if (job->graph->ephemeral) return;
+    weir_log(monitor, WEIR_LOG_INFO,
+             "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64
+             " rows",
+             job->coordinator.finished ? "finished" : "stopped", figures.checkpoint_id,
+             figures.rows_read);
+}
+
+static weir_status at_rest(weir_job *job, weir_error *err) {
+    bool saving = job->serving && job->letter.request.savepoint;
+    bool stopping = weir_job_stopping(job) && !(job->rescaling && job->letter.request.drain);
+    if (job->coordinator.finished || stopping) {
+        say_farewell(job);
+        return saving ? weir_job_save(job, job->ledger.number, err) : WEIR_OK;
+    }
+    if (job->rescaling) {
+        weir_job_undeploy(job);
+        return WEIR_AGAIN;
+    }
+    /* Rows flow again while the savepoint is copied; only the next checkpoint waits for it. */
+    weir_coordinator_resume(&job->coordinator);
+    give_orders(job);
+    if (!saving) return WEIR_AGAIN;
+    if (weir_job_save(job, job->ledger.number, err) == WEIR_OK) err->status = WEIR_OK;
+    weir_job_answer(job, err);
+    return WEIR_AGAIN;
+}
+
+weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
+    weir_coordinator *coordinator = &job->coordinator;
+    weir_report report;
+    WEIR_TRY(weir_worker_report(job->worker, &report, err));
+    coordinator->goal = goal_of(job);
+    uint64_t ordered_id = coordinator->orders.checkpoint_id;
+    weir_decision decision = weir_coordinator_decide(coordinator, report, weir_job_now_ns(job));
+    give_orders(job);
+    *due_ns = ordered_id == coordinator->orders.checkpoint_id ? decision.due_ns : WEIR_DUE_NOW;
+    if (decision.store) WEIR_TRY(store_checkpoint(job, err));
+    if (decision.overdue && weir_monitor_waits(job->host.monitor, NULL) == 0)
+        return weir_error_set(
+            err, WEIR_ERR_IO, "checkpoint %" PRIu64 " has taken over %" PRId64 " ms",
+            coordinator->orders.checkpoint_id, job->settings->checkpoint_timeout_ms);
+    if (coordinator->phase == WEIR_AT_REST) {
+        *due_ns = WEIR_DUE_NOW;
+        return at_rest(job, err);
+    }
+    WEIR_TRY(poll_store(job, due_ns, err));
+    return give_up_waiting(job, err);
+}

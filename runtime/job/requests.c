@@ -1,0 +1,126 @@
+/* requests.c: the two files of a request and its reply. Each is removed by its reader. */
+#include "runtime/job/requests.h"
+
+#define REQUEST_FILE "request"
+
+enum { FORMAT_VERSION = 1, FILE_BYTES_MAX = 1 << 20 };
+
+static const char *copy_of(weir_arena *arena, const char *string) {
+    return string ? weir_arena_string(arena, weir_text_of(string)) : NULL;
+}
+
+void weir_letter_write(weir_letter *letter, const weir_request *request, const char *ticket) {
+    letter->request = *request;
+    letter->request.savepoint = copy_of(&letter->arena, request->savepoint);
+    letter->request.message = copy_of(&letter->arena, request->message);
+    letter->ticket = copy_of(&letter->arena, ticket);
+}
+
+void weir_letter_free(weir_letter *letter) {
+    weir_arena_free(&letter->arena);
+    *letter = (weir_letter){0};
+}
+
+void weir_request_encode(const weir_request *request, weir_bytes *into) {
+    weir_bytes_put_u8(into, request->stop);
+    weir_bytes_put_u8(into, request->drain);
+    weir_bytes_put_string(into, request->savepoint ? request->savepoint : "");
+    weir_bytes_put_string(into, request->message ? request->message : "");
+}
+
+weir_request weir_request_decode(weir_reader *reader, weir_arena *arena) {
+    weir_request request = {.stop = weir_reader_u8(reader) != 0};
+    request.drain = weir_reader_u8(reader) != 0;
+    request.savepoint = weir_reader_string(reader, arena);
+    request.message = weir_reader_string(reader, arena);
+    if (request.savepoint[0] == '\0') request.savepoint = NULL;
+    return request;
+}
+
+void weir_error_encode(const weir_error *outcome, weir_bytes *into) {
+    weir_bytes_put_u8(into, (uint8_t)outcome->status);
+    if (outcome->status == WEIR_OK) return;
+    weir_bytes_put_string(into, outcome->message);
+    weir_bytes_put_string(into, outcome->hint);
+    weir_bytes_put_string(into, outcome->context);
+}
+
+void weir_error_decode(weir_reader *reader, weir_error *outcome) {
+    static const char separator[] = "\n  while ";
+    uint8_t status = weir_reader_u8(reader);
+    outcome->status = WEIR_OK;
+    if (status == WEIR_OK) return;
+    if (status == WEIR_AGAIN || status > WEIR_ERR_EXISTS) status = WEIR_ERR_IO;
+    weir_text message = weir_reader_text(reader), hint = weir_reader_text(reader);
+    weir_error_set(outcome, (weir_status)status, "%.*s", WEIR_TEXT_ARGS(message));
+    weir_error_hint(outcome, "%.*s", WEIR_TEXT_ARGS(hint));
+    weir_arena arena = {0};
+    const char *line = strstr(weir_reader_string(reader, &arena), separator);
+    for (; line; line = strstr(line, separator)) {
+        line += strlen(separator);
+        weir_error_context(outcome, "%.*s", (int)strcspn(line, "\n"), line);
+    }
+    weir_arena_free(&arena);
+}
+
+static weir_status create_file(weir_store *store, const char *file, weir_bytes *bytes,
+                               weir_error *err) {
+    weir_text contents = weir_bytes_text(bytes);
+    weir_status status = store->create(store, file, &contents, 1, false, err);
+    weir_bytes_free(bytes);
+    return status;
+}
+
+weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
+                              weir_error *err) {
+    weir_bytes bytes = {0};
+    weir_bytes_put_u8(&bytes, FORMAT_VERSION);
+    weir_bytes_put_string(&bytes, owner);
+    weir_bytes_put_string(&bytes, letter->ticket);
+    weir_request_encode(&letter->request, &bytes);
+    return create_file(store, REQUEST_FILE, &bytes, err);
+}
+
+bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter) {
+    weir_error ignored;
+    weir_bytes bytes = {0};
+    bool received = false;
+    if (store->read(store, REQUEST_FILE, 0, FILE_BYTES_MAX, &bytes, &ignored) == WEIR_OK &&
+        store->remove(store, REQUEST_FILE, &ignored) == WEIR_OK) {
+        weir_reader reader = weir_reader_of(weir_bytes_text(&bytes));
+        bool ours = weir_reader_u8(&reader) == FORMAT_VERSION &&
+                    weir_text_equal(weir_reader_text(&reader), weir_text_of(owner));
+        letter->ticket = weir_reader_string(&reader, &letter->arena);
+        letter->request = weir_request_decode(&reader, &letter->arena);
+        received = ours && weir_reader_done(&reader) && !strchr(letter->ticket, '/');
+    }
+    if (!received) weir_letter_free(letter);
+    weir_bytes_free(&bytes);
+    return received;
+}
+
+void weir_request_reply(weir_store *store, const char *ticket, const weir_error *outcome) {
+    weir_error ignored; /* The asker sees the job end, or gives up. */
+    weir_bytes bytes = {0};
+    char *file = weir_format("reply-%s", ticket);
+    weir_error_encode(outcome, &bytes);
+    create_file(store, file, &bytes, &ignored);
+    free(file);
+}
+
+weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err) {
+    weir_bytes bytes = {0};
+    char *file = weir_format("reply-%s", ticket);
+    weir_status status = store->read(store, file, 0, FILE_BYTES_MAX, &bytes, err);
+    if (status == WEIR_OK) {
+        store->remove(store, file, err);
+        weir_reader reader = weir_reader_of(weir_bytes_text(&bytes));
+        weir_error_decode(&reader, err);
+        status = err->status;
+    } else if (status == WEIR_ERR_NOT_FOUND) {
+        status = WEIR_AGAIN;
+    }
+    weir_bytes_free(&bytes);
+    free(file);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* requests.h: how another process asks a running job to stop or take a savepoint. Request and reply
+ * are files in the job's store, so whoever may write there may ask, from any machine. */
+#ifndef WEIR_REQUESTS_H
+#define WEIR_REQUESTS_H
+
+#include "runtime/job/job.h"
+
+/* Zeroed, it is empty. */
+typedef struct {
+    weir_request request;
+    const char *ticket; /* Names the reply. NULL for a request from this process. */
+    weir_arena arena;
+} weir_letter;
+
+void weir_letter_write(weir_letter *letter, const weir_request *request, const char *ticket);
+void weir_letter_free(weir_letter *letter); /* Leaves it empty. */
+void weir_request_encode(const weir_request *request, weir_bytes *into);
+weir_request weir_request_decode(weir_reader *reader, weir_arena *arena);
+void weir_error_encode(const weir_error *outcome, weir_bytes *into);
+void weir_error_decode(weir_reader *reader, weir_error *outcome);
+
+/* For the asker. `owner` is from the job's latest manifest, so that a request which nobody took
+ * cannot stop a later run. WEIR_ERR_EXISTS while another request waits. */
+weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
+                              weir_error *err);
+/* WEIR_AGAIN until the job has replied; then its outcome. */
+weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err);
+
+/* For the job. Takes the waiting request, if there is one for `owner`. */
+bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter);
+void weir_request_reply(weir_store *store, const char *ticket, const weir_error *outcome);
+
+#endif

@@ -1,0 +1,81 @@
+/* supervisor.h: the inside of a job, shared by the files that each drive one stage of its life:
+ * claim.c until it owns the store, lead.c while it runs, and job.c around them. One blocking actor,
+ * the supervisor, does all of it. */
+#ifndef WEIR_SUPERVISOR_H
+#define WEIR_SUPERVISOR_H
+
+#include "runtime/checkpoint/ledger.h"
+#include "runtime/job/requests.h"
+#include "runtime/job/restart.h"
+#include "runtime/job/worker.h"
+#include "runtime/job/workspace.h"
+
+/* An idle job still writes this often where that is its only sign of life, and else less often. */
+#define WEIR_HEARTBEAT_MS 2000
+#define WEIR_LOCKED_HEARTBEAT_MS 30000
+
+typedef enum { WEIR_JOB_CLAIMING, WEIR_JOB_LEADING, WEIR_JOB_ENDED } weir_job_stage;
+
+struct weir_job {
+    const weir_graph *graph;
+    const weir_settings *settings;
+    weir_host host;
+    weir_actor *supervisor;
+    weir_arena arena;
+    const char *process, *savepoints_uri;
+    weir_workspace ephemeral; /* Holds the store of a job that keeps no checkpoint. */
+
+    weir_job_stage stage;
+    weir_ledger ledger;
+    weir_restarts restarts;
+    weir_error last_fault;
+    int64_t claim_ns;        /* Not before this. */
+    bool has_owned;          /* It has taken over before, so any other owner is newer. */
+    bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
+    uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
+    int64_t watched_ns;      /* ...and when that was. */
+
+    /* The run. */
+    weir_manifest takeover; /* It holds the checkpoint that the run started from. */
+    const char *parent;     /* The last savepoint. */
+    weir_settings run_settings;
+    weir_workspace workspace;
+    weir_coordinator coordinator;
+    bool rescaling; /* It runs only to replay rows in flight at their own parallelism. */
+    int64_t failed_checkpoints, polled_ns;
+
+    weir_letter letter; /* The request being served, if `serving`. */
+    bool serving;
+    int64_t serving_since_ns;
+
+    pthread_mutex_t lock; /* For the rest, which other threads read or write. */
+    weir_worker *worker;
+    WEIR_VEC(weir_letter) letters;
+    weir_job_figures figures; /* Without the rows of the current worker. */
+    weir_error outcome;
+};
+
+/* Each stage returns WEIR_AGAIN and when to step next, WEIR_OK when the job has ended well, or a
+ * fault. */
+weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err);
+weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err);
+
+/* Builds the run's worker from job->takeover. */
+weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err);
+/* Ends the run at once, and goes back to claiming. */
+void weir_job_undeploy(weir_job *job);
+/* Finishes the request being served. */
+void weir_job_answer(weir_job *job, const weir_error *outcome);
+/* Copies the newest checkpoint to the savepoint that the request names. */
+weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err);
+const char *weir_job_random_id(weir_job *job, weir_arena *arena);
+
+static inline weir_store *weir_job_store(const weir_job *job) { return job->ledger.shelf.store; }
+static inline int64_t weir_job_now_ns(const weir_job *job) {
+    return weir_monotonic_ns(job->host.scheduler);
+}
+static inline bool weir_job_stopping(const weir_job *job) {
+    return job->serving && job->letter.request.stop;
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* worker.c: passes orders down to tasks and services, and sums up how they stand.
+ *   (1) A service prepares a checkpoint only after every task has handed its snapshot in.
+ *   (2) Nothing is freed until nothing can run or wake. */
+#include "runtime/job/worker.h"
+
+weir_worker *weir_worker_new(const weir_graph *graph, const weir_settings *settings,
+                             uint32_t parallelism, const weir_host *host) {
+    weir_worker *worker = weir_calloc(1, sizeof *worker);
+    weir_run_init(&worker->run, settings, host->scheduler, host->monitor);
+    weir_layout_init(&worker->layout, graph, parallelism);
+    weir_pool_init(&worker->pool);
+    worker->services = WEIR_NEW(&worker->arena, weir_service, graph->nodes.count);
+    return worker;
+}
+
+/* Visits the services that are open on this worker. */
+#define FOR_EACH_SERVICE(service, worker)                                                          \
+    for (weir_service *service = (worker)->services;                                               \
+         service < (worker)->services + (worker)->layout.graph->nodes.count; service++)            \
+        if (service->self)
+
+static const weir_service_class *class_of(const weir_service *service) {
+    return service->env.node->service_class;
+}
+
+static bool same_for_tasks(const weir_orders *a, const weir_orders *b) {
+    return a->pace == b->pace && a->checkpoint_id == b->checkpoint_id && a->overtake == b->overtake;
+}
+
+void weir_worker_order(weir_worker *worker, const weir_orders *orders) {
+    if (orders->completed_id > worker->orders.completed_id) {
+        FOR_EACH_SERVICE(service, worker) {
+            if (class_of(service)->complete)
+                class_of(service)->complete(service->self, orders->completed_id);
+        }
+    }
+    if (!same_for_tasks(orders, &worker->orders))
+        for (size_t i = 0; i < worker->tasks.count; i++)
+            weir_task_order(worker->tasks.items[i], orders);
+    worker->orders = *orders;
+}
+
+static bool tasks_have_saved(const weir_worker *worker) {
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        if (atomic_load(&worker->tasks.items[i]->saved_id) != worker->orders.checkpoint_id)
+            return false;
+    return true;
+}
+
+static weir_status prepare(weir_worker *worker, weir_error *err) {
+    weir_snapshot *into = &worker->prepared;
+    weir_snapshot_free(into);
+    into->checkpoint_id = worker->orders.checkpoint_id;
+    into->last = worker->orders.last;
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        weir_snapshot *saved = &worker->tasks.items[i]->snapshot;
+        for (size_t k = 0; k < saved->parts.count; k++)
+            weir_snapshot_copy_part(into, &saved->parts.items[k]);
+        weir_snapshot_free(saved);
+    }
+    FOR_EACH_SERVICE(service, worker) {
+        into->owner = service->env.node->state_name;
+        into->subtask = service->env.subtask;
+        into->parallelism = service->env.parallelism;
+        if (class_of(service)->prepare && class_of(service)->prepare(service->self, into, err))
+            return weir_error_context(err, "checkpointing %s", service->env.node->label);
+    }
+    worker->prepared_id = into->checkpoint_id;
+    return WEIR_OK;
+}
+
+weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_error *err) {
+    weir_arena_clear(&worker->service_scratch);
+    if (worker->prepared_id < worker->orders.checkpoint_id && tasks_have_saved(worker))
+        WEIR_TRY(prepare(worker, err));
+    *report = (weir_report){.ready = true,
+                            .ended = true,
+                            .prepared_id = worker->prepared_id,
+                            .settled_id = worker->orders.completed_id};
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        report->changed |= atomic_load(&worker->tasks.items[i]->changed);
+        report->ended &= atomic_load(&worker->tasks.items[i]->ended);
+    }
+    FOR_EACH_SERVICE(service, worker) {
+        const weir_service_class *kind = class_of(service);
+        if (worker->orders.checkpoint_id == 0 && kind->ready && !kind->ready(service->self))
+            report->ready = false;
+        if (worker->orders.last && kind->settled && !kind->settled(service->self))
+            report->settled_id = 0;
+    }
+    /* Last, so that a service which gave up is not taken to have settled. */
+    return weir_run_failure(&worker->run, err);
+}
+
+static uint64_t count_of(const weir_counter *counter) {
+    int64_t count = weir_counter_get(counter);
+    return count < 0 ? 0 : (uint64_t)count;
+}
+
+void weir_worker_measure(const weir_worker *worker, weir_job_figures *figures) {
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        const weir_chain *chain = &worker->tasks.items[i]->chain;
+        for (size_t k = 0; k < chain->stages.count; k++) {
+            const weir_stage *stage = chain->stages.items[k];
+            const weir_counters *counters = &stage->counters;
+            if (stage->op->poll) figures->rows_read += count_of(&counters->rows_out);
+            figures->rows_behind += count_of(&counters->rows_behind);
+            figures->rows_late += count_of(&counters->rows_late);
+            figures->rows_bad += count_of(&counters->rows_bad);
+            int64_t watermark_ms = weir_counter_get(&counters->watermark_ms);
+            if (watermark_ms > WEIR_TIME_MIN &&
+                (figures->watermark_ms == WEIR_TIME_MIN || watermark_ms < figures->watermark_ms))
+                figures->watermark_ms = watermark_ms;
+        }
+    }
+}
+
+void weir_worker_halt(weir_worker *worker) {
+    for (size_t i = 0; i < worker->tasks.count; i++) weir_actor_halt(worker->tasks.items[i]->actor);
+}
+
+void weir_worker_free(weir_worker *worker) {
+    if (!worker) return;
+    weir_worker_halt(worker);
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        weir_chain_close(&worker->tasks.items[i]->chain);
+    FOR_EACH_SERVICE(service, worker) {
+        if (class_of(service)->close) class_of(service)->close(service->self);
+    }
+    weir_snapshot_free(&worker->prepared);
+    weir_run_destroy(&worker->run);
+    for (size_t i = 0; i < worker->tasks.count; i++) weir_task_free(worker->tasks.items[i]);
+    free(worker->tasks.items);
+    weir_pool_destroy(&worker->pool);
+    weir_layout_free(&worker->layout);
+    weir_arena_free(&worker->service_scratch);
+    weir_arena_free(&worker->arena);
+    free(worker);
+}

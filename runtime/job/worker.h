@@ -1,0 +1,53 @@
+/* worker.h: one process's share of one run: its tasks and services, built from a checkpoint. It
+ * carries out the coordinator's orders and reports back. Only the job's supervisor calls it. */
+#ifndef WEIR_WORKER_H
+#define WEIR_WORKER_H
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/job/job.h"
+#include "runtime/task/task.h"
+
+typedef struct {
+    weir_env env;
+    weir_counters counters;
+    void *self;
+} weir_service;
+
+typedef struct {
+    weir_run run; /* Its maker fills in who and where this run is. */
+    weir_layout layout;
+    weir_pool pool;
+    weir_channel *channels;
+    uint32_t channel_count;
+    WEIR_VEC(weir_task *) tasks;
+    weir_service *services; /* By node id. */
+    weir_arena arena, service_scratch;
+
+    weir_orders orders;
+    weir_snapshot prepared; /* Its supervisor takes this once a report names it. */
+    uint64_t prepared_id;
+} weir_worker;
+
+/* Subtask s of every node runs on worker s modulo the number of workers. */
+static inline uint32_t weir_worker_of(const weir_run *run, uint32_t subtask) {
+    return subtask % run->worker_count;
+}
+
+weir_worker *weir_worker_new(const weir_graph *graph, const weir_settings *settings,
+                             uint32_t parallelism, const weir_host *host);
+/* Builds and restores every task and service; none moves until it has orders. `peers` has, for each
+ * other worker, the mailbox that leads to it. The checkpoint outlives the worker. */
+weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoint,
+                             weir_mailbox *const *peers, weir_error *err);
+
+void weir_worker_order(weir_worker *worker, const weir_orders *orders);
+/* Fails if any part of the run has. */
+weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_error *err);
+/* Adds to the counts of rows, and lowers the watermark. Any thread may call this one. */
+void weir_worker_measure(const weir_worker *worker, weir_job_figures *figures);
+
+/* Stops every task at once, wherever it is. */
+void weir_worker_halt(weir_worker *worker);
+void weir_worker_free(weir_worker *worker);
+
+#endif

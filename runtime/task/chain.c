@@ -1,0 +1,310 @@
+/* chain.c: calls a task's operators in the order that operator.h promises them.
+ *   (1) Rows that an operator leaves are parked, as a copy. Parked rows go before all else, those
+ *       furthest downstream first, so a chain holds little more than one batch's output.
+ *   (2) Progress moves down the chain only while nothing is parked, so it never passes a row.
+ *   (3) A stage that is still firing is neither idle nor ended, and flushes before it is either. */
+#include "runtime/task/chain.h"
+
+#include "runtime/types/codec.h"
+
+enum { PUSHES_PER_CALL = 32 };
+
+static weir_status blame(const weir_stage *stage, weir_status status, weir_error *err) {
+    if (status <= WEIR_AGAIN || strstr(err->context, "running ")) return status;
+    return weir_error_context(err, "running %s", stage->env.node->label);
+}
+
+static weir_message *copy_rows(weir_chain *chain, const weir_batch *batch, uint32_t first_row) {
+    weir_message *buffer = weir_message_new(chain->pool, WEIR_ROWS, 0);
+    const weir_text *rows = weir_rows_encode(&chain->scratch, batch->columns, NULL,
+                                             batch->column_count, batch->row_count);
+    for (uint32_t row = first_row; row < batch->row_count; row++)
+        weir_message_add_row(buffer, weir_batch_kind(batch, row), rows[row]);
+    return buffer;
+}
+
+static weir_status process(weir_stage *stage, uint32_t input, const weir_batch *batch,
+                           weir_error *err) {
+    weir_input in = {.batch = batch, .index = input};
+    weir_status status = stage->op->process(stage->self, &in, &stage->output, err);
+    uint32_t done_rows = status == WEIR_AGAIN ? in.done_rows : batch->row_count;
+    weir_counter_add(&stage->counters.rows_in, done_rows);
+    if (done_rows < batch->row_count) {
+        weir_queue_push_front(&stage->parked, copy_rows(stage->chain, batch, done_rows));
+        stage->parked_input = input;
+    }
+    return status == WEIR_AGAIN ? WEIR_OK : blame(stage, status, err);
+}
+
+static weir_status push(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err) {
+    weir_stage *stage = (weir_stage *)out;
+    weir_chain *chain = stage->chain;
+    WEIR_ASSERT(batch->row_count <= WEIR_BATCH_ROWS);
+    if (batch->row_count == 0) return WEIR_OK;
+    if (port == 0) weir_counter_add(&stage->counters.rows_out, batch->row_count);
+    chain->pushes++;
+    weir_arena_mark mark = weir_arena_here(&chain->scratch);
+    for (size_t i = 0; i < stage->writers.count; i++) {
+        if (stage->writers.items[i]->shuffle->edge->port != port) continue;
+        weir_writer_write(stage->writers.items[i], batch, &chain->scratch);
+        weir_arena_rewind(&chain->scratch, mark);
+    }
+    for (size_t i = 0; i < stage->children.count; i++) {
+        weir_stage *child = stage->children.items[i];
+        if (child->env.node->inputs.items[0].port != port) continue;
+        if (child->parked.first)
+            weir_queue_push(&child->parked, copy_rows(chain, batch, 0));
+        else
+            WEIR_TRY(process(child, 0, batch, err));
+        weir_arena_rewind(&chain->scratch, mark);
+    }
+    return WEIR_OK;
+}
+
+static bool stage_blocked(const weir_stage *stage) {
+    for (size_t i = 0; i < stage->writers.count; i++)
+        if (weir_writer_full(stage->writers.items[i])) return true;
+    return stage->op->full && stage->op->full(stage->self);
+}
+
+static bool crowded(const weir_stage *stage) {
+    for (size_t i = 0; i < stage->writers.count; i++)
+        if (weir_writer_full(stage->writers.items[i])) return true;
+    for (size_t i = 0; i < stage->children.count; i++) {
+        const weir_stage *child = stage->children.items[i];
+        if (child->parked.first || stage_blocked(child) || crowded(child)) return true;
+    }
+    return false;
+}
+
+static bool output_full(weir_output *out) {
+    const weir_stage *stage = (weir_stage *)out;
+    return stage->chain->pushes >= PUSHES_PER_CALL || crowded(stage);
+}
+
+bool weir_chain_blocked(const weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++)
+        if (stage_blocked(chain->stages.items[i])) return true;
+    return false;
+}
+
+weir_stage *weir_chain_add(weir_chain *chain, weir_stage *parent, const weir_env *env) {
+    weir_stage *stage = weir_malloc(sizeof *stage);
+    *stage = (weir_stage){.output = {push, output_full, WEIR_TIME_MIN},
+                          .chain = chain,
+                          .env = *env,
+                          .counters.watermark_ms = WEIR_TIME_MIN,
+                          .op = env->node->operator_class,
+                          .parent = parent,
+                          .progress = WEIR_NO_PROGRESS,
+                          .advance_due = true};
+    stage->env.scratch = &chain->scratch;
+    stage->env.counters = &stage->counters;
+    stage->env.wake_at_ms = WEIR_TIME_MAX;
+    chain->input = WEIR_NO_PROGRESS;
+    WEIR_VEC_PUSH(chain->stages, stage);
+    if (parent) WEIR_VEC_PUSH(parent->children, stage);
+    return stage;
+}
+
+/* Every call into an operator from outside the chain starts here. */
+static void begin_call(weir_chain *chain) {
+    weir_arena_clear(&chain->scratch);
+    chain->pushes = 0;
+}
+
+weir_status weir_stage_open(weir_stage *stage, int64_t watermark_ms, weir_error *err) {
+    begin_call(stage->chain);
+    stage->env.watermark_ms = watermark_ms;
+    if (!stage->op->open || stage->op->open(&stage->env, &stage->self, err) == WEIR_OK)
+        return WEIR_OK;
+    return weir_error_context(err, "opening %s", stage->env.node->label);
+}
+
+void weir_chain_close(weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_stage *stage = chain->stages.items[i];
+        if (stage->self && stage->op->close) stage->op->close(stage->self);
+    }
+}
+
+void weir_chain_destroy(weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_stage *stage = chain->stages.items[i];
+        weir_queue_free(chain->pool, &stage->parked);
+        free(stage->children.items);
+        free(stage->writers.items);
+        free(stage);
+    }
+    free(chain->stages.items);
+    weir_arena_free(&chain->scratch);
+}
+
+void weir_chain_set_clock(weir_chain *chain, int64_t now_ms) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_env *env = &chain->stages.items[i]->env;
+        env->now_ms = WEIR_MAX(env->now_ms, now_ms); /* The wall clock may be set back. */
+    }
+}
+
+int64_t weir_chain_wake_at_ms(const weir_chain *chain) {
+    int64_t wake_at_ms = WEIR_TIME_MAX;
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        const weir_stage *stage = chain->stages.items[i];
+        if (stage->progress.flow != WEIR_ENDED && (stage->op->advance || stage->op->poll))
+            wake_at_ms = WEIR_MIN(wake_at_ms, stage->env.wake_at_ms);
+    }
+    return wake_at_ms;
+}
+
+static weir_status process_buffer(weir_stage *stage, uint32_t input, const weir_message *buffer,
+                                  weir_error *err) {
+    begin_call(stage->chain);
+    const weir_type *row_type = weir_edge_type(&stage->env.node->inputs.items[input]);
+    weir_batch batch;
+    WEIR_TRY(weir_message_read(buffer, row_type, &stage->chain->scratch, &batch, err));
+    return process(stage, input, &batch, err);
+}
+
+weir_status weir_chain_feed(weir_chain *chain, uint32_t input, const weir_message *buffer,
+                            weir_error *err) {
+    return process_buffer(chain->stages.items[0], input, buffer, err);
+}
+
+weir_status weir_chain_poll(weir_chain *chain, weir_error *err) {
+    weir_stage *source = chain->stages.items[0];
+    begin_call(chain);
+    source->env.wake_at_ms = WEIR_TIME_MAX;
+    return blame(source, source->op->poll(source->self, err), err);
+}
+
+weir_status weir_chain_resume(weir_chain *chain, weir_error *err) {
+    for (size_t i = chain->stages.count; i-- > 0;) {
+        weir_stage *stage = chain->stages.items[i];
+        weir_message *buffer = weir_queue_pop(&stage->parked);
+        if (!buffer) continue;
+        weir_status status = process_buffer(stage, stage->parked_input, buffer, err);
+        weir_message_free(chain->pool, buffer);
+        return status;
+    }
+    return WEIR_AGAIN;
+}
+
+static weir_progress input_of(const weir_stage *stage) {
+    return stage->parent ? stage->parent->progress : stage->chain->input;
+}
+
+static void raise_output(weir_stage *stage, int64_t watermark_ms) {
+    stage->progress.watermark_ms = WEIR_MAX(stage->progress.watermark_ms, watermark_ms);
+}
+
+/* Takes in what the stage's input has said, as far as that needs no call. */
+static void hear_input(weir_stage *stage) {
+    weir_progress input = input_of(stage);
+    weir_env *env = &stage->env;
+    if (stage->progress.flow == WEIR_ENDED) return;
+    if (input.watermark_ms > env->watermark_ms) {
+        env->watermark_ms = input.watermark_ms;
+        stage->advance_due = true;
+    }
+    if (!stage->op->advance) {
+        stage->advance_due = false;
+        raise_output(stage, env->watermark_ms);
+    } else if (env->now_ms >= env->wake_at_ms) {
+        stage->advance_due = true;
+    }
+    if (stage->advance_due || input.flow != WEIR_IDLE) stage->progress.flow = WEIR_ACTIVE;
+    weir_counter_set(&stage->counters.watermark_ms, env->watermark_ms);
+}
+
+static weir_status call_advance(weir_stage *stage, weir_error *err) {
+    stage->output.watermark_ms = stage->env.watermark_ms;
+    stage->env.wake_at_ms = WEIR_TIME_MAX;
+    weir_status status = stage->op->advance(stage->self, &stage->output, err);
+    stage->advance_due = status == WEIR_AGAIN;
+    raise_output(stage, stage->output.watermark_ms);
+    return status;
+}
+
+static weir_status call_flush(weir_stage *stage, weir_error *err) {
+    return stage->op->flush ? stage->op->flush(stage->self, &stage->output, err) : WEIR_OK;
+}
+
+static weir_status follow_input_flow(weir_stage *stage, weir_error *err) {
+    weir_flow flow = input_of(stage).flow;
+    if (flow == WEIR_ENDED && stage->op->finish)
+        WEIR_TRY(stage->op->finish(stage->self, &stage->output, err));
+    WEIR_TRY(call_flush(stage, err));
+    stage->progress.flow = flow;
+    if (flow == WEIR_ENDED) raise_output(stage, WEIR_TIME_MAX);
+    return WEIR_OK;
+}
+
+weir_status weir_chain_advance(weir_chain *chain, weir_error *err) {
+    weir_stage *due = NULL;
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_stage *stage = chain->stages.items[i];
+        hear_input(stage);
+        for (size_t k = 0; k < stage->writers.count; k++)
+            weir_writer_advance(stage->writers.items[k], stage->progress);
+        if (stage->advance_due || stage->progress.flow < input_of(stage).flow) due = stage;
+    }
+    if (!due) return WEIR_AGAIN;
+    begin_call(chain);
+    weir_status status = due->advance_due ? call_advance(due, err) : follow_input_flow(due, err);
+    return status == WEIR_AGAIN ? WEIR_OK : blame(due, status, err);
+}
+
+weir_status weir_chain_idle(weir_chain *chain, weir_error *err) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_stage *stage = chain->stages.items[i];
+        begin_call(chain);
+        if (stage->op->idle) WEIR_TRY(blame(stage, stage->op->idle(stage->self, err), err));
+        for (size_t k = 0; k < stage->writers.count; k++)
+            weir_writer_flush(stage->writers.items[k]);
+    }
+    return WEIR_OK;
+}
+
+static weir_status finish_parked(weir_chain *chain, weir_error *err) {
+    weir_status status = WEIR_OK;
+    while (status == WEIR_OK) status = weir_chain_resume(chain, err);
+    return status == WEIR_AGAIN ? WEIR_OK : status;
+}
+
+static weir_status snapshot_stage(weir_stage *stage, weir_snapshot *into, weir_error *err) {
+    const weir_env *env = &stage->env;
+    begin_call(stage->chain);
+    WEIR_TRY(call_flush(stage, err));
+    into->owner = env->node->state_name;
+    if (stage->op->snapshot) WEIR_TRY(stage->op->snapshot(stage->self, into, err));
+    /* A source's watermarks are its splits', and a sink has no use for one. */
+    if (into->owner && env->node->row_type && !stage->op->poll && env->watermark_ms > WEIR_TIME_MIN)
+        weir_snapshot_add(into, WEIR_WATERMARK_PART,
+                          (weir_text){(const char *)&env->watermark_ms, sizeof env->watermark_ms},
+                          NULL, 0);
+    return WEIR_OK;
+}
+
+weir_status weir_chain_snapshot(weir_chain *chain, weir_snapshot *into, weir_error *err) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        weir_stage *stage = chain->stages.items[i];
+        WEIR_TRY(finish_parked(chain, err));
+        WEIR_TRY(blame(stage, snapshot_stage(stage, into, err), err));
+    }
+    return WEIR_OK;
+}
+
+bool weir_chain_wants_checkpoint(const weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        const weir_stage *stage = chain->stages.items[i];
+        if (stage->op->wants_checkpoint && stage->op->wants_checkpoint(stage->self)) return true;
+    }
+    return false;
+}
+
+bool weir_chain_ended(const weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++)
+        if (chain->stages.items[i]->progress.flow != WEIR_ENDED) return false;
+    return true;
+}

@@ -1,0 +1,69 @@
+/* chain.h: the operators of one task, which hand batches to each other by function call. */
+#ifndef WEIR_CHAIN_H
+#define WEIR_CHAIN_H
+
+#include "runtime/channel/writer.h"
+
+typedef struct weir_chain weir_chain;
+typedef struct weir_stage weir_stage;
+
+/* One operator in a chain. */
+struct weir_stage {
+    weir_output output; /* First, so that an output leads back to its stage. */
+    weir_chain *chain;
+    weir_env env;
+    weir_counters counters;
+    const weir_operator_class *op;
+    void *self;
+
+    weir_stage *parent;
+    WEIR_VEC(weir_stage *) children;
+    WEIR_VEC(weir_writer *) writers;
+
+    weir_queue parked;      /* Input that it has yet to take, in order. */
+    uint32_t parked_input;  /* The input that this came by. */
+    weir_progress progress; /* Of its output. */
+    bool advance_due;
+};
+
+/* Zero it, set `pool`, and add the stages, each after its parent. */
+struct weir_chain {
+    weir_pool *pool;
+    weir_arena scratch;
+    WEIR_VEC(weir_stage *) stages;
+    weir_progress input;
+    uint32_t pushes; /* In the current call. */
+};
+
+/* `env` needs run, node, subtask, parallelism and task. */
+weir_stage *weir_chain_add(weir_chain *chain, weir_stage *parent, const weir_env *env);
+/* `watermark_ms` is the restored watermark of the stage's input. */
+weir_status weir_stage_open(weir_stage *stage, int64_t watermark_ms, weir_error *err);
+void weir_chain_close(weir_chain *chain);
+void weir_chain_destroy(weir_chain *chain);
+
+/* Backpressure, from a writer or an operator. */
+bool weir_chain_blocked(const weir_chain *chain);
+void weir_chain_set_clock(weir_chain *chain, int64_t now_ms);
+/* The earliest processing time that an operator has asked for. */
+int64_t weir_chain_wake_at_ms(const weir_chain *chain);
+
+/* Each of these makes one bounded call, or returns WEIR_AGAIN if there is none to make. The last
+ * three may be tried only when `resume` has nothing to do. */
+weir_status weir_chain_resume(weir_chain *chain, weir_error *err);
+weir_status weir_chain_advance(weir_chain *chain, weir_error *err);
+weir_status weir_chain_poll(weir_chain *chain, weir_error *err);
+weir_status weir_chain_feed(weir_chain *chain, uint32_t input, const weir_message *buffer,
+                            weir_error *err);
+
+/* Has every operator and writer pass on what it was saving up. */
+weir_status weir_chain_idle(weir_chain *chain, weir_error *err);
+/* Finishes the rows in hand, full or not, and then saves every operator. */
+weir_status weir_chain_snapshot(weir_chain *chain, weir_snapshot *into, weir_error *err);
+bool weir_chain_wants_checkpoint(const weir_chain *chain);
+bool weir_chain_ended(const weir_chain *chain);
+
+/* The name of the part that holds a stateful operator's input watermark. */
+#define WEIR_WATERMARK_PART "weir.watermark"
+
+#endif

@@ -1,0 +1,40 @@
+/* task.h: one subtask of a chain, resident for the whole run: an actor that moves rows from its
+ * gate or source through the chain to its writers, and takes its part in checkpoints. */
+#ifndef WEIR_TASK_H
+#define WEIR_TASK_H
+
+#include "runtime/channel/gate.h"
+#include "runtime/checkpoint/coordinator.h"
+#include "runtime/task/chain.h"
+
+typedef struct {
+    weir_run *run;
+    weir_channel *channels; /* All of the job's, by id. */
+    weir_actor *actor;
+    weir_mailbox mailbox;
+    weir_gate gate;
+    weir_splits *splits; /* In place of a gate, for a source. */
+    weir_chain chain;
+    WEIR_VEC(weir_writer *) writers;
+
+    weir_orders posted; /* Under the mailbox's lock. */
+    weir_orders orders;
+    uint64_t cut_id; /* The last checkpoint that it has taken a snapshot for. */
+    uint32_t calls_since_aligned;
+    int64_t flushed_ns;
+    bool failed;
+
+    /* For the supervisor, who takes `snapshot` once `saved_id` is its checkpoint's. */
+    weir_snapshot snapshot;
+    _Atomic uint64_t saved_id;
+    atomic_bool changed, ended;
+} weir_task;
+
+/* Its maker then adds stages, writers and channels. It sleeps until it has orders. */
+weir_task *weir_task_new(weir_run *run, weir_pool *pool, weir_channel *channels);
+weir_writer *weir_task_add_writer(weir_task *task, weir_stage *stage);
+void weir_task_order(weir_task *task, const weir_orders *orders);
+/* Its chain must have been closed. */
+void weir_task_free(weir_task *task);
+
+#endif

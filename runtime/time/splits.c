@@ -1,0 +1,255 @@
+/* splits.c: keeps a watermark for each split of a source's subtask, and merges them.
+ *   (1) Idleness is the time between two proofs with no row in between, never the time since a row.
+ *       So a task that is blocked, or cut off from its broker, makes nothing idle.
+ *   (2) Alignment waits only for splits that have something to read, and never holds the lowest of
+ *       them, so it cannot block every split.
+ *   (3) A restored watermark is carried forward until the source has said which splits it has. */
+#include <inttypes.h>
+
+#include "runtime/time/board.h"
+#include "runtime/time/timekeeper.h"
+
+enum { FORMAT_VERSION = 1, ALIGNMENT_RETRY_MS = 10, COMPLAIN_AFTER_MS = 5000 };
+
+struct weir_split {
+    weir_splits *splits;
+    char *name;
+    int64_t watermark_ms;
+    bool caught_up, complained;
+    int64_t first_proof_ns, last_proof_ns;
+};
+
+typedef WEIR_VEC(weir_split *) split_list;
+
+struct weir_splits {
+    weir_env *env;
+    weir_output *out;
+    weir_watermark_config config;
+    bool timed, time_matters, assigned, closed;
+    split_list open, restored;
+    weir_split *emitting;
+    int64_t highest_ms;        /* Of any split so far, those that have ended too. */
+    int64_t clock_moved_ns;    /* While all are idle: the proof up to which time has been moved. */
+    weir_seat *source, *group; /* Among this source's subtasks, and in its alignment group. */
+};
+
+weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters) {
+    weir_splits *splits = weir_malloc(sizeof *splits);
+    *splits = (weir_splits){
+        .env = env, .out = out, .time_matters = time_matters, .highest_ms = WEIR_TIME_MIN};
+    return splits;
+}
+
+static void split_free(weir_split *split) {
+    free(split->name);
+    free(split);
+}
+
+static void clear(split_list *list) {
+    for (size_t i = 0; i < list->count; i++) split_free(list->items[i]);
+    free(list->items);
+    *list = (split_list){0};
+}
+
+void weir_splits_free(weir_splits *splits) {
+    if (!splits) return;
+    clear(&splits->open);
+    clear(&splits->restored);
+    free(splits);
+}
+
+void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config) {
+    splits->config = *config;
+    splits->timed = true;
+    char *name = weir_format("source %" PRIu32, splits->env->node->id);
+    splits->source = weir_board_join(splits->env->run, name, WEIR_TIME_MIN);
+    free(name);
+    if (!config->alignment_group) return;
+    name = weir_format("group %s", config->alignment_group);
+    splits->group = weir_board_join(splits->env->run, name, WEIR_TIME_MIN);
+    free(name);
+}
+
+static weir_split *find(const split_list *list, weir_text name) {
+    for (size_t i = 0; i < list->count; i++)
+        if (weir_text_equal(weir_text_of(list->items[i]->name), name)) return list->items[i];
+    return NULL;
+}
+
+static weir_split *add(weir_splits *splits, split_list *list, weir_text name) {
+    weir_split *split = weir_malloc(sizeof *split);
+    *split = (weir_split){.splits = splits,
+                          .name = weir_format("%.*s", WEIR_TEXT_ARGS(name)),
+                          .watermark_ms = WEIR_TIME_MIN};
+    WEIR_VEC_PUSH(*list, split);
+    return split;
+}
+
+static void raise_to(weir_split *split, int64_t watermark_ms) {
+    weir_splits *splits = split->splits;
+    split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
+    splits->highest_ms = WEIR_MAX(splits->highest_ms, watermark_ms);
+}
+
+weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir_error *err) {
+    weir_reader reader = weir_reader_of(part->data);
+    if (weir_reader_u8(&reader) != FORMAT_VERSION) reader.failed = true;
+    while (weir_reader_left(&reader) > 0) {
+        weir_text name = weir_reader_text(&reader);
+        int64_t watermark_ms = weir_reader_i64(&reader);
+        weir_split *split = find(&splits->restored, name);
+        if (!split) split = add(splits, &splits->restored, name);
+        split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
+    }
+    if (!reader.failed) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "the saved watermarks of %s are malformed",
+                          splits->env->node->label);
+}
+
+static void put_watermarks(weir_bytes *data, const split_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->watermark_ms == WEIR_TIME_MIN) continue;
+        weir_bytes_put_string(data, list->items[i]->name);
+        weir_bytes_put_i64(data, list->items[i]->watermark_ms);
+    }
+}
+
+void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into) {
+    weir_bytes data = {0};
+    weir_bytes_put_u8(&data, FORMAT_VERSION);
+    put_watermarks(&data, &splits->open);
+    put_watermarks(&data, &splits->restored);
+    into->owner = splits->env->node->state_name;
+    if (into->owner && data.size > 1)
+        weir_snapshot_add(into, WEIR_SPLITS_PART, weir_bytes_text(&data), NULL, 0);
+    weir_bytes_free(&data);
+}
+
+weir_split *weir_splits_add(weir_splits *splits, const char *name) {
+    weir_split *split = add(splits, &splits->open, weir_text_of(name));
+    const weir_split *saved = find(&splits->restored, weir_text_of(name));
+    if (saved) raise_to(split, saved->watermark_ms);
+    return split;
+}
+
+void weir_splits_assigned(weir_splits *splits) {
+    splits->assigned = true;
+    clear(&splits->restored);
+}
+
+void weir_splits_close(weir_splits *splits) {
+    weir_splits_assigned(splits);
+    splits->closed = true;
+}
+
+void weir_split_end(weir_split *split) {
+    split_list *open = &split->splits->open;
+    size_t index = 0;
+    while (open->items[index] != split) index++;
+    WEIR_VEC_REMOVE(*open, index, 1);
+    split_free(split);
+}
+
+weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_error *err) {
+    split->caught_up = false;
+    split->splits->emitting = split;
+    return weir_output_push(split->splits->out, batch, err);
+}
+
+void weir_splits_propose(weir_splits *splits, int64_t watermark_ms) {
+    raise_to(splits->emitting, watermark_ms);
+    weir_seat_post(splits->source, splits->highest_ms);
+}
+
+static int64_t quiet_ms(const weir_split *split) {
+    return split->caught_up ? (split->last_proof_ns - split->first_proof_ns) / WEIR_NS_PER_MS : -1;
+}
+
+static bool is_idle(const weir_split *split) {
+    int64_t timeout_ms = split->splits->config.idle_timeout_ms;
+    return timeout_ms > 0 && quiet_ms(split) >= timeout_ms;
+}
+
+static bool holds_time_back(const weir_split *split) {
+    const weir_splits *splits = split->splits;
+    if (!splits->timed || !splits->time_matters) return false;
+    int64_t highest_ms = weir_seat_highest_ms(splits->source);
+    return highest_ms > WEIR_TIME_MIN && highest_ms - COMPLAIN_AFTER_MS > split->watermark_ms;
+}
+
+/* With every split idle, time moves by as much as all of them have been proved empty for. */
+static void follow_the_clock(weir_splits *splits) {
+    int64_t proved_ns = INT64_MAX;
+    for (size_t i = 0; i < splits->open.count; i++) {
+        if (!is_idle(splits->open.items[i])) {
+            splits->clock_moved_ns = 0;
+            return;
+        }
+        proved_ns = WEIR_MIN(proved_ns, splits->open.items[i]->last_proof_ns);
+    }
+    if (splits->highest_ms == WEIR_TIME_MIN) return;
+    if (splits->clock_moved_ns == 0) splits->clock_moved_ns = proved_ns;
+    int64_t elapsed_ms = (proved_ns - splits->clock_moved_ns) / WEIR_NS_PER_MS;
+    splits->clock_moved_ns += elapsed_ms * WEIR_NS_PER_MS;
+    int64_t watermark_ms = splits->highest_ms + elapsed_ms;
+    for (size_t i = 0; i < splits->open.count; i++) raise_to(splits->open.items[i], watermark_ms);
+}
+
+void weir_split_caught_up(weir_split *split, int64_t proof_ns) {
+    weir_splits *splits = split->splits;
+    if (!split->caught_up) split->first_proof_ns = split->last_proof_ns = proof_ns;
+    split->caught_up = true;
+    split->last_proof_ns = WEIR_MAX(split->last_proof_ns, proof_ns);
+    if (splits->config.advance_when_idle) follow_the_clock(splits);
+
+    if (splits->config.idle_timeout_ms > 0 || split->complained) return;
+    if (quiet_ms(split) < COMPLAIN_AFTER_MS || !holds_time_back(split)) return;
+    split->complained = true;
+    weir_log(splits->env->run->monitor, WEIR_LOG_WARN,
+             "%s has no new records and holds back the watermark of %s, so windows stay open. To "
+             "go on without it, SET 'table.exec.source.idle-timeout' = '10 s'.",
+             split->name, splits->env->node->label);
+}
+
+void weir_split_blocked(weir_split *split, const char *reason) {
+    if (!reason) return;
+    split->caught_up = false;
+    if (!holds_time_back(split)) return;
+    weir_log_rarely(split->splits->env->run->monitor, split->name, WEIR_LOG_WARN,
+                    "%s holds back the watermark of %s: %s", split->name,
+                    split->splits->env->node->label, reason);
+}
+
+int64_t weir_split_watermark_ms(const weir_split *split) { return split->watermark_ms; }
+
+static void post_to_group(const weir_splits *splits) {
+    int64_t lowest_ms = splits->assigned ? WEIR_TIME_MAX : WEIR_TIME_MIN;
+    for (size_t i = 0; i < splits->open.count; i++)
+        if (!splits->open.items[i]->caught_up)
+            lowest_ms = WEIR_MIN(lowest_ms, splits->open.items[i]->watermark_ms);
+    weir_seat_post(splits->group, lowest_ms);
+}
+
+bool weir_split_too_far_ahead(const weir_split *split) {
+    const weir_splits *splits = split->splits;
+    if (!splits->group || split->watermark_ms == WEIR_TIME_MIN) return false;
+    post_to_group(splits);
+    int64_t drift_ms = splits->config.alignment_drift_ms;
+    if (split->watermark_ms - drift_ms <= weir_seat_lowest_ms(splits->group)) return false;
+    weir_env *env = splits->env;
+    env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + ALIGNMENT_RETRY_MS);
+    return true;
+}
+
+weir_progress weir_splits_progress(weir_splits *splits) {
+    if (splits->group) post_to_group(splits);
+    if (!splits->assigned) return WEIR_NO_PROGRESS;
+    weir_progress merged = WEIR_THE_END;
+    if (!splits->closed) merged = (weir_progress){splits->highest_ms, WEIR_IDLE};
+    for (size_t i = 0; i < splits->open.count; i++) {
+        const weir_split *split = splits->open.items[i];
+        weir_flow flow = is_idle(split) ? WEIR_IDLE : WEIR_ACTIVE;
+        merged = weir_progress_merge(merged, (weir_progress){split->watermark_ms, flow});
+    }
+    return merged;
+}

@@ -1,0 +1,23 @@
+/* timekeeper.h: a source task's own side of splits.h. */
+#ifndef WEIR_TIMEKEEPER_H
+#define WEIR_TIMEKEEPER_H
+
+#include "runtime/channel/message.h"
+#include "runtime/time/splits.h"
+
+/* The name of the parts that hold splits' watermarks. */
+#define WEIR_SPLITS_PART "weir.splits"
+
+/* `time_matters` if an operator downstream waits for this source's watermark. */
+weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters);
+void weir_splits_free(weir_splits *splits); /* Accepts NULL. */
+
+weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir_error *err);
+void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into);
+weir_progress weir_splits_progress(weir_splits *splits);
+
+/* For the watermark operator: how time is kept, and what the batch being emitted proposes. */
+void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config);
+void weir_splits_propose(weir_splits *splits, int64_t watermark_ms);
+
+#endif

@@ -1,0 +1,99 @@
+/* watermark.c: the operator that reads event time from a source's rows.
+ *   (1) Every row that it passes has an event time, in a range where window arithmetic is safe.
+ *   (2) A row is from the future if it is ahead of the clock or of its own record's timestamp. The
+ *       second test gives the same answer in a replay. */
+#include <inttypes.h>
+
+#include "runtime/time/timekeeper.h"
+
+#define EVENT_TIME_MS_MAX (INT64_C(1) << 56)
+
+enum { SUSPICIOUS_LEAD_MS = 60 * 60 * 1000 };
+
+static weir_status open_watermark(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    WEIR_ASSERT(env->splits);
+    weir_splits_configure(env->splits, env->node->config);
+    *self = env;
+    return WEIR_OK;
+}
+
+static bool has_time(const weir_column *times, uint32_t row) {
+    return !weir_column_is_null(times, row) && times->i64[row] < EVENT_TIME_MS_MAX &&
+           times->i64[row] > -EVENT_TIME_MS_MAX;
+}
+
+static weir_status reject_timeless(weir_env *env, weir_batch *batch, uint32_t time_column,
+                                   weir_error *err) {
+    const weir_column *times = &batch->columns[time_column];
+    uint32_t count = 0;
+    while (count < batch->row_count && has_time(times, count)) count++;
+    if (count == batch->row_count) return WEIR_OK;
+
+    uint32_t *kept = WEIR_RAW(env->scratch, uint32_t, batch->row_count);
+    count = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (has_time(times, row)) {
+            kept[count++] = row;
+            continue;
+        }
+        weir_error_set(err, WEIR_ERR_DATA, "the event time in column \"%s\" is %s",
+                       env->node->row_type->fields[time_column].name,
+                       weir_column_is_null(times, row) ? "NULL or missing" : "out of range");
+        WEIR_TRY(weir_env_reject_row(env, batch, row, err));
+    }
+    *batch = weir_batch_take(env->scratch, batch, kept, count);
+    return WEIR_OK;
+}
+
+static int64_t lead_ms(const weir_env *env, const weir_batch *batch, uint32_t row) {
+    const weir_watermark_config *config = env->node->config;
+    const weir_record *record = weir_batch_record(batch, row);
+    int64_t present_ms = env->now_ms;
+    if (record && record->timestamp_ms > 0) present_ms = WEIR_MIN(present_ms, record->timestamp_ms);
+    return batch->columns[config->time_column].i64[row] - present_ms;
+}
+
+static void warn_of_future(const weir_env *env, const weir_batch *batch, uint32_t row,
+                           const char *outcome) {
+    const weir_record *record = weir_batch_record(batch, row);
+    const char *which =
+        !record ? "a row"
+                : weir_arena_format(env->scratch, "%s %s %" PRId64, batch->origin->place,
+                                    batch->origin->unit, record->position);
+    weir_log_rarely(env->run->monitor, "future", WEIR_LOG_WARN,
+                    "%s has an event time %" PRId64 " s in the future. %s", which,
+                    lead_ms(env, batch, row) / 1000, outcome);
+}
+
+static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    weir_env *env = self;
+    const weir_watermark_config *config = env->node->config;
+    weir_batch batch = *in->batch;
+    WEIR_TRY(reject_timeless(env, &batch, config->time_column, err));
+    const weir_column *proposals = &batch.columns[--batch.column_count];
+
+    int64_t highest_ms = WEIR_TIME_MIN;
+    uint32_t highest_row = WEIR_NO_ROW;
+    for (uint32_t row = 0; row < batch.row_count; row++) {
+        if (proposals->i64[row] <= highest_ms || weir_column_is_null(proposals, row)) continue;
+        if (config->future_bound_ms > 0 && lead_ms(env, &batch, row) > config->future_bound_ms) {
+            warn_of_future(env, &batch, row, "It does not move the watermark.");
+            continue;
+        }
+        highest_ms = proposals->i64[row];
+        highest_row = row;
+    }
+    if (highest_row != WEIR_NO_ROW) {
+        if (config->future_bound_ms == 0 && lead_ms(env, &batch, highest_row) > SUSPICIOUS_LEAD_MS)
+            warn_of_future(env, &batch, highest_row,
+                           "It moves the watermark, which can make other rows late. Set "
+                           "'weir.watermark.future-bound' to prevent that, and start with "
+                           "--reset-watermarks to undo it.");
+        weir_splits_propose(env->splits, WEIR_MIN(highest_ms, EVENT_TIME_MS_MAX));
+    }
+    return weir_output_push(out, &batch, err);
+}
+
+const weir_operator_class weir_watermark_operator = {
+    .name = "watermark", .open = open_watermark, .process = process};
