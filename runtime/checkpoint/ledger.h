@@ -19,6 +19,12 @@ weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_er
 weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
                              weir_error *err);
 
+/* An idle job still writes this often where that is its only sign of life, and else less often. */
+#define WEIR_HEARTBEAT_MS 2000
+#define WEIR_LOCKED_HEARTBEAT_MS 30000
+/* An owner whose log stands still for this long is taken to be gone. */
+#define WEIR_SILENCE_MS (3 * WEIR_HEARTBEAT_MS)
+
 typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_liveness;
 /* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */
 weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest);

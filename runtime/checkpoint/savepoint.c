@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/checkpoint/shelf.h"
+#include "runtime/checkpoint/ledger.h"
 
 #define MANIFEST_FILE "savepoint"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -85,6 +85,24 @@ weir_status weir_savepoint_create(const weir_stores *stores, const char *folder,
     shelf.store->close(shelf.store);
     weir_shelf_destroy(&shelf);
     return status == WEIR_OK ? WEIR_OK : weir_error_context(err, "creating savepoint \"%s\"", name);
+}
+
+weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_store *store,
+                                      const char *folder, const char *name, const char *message,
+                                      weir_manifest *latest, weir_error *err) {
+    if (latest->name[0]) latest->parent = latest->name;
+    WEIR_TRY(weir_savepoint_create(stores, folder, name, message, latest, err));
+
+    /* If the job has started again meanwhile, this fails, and only the parent's name is lost. */
+    weir_error ignored;
+    weir_manifest again = {0};
+    if (weir_ledger_read(store, latest->number, &again, &ignored) != WEIR_OK) return WEIR_OK;
+    weir_ledger ledger = {.shelf.store = store, .owner = "savepoint"};
+    again.parent = again.name = name;
+    weir_ledger_take_over(&ledger, &again, again.number, &ignored);
+    weir_shelf_destroy(&ledger.shelf);
+    weir_manifest_free(&again);
+    return WEIR_OK;
 }
 
 weir_status weir_savepoint_list(const weir_stores *stores, const char *folder, weir_arena *arena,

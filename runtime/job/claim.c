@@ -13,7 +13,6 @@
 enum {
     WATCH_EVERY_MS = 100,
     LOCK_GRACE_MS = 1000, /* A process that was just killed holds its lock for a moment. */
-    SILENCE_MS = 3 * WEIR_HEARTBEAT_MS,
 };
 
 static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *latest,
@@ -36,12 +35,12 @@ static weir_status check_unowned(weir_job *job, const weir_manifest *latest, wei
         job->watched_ns = weir_job_now_ns(job);
         if (owner == WEIR_OWNER_UNKNOWN)
             weir_log(job->host.monitor, WEIR_LOG_INFO,
-                     "watching for %d s whether %s still runs this job", SILENCE_MS / 1000,
+                     "watching for %d s whether %s still runs this job", WEIR_SILENCE_MS / 1000,
                      latest->process);
     }
     int64_t watched_ms = (weir_job_now_ns(job) - job->watched_ns) / WEIR_NS_PER_MS;
     if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number)
-        return watched_ms >= SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
+        return watched_ms >= WEIR_SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
     if (owner == WEIR_OWNER_ALIVE && watched_ms < LOCK_GRACE_MS) return WEIR_AGAIN;
     return refuse_second_copy(job, latest, err);
 }

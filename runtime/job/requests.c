@@ -81,6 +81,14 @@ weir_status weir_request_send(weir_store *store, const char *owner, const weir_l
     return create_file(store, REQUEST_FILE, &bytes, err);
 }
 
+bool weir_request_waiting(weir_store *store) {
+    weir_error ignored;
+    weir_bytes head = {0};
+    weir_status status = store->read(store, REQUEST_FILE, 0, 1, &head, &ignored);
+    weir_bytes_free(&head);
+    return status != WEIR_ERR_NOT_FOUND;
+}
+
 bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter) {
     weir_error ignored;
     weir_bytes bytes = {0};

@@ -23,6 +23,7 @@ void weir_error_decode(weir_reader *reader, weir_error *outcome);
  * cannot stop a later run. WEIR_ERR_EXISTS while another request waits. */
 weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
                               weir_error *err);
+bool weir_request_waiting(weir_store *store);
 /* WEIR_AGAIN until the job has replied; then its outcome. */
 weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err);
 

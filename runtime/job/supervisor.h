@@ -10,10 +10,6 @@
 #include "runtime/job/worker.h"
 #include "runtime/job/workspace.h"
 
-/* An idle job still writes this often where that is its only sign of life, and else less often. */
-#define WEIR_HEARTBEAT_MS 2000
-#define WEIR_LOCKED_HEARTBEAT_MS 30000
-
 typedef enum { WEIR_JOB_CLAIMING, WEIR_JOB_LEADING, WEIR_JOB_ENDED } weir_job_stage;
 
 struct weir_job {

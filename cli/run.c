@@ -1,0 +1,106 @@
+/* run.c: hosts a job in this process.
+ *   (1) The first SIGTERM or Ctrl-C asks for a clean stop. A second exits at once, which is as safe
+ *       as any other crash. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/target.h"
+#include "cli/terminal.h"
+#include "state/store/stores.h"
+
+enum { REDRAW_MS = 500 };
+
+static void on_end(void *context) { eventfd_write(*(int *)context, 1); }
+
+static void allow_many_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int catch_stop_signals(void) {
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    /* Both come back as errors from the write that caused them. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static weir_status watch(weir_job *job, const weir_host *host, cli_terminal *terminal,
+                         struct pollfd events[2], weir_error *err) {
+    /* Some tools signal both a process and its group, which is one request and not two. */
+    const int64_t echo_ns = 200 * WEIR_NS_PER_MS;
+    int64_t signalled_ns = 0;
+    bool output_lost = false;
+    weir_status status = WEIR_AGAIN;
+    while ((status = weir_job_outcome(job, err)) == WEIR_AGAIN) {
+        if (poll(events, 2, REDRAW_MS) == 0) cli_terminal_show(terminal, job, host);
+        struct signalfd_siginfo caught;
+        if (read(events[0].fd, &caught, sizeof caught) > 0) {
+            int64_t now_ns = weir_monotonic_ns(host->scheduler);
+            if (signalled_ns == 0) {
+                signalled_ns = now_ns;
+                weir_log(host->monitor, WEIR_LOG_INFO, "stopping; signal again to exit at once");
+                weir_job_request(job, &(weir_request){.stop = true});
+            } else if (now_ns - signalled_ns > echo_ns) {
+                weir_log(host->monitor, WEIR_LOG_WARN, "exiting without a last checkpoint");
+                _exit(1);
+            }
+        }
+        if (!output_lost && cli_terminal_output_errno(terminal) != 0) {
+            output_lost = true;
+            weir_job_request(job, &(weir_request){.stop = true});
+        }
+    }
+    int output_errno = cli_terminal_output_errno(terminal);
+    if (status != WEIR_OK || output_errno == 0 || output_errno == EPIPE) return status;
+    return weir_error_errno(err, output_errno, "cannot write to standard output");
+}
+
+weir_status cli_host_job(const weir_graph *graph, const weir_request *request, bool verbose,
+                         weir_error *err) {
+    allow_many_files();
+    struct pollfd events[2] = {{.fd = catch_stop_signals(), .events = POLLIN},
+                               {.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN}};
+    if (events[0].fd < 0 || events[1].fd < 0)
+        return weir_error_errno(err, errno, "cannot wait for signals");
+
+    cli_terminal terminal;
+    weir_host host = {.scheduler = weir_threads_new(weir_machine_cores()),
+                      .on_end = on_end,
+                      .context = &events[1].fd};
+    host.monitor = weir_monitor_new(host.scheduler, cli_terminal_open(&terminal, verbose));
+    host.stores = (weir_stores){weir_store_open, host.monitor};
+    terminal.measured_ns = weir_monotonic_ns(host.scheduler);
+    for (size_t i = 0; i < graph->notices.count; i++)
+        weir_log(host.monitor, WEIR_LOG_INFO, "%s", graph->notices.items[i]);
+
+    weir_job *job = weir_job_start_for(graph, &host, request);
+    weir_status status = watch(job, &host, &terminal, events, err);
+    weir_job_free(job);
+    weir_monitor_free(host.monitor);
+    weir_threads_free(host.scheduler);
+    cli_terminal_close(&terminal);
+    close(events[0].fd);
+    close(events[1].fd);
+    return status;
+}
+
+weir_status cli_run(cli_arguments *arguments, weir_error *err) {
+    weir_graph *graph = NULL;
+    weir_status status = cli_load_script(arguments, &graph, err);
+    if (status == WEIR_OK) status = cli_host_job(graph, NULL, arguments->verbose, err);
+    weir_graph_free(graph);
+    return status;
+}

@@ -1,0 +1,73 @@
+/* target.c: finds a job from its script or its checkpoint folder.
+ *   (1) The default checkpoint folder is beside the script, not in the working folder, so the same
+ *       script resumes from wherever it is run. */
+#include "cli/target.h"
+
+#include <sys/stat.h>
+
+#include "runtime/checkpoint/savepoint.h"
+#include "sql/sql.h"
+#include "state/store/stores.h"
+
+const weir_stores cli_stores = {weir_store_open, NULL};
+
+static weir_status name_default_folder(weir_graph *graph, const char *path, weir_error *err) {
+    struct stat found;
+    char *real = realpath(path, NULL);
+    bool is_file = real && stat(real, &found) == 0 && S_ISREG(found.st_mode);
+    /* A link may be pointed at a new version of the script, and should keep its checkpoints. */
+    const char *base =
+        weir_starts_with(path, "/dev/") || weir_starts_with(path, "/proc/") ? real : path;
+    if (is_file) {
+        size_t size = strlen(base);
+        if (size > 4 && strcasecmp(base + size - 4, ".sql") == 0) size -= 4;
+        graph->settings.checkpoint_dir =
+            weir_arena_format(&graph->arena, "%.*s.checkpoints", (int)size, base);
+    }
+    free(real);
+    if (is_file) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_USAGE,
+                   "a script that is not a file has no folder for checkpoints");
+    return weir_error_hint(err, "Name one: --set execution.checkpointing.dir=PATH");
+}
+
+weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
+    const char *path = arguments->operands.items[0];
+    weir_bytes script = {0};
+    weir_status status = weir_file_read(path, 0, WEIR_SQL_BYTES_MAX + 1, &script, err);
+    if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
+    if (status == WEIR_OK)
+        status = weir_sql_compile(weir_bytes_text(&script), path, arguments->settings.given.items,
+                                  arguments->settings.given.count, graph, err);
+    weir_bytes_free(&script);
+    if (status != WEIR_OK || (*graph)->ephemeral || (*graph)->settings.checkpoint_dir)
+        return status;
+    return name_default_folder(*graph, path, err);
+}
+
+static bool names_a_store(const char *operand) {
+    const char *path = weir_path_of_uri(operand);
+    struct stat found;
+    return path != operand || (stat(path, &found) == 0 && S_ISDIR(found.st_mode));
+}
+
+weir_status cli_target_open(cli_arguments *arguments, cli_target *target, weir_error *err) {
+    *target = (cli_target){0};
+    const char *operand = arguments->operands.items[0];
+    if (names_a_store(operand)) {
+        target->graph = weir_graph_new();
+        WEIR_TRY(weir_settings_read(&arguments->settings, &target->graph->settings, err));
+        target->graph->settings.checkpoint_dir = operand;
+    } else {
+        WEIR_TRY(cli_load_script(arguments, &target->graph, err));
+    }
+    if (target->graph->ephemeral)
+        return weir_error_set(err, WEIR_ERR_USAGE, "a bare SELECT keeps no checkpoint");
+    target->savepoints_uri = weir_savepoints_uri(&arguments->arena, &target->graph->settings);
+    return weir_store_open(NULL, target->graph->settings.checkpoint_dir, &target->store, err);
+}
+
+void cli_target_close(cli_target *target) {
+    if (target->store) target->store->close(target->store);
+    weir_graph_free(target->graph);
+}
