@@ -1,0 +1,203 @@
+/* aggregator.c: lays the calls of a grouping out in one accumulator, and drives their kernels.
+ *   (1) Open, an accumulator is the calls' fixed parts, then the count of rows if it has one, then
+ *       the blobs. Stored, each blob is replaced by its size and its bytes. */
+#include "operators/aggregate/aggregator.h"
+
+#include "operators/aggregate/kernels.h"
+#include "operators/aggregate/replay.h"
+#include "runtime/types/codec.h"
+
+char *weir_blob_resize(const weir_fold *fold, weir_blob *blob, size_t size) {
+    if (size > blob->capacity || blob->capacity == 0) {
+        blob->capacity = size + size / 2 + 16;
+        char *data = weir_arena_alloc(fold->blobs, blob->capacity);
+        if (blob->size > 0) memcpy(data, blob->data, WEIR_MIN(blob->size, size));
+        blob->data = data;
+    }
+    blob->size = size;
+    return blob->data;
+}
+
+void weir_blob_append(const weir_fold *fold, weir_blob *blob, weir_text text) {
+    size_t at = blob->size;
+    if (text.size > 0)
+        memcpy(weir_blob_resize(fold, blob, at + text.size) + at, text.data, text.size);
+}
+
+void weir_fold_decode(const weir_fold *fold, const weir_type *row_type, const weir_text *values,
+                      uint32_t count, weir_column *columns) {
+    if (weir_keys_decode(fold->scratch, row_type, values, count, columns)) return;
+    weir_error_set(fold->failure, WEIR_ERR_CORRUPT, "a value kept for %s cannot be read",
+                   fold->call->function->name);
+    for (uint32_t i = 0; i < row_type->field_count; i++)
+        columns[i] = weir_column_nulls(fold->scratch, row_type->fields[i].type, count);
+}
+
+const weir_kernel *weir_call_kernel(const weir_aggregate_call *call, const weir_type *input_type) {
+    const weir_aggregate_function *function = call->function;
+    return function->kernel ? function->kernel
+                            : function->choose(input_type->fields[call->args[0]].type);
+}
+
+static const weir_type *args_type(weir_arena *arena, const weir_aggregate_call *call,
+                                  const weir_type *input_type) {
+    weir_field *fields = WEIR_NEW(arena, weir_field, call->arg_count);
+    for (uint32_t i = 0; i < call->arg_count; i++) fields[i] = input_type->fields[call->args[i]];
+    return weir_type_row(arena, fields, call->arg_count);
+}
+
+weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_type *input_type,
+                                     bool merges, weir_arena *scratch, weir_arena *blobs) {
+    static const weir_aggregate_function counter = {"COUNT", .kernel = &weir_count_kernel};
+    static const weir_aggregate_call count_rows = {.function = &counter};
+    weir_aggregator *a = weir_calloc(1, sizeof *a);
+    a->scratch = scratch;
+    a->counts_rows = grouping->retracts;
+    a->fold_count = grouping->call_count + a->counts_rows;
+    a->folds = WEIR_NEW(&a->arena, weir_fold, a->fold_count);
+    for (uint32_t i = 0; i < a->fold_count; i++) {
+        const weir_aggregate_call *call =
+            i < grouping->call_count ? &grouping->calls[i] : &count_rows;
+        const weir_kernel *own = weir_call_kernel(call, input_type);
+        bool replays = own->summarize || call->distinct || (merges && !own->merge) ||
+                       (grouping->retracts && !own->retracts);
+        a->folds[i] = (weir_fold){.call = call,
+                                  .args_type = args_type(&a->arena, call, input_type),
+                                  .kernel = replays ? &weir_replay_kernel : own,
+                                  .replayed = replays ? own : NULL,
+                                  .offset = a->bytes,
+                                  .blobs = blobs,
+                                  .scratch = scratch,
+                                  .failure = &a->failure};
+        a->bytes += a->folds[i].kernel->bytes;
+        a->ordered |= own->ordered;
+    }
+    for (weir_fold *fold = a->folds; fold < a->folds + a->fold_count; fold++) {
+        if (!fold->kernel->has_blob) continue;
+        fold->blob_offset = a->bytes;
+        a->bytes += sizeof(weir_blob);
+        a->blob_count++;
+    }
+    a->in_place = a->blob_count == 0;
+    for (uint32_t row = 0; row < WEIR_BATCH_ROWS; row++) a->every_row[row] = row;
+    return a;
+}
+
+void weir_aggregator_free(weir_aggregator *aggregator) {
+    if (!aggregator) return;
+    weir_arena_free(&aggregator->arena);
+    free(aggregator);
+}
+
+/* The arguments from this one on must not be NULL. */
+static uint32_t first_strict_arg(const weir_aggregate_call *call) {
+    if (!call->function->sees_nulls) return 0;
+    return call->ignore_nulls ? call->arg_count - 1 : call->arg_count;
+}
+
+bool weir_call_takes_row(const weir_aggregate_call *call, const weir_batch *batch, uint32_t row) {
+    for (uint32_t i = first_strict_arg(call); i < call->arg_count; i++)
+        if (weir_column_is_null(&batch->columns[call->args[i]], row)) return false;
+    if (!call->filtered) return true;
+    const weir_column *filter = &batch->columns[call->filter];
+    return !weir_column_is_null(filter, row) && filter->i64[row] != 0;
+}
+
+static void add_to_fold(const weir_fold *fold, const weir_batch *batch, weir_fold_rows rows) {
+    const weir_aggregate_call *call = fold->call;
+    weir_column *args = WEIR_RAW(fold->scratch, weir_column, call->arg_count);
+    bool takes_all = !call->filtered;
+    for (uint32_t i = 0; i < call->arg_count; i++) {
+        args[i] = batch->columns[call->args[i]];
+        takes_all &= !args[i].valid;
+    }
+    if (!takes_all) {
+        uint32_t *picks = WEIR_RAW(fold->scratch, uint32_t, rows.pick_count), count = 0;
+        for (uint32_t i = 0; i < rows.pick_count; i++) {
+            picks[count] = rows.picks[i];
+            count += weir_call_takes_row(call, batch, rows.picks[i]);
+        }
+        rows.picks = picks;
+        rows.pick_count = count;
+    }
+    rows.args = args;
+    if (rows.pick_count > 0) fold->kernel->add(fold, &rows);
+}
+
+static weir_fold_rows rows_with_accumulators(weir_aggregator *a, const weir_batch *batch,
+                                             char *const *accumulators) {
+    weir_fold_rows rows = {NULL, batch->kinds, accumulators, batch->row_count, a->every_row, 0};
+    while (rows.pick_count < batch->row_count && accumulators[rows.pick_count]) rows.pick_count++;
+    if (rows.pick_count == batch->row_count) return rows;
+    uint32_t *picks = WEIR_RAW(a->scratch, uint32_t, batch->row_count);
+    rows.picks = picks;
+    rows.pick_count = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        if (accumulators[row]) picks[rows.pick_count++] = row;
+    return rows;
+}
+
+void weir_aggregator_add(weir_aggregator *aggregator, const weir_batch *batch,
+                         char *const *accumulators) {
+    weir_fold_rows rows = rows_with_accumulators(aggregator, batch, accumulators);
+    for (uint32_t i = 0; i < aggregator->fold_count; i++)
+        add_to_fold(&aggregator->folds[i], batch, rows);
+}
+
+void weir_aggregator_add_call(weir_aggregator *aggregator, uint32_t call, const weir_batch *batch,
+                              char *const *accumulators) {
+    add_to_fold(&aggregator->folds[call], batch,
+                rows_with_accumulators(aggregator, batch, accumulators));
+}
+
+void weir_aggregator_merge(weir_aggregator *aggregator, char *const *into, char *const *from,
+                           size_t count) {
+    for (uint32_t i = 0; i < aggregator->fold_count && count > 0; i++)
+        aggregator->folds[i].kernel->merge(&aggregator->folds[i], into, from, count);
+}
+
+weir_status weir_aggregator_results(weir_aggregator *aggregator, char *const *accumulators,
+                                    uint32_t count, weir_column *columns, weir_error *err) {
+    for (uint32_t i = 0; i < aggregator->fold_count - aggregator->counts_rows; i++) {
+        const weir_fold *fold = &aggregator->folds[i];
+        columns[i] = weir_column_new(aggregator->scratch, fold->call->result_type, count);
+        if (count > 0) fold->kernel->result(fold, accumulators, count, &columns[i]);
+    }
+    return weir_aggregator_status(aggregator, err);
+}
+
+weir_status weir_aggregator_status(const weir_aggregator *aggregator, weir_error *err) {
+    if (aggregator->failure.status != WEIR_OK) *err = aggregator->failure;
+    return aggregator->failure.status;
+}
+
+int64_t weir_aggregator_rows(const weir_aggregator *aggregator, const char *accumulator) {
+    if (!aggregator->counts_rows) return 1;
+    size_t offset = aggregator->folds[aggregator->fold_count - 1].offset;
+    return (int64_t)weir_hash_load(accumulator + offset, sizeof(int64_t));
+}
+
+static size_t fixed_bytes(const weir_aggregator *a) {
+    return a->bytes - a->blob_count * sizeof(weir_blob);
+}
+
+char *weir_aggregator_open(weir_aggregator *aggregator, weir_reader *stored) {
+    char *accumulator = weir_arena_alloc(aggregator->scratch, aggregator->bytes);
+    weir_text fixed = weir_reader_take(stored, fixed_bytes(aggregator));
+    weir_blob *blobs = (weir_blob *)(accumulator + fixed_bytes(aggregator));
+    memcpy(accumulator, fixed.data, fixed.size);
+    for (uint32_t i = 0; i < aggregator->blob_count; i++) {
+        weir_text text = weir_reader_text(stored);
+        blobs[i] = (weir_blob){(char *)text.data, text.size, 0};
+    }
+    if (stored->failed) memset(accumulator, 0, aggregator->bytes);
+    return accumulator;
+}
+
+void weir_aggregator_store(const weir_aggregator *aggregator, const char *accumulator,
+                           weir_bytes *out) {
+    const weir_blob *blobs = (const weir_blob *)(accumulator + fixed_bytes(aggregator));
+    weir_bytes_append(out, accumulator, fixed_bytes(aggregator));
+    for (uint32_t i = 0; i < aggregator->blob_count; i++)
+        weir_bytes_put_text(out, weir_blob_text(&blobs[i]));
+}

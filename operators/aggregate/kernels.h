@@ -1,0 +1,28 @@
+/* kernels.h: the kernels of the built-in aggregate functions, for the table in functions.c. */
+#ifndef WEIR_AGGREGATE_KERNELS_H
+#define WEIR_AGGREGATE_KERNELS_H
+
+#include "operators/aggregate/function.h"
+
+/* sums.c */
+enum { WEIR_SUM, WEIR_SUM_OR_ZERO, WEIR_AVERAGE };
+enum { WEIR_OF_SAMPLE = 1, WEIR_SQUARE_ROOT = 2 };
+extern const weir_kernel weir_count_kernel;
+const weir_kernel *weir_sum_kernel(const weir_type *arg);
+const weir_kernel *weir_variance_kernel(const weir_type *arg);
+
+/* picks.c */
+enum { WEIR_PICK_LEAST, WEIR_PICK_GREATEST, WEIR_PICK_FIRST, WEIR_PICK_LAST };
+const weir_kernel *weir_extreme_kernel(const weir_type *arg);
+const weir_kernel *weir_end_kernel(const weir_type *arg);
+
+/* places.c. The ranks take the value that the rows are ordered by. */
+enum { WEIR_RANK_WITH_GAPS, WEIR_RANK_DENSE, WEIR_LOOK_BACK, WEIR_LOOK_AHEAD };
+extern const weir_kernel weir_rank_kernel, weir_lag_kernel;
+
+/* collections.c */
+extern const weir_kernel weir_listagg_kernel, weir_array_kernel, weir_multiset_kernel,
+    weir_json_array_kernel, weir_json_object_kernel, weir_percentile_kernel,
+    weir_single_value_kernel;
+
+#endif

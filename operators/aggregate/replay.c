@@ -1,0 +1,176 @@
+/* replay.c: keeps a call's arguments in a log of (count, key) pairs.
+ *   (1) Adding and merging only append. A log is tidied when it has doubled, and for each result.
+ *   (2) A retraction cancels the earliest equal row. One that has met none stays in the log, since
+ *       its row may be in a part that is merged later. */
+#include "operators/aggregate/replay.h"
+
+#include "runtime/types/codec.h"
+
+#define TIDY_BYTES_MIN 256
+
+typedef struct WEIR_UNALIGNED {
+    uint64_t tidy_bytes; /* The log's size when it was last tidied. */
+} log_state;
+
+typedef struct {
+    weir_text key;
+    int64_t count;
+} item;
+
+typedef WEIR_VEC(item) item_list;
+
+static void put_item(const weir_fold *fold, weir_blob *log, item it) {
+    char head[24];
+    weir_bytes bytes = {head, 0, sizeof head};
+    weir_bytes_put_varint(&bytes, ((uint64_t)it.count << 1) ^ (uint64_t)(it.count >> 63));
+    weir_bytes_put_varint(&bytes, it.key.size);
+    weir_blob_append(fold, log, weir_bytes_text(&bytes));
+    weir_blob_append(fold, log, it.key);
+}
+
+/* The items point into a copy of the log. */
+static item_list read_items(const weir_fold *fold, const weir_blob *log, bool *retracts) {
+    item_list items = {0};
+    weir_text copy = {weir_arena_string(fold->scratch, weir_blob_text(log)), log->size};
+    for (weir_reader reader = weir_reader_of(copy); weir_reader_left(&reader) > 0;) {
+        uint64_t zigzag = weir_reader_varint(&reader);
+        item it = {weir_reader_text(&reader), (int64_t)(zigzag >> 1) ^ -(int64_t)(zigzag & 1)};
+        WEIR_ARENA_PUSH(fold->scratch, items, it);
+        *retracts |= it.count < 0;
+    }
+    return items;
+}
+
+/* For each item, the index of the first with the same key. */
+static size_t *first_equals(weir_arena *arena, const item_list *items) {
+    size_t mask = 15;
+    while (mask < 2 * items->count) mask = 2 * mask + 1;
+    size_t *table = WEIR_NEW(arena, size_t, mask + 1);
+    size_t *firsts = WEIR_RAW(arena, size_t, items->count);
+    for (size_t i = 0; i < items->count; i++) {
+        size_t at = weir_hash(items->items[i].key) & mask;
+        while (table[at] && !weir_text_equal(items->items[table[at] - 1].key, items->items[i].key))
+            at = (at + 1) & mask;
+        if (!table[at]) table[at] = i + 1;
+        firsts[i] = table[at] - 1;
+    }
+    return firsts;
+}
+
+static void sum_equals(item_list *items, const size_t *firsts) {
+    for (size_t i = 0; i < items->count; i++) {
+        if (firsts[i] == i) continue;
+        items->items[firsts[i]].count += items->items[i].count;
+        items->items[i].count = 0;
+    }
+}
+
+/* Leaves the other rows in their places. */
+static void cancel_earliest(weir_arena *arena, item_list *items, const size_t *firsts) {
+    int64_t *owed = WEIR_NEW(arena, int64_t, items->count);
+    for (size_t i = 0; i < items->count; i++) {
+        owed[firsts[i]] -= WEIR_MIN(items->items[i].count, 0);
+        items->items[i].count = WEIR_MAX(items->items[i].count, 0);
+    }
+    for (size_t i = 0; i < items->count; i++) {
+        int64_t paid = WEIR_MIN(owed[firsts[i]], items->items[i].count);
+        owed[firsts[i]] -= paid;
+        items->items[i].count -= paid;
+    }
+    for (size_t i = 0; i < items->count; i++) items->items[i].count -= owed[i];
+}
+
+/* An item that no longer counts is left with a count of 0. */
+static item_list net_items(const weir_fold *fold, const weir_blob *log) {
+    bool retracts = false;
+    item_list items = read_items(fold, log, &retracts);
+    if (fold->call->distinct || !fold->replayed->ordered)
+        sum_equals(&items, first_equals(fold->scratch, &items));
+    else if (retracts)
+        cancel_earliest(fold->scratch, &items, first_equals(fold->scratch, &items));
+    return items;
+}
+
+static void tidy_if_doubled(const weir_fold *fold, char *accumulator) {
+    log_state *state = weir_fold_part(fold, accumulator);
+    weir_blob *log = weir_fold_blob(fold, accumulator);
+    if (log->size < 2 * state->tidy_bytes + TIDY_BYTES_MIN) return;
+    item_list items = net_items(fold, log);
+    log->size = 0;
+    for (size_t i = 0; i < items.count; i++)
+        if (items.items[i].count != 0) put_item(fold, log, items.items[i]);
+    state->tidy_bytes = log->size;
+}
+
+static void replay_add(const weir_fold *fold, const weir_fold_rows *rows) {
+    const weir_text *keys =
+        weir_keys_encode(fold->scratch, rows->args, NULL, fold->call->arg_count, rows->row_count);
+    for (uint32_t i = 0; i < rows->pick_count; i++) {
+        uint32_t row = rows->picks[i];
+        put_item(fold, weir_fold_blob(fold, rows->accumulators[row]),
+                 (item){keys[row], weir_fold_sign(rows, row)});
+        tidy_if_doubled(fold, rows->accumulators[row]);
+    }
+}
+
+static void replay_merge(const weir_fold *fold, char *const *into, char *const *from,
+                         size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        weir_blob_append(fold, weir_fold_blob(fold, into[i]),
+                         weir_blob_text(weir_fold_blob(fold, from[i])));
+        tidy_if_doubled(fold, into[i]);
+    }
+}
+
+static void play(const weir_fold *fold, const weir_column *args, const uint32_t *starts,
+                 uint32_t count, weir_column *out) {
+    weir_fold own = *fold;
+    own.kernel = fold->replayed;
+    own.replayed = NULL;
+    own.blob_offset = 0;
+    own.offset = sizeof(weir_blob);
+    own.blobs = fold->scratch;
+
+    size_t bytes = own.offset + own.kernel->bytes;
+    char *memory = weir_arena_calloc(fold->scratch, count, bytes);
+    char **of_group = WEIR_RAW(fold->scratch, char *, count);
+    char **of_row = WEIR_RAW(fold->scratch, char *, starts[count]);
+    uint32_t *picks = WEIR_RAW(fold->scratch, uint32_t, starts[count]);
+    for (uint32_t i = 0; i < count; i++) {
+        of_group[i] = memory + i * bytes;
+        for (uint32_t row = starts[i]; row < starts[i + 1]; row++) {
+            of_row[row] = of_group[i];
+            picks[row] = row;
+        }
+    }
+    own.kernel->add(&own,
+                    &(weir_fold_rows){args, NULL, of_row, starts[count], picks, starts[count]});
+    own.kernel->result(&own, of_group, count, out);
+}
+
+static void replay_result(const weir_fold *fold, char *const *accumulators, uint32_t count,
+                          weir_column *out) {
+    WEIR_VEC(weir_text) keys = {0};
+    uint32_t *starts = WEIR_NEW(fold->scratch, uint32_t, count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        item_list items = net_items(fold, weir_fold_blob(fold, accumulators[i]));
+        for (const item *it = items.items; items.count-- > 0; it++) {
+            int64_t copies = fold->call->distinct ? WEIR_MIN(it->count, 1) : it->count;
+            while (copies-- > 0) WEIR_ARENA_PUSH(fold->scratch, keys, it->key);
+        }
+        starts[i + 1] = (uint32_t)keys.count;
+    }
+    weir_column *args = WEIR_NEW(fold->scratch, weir_column, fold->call->arg_count);
+    weir_fold_decode(fold, fold->args_type, keys.items, starts[count], args);
+    if (fold->replayed->summarize)
+        fold->replayed->summarize(fold, args, starts, count, out);
+    else
+        play(fold, args, starts, count, out);
+}
+
+const weir_kernel weir_replay_kernel = {.bytes = sizeof(log_state),
+                                        .has_blob = true,
+                                        .retracts = true,
+                                        .add = replay_add,
+                                        .merge = replay_merge,
+                                        .result = replay_result};
