@@ -10,7 +10,7 @@
 char *weir_blob_resize(const weir_fold *fold, weir_blob *blob, size_t size) {
     if (size > blob->capacity || blob->capacity == 0) {
         blob->capacity = size + size / 2 + 16;
-        char *data = weir_arena_alloc(fold->blobs, blob->capacity);
+        char *data = weir_arena_alloc(fold->scratch, blob->capacity);
         if (blob->size > 0) memcpy(data, blob->data, WEIR_MIN(blob->size, size));
         blob->data = data;
     }
@@ -47,7 +47,7 @@ static const weir_type *args_type(weir_arena *arena, const weir_aggregate_call *
 }
 
 weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_type *input_type,
-                                     bool merges, weir_arena *scratch, weir_arena *blobs) {
+                                     bool merges, weir_arena *scratch) {
     static const weir_aggregate_function counter = {"COUNT", .kernel = &weir_count_kernel};
     static const weir_aggregate_call count_rows = {.function = &counter};
     weir_aggregator *a = weir_calloc(1, sizeof *a);
@@ -66,7 +66,6 @@ weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_t
                                   .kernel = replays ? &weir_replay_kernel : own,
                                   .replayed = replays ? own : NULL,
                                   .offset = a->bytes,
-                                  .blobs = blobs,
                                   .scratch = scratch,
                                   .failure = &a->failure};
         a->bytes += a->folds[i].kernel->bytes;

@@ -24,10 +24,9 @@ typedef struct {
     uint32_t every_row[WEIR_BATCH_ROWS];
 } weir_aggregator;
 
-/* Open accumulators keep their blobs in `blobs`, which may be `scratch`. Unless it `merges`, the
- * caller will not merge. The grouping must outlive it. */
+/* Unless it `merges`, the caller will not merge. The grouping must outlive it. */
 weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_type *input_type,
-                                     bool merges, weir_arena *scratch, weir_arena *blobs);
+                                     bool merges, weir_arena *scratch);
 void weir_aggregator_free(weir_aggregator *aggregator); /* Accepts NULL. */
 
 /* Adds or retracts each row in its accumulator. A row whose accumulator is NULL is left out. */

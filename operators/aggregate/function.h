@@ -29,8 +29,7 @@ typedef struct {
     const weir_kernel *kernel;
     const weir_kernel *replayed; /* The function's own, if `kernel` only keeps its rows. */
     size_t offset, blob_offset;
-    weir_arena *blobs;   /* Lasts as long as the accumulators. */
-    weir_arena *scratch; /* Lasts until the results have been used. */
+    weir_arena *scratch; /* Blobs grow here. It lasts until the results have been used. */
     weir_error *failure; /* Set it to fail the job. */
 } weir_fold;
 

@@ -129,7 +129,6 @@ static void play(const weir_fold *fold, const weir_column *args, const uint32_t 
     own.replayed = NULL;
     own.blob_offset = 0;
     own.offset = sizeof(weir_blob);
-    own.blobs = fold->scratch;
 
     size_t bytes = own.offset + own.kernel->bytes;
     char *memory = weir_arena_calloc(fold->scratch, count, bytes);

@@ -1,0 +1,93 @@
+/* aggregate.c: chooses the operators for a window aggregate, and adds them to a graph. */
+#include "operators/aggregate/aggregator.h"
+#include "operators/window/plan.h"
+#include "operators/window/sliced.h"
+
+/* Marks cost the same however many values a window has, but can neither keep an order nor be
+ * retracted. */
+static const bool *mark_distinct_calls(weir_arena *arena, weir_grouping *grouping,
+                                       const weir_type *input_type) {
+    weir_aggregate_call *calls = WEIR_NEW(arena, weir_aggregate_call, grouping->call_count);
+    bool *marked = WEIR_NEW(arena, bool, grouping->call_count), any = false;
+    for (uint32_t i = 0; i < grouping->call_count; i++) {
+        calls[i] = grouping->calls[i];
+        marked[i] = calls[i].distinct && !grouping->retracts &&
+                    !weir_call_kernel(&calls[i], input_type)->ordered;
+        if (marked[i]) calls[i].distinct = false;
+        any |= marked[i];
+    }
+    grouping->calls = calls;
+    return any ? marked : NULL;
+}
+
+static bool combines_before_shuffle(const weir_sliced *config) {
+    if (config->marked || config->window.processing_time) return false;
+    weir_aggregator *aggregator =
+        weir_aggregator_new(&config->grouping, config->input_type, true, NULL);
+    bool combines = aggregator->in_place && !aggregator->ordered;
+    weir_aggregator_free(aggregator);
+    return combines;
+}
+
+static weir_node *add_partial(weir_graph *graph, weir_node *input, const weir_sliced *config) {
+    weir_arena *arena = &graph->arena;
+    const weir_field own[WEIR_PARTIAL_COLUMNS] = {
+        [WEIR_PARTIAL_TIME] = {"$time", weir_type_of(WEIR_BIGINT)},
+        [WEIR_PARTIAL_ROWS] = {"$rows", weir_type_of(WEIR_BIGINT)},
+        [WEIR_PARTIAL_ACCUMULATOR] = {"$accumulator", weir_type_of(WEIR_VARBINARY)},
+    };
+    weir_fields fields = {0};
+    weir_fields_append(arena, &fields, config->key_type);
+    weir_fields_append(arena, &fields, weir_type_row(arena, own, WEIR_PARTIAL_COLUMNS));
+    weir_node *node = weir_graph_add(graph, &weir_partial_operator, config,
+                                     weir_fields_type(arena, &fields), weir_partial_operator.name);
+    weir_graph_connect(graph, node, (weir_edge){.from = input});
+    return node;
+}
+
+static weir_node *add_sliced(weir_graph *graph, weir_node *input,
+                             const weir_window_aggregate_plan *plan, const weir_type *row_type) {
+    weir_arena *arena = &graph->arena;
+    weir_sliced *config = WEIR_NEW(arena, weir_sliced, 1);
+    weir_grouping *grouping = &config->grouping;
+    config->window = plan->window;
+    config->input_type = input->row_type;
+    *grouping = weir_grouping_copy(arena, &plan->grouping);
+    grouping->keys = weir_window_keys(arena, &plan->window, grouping->keys, &grouping->key_count);
+    config->key_type =
+        weir_columns_type(arena, input->row_type, grouping->keys, grouping->key_count);
+    config->marked = mark_distinct_calls(arena, grouping, input->row_type);
+    /* A late row can only be set aside if it is still whole. */
+    config->partial = !plan->late_port && combines_before_shuffle(config);
+
+    const uint32_t *keys = grouping->keys;
+    if (config->partial) {
+        input = add_partial(graph, input, config);
+        keys = weir_columns_copy(arena, NULL, grouping->key_count);
+    }
+    return weir_keyed_node_add(graph, &weir_sliced_operator, config, row_type, input, keys,
+                               grouping->key_count);
+}
+
+weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
+                                      const weir_window_aggregate_plan *plan,
+                                      weir_window_nodes *nodes, weir_error *err) {
+    weir_arena *arena = &graph->arena;
+    const weir_grouping *grouping = &plan->grouping;
+    WEIR_TRY(weir_window_check_input(&plan->window, input->row_type, err));
+    if (plan->window.kind == WEIR_WINDOW_SESSION || weir_window_emit_updates(&plan->emit))
+        return weir_error_set(err, WEIR_ERR_USAGE, "sessions and early firing are not supported");
+
+    weir_fields fields = {0};
+    weir_fields_append(
+        arena, &fields,
+        weir_columns_type(arena, input->row_type, grouping->keys, grouping->key_count));
+    weir_grouping_fields(arena, grouping, &fields);
+    weir_window_fields(arena, &plan->window, &fields);
+    weir_node *node = add_sliced(graph, input, plan, weir_fields_type(arena, &fields));
+    *nodes =
+        weir_window_finish(graph, node, &plan->window, plan->state_name,
+                           weir_grouping_words(arena, grouping, input->row_type),
+                           weir_grouping_shape(arena, grouping, input->row_type), plan->late_port);
+    return WEIR_OK;
+}

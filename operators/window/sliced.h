@@ -1,0 +1,28 @@
+/* sliced.h: the two operators that aggregate windows which lie on a grid and fire once. */
+#ifndef WEIR_WINDOW_SLICED_H
+#define WEIR_WINDOW_SLICED_H
+
+#include "operators/window/window.h"
+
+/* The configuration of both. Columns are those of `input_type`. */
+typedef struct {
+    weir_window window;
+    /* An attached window's start and end are its last two keys. A call that is `marked` is
+     * DISTINCT, although the grouping no longer says so: state has a mark for each value seen. */
+    weir_grouping grouping;
+    const bool *marked; /* NULL if no call is. */
+    const weir_type *input_type, *key_type;
+    /* The keyed operator is fed by the partial one. Its rows are then the keys, and these: */
+    bool partial;
+} weir_sliced;
+
+enum {
+    WEIR_PARTIAL_TIME,        /* A local time in the slice. */
+    WEIR_PARTIAL_ROWS,        /* How many rows it stands for, in case they prove late. */
+    WEIR_PARTIAL_ACCUMULATOR, /* Of fixed width. */
+    WEIR_PARTIAL_COLUMNS,
+};
+
+extern const weir_operator_class weir_partial_operator, weir_sliced_operator;
+
+#endif
