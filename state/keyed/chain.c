@@ -295,14 +295,14 @@ weir_status weir_chain_rebase_now(weir_chain *chain, weir_disk *disk, weir_error
     return stage_base(chain, UINT64_MAX, err);
 }
 
-weir_status weir_chain_advance(weir_chain *chain, uint64_t step_bytes, weir_error *err) {
+weir_status weir_chain_progress(weir_chain *chain, uint64_t step_bytes, weir_error *err) {
     if (atomic_load(&chain->copy.phase) == DONE) WEIR_TRY(stage_base(chain, step_bytes, err));
     if (atomic_load(&chain->join.phase) == DONE) WEIR_TRY(finish_join(chain, err));
     if (atomic_load(&chain->join.phase) == IDLE) start_join(chain);
     return WEIR_OK;
 }
 
-bool weir_chain_wants_checkpoint(const weir_chain *chain) {
+bool weir_chain_needs_checkpoint(const weir_chain *chain) {
     return atomic_load(&chain->copy.phase) == DONE || atomic_load(&chain->join.phase) == DONE;
 }
 

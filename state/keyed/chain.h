@@ -46,8 +46,8 @@ static inline bool weir_chain_uses_disk(const weir_chain *chain) {
 }
 
 /* Takes in what the background has finished, and names about `step_bytes` more of a new base. */
-weir_status weir_chain_advance(weir_chain *chain, uint64_t step_bytes, weir_error *err);
-bool weir_chain_wants_checkpoint(const weir_chain *chain);
+weir_status weir_chain_progress(weir_chain *chain, uint64_t step_bytes, weir_error *err);
+bool weir_chain_needs_checkpoint(const weir_chain *chain);
 /* Adds the part: `data`, which this lengthens, and the pieces. */
 void weir_chain_save(weir_chain *chain, weir_bytes *data, const char *name, weir_snapshot *into);
 

@@ -112,7 +112,8 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
     weir_piece *piece = NULL;
     WEIR_KEYED_ATTEMPT(state, weir_delta_finish(&state->delta, &piece, &state->failure));
     if (piece) weir_chain_add_delta(state->chain, piece);
-    WEIR_KEYED_ATTEMPT(state, weir_chain_advance(state->chain, state->step_bytes, &state->failure));
+    WEIR_KEYED_ATTEMPT(state,
+                       weir_chain_progress(state->chain, state->step_bytes, &state->failure));
     WEIR_TRY(weir_keyed_status(state, err));
     state->wants_renewal = !weir_chain_is_rebasing(state->chain) && needs_renewal(state);
 
@@ -126,5 +127,5 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
 
 bool weir_keyed_wants_checkpoint(weir_keyed *state) {
     return state->wants_renewal || state->renewal != WEIR_RENEW_NOT ||
-           weir_chain_wants_checkpoint(state->chain);
+           weir_chain_needs_checkpoint(state->chain);
 }
