@@ -54,8 +54,15 @@ public class Runner {
         return result;
     }
 
-    static TableEnvironment environment(List<String> settings) {
+    static TableEnvironment environment(List<String> settings, List<String> statements) {
         Configuration conf = new Configuration();
+        // Flink takes its runtime mode only when the environment is made.
+        for (String statement : statements) {
+            Matcher set = SET.matcher(statement);
+            if (set.matches() && set.group(1).equals("execution.runtime-mode")) {
+                conf.setString(set.group(1), set.group(2));
+            }
+        }
         for (String setting : settings) {
             String[] pair = setting.split("=", 2);
             conf.setString(pair[0], pair[1]);
@@ -97,8 +104,9 @@ public class Runner {
         boolean keepGoing = Boolean.parseBoolean(request.get(2));
         String answer = "ok";
         try {
-            TableEnvironment env = environment(request.subList(3, request.size()));
-            for (String statement : statements(Files.readString(Path.of(request.get(0))))) {
+            List<String> statements = statements(Files.readString(Path.of(request.get(0))));
+            TableEnvironment env = environment(request.subList(3, request.size()), statements);
+            for (String statement : statements) {
                 try {
                     execute(env, statement, limitSeconds);
                 } catch (Exception | AssertionError e) {
