@@ -17,6 +17,8 @@ typedef struct {
 static const weir_option scan_option_table[] = {
     OPTION("scan.watermark.idle-timeout", DURATION, time.idle_timeout_ms,
            .help = "This table's own 'table.exec.source.idle-timeout'."),
+    OPTION("weir.watermark.future-bound", DURATION, time.future_bound_ms,
+           .help = "This table's own value of that setting."),
     OPTION("scan.watermark.alignment.group", STRING, time.alignment_group,
            .help = "Tables of one group are read in step by event time."),
     OPTION("scan.watermark.alignment.max-drift", DURATION, time.alignment_drift_ms, .min = 1,
@@ -41,7 +43,8 @@ static weir_status read_scan_options(const sql_settings *settings, sql_table *ta
     if (time->idle_timeout_ms == WEIR_OPTION_UNSET)
         time->idle_timeout_ms = settings->idle_timeout_ms;
     time->advance_when_idle = settings->advance_when_idle;
-    time->future_bound_ms = settings->future_bound_ms;
+    if (time->future_bound_ms == WEIR_OPTION_UNSET)
+        time->future_bound_ms = settings->future_bound_ms;
     table->time = *time;
     return WEIR_OK;
 }
