@@ -49,6 +49,24 @@ weir_entry **weir_stateful_fetch(weir_stateful *self, uint32_t table, const weir
     return entries;
 }
 
+uint32_t weir_usual_row_bytes(const weir_type *row_type) {
+    uint32_t bytes = 0;
+    for (uint32_t i = 0; i < row_type->field_count; i++)
+        bytes += weir_type_shape(row_type->fields[i].type) < WEIR_SHAPE_TEXT ? 6 : 16;
+    return bytes;
+}
+
+void weir_stateful_ignore_retraction(weir_stateful *self) {
+    weir_env *env = self->env;
+    int64_t count = weir_counter_get(&env->counters->retractions_ignored) + 1;
+    weir_counter_set(&env->counters->retractions_ignored, count);
+    if ((count & (count - 1)) == 0)
+        weir_log(env->run->monitor, WEIR_LOG_WARN,
+                 "%s ignored the retraction of a row that it does not hold, perhaps because its "
+                 "state has expired (%lld so far)",
+                 env->node->label, (long long)count);
+}
+
 weir_status weir_stateful_decode(weir_stateful *self, const weir_type *row_type,
                                  const weir_text *rows, uint32_t row_count, weir_column *columns,
                                  weir_error *err) {

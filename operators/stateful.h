@@ -34,6 +34,12 @@ weir_address *weir_stateful_addresses(weir_stateful *self, const weir_batch *bat
 weir_entry **weir_stateful_fetch(weir_stateful *self, uint32_t table, const weir_address *addresses,
                                  size_t count);
 
+/* A guess at the size of an encoded row, for a table's `value_bytes`. */
+uint32_t weir_usual_row_bytes(const weir_type *row_type);
+
+/* Counts a retraction of a row that the state does not hold, and says so now and then. */
+void weir_stateful_ignore_retraction(weir_stateful *self);
+
 /* Makes columns, in env->scratch, of rows that came out of state. */
 weir_status weir_stateful_decode(weir_stateful *self, const weir_type *row_type,
                                  const weir_text *rows, uint32_t row_count, weir_column *columns,

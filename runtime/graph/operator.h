@@ -34,6 +34,7 @@ typedef struct {
     weir_counter rows_late;                       /* Dropped or set aside for being late. */
     weir_counter rows_bad;                        /* Skipped as faulty. */
     weir_counter values_nulled;                   /* Faulty fields read as NULL. */
+    weir_counter retractions_ignored;             /* Of rows that state did not hold. */
     weir_counter rows_held;                       /* Entries in state, roughly. */
     weir_counter rows_behind;                     /* A source's lag. */
 } weir_counters;

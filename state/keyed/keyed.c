@@ -47,6 +47,7 @@ void weir_keyed_close(weir_keyed *state) {
     weir_cache_free(&state->cache);
     weir_bytes_free(&state->page_key);
     weir_bytes_free(&state->page_copy);
+    weir_bytes_free(&state->item_name);
     free(state->misses.items);
     free(state);
 }

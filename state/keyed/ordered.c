@@ -194,21 +194,52 @@ static void split_upwards(weir_keyed *state, weir_cursor *cursor, weir_page_tota
     }
 }
 
+static void put_at(weir_cursor *cursor, bool replaces, weir_text name, weir_text value) {
+    weir_keyed *state = cursor->state;
+    weir_entry *root = cursor->path[0].page;
+    bool stamped = state->shortest_ttl_ms > 0 && state->tables[slot_of(state, root)->table].ttl_ms;
+    weir_page_totals totals = weir_page_totals_of(weir_entry_value(root));
+    weir_item item = {name, value, stamped, state->env->now_ms};
+    weir_page_splice(state, LEAF(cursor).page, LEAF(cursor).index, replaces, &item);
+
+    bool splits = is_too_large(LEAF(cursor).page);
+    totals.item_count += !replaces;
+    if (splits) split_upwards(state, cursor, &totals);
+    if (splits || !replaces) weir_page_set_totals(state, root, totals);
+}
+
 bool weir_ordered_put(weir_keyed *state, weir_entry *root, weir_text name, weir_text value) {
     weir_cursor cursor;
     bool found;
     if (!descend(state, root, name, &cursor, &found)) return false;
     bool is_new = !found || !read_item(&cursor);
-    bool stamped = state->shortest_ttl_ms > 0 && state->tables[slot_of(state, root)->table].ttl_ms;
-    weir_page_totals totals = weir_page_totals_of(weir_entry_value(root));
-    weir_item item = {name, value, stamped, state->env->now_ms};
-    weir_page_splice(state, LEAF(&cursor).page, LEAF(&cursor).index, found, &item);
-
-    bool splits = is_too_large(LEAF(&cursor).page);
-    totals.item_count += !found;
-    if (splits) split_upwards(state, &cursor, &totals);
-    if (splits || !found) weir_page_set_totals(state, root, totals);
+    put_at(&cursor, found, name, value);
     return is_new;
+}
+
+int64_t weir_ordered_append(weir_keyed *state, weir_entry *root, weir_text prefix,
+                            weir_text value) {
+    state->item_name.size = 0;
+    weir_bytes_append(&state->item_name, prefix.data, prefix.size);
+    weir_bytes_put_u64(&state->item_name, UINT64_MAX);
+    weir_text name = weir_bytes_text(&state->item_name);
+    weir_cursor cursor;
+    bool found;
+    if (!descend(state, root, name, &cursor, &found)) return 0;
+    bool stays_in_leaf = LEAF(&cursor).index > 0 || cursor.depth == 0;
+    int64_t number = 0;
+    if (step(&cursor, false)) {
+        read_item(&cursor);
+        if (cursor.name.size == name.size && memcmp(cursor.name.data, name.data, prefix.size) == 0)
+            number = weir_name_to_i64(cursor.name.data + prefix.size) + 1;
+        LEAF(&cursor).index++;
+    }
+    weir_name_of_i64(number, state->item_name.data + prefix.size);
+    if (stays_in_leaf)
+        put_at(&cursor, false, name, value);
+    else
+        weir_ordered_put(state, root, name, value);
+    return number;
 }
 
 /* Removing */

@@ -16,6 +16,9 @@ uint64_t weir_ordered_count(const weir_entry *root);
 bool weir_ordered_get(weir_keyed *state, weir_entry *root, weir_text name, weir_text *value);
 /* Adds or replaces an item. True if it is new. */
 bool weir_ordered_put(weir_keyed *state, weir_entry *root, weir_text name, weir_text value);
+/* Adds an item named `prefix` and then a number, as weir_name_of_i64() spells it, above those of
+ * that prefix's other items. Returns the number. No such prefix may be a prefix of another. */
+int64_t weir_ordered_append(weir_keyed *state, weir_entry *root, weir_text prefix, weir_text value);
 /* True if there was such an item. */
 bool weir_ordered_remove(weir_keyed *state, weir_entry *root, weir_text name);
 void weir_ordered_clear(weir_keyed *state, weir_entry *root);

@@ -36,7 +36,7 @@ struct weir_keyed {
     int64_t shortest_ttl_ms, swept_ms;
     weir_scan sweep;
 
-    weir_bytes page_key, page_copy; /* For ordered.c. */
+    weir_bytes page_key, page_copy, item_name; /* For ordered.c. */
     weir_error failure;
 };
 

@@ -1,0 +1,205 @@
+/* dedup.c: keeps one row for each key: its first, its last, or its latest upsert.
+ *
+ *   entry = [i64 event time], [row]
+ *
+ *   (1) The row is kept only where it may have to be emitted later, or retracted.
+ *   (2) In event time, a first row waits with a timer. Once it has left, its entry is empty. */
+#include "operators/changelog/changelog.h"
+
+#include "operators/aggregate/grouping.h"
+#include "operators/stateful.h"
+
+enum { ROWS, TIMERS };
+
+typedef struct {
+    weir_stateful stateful;
+    const weir_dedup_plan *plan;
+} dedup;
+
+static bool waits(const weir_dedup_plan *plan) {
+    return plan->keep == WEIR_KEEP_FIRST && plan->event_time;
+}
+
+/* If not, the output is a choice of the input's own rows. */
+static bool keeps_rows(const weir_dedup_plan *plan) {
+    return waits(plan) || plan->keep == WEIR_KEEP_UPSERTED ||
+           (plan->keep == WEIR_KEEP_LAST && !plan->omit_before);
+}
+
+static size_t time_bytes(const weir_dedup_plan *plan) {
+    return plan->event_time ? sizeof(int64_t) : 0;
+}
+
+static int64_t time_of(const weir_dedup_plan *plan, const weir_batch *batch, uint32_t row) {
+    if (!plan->event_time || weir_column_is_null(&batch->columns[plan->time_column], row))
+        return WEIR_TIME_MIN;
+    return batch->columns[plan->time_column].i64[row];
+}
+
+static int64_t kept_time(const weir_entry *entry) {
+    return (int64_t)weir_hash_load(entry->value, sizeof(int64_t));
+}
+
+static weir_text kept_row(dedup *self, const weir_entry *entry) {
+    size_t skipped = time_bytes(self->plan);
+    return (weir_text){entry->value + skipped, entry->size - skipped};
+}
+
+static bool wins(const weir_dedup_plan *plan, const weir_entry *entry, int64_t time_ms) {
+    if (!weir_entry_exists(entry)) return true;
+    if (plan->keep == WEIR_KEEP_FIRST) return entry->size > 0 && time_ms < kept_time(entry);
+    return !plan->event_time || time_ms >= kept_time(entry);
+}
+
+static void keep(dedup *self, weir_entry *entry, int64_t time_ms, weir_text row) {
+    size_t skipped = time_bytes(self->plan);
+    char *value = weir_keyed_write(self->stateful.state, entry, skipped + row.size);
+    if (skipped > 0) memcpy(value, &time_ms, sizeof time_ms);
+    if (row.size > 0) memcpy(value + skipped, row.data, row.size);
+}
+
+static weir_status choose_rows(dedup *self, const weir_batch *batch, weir_entry **entries,
+                               weir_output *out, weir_error *err) {
+    weir_arena *scratch = self->stateful.env->scratch;
+    uint32_t *rows = WEIR_RAW(scratch, uint32_t, batch->row_count), count = 0;
+    uint8_t *kinds = WEIR_RAW(scratch, uint8_t, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        int64_t time_ms = time_of(self->plan, batch, row);
+        if (!wins(self->plan, entries[row], time_ms)) continue;
+        kinds[count] = weir_entry_exists(entries[row]) ? WEIR_UPDATE_AFTER : WEIR_INSERT;
+        rows[count++] = row;
+        keep(self, entries[row], time_ms, (weir_text){0});
+    }
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err));
+    weir_batch chosen =
+        count == batch->row_count ? *batch : weir_batch_take(scratch, batch, rows, count);
+    chosen.kinds = self->plan->keep == WEIR_KEEP_FIRST ? NULL : kinds;
+    return weir_output_push(out, &chosen, err);
+}
+
+static void hold_first(dedup *self, weir_entry *entry, int64_t time_ms, weir_text row) {
+    weir_env *env = self->stateful.env;
+    if (time_ms < env->watermark_ms) {
+        weir_counter_add(&env->counters->rows_late, 1);
+    } else if (wins(self->plan, entry, time_ms)) {
+        keep(self, entry, time_ms, row);
+        weir_timers_set(self->stateful.timers,
+                        (weir_timer){time_ms, weir_entry_key(entry), weir_key_group(entry->hash)});
+        if (time_ms == env->watermark_ms) env->wake_at_ms = env->now_ms;
+    }
+}
+
+static void replace(dedup *self, weir_entry *entry, int64_t time_ms, weir_text row,
+                    weir_emitter *emitter) {
+    const weir_dedup_plan *plan = self->plan;
+    bool existed = weir_entry_exists(entry);
+    if (!wins(plan, entry, time_ms)) return;
+    /* With a TTL, a repeat is passed on, to keep the state downstream alive too. */
+    if (existed && plan->ttl_ms == 0 && weir_text_equal(kept_row(self, entry), row)) return;
+    if (existed && !plan->omit_before)
+        weir_emit(emitter, WEIR_UPDATE_BEFORE,
+                  weir_stateful_copy(&self->stateful, kept_row(self, entry)), 0);
+    weir_emit(emitter, existed ? WEIR_UPDATE_AFTER : WEIR_INSERT, row, 0);
+    keep(self, entry, time_ms, row);
+}
+
+static void delete_row(dedup *self, weir_entry *entry, weir_emitter *emitter) {
+    if (!weir_entry_exists(entry)) return;
+    weir_emit(emitter, WEIR_DELETE, weir_stateful_copy(&self->stateful, kept_row(self, entry)), 0);
+    weir_keyed_remove(self->stateful.state, entry);
+}
+
+static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
+    dedup *self = opened;
+    const weir_dedup_plan *plan = self->plan;
+    const weir_batch *batch = in->batch;
+    weir_env *env = self->stateful.env;
+    weir_entry **entries = weir_stateful_fetch(
+        &self->stateful, ROWS,
+        weir_stateful_addresses(&self->stateful, batch, plan->keys, plan->key_count),
+        batch->row_count);
+    if (!keeps_rows(plan)) return choose_rows(self, batch, entries, out, err);
+
+    const weir_text *rows =
+        weir_rows_encode(env->scratch, batch->columns, NULL, batch->column_count, batch->row_count);
+    weir_emitter emitter = weir_emitter_new(&self->stateful, env->node->row_type, out, err);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (waits(plan))
+            hold_first(self, entries[row], time_of(plan, batch, row), rows[row]);
+        else if (weir_kind_retracts(weir_batch_kind(batch, row)))
+            delete_row(self, entries[row], &emitter);
+        else
+            replace(self, entries[row], time_of(plan, batch, row), rows[row], &emitter);
+    }
+    return weir_emitter_finish(&emitter);
+}
+
+static weir_status advance(void *opened, weir_output *out, weir_error *err) {
+    dedup *self = opened;
+    weir_stateful *stateful = &self->stateful;
+    weir_env *env = stateful->env;
+    if (!waits(self->plan)) return weir_keyed_release(stateful->state, err);
+    weir_address *addresses = WEIR_RAW(env->scratch, weir_address, WEIR_BATCH_ROWS);
+    int64_t *times = WEIR_RAW(env->scratch, int64_t, WEIR_BATCH_ROWS);
+    size_t count = 0;
+    for (weir_timer timer;
+         count < WEIR_BATCH_ROWS &&
+         weir_timers_take(stateful->timers, env->watermark_ms, env->scratch, &timer);) {
+        times[count] = timer.time_ms;
+        addresses[count++] = weir_address_of(0, timer.key);
+    }
+    weir_entry **entries = weir_stateful_fetch(stateful, ROWS, addresses, count);
+    weir_emitter emitter = weir_emitter_new(stateful, env->node->row_type, out, err);
+    for (size_t i = 0; i < count; i++) {
+        if (entries[i]->size == 0 || kept_time(entries[i]) != times[i]) continue;
+        weir_emit(&emitter, WEIR_INSERT, weir_stateful_copy(stateful, kept_row(self, entries[i])),
+                  0);
+        weir_keyed_write(stateful->state, entries[i], 0);
+    }
+    WEIR_TRY(weir_emitter_finish(&emitter));
+    if (count < WEIR_BATCH_ROWS) return WEIR_OK;
+    out->watermark_ms = WEIR_MIN(out->watermark_ms, weir_timers_next_ms(stateful->timers) - 1);
+    return WEIR_AGAIN;
+}
+
+static weir_status open_dedup(weir_env *env, void **opened, weir_error *err) {
+    const weir_dedup_plan *plan = env->node->config;
+    uint32_t value_bytes = (uint32_t)time_bytes(plan);
+    if (keeps_rows(plan) && !waits(plan)) value_bytes += weir_usual_row_bytes(env->node->row_type);
+    weir_keyed_layout layout = {{{value_bytes, plan->ttl_ms, false}, {.ordered = true}}, 2};
+    WEIR_TRY(weir_stateful_open(env, sizeof(dedup), &layout, opened, err));
+    dedup *self = *opened;
+    self->plan = plan;
+    if (waits(plan)) self->stateful.timers = weir_timers_open(self->stateful.state, TIMERS);
+    return WEIR_OK;
+}
+
+static const weir_operator_class dedup_operator = {.name = "deduplicate",
+                                                   .open = open_dedup,
+                                                   .process = process,
+                                                   .advance = advance,
+                                                   WEIR_STATEFUL_CALLBACKS,
+                                                   .close = weir_stateful_close};
+
+weir_node *weir_dedup_add(weir_graph *graph, weir_node *input, const weir_dedup_plan *given) {
+    static const char *const kept[] = {"first row", "last row", "latest upsert"};
+    weir_arena *arena = &graph->arena;
+    const weir_type *type = input->row_type;
+    weir_dedup_plan *plan = weir_arena_copy(arena, given, sizeof *given);
+    plan->keys = weir_columns_copy(arena, plan->keys, plan->key_count);
+    plan->event_time &= plan->keep != WEIR_KEEP_UPSERTED;
+    weir_node *node =
+        weir_keyed_node_add(graph, &dedup_operator, plan, type, input, plan->keys, plan->key_count);
+    if (plan->keep == WEIR_KEEP_UPSERTED) node->label = "normalise";
+    const char *what = weir_arena_format(arena, "%s%s", kept[plan->keep],
+                                         plan->event_time ? " in event time" : "");
+    node->detail = weir_arena_format(arena, "%s, by %s", what,
+                                     weir_columns_words(arena, type, plan->keys, plan->key_count));
+    weir_graph_name_state(
+        graph, node, plan->state_name ? plan->state_name : node->label,
+        weir_arena_format(
+            arena, "%s (%s) by (%s)", what,
+            weir_columns_shape(arena, type, NULL, keeps_rows(plan) ? type->field_count : 0),
+            weir_columns_shape(arena, type, plan->keys, plan->key_count)));
+    return node;
+}

@@ -1,0 +1,186 @@
+/* upsert.c: turns a changelog into the upserts of a primary key.
+ *
+ *   a key's rows, oldest first:   name = number   value = identity (with its size), row
+ *
+ *   (1) A retraction that is followed at once by a row of the same key emits nothing, so an update
+ *       never looks like a delete and an insert.
+ *   (2) When materialising, the last upsert of a key is the latest of its rows that is not
+ *       retracted, in whatever order the changes of different rows came. */
+#include "operators/changelog/changelog.h"
+
+#include "operators/aggregate/grouping.h"
+#include "operators/stateful.h"
+#include "state/keyed/ordered.h"
+
+static bool is_replaced_at_once(const weir_batch *batch, const weir_upsert_plan *plan,
+                                uint32_t row) {
+    if (row + 1 == batch->row_count || weir_kind_retracts(weir_batch_kind(batch, row + 1)))
+        return false;
+    for (uint32_t i = 0; i < plan->key_count; i++) {
+        const weir_column *key = &batch->columns[plan->keys[i]];
+        if (weir_column_compare(key, row, key, row + 1) != 0) return false;
+    }
+    return true;
+}
+
+/* Without state */
+
+static weir_status open_upsert(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    *self = env;
+    return WEIR_OK;
+}
+
+static weir_status drop_befores(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    weir_env *env = self;
+    const weir_batch *batch = in->batch;
+    uint32_t *rows = WEIR_RAW(env->scratch, uint32_t, batch->row_count), count = 0;
+    uint8_t *kinds = WEIR_RAW(env->scratch, uint8_t, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        uint8_t kind = weir_batch_kind(batch, row);
+        if (weir_kind_retracts(kind) && is_replaced_at_once(batch, env->node->config, row)) {
+            kind = WEIR_UPDATE_AFTER;
+            row++;
+        }
+        kinds[count] = weir_kind_retracts(kind) ? WEIR_DELETE : kind;
+        rows[count++] = row;
+    }
+    weir_batch kept =
+        count == batch->row_count ? *batch : weir_batch_take(env->scratch, batch, rows, count);
+    kept.kinds = kinds;
+    return weir_output_push(out, &kept, err);
+}
+
+static const weir_operator_class upsert_operator = {
+    .name = "upsert", .open = open_upsert, .process = drop_befores};
+
+/* With state */
+
+typedef struct {
+    weir_stateful stateful;
+    weir_bytes value;
+} materialiser;
+
+static weir_text row_in(weir_text value, weir_text *identity) {
+    weir_reader reader = weir_reader_of(value);
+    *identity = weir_reader_text(&reader);
+    weir_text row = weir_reader_take(&reader, weir_reader_left(&reader));
+    if (identity->size == 0) *identity = row;
+    return row;
+}
+
+/* Removes the oldest row of that identity, and says whether it was the latest too. */
+static bool remove_row(materialiser *self, weir_entry *root, weir_text identity, bool *was_latest) {
+    weir_keyed *state = self->stateful.state;
+    weir_cursor at;
+    for (bool found = weir_ordered_seek(state, root, (weir_text){"", 0}, &at); found;
+         found = weir_cursor_next(&at)) {
+        weir_text other;
+        row_in(at.value, &other);
+        if (!weir_text_equal(other, identity)) continue;
+        weir_text name = weir_stateful_copy(&self->stateful, at.name);
+        *was_latest = !weir_cursor_next(&at);
+        weir_ordered_remove(state, root, name);
+        return true;
+    }
+    return false;
+}
+
+static void add_row(materialiser *self, weir_entry *root, const weir_text *identity,
+                    weir_text row) {
+    bool was_latest;
+    if (identity) remove_row(self, root, *identity, &was_latest);
+    self->value.size = 0;
+    weir_bytes_put_text(&self->value, identity ? *identity : (weir_text){0});
+    weir_bytes_append(&self->value, row.data, row.size);
+    weir_ordered_append(self->stateful.state, root, (weir_text){"", 0},
+                        weir_bytes_text(&self->value));
+}
+
+static void emit_latest(materialiser *self, weir_entry *root, weir_text retracted,
+                        weir_emitter *emitter) {
+    weir_cursor latest;
+    weir_text identity;
+    if (weir_ordered_last(self->stateful.state, root, &latest))
+        weir_emit(emitter, WEIR_UPDATE_AFTER,
+                  weir_stateful_copy(&self->stateful, row_in(latest.value, &identity)), 0);
+    else
+        weir_emit(emitter, WEIR_DELETE, retracted, 0);
+}
+
+static weir_status materialise(void *opened, weir_input *in, weir_output *out, weir_error *err) {
+    materialiser *self = opened;
+    weir_env *env = self->stateful.env;
+    const weir_upsert_plan *plan = env->node->config;
+    const weir_batch *batch = in->batch;
+    weir_entry **roots = weir_stateful_fetch(
+        &self->stateful, 0,
+        weir_stateful_addresses(&self->stateful, batch, plan->keys, plan->key_count),
+        batch->row_count);
+    const weir_text *rows =
+        weir_rows_encode(env->scratch, batch->columns, NULL, batch->column_count, batch->row_count);
+    const weir_text *identities =
+        plan->identity_count == 0 ? NULL
+                                  : weir_keys_encode(env->scratch, batch->columns, plan->identity,
+                                                     plan->identity_count, batch->row_count);
+    weir_emitter emitter = weir_emitter_new(&self->stateful, env->node->row_type, out, err);
+    bool replaces = false;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        bool was_latest = false;
+        if (!weir_kind_retracts(weir_batch_kind(batch, row))) {
+            replaces |= weir_entry_exists(roots[row]);
+            weir_emit(&emitter, replaces ? WEIR_UPDATE_AFTER : WEIR_INSERT, rows[row], 0);
+            add_row(self, roots[row], identities ? &identities[row] : NULL, rows[row]);
+        } else if (!remove_row(self, roots[row], (identities ? identities : rows)[row],
+                               &was_latest)) {
+            weir_stateful_ignore_retraction(&self->stateful);
+        }
+        replaces = was_latest && is_replaced_at_once(batch, plan, row);
+        if (was_latest && !replaces) emit_latest(self, roots[row], rows[row], &emitter);
+    }
+    return weir_emitter_finish(&emitter);
+}
+
+static weir_status open_materialiser(weir_env *env, void **self, weir_error *err) {
+    const weir_upsert_plan *plan = env->node->config;
+    weir_keyed_layout layout = {
+        {{weir_usual_row_bytes(env->node->row_type) + 32, plan->ttl_ms, true}}, 1};
+    return weir_stateful_open(env, sizeof(materialiser), &layout, self, err);
+}
+
+static void close_materialiser(void *self) {
+    weir_bytes_free(&((materialiser *)self)->value);
+    weir_stateful_close(self);
+}
+
+static const weir_operator_class materialise_operator = {.name = "materialise",
+                                                         .open = open_materialiser,
+                                                         .process = materialise,
+                                                         .advance = weir_stateful_advance,
+                                                         WEIR_STATEFUL_CALLBACKS,
+                                                         .close = close_materialiser};
+
+weir_node *weir_upsert_add(weir_graph *graph, weir_node *input, const weir_upsert_plan *given) {
+    weir_arena *arena = &graph->arena;
+    const weir_type *type = input->row_type;
+    weir_upsert_plan *plan = weir_arena_copy(arena, given, sizeof *given);
+    plan->keys = weir_columns_copy(arena, plan->keys, plan->key_count);
+    plan->identity = weir_columns_copy(arena, plan->identity, plan->identity_count);
+    weir_node *node =
+        weir_keyed_node_add(graph, plan->materialise ? &materialise_operator : &upsert_operator,
+                            plan, type, input, plan->keys, plan->key_count);
+    node->detail = weir_arena_format(arena, "by %s",
+                                     weir_columns_words(arena, type, plan->keys, plan->key_count));
+    if (!plan->materialise) {
+        if (plan->partitioned)
+            node->inputs.items[0] = (weir_edge){.from = input, .exchange = WEIR_FORWARD};
+        return node;
+    }
+    weir_graph_name_state(
+        graph, node, plan->state_name ? plan->state_name : node->label,
+        weir_arena_format(arena, "rows (%s) by (%s), known by (%s)",
+                          weir_columns_shape(arena, type, NULL, type->field_count),
+                          weir_columns_shape(arena, type, plan->keys, plan->key_count),
+                          weir_columns_shape(arena, type, plan->identity, plan->identity_count)));
+    return node;
+}

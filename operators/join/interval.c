@@ -1,0 +1,207 @@
+/* interval.c: the join of rows whose times are near. Rows are named by their time and a number.
+ *   (1) A row is kept until time passes that of the last partner that it could have. An outer
+ * side's row that found none is emitted then. (2) Each side of a key has a timer for its earliest
+ * row. Its key is the side, then the join key. (3) The watermark that is passed on stays below the
+ * time of every row that is kept. */
+#include "operators/join/prober.h"
+
+typedef struct {
+    weir_prober prober;
+    const weir_text *rows; /* Of the batch in hand, and the roots that they belong under. */
+    weir_entry **roots;
+    weir_bytes timer_key;
+} interval_join;
+
+static int64_t add_saturating(int64_t a, int64_t b) {
+    int64_t sum;
+    if (!__builtin_add_overflow(a, b, &sum)) return sum;
+    return b < 0 ? WEIR_TIME_MIN : WEIR_TIME_MAX;
+}
+
+/* How much later than a row of this side its partner may be; and the negative of how much earlier.
+ */
+static int64_t reach_ms(const weir_join_plan *plan, uint32_t side) {
+    return side == WEIR_LEFT ? -plan->lower_ms : plan->upper_ms;
+}
+
+/* No row that is still to come has a time at or before this. */
+static int64_t passed_ms(const weir_prober *prober) {
+    const weir_env *env = prober->stateful.env;
+    bool by_clock = prober->plan->processing_time && env->watermark_ms != WEIR_TIME_MAX;
+    return by_clock ? env->now_ms - 1 : env->watermark_ms;
+}
+
+static int64_t time_of(const weir_prober *prober, uint32_t row) {
+    if (prober->plan->processing_time) return prober->stateful.env->now_ms;
+    return prober->batch->columns[prober->plan->sides[prober->side].time_column].i64[row];
+}
+
+static void set_timer(interval_join *self, uint32_t side, const weir_entry *root, int64_t time_ms) {
+    weir_text key = weir_entry_key(root);
+    self->timer_key.size = 0;
+    weir_bytes_put_u8(&self->timer_key, (uint8_t)side);
+    weir_bytes_append(&self->timer_key, key.data, key.size);
+    weir_timers_set(self->prober.stateful.timers,
+                    (weir_timer){add_saturating(time_ms, reach_ms(self->prober.plan, side)),
+                                 weir_bytes_text(&self->timer_key), weir_key_group(root->hash)});
+}
+
+static void store(interval_join *self, uint32_t row, int64_t time_ms, weir_probe *probe) {
+    weir_prober *prober = &self->prober;
+    weir_entry *root = self->roots[row];
+    weir_cursor first;
+    if (!weir_ordered_seek(prober->stateful.state, root, (weir_text){"", 0}, &first) ||
+        time_ms < weir_name_to_i64(first.name.data))
+        set_timer(self, prober->side, root, time_ms);
+    char prefix[8];
+    probe->stored = true;
+    probe->number = weir_prober_append(prober, root, weir_name_of_i64(time_ms, prefix),
+                                       self->rows[row], WEIR_INSERT);
+}
+
+static void start(weir_prober *prober, uint32_t row, weir_probe *probe) {
+    const weir_join_plan *plan = prober->plan;
+    uint32_t side = prober->side;
+    if (weir_join_key_is_null(plan, side, prober->batch, row) || plan->lower_ms > plan->upper_ms ||
+        (!plan->processing_time &&
+         weir_column_is_null(&prober->batch->columns[plan->sides[side].time_column], row)))
+        return;
+    int64_t time_ms = probe->time_ms = time_of(prober, row);
+    probe->probes = probe->by_time = true;
+    probe->first_ms = add_saturating(time_ms, -reach_ms(plan, !side));
+    probe->last_ms = add_saturating(time_ms, reach_ms(plan, side));
+    if (probe->last_ms > passed_ms(prober))
+        store((interval_join *)prober, row, time_ms, probe);
+    else if (time_ms <= passed_ms(prober)) /* It meets whatever is still there. */
+        weir_counter_add(&prober->stateful.env->counters->rows_late, 1);
+}
+
+static void note_match(weir_prober *prober, weir_entry *root, weir_text name) {
+    weir_stored_row item;
+    if (!weir_prober_get(prober, root, name, &item) || item.matches > 0) return;
+    item.matches = 1;
+    weir_prober_put(prober, root, &item);
+}
+
+static void match(weir_prober *prober, uint32_t row, weir_probe *probe, uint32_t pair) {
+    const weir_stored_row *partner = &prober->partners[pair];
+    weir_prober_emit(prober, WEIR_INSERT, row, pair);
+    if (weir_join_pads(prober->plan, !prober->side) && partner->matches == 0)
+        note_match(prober, probe->partners, partner->name);
+}
+
+static void end(weir_prober *prober, uint32_t row, weir_probe *probe) {
+    if (!weir_join_pads(prober->plan, prober->side)) return;
+    if (!probe->stored && probe->matches == 0)
+        weir_prober_emit(prober, WEIR_INSERT, row, WEIR_NO_ROW);
+    if (probe->stored && probe->matches > 0) {
+        char name[16];
+        weir_name_of_i64(probe->time_ms, name);
+        weir_name_of_i64(probe->number, name + 8);
+        note_match(prober, ((interval_join *)prober)->roots[row], (weir_text){name, sizeof name});
+    }
+}
+
+static void ask_for_clock(weir_prober *prober) {
+    weir_env *env = prober->stateful.env;
+    int64_t due_ms = add_saturating(weir_timers_next_ms(prober->stateful.timers), 1);
+    if (prober->plan->processing_time) env->wake_at_ms = WEIR_MIN(env->wake_at_ms, due_ms);
+}
+
+static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
+    interval_join *self = opened;
+    weir_prober *prober = &self->prober;
+    weir_prober_take(prober, in->batch, in->index);
+    self->rows = weir_prober_encode(prober);
+    self->roots =
+        weir_stateful_fetch(&prober->stateful, in->index, prober->addresses, in->batch->row_count);
+    weir_probe_class kind = {start, match, end, weir_join_pads(prober->plan, !in->index)};
+    WEIR_TRY(weir_prober_run(prober, &kind, &in->done_rows, out, err));
+    ask_for_clock(prober);
+    return weir_keyed_release(prober->stateful.state, err);
+}
+
+/* An encoded row of the result, with NULLs for the other side. */
+static weir_text pad(weir_prober *prober, uint32_t side, weir_text row, weir_text nulls) {
+    char *padded = weir_arena_alloc(prober->stateful.env->scratch, row.size + nulls.size + 1);
+    memcpy(padded + (side == WEIR_LEFT ? 0 : nulls.size), row.data, row.size);
+    memcpy(padded + (side == WEIR_LEFT ? row.size : 0), nulls.data, nulls.size);
+    return (weir_text){padded, row.size + nulls.size};
+}
+
+static weir_text encode_nulls(weir_arena *arena, const weir_type *row_type) {
+    weir_column *columns = WEIR_RAW(arena, weir_column, row_type->field_count);
+    for (uint32_t i = 0; i < row_type->field_count; i++)
+        columns[i] = weir_column_nulls(arena, row_type->fields[i].type, 1);
+    return *weir_rows_encode(arena, columns, NULL, row_type->field_count, 1);
+}
+
+/* Lets go of up to `budget` rows of a timer's key, and returns how many. */
+static size_t expire(interval_join *self, weir_timer timer, size_t budget, const weir_text *nulls,
+                     weir_emitter *emitter) {
+    weir_prober *prober = &self->prober;
+    weir_keyed *state = prober->stateful.state;
+    uint32_t side = timer.key.data[0] != WEIR_LEFT;
+    weir_address address = weir_address_of(0, (weir_text){timer.key.data + 1, timer.key.size - 1});
+    weir_entry *root = *weir_stateful_fetch(&prober->stateful, side, &address, 1);
+    size_t count = 0;
+    for (weir_cursor first; weir_ordered_seek(state, root, (weir_text){"", 0}, &first); count++) {
+        int64_t time_ms = weir_name_to_i64(first.name.data);
+        if (count == budget ||
+            add_saturating(time_ms, reach_ms(prober->plan, side)) > passed_ms(prober)) {
+            set_timer(self, side, root, time_ms);
+            break;
+        }
+        weir_stored_row item = weir_stored_row_read(first.name, first.value);
+        if (item.matches == 0 && weir_join_pads(prober->plan, side))
+            weir_emit(emitter, WEIR_INSERT, pad(prober, side, item.row, nulls[!side]), 0);
+        weir_ordered_remove(state, root, weir_stateful_copy(&prober->stateful, first.name));
+    }
+    return count;
+}
+
+static weir_status advance(void *opened, weir_output *out, weir_error *err) {
+    interval_join *self = opened;
+    weir_prober *prober = &self->prober;
+    const weir_join_plan *plan = prober->plan;
+    weir_env *env = prober->stateful.env;
+    weir_timers *timers = prober->stateful.timers;
+    weir_emitter emitter = weir_emitter_new(&prober->stateful, env->node->row_type, out, err);
+    weir_text nulls[2] = {encode_nulls(env->scratch, prober->config->row_types[WEIR_LEFT]),
+                          encode_nulls(env->scratch, prober->config->row_types[WEIR_RIGHT])};
+    size_t count = 0;
+    for (weir_timer timer; count < WEIR_BATCH_ROWS &&
+                           weir_timers_take(timers, passed_ms(prober), env->scratch, &timer);)
+        count += 1 + expire(self, timer, WEIR_BATCH_ROWS - count, nulls, &emitter);
+    WEIR_TRY(weir_emitter_finish(&emitter));
+    ask_for_clock(prober);
+
+    bool unfinished = count >= WEIR_BATCH_ROWS;
+    if (unfinished && !plan->processing_time)
+        out->watermark_ms = WEIR_MIN(out->watermark_ms, weir_timers_next_ms(timers) - 1);
+    if (!plan->processing_time && out->watermark_ms != WEIR_TIME_MAX) {
+        int64_t delay_ms = WEIR_MAX(reach_ms(plan, WEIR_LEFT), reach_ms(plan, WEIR_RIGHT));
+        out->watermark_ms = add_saturating(out->watermark_ms, -WEIR_MAX(delay_ms, 0));
+    }
+    if (unfinished && plan->processing_time) out->watermark_ms = WEIR_TIME_MIN;
+    return unfinished ? WEIR_AGAIN : WEIR_OK;
+}
+
+static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
+    WEIR_TRY(weir_prober_open(env, sizeof(interval_join), opened, err));
+    weir_stateful *stateful = *opened;
+    stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
+    return WEIR_OK;
+}
+
+static void close_join(void *self) {
+    weir_bytes_free(&((interval_join *)self)->timer_key);
+    weir_prober_close(self);
+}
+
+const weir_operator_class weir_interval_join_operator = {.name = "interval join",
+                                                         .open = open_join,
+                                                         .process = process,
+                                                         .advance = advance,
+                                                         WEIR_STATEFUL_CALLBACKS,
+                                                         .close = close_join};

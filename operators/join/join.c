@@ -1,0 +1,134 @@
+/* join.c: checks a join's plan, and adds its nodes to the graph. */
+#include "operators/aggregate/grouping.h"
+#include "operators/join/prober.h"
+
+#define KIND(kind) (1U << (kind))
+
+static const char *const kind_names[] = {"inner", "left", "right", "full", "semi", "anti"};
+
+static const struct {
+    const weir_operator_class *operator_class;
+    unsigned kinds;
+    bool takes_retractions, has_ttl[2];
+} methods[] = {
+    [WEIR_JOIN_REGULAR] = {&weir_regular_join_operator, ~0U, true, {true, true}},
+    [WEIR_JOIN_INTERVAL] = {&weir_interval_join_operator,
+                            ~(KIND(WEIR_JOIN_SEMI) | KIND(WEIR_JOIN_ANTI)),
+                            false,
+                            {false, false}},
+    [WEIR_JOIN_TEMPORAL] = {&weir_temporal_join_operator,
+                            KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT),
+                            true,
+                            {false, true}},
+    [WEIR_JOIN_LOOKUP] = {&weir_lookup_join_operator,
+                          KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT),
+                          true,
+                          {false, false}},
+};
+
+static weir_status check_plan(const weir_join_plan *plan, weir_error *err) {
+    const char *name = methods[plan->method].operator_class->name;
+    if (!(methods[plan->method].kinds & KIND(plan->kind)))
+        return weir_error_set(err, WEIR_ERR_USAGE, "no %s can be a %s join", name,
+                              kind_names[plan->kind]);
+    if (!methods[plan->method].takes_retractions &&
+        (plan->sides[WEIR_LEFT].retracts || plan->sides[WEIR_RIGHT].retracts)) {
+        weir_error_set(err, WEIR_ERR_USAGE, "an %s does not take updates or deletes", name);
+        return weir_error_hint(err, "Cast the times to TIMESTAMP to make it a regular join.");
+    }
+    if (plan->method == WEIR_JOIN_INTERVAL &&
+        (plan->lower_ms == INT64_MIN || plan->upper_ms == INT64_MIN))
+        return weir_error_set(err, WEIR_ERR_USAGE, "the bounds of an %s are too wide", name);
+    return WEIR_OK;
+}
+
+static const weir_join_config *make_config(weir_arena *arena, const weir_join_plan *plan,
+                                           weir_node *const *inputs) {
+    weir_join_config *config = WEIR_NEW(arena, weir_join_config, 1);
+    config->plan = *plan;
+    config->plan.load_first &= plan->method == WEIR_JOIN_LOOKUP;
+    if (plan->null_safe)
+        config->plan.null_safe = weir_arena_copy(arena, plan->null_safe, plan->key_count);
+    for (uint32_t i = 0; i < 2; i++) {
+        weir_join_side *side = &config->plan.sides[i];
+        side->keys = weir_columns_copy(arena, side->keys, plan->key_count);
+        if (!methods[plan->method].has_ttl[i]) side->ttl_ms = 0;
+        config->row_types[i] = config->stored_types[i] = inputs[i]->row_type;
+    }
+    if (weir_join_is_filter(plan) && !plan->condition)
+        config->stored_types[WEIR_RIGHT] = weir_type_row(arena, NULL, 0);
+    return config;
+}
+
+static const weir_type *result_type(weir_arena *arena, const weir_join_config *config) {
+    weir_fields fields = {0};
+    for (uint32_t side = 0; side < (weir_join_is_filter(&config->plan) ? 1U : 2U); side++) {
+        size_t first = fields.count;
+        weir_fields_append(arena, &fields, config->row_types[side]);
+        for (size_t i = first; i < fields.count && weir_join_pads(&config->plan, !side); i++)
+            fields.items[i].type = weir_type_with_not_null(arena, fields.items[i].type, false);
+    }
+    return weir_fields_type(arena, &fields);
+}
+
+static const char *side_shape(weir_arena *arena, const weir_join_config *config, uint32_t side) {
+    const weir_join_plan *plan = &config->plan;
+    const weir_type *stored = config->stored_types[side];
+    return weir_arena_format(
+        arena, "(%s) by (%s)%s", weir_columns_shape(arena, stored, NULL, stored->field_count),
+        weir_columns_shape(arena, config->row_types[side], plan->sides[side].keys, plan->key_count),
+        plan->sides[side].retracts ? " with retractions" : "");
+}
+
+static const char *state_shape(weir_arena *arena, const weir_join_config *config) {
+    const weir_join_plan *plan = &config->plan;
+    const char *terms = "";
+    /* Counts of matches hold only for the condition that made them, and timers for their bounds. */
+    if (plan->method == WEIR_JOIN_REGULAR && plan->kind != WEIR_JOIN_INNER && plan->condition)
+        terms = weir_arena_format(arena, " on %s", weir_expr_sql(arena, plan->condition, NULL));
+    if (plan->method == WEIR_JOIN_INTERVAL)
+        terms = weir_arena_format(arena, " from %lld to %lld ms of %s time",
+                                  (long long)plan->lower_ms, (long long)plan->upper_ms,
+                                  plan->processing_time ? "processing" : "event");
+    if (plan->load_first) terms = ", loaded first";
+    return weir_arena_format(arena, "%s %s of %s and %s%s", kind_names[plan->kind],
+                             methods[plan->method].operator_class->name,
+                             side_shape(arena, config, WEIR_LEFT),
+                             side_shape(arena, config, WEIR_RIGHT), terms);
+}
+
+static weir_node *add_lookup_table(weir_graph *graph, weir_node *input,
+                                   const weir_join_config *config) {
+    weir_fields fields = {0};
+    weir_fields_append(&graph->arena, &fields, input->row_type);
+    if (config->plan.load_first)
+        WEIR_ARENA_PUSH(&graph->arena, fields, (weir_field){"$last", weir_type_of(WEIR_BOOLEAN)});
+    weir_node *table =
+        weir_graph_add(graph, &weir_lookup_table_operator, config,
+                       weir_fields_type(&graph->arena, &fields), weir_lookup_table_operator.name);
+    if (config->plan.load_first) table->parallelism = 1;
+    weir_graph_connect(graph, table, (weir_edge){.from = input, .exchange = WEIR_FORWARD});
+    return table;
+}
+
+weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
+                          const weir_join_plan *given, weir_node **node, weir_error *err) {
+    WEIR_TRY(check_plan(given, err));
+    weir_arena *arena = &graph->arena;
+    const weir_join_config *config = make_config(arena, given, (weir_node *[]){left, right});
+    const weir_join_plan *plan = &config->plan;
+    if (plan->method == WEIR_JOIN_LOOKUP) right = add_lookup_table(graph, right, config);
+
+    *node = weir_keyed_node_add(graph, methods[plan->method].operator_class, config,
+                                result_type(arena, config), left, plan->sides[WEIR_LEFT].keys,
+                                plan->key_count);
+    weir_edge right_edge = {right, 0, WEIR_HASH, plan->sides[WEIR_RIGHT].keys, plan->key_count};
+    if (plan->load_first) right_edge = (weir_edge){.from = right, .exchange = WEIR_BROADCAST};
+    weir_graph_connect(graph, *node, right_edge);
+    (*node)->detail = weir_arena_format(
+        arena, "%s%s%s", kind_names[plan->kind], plan->key_count > 0 ? ", by " : "",
+        weir_columns_words(arena, left->row_type, plan->sides[WEIR_LEFT].keys, plan->key_count));
+    weir_graph_name_state(graph, *node, plan->state_name ? plan->state_name : (*node)->label,
+                          state_shape(arena, config));
+    return WEIR_OK;
+}

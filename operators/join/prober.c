@@ -1,0 +1,306 @@
+/* prober.c: gathers pairs, filters them and emits them, a batch of pairs at a time.
+ *
+ *   item's value = varint copies, varint (matches * 8 + named by row * 4 + kind), [row] */
+#include "operators/join/prober.h"
+
+#define KIND_MASK 3U
+#define NAMED_BY_ROW 4U
+#define MATCHES_SHIFT 3
+
+weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **opened, weir_error *err) {
+    const weir_join_config *config = env->node->config;
+    weir_keyed_layout layout = {.table_count = 3};
+    for (uint32_t side = 0; side < 2; side++)
+        layout.tables[side] =
+            (weir_keyed_table){weir_usual_row_bytes(config->stored_types[side]) + 20,
+                               config->plan.sides[side].ttl_ms, true};
+    layout.tables[WEIR_JOIN_SPARE_TABLE].ordered = true;
+    WEIR_TRY(weir_stateful_open(env, size_bytes, &layout, opened, err));
+    weir_prober *self = *opened;
+    self->config = config;
+    self->plan = &config->plan;
+    if (self->plan->condition) self->evaluator = weir_evaluator_new(self->plan->condition, NULL, 0);
+    return WEIR_OK;
+}
+
+void weir_prober_close(void *self) {
+    weir_prober *prober = self;
+    weir_evaluator_free(prober->evaluator);
+    weir_bytes_free(&prober->value);
+    weir_bytes_free(&prober->next_name);
+    weir_stateful_close(self);
+}
+
+bool weir_join_key_is_null(const weir_join_plan *plan, uint32_t side, const weir_batch *batch,
+                           uint32_t row) {
+    for (uint32_t i = 0; i < plan->key_count; i++)
+        if (weir_column_is_null(&batch->columns[plan->sides[side].keys[i]], row) &&
+            !(plan->null_safe && plan->null_safe[i]))
+            return true;
+    return false;
+}
+
+/* Stored rows */
+
+weir_stored_row weir_stored_row_read(weir_text name, weir_text value) {
+    weir_reader reader = weir_reader_of(value);
+    uint64_t copies = weir_reader_varint(&reader), word = weir_reader_varint(&reader);
+    weir_text rest = weir_reader_take(&reader, weir_reader_left(&reader));
+    return (weir_stored_row){.name = name,
+                             .row = word & NAMED_BY_ROW ? name : rest,
+                             .named_by_row = word & NAMED_BY_ROW,
+                             .kind = word & KIND_MASK,
+                             .copies = copies,
+                             .matches = word >> MATCHES_SHIFT};
+}
+
+static weir_text value_of(weir_prober *self, const weir_stored_row *row) {
+    weir_bytes *value = &self->value;
+    value->size = 0;
+    weir_bytes_put_varint(value, row->copies);
+    weir_bytes_put_varint(value, row->matches << MATCHES_SHIFT |
+                                     (row->named_by_row ? NAMED_BY_ROW : 0) | row->kind);
+    if (!row->named_by_row) weir_bytes_append(value, row->row.data, row->row.size);
+    return weir_bytes_text(value);
+}
+
+bool weir_prober_get(weir_prober *self, weir_entry *root, weir_text name, weir_stored_row *row) {
+    weir_text value;
+    if (!weir_ordered_get(self->stateful.state, root, name, &value)) return false;
+    *row = weir_stored_row_read(name, value);
+    return true;
+}
+
+void weir_prober_put(weir_prober *self, weir_entry *root, const weir_stored_row *row) {
+    weir_ordered_put(self->stateful.state, root, row->name, value_of(self, row));
+}
+
+int64_t weir_prober_append(weir_prober *self, weir_entry *root, weir_text prefix, weir_text row,
+                           uint8_t kind) {
+    weir_stored_row item = {.row = row, .kind = kind, .copies = 1};
+    return weir_ordered_append(self->stateful.state, root, prefix, value_of(self, &item));
+}
+
+bool weir_prober_count(weir_prober *self, weir_entry *root, weir_text row, bool retracts,
+                       weir_stored_row *item) {
+    *item = (weir_stored_row){.name = row, .row = row, .named_by_row = true};
+    if (!weir_prober_get(self, root, row, item) && retracts) {
+        weir_stateful_ignore_retraction(&self->stateful);
+        return false;
+    }
+    item->copies = retracts ? item->copies - 1 : item->copies + 1;
+    if (item->copies > 0)
+        weir_prober_put(self, root, item);
+    else
+        weir_ordered_remove(self->stateful.state, root, row);
+    return true;
+}
+
+/* Emitting */
+
+/* Puts the chosen rows of both sides next to each other, the left's first. */
+static weir_batch join_columns(weir_prober *self, const uint32_t *rows, const uint32_t *pairs,
+                               uint32_t count, bool left_only) {
+    weir_arena *scratch = self->stateful.env->scratch;
+    const weir_type *const *types = self->config->row_types;
+    weir_batch joined = {
+        .row_count = count,
+        .columns = WEIR_RAW(scratch, weir_column, (types[0]->field_count + types[1]->field_count))};
+    for (uint32_t side = 0; side < (left_only ? 1U : 2U); side++) {
+        const weir_column *from = side == self->side ? self->batch->columns : self->partner_columns;
+        const uint32_t *picks = side == self->side ? rows : pairs;
+        for (uint32_t i = 0; i < types[side]->field_count; i++)
+            joined.columns[joined.column_count++] =
+                picks ? weir_column_take(scratch, &from[i], picks, count) : from[i];
+    }
+    return joined;
+}
+
+static void flush(weir_prober *self) {
+    weir_env *env = self->stateful.env;
+    if (self->status == WEIR_OK) self->status = weir_keyed_status(self->stateful.state, self->err);
+    if (self->status == WEIR_OK && self->emitted_count > 0) {
+        weir_arena_mark mark = weir_arena_here(env->scratch);
+        weir_batch batch = join_columns(self, self->emitted_rows, self->emitted_pairs,
+                                        self->emitted_count, weir_join_is_filter(self->plan));
+        for (uint32_t i = 0; i < batch.column_count; i++)
+            batch.columns[i].type = env->node->row_type->fields[i].type;
+        for (uint32_t row = 0; row < batch.row_count && !batch.kinds; row++)
+            if (self->emitted_kinds[row] != WEIR_INSERT) batch.kinds = self->emitted_kinds;
+        self->status = weir_output_push(self->out, &batch, self->err);
+        weir_arena_rewind(env->scratch, mark);
+    }
+    self->emitted_count = 0;
+}
+
+void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint32_t pair) {
+    if (self->emitted_count == WEIR_BATCH_ROWS) flush(self);
+    self->emitted_rows[self->emitted_count] = row;
+    self->emitted_pairs[self->emitted_count] = pair;
+    self->emitted_kinds[self->emitted_count++] = (uint8_t)kind;
+}
+
+void weir_prober_pass_match(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair) {
+    (void)probe;
+    for (uint64_t i = 0; i < self->partners[pair].copies; i++)
+        weir_prober_emit(self, weir_batch_kind(self->batch, row), row, pair);
+}
+
+void weir_prober_pass_end(weir_prober *self, uint32_t row, weir_probe *probe) {
+    if (probe->matches == 0 && weir_join_pads(self->plan, WEIR_LEFT))
+        weir_prober_emit(self, weir_batch_kind(self->batch, row), row, WEIR_NO_ROW);
+}
+
+/* Probing */
+
+void weir_prober_take(weir_prober *self, const weir_batch *batch, uint32_t side) {
+    self->batch = batch;
+    self->side = side;
+    self->addresses = weir_stateful_addresses(&self->stateful, batch, self->plan->sides[side].keys,
+                                              self->plan->key_count);
+}
+
+weir_text *weir_prober_encode(weir_prober *self) {
+    return weir_rows_encode(self->stateful.env->scratch, self->batch->columns, NULL,
+                            self->config->stored_types[self->side]->field_count,
+                            self->batch->row_count);
+}
+
+/* Adds a row's partners to the pairs. False if they did not all fit. */
+static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t row,
+                       const weir_probe *probe) {
+    char time_name[8];
+    weir_text from =
+        probe->by_time ? weir_name_of_i64(probe->first_ms, time_name) : (weir_text){"", 0};
+    if (self->in_row) from = weir_bytes_text(&self->next_name);
+    self->in_row = false;
+    if (!probe->probes || !probe->partners) return true;
+    weir_cursor at;
+    for (bool found = weir_ordered_seek(self->stateful.state, probe->partners, from, &at); found;
+         found = weir_cursor_next(&at)) {
+        if (probe->by_time && weir_name_to_i64(at.name.data) > probe->last_ms) break;
+        if (self->pair_count == WEIR_BATCH_ROWS) {
+            self->in_row = true;
+            self->next_name.size = 0;
+            weir_bytes_append(&self->next_name, at.name.data, at.name.size);
+            return false;
+        }
+        if (kind->changes_partners) {
+            at.name = weir_stateful_copy(&self->stateful, at.name);
+            at.value = weir_stateful_copy(&self->stateful, at.value);
+        }
+        self->pair_rows[self->pair_count] = row;
+        self->partners[self->pair_count++] = weir_stored_row_read(at.name, at.value);
+    }
+    return true;
+}
+
+/* Decodes the partners, and lists the pairs that pass the condition; NULL means all. */
+static weir_status filter_pairs(weir_prober *self, const uint32_t **passed, uint32_t *count) {
+    weir_env *env = self->stateful.env;
+    const weir_type *type = self->config->stored_types[!self->side];
+    weir_text *rows = WEIR_RAW(env->scratch, weir_text, (self->pair_count + 1));
+    for (uint32_t i = 0; i < self->pair_count; i++) rows[i] = self->partners[i].row;
+    self->partner_columns = WEIR_RAW(env->scratch, weir_column, type->field_count);
+    WEIR_TRY(weir_stateful_decode(&self->stateful, type, rows, self->pair_count,
+                                  self->partner_columns, self->err));
+    *count = self->pair_count;
+    if (!self->evaluator || self->pair_count == 0) return WEIR_OK;
+    weir_batch pairs = join_columns(self, self->pair_rows, NULL, self->pair_count, false);
+    weir_evaluated result;
+    WEIR_TRY(weir_evaluate_in(self->evaluator, env, &pairs, &result, self->err));
+    *passed = result.rows;
+    *count = result.batch.row_count;
+    return WEIR_OK;
+}
+
+/* The rows from `row` up to `end_row` have all of their partners among the pairs, or behind them.
+ */
+static weir_status join_pairs(weir_prober *self, const weir_probe_class *kind, weir_probe *probes,
+                              uint32_t row, uint32_t end_row) {
+    const uint32_t *passed = NULL;
+    uint32_t count = 0;
+    WEIR_TRY(filter_pairs(self, &passed, &count));
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t pair = passed ? passed[i] : i;
+        for (; row < self->pair_rows[pair]; row++) kind->end(self, row, &probes[row]);
+        probes[row].matches++;
+        kind->match(self, row, &probes[row], pair);
+    }
+    for (; row < end_row; row++) kind->end(self, row, &probes[row]);
+    flush(self);
+    return self->status;
+}
+
+weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uint32_t *done_rows,
+                            weir_output *out, weir_error *err) {
+    weir_arena *scratch = self->stateful.env->scratch;
+    uint32_t row_count = self->batch->row_count, row = 0;
+    weir_entry **roots = WEIR_RAW(scratch, weir_entry *, row_count);
+    weir_probe *probes = WEIR_NEW(scratch, weir_probe, row_count);
+    weir_keyed_find(self->stateful.state, !self->side, self->addresses, row_count, roots);
+    if (self->in_row) probes[0] = self->paused;
+    self->out = out;
+    self->err = err;
+
+    /* Pages of partners pile up in the cache until the state is released, so a long probe stops now
+     * and then even if the output is not full. */
+    for (uint32_t round = 0; row < row_count; round++) {
+        if (done_rows && round > 0 && (round == 16 || weir_output_full(out))) break;
+        weir_arena_mark mark = weir_arena_here(scratch);
+        uint32_t first_row = row;
+        for (self->pair_count = 0; row < row_count; row++) {
+            probes[row].partners = roots[row];
+            if (!self->in_row) kind->start(self, row, &probes[row]);
+            if (!gather_row(self, kind, row, &probes[row])) break;
+        }
+        WEIR_TRY(join_pairs(self, kind, probes, first_row, row));
+        weir_arena_rewind(scratch, mark);
+    }
+    if (row == row_count) return WEIR_OK;
+    self->paused = probes[row];
+    *done_rows = row;
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err));
+    return WEIR_AGAIN;
+}
+
+/* Waiting rows */
+
+weir_waiting_rows weir_waiting_rows_new(weir_prober *self) {
+    weir_arena *scratch = self->stateful.env->scratch;
+    return (weir_waiting_rows){WEIR_RAW(scratch, weir_text, WEIR_BATCH_ROWS),
+                               WEIR_RAW(scratch, uint8_t, WEIR_BATCH_ROWS), 0};
+}
+
+bool weir_waiting_rows_take(weir_prober *self, weir_entry *root, int64_t last,
+                            weir_waiting_rows *into) {
+    weir_keyed *state = self->stateful.state;
+    weir_cursor first;
+    while (weir_ordered_seek(state, root, (weir_text){"", 0}, &first) &&
+           weir_name_to_i64(first.name.data) <= last) {
+        weir_stored_row item = weir_stored_row_read(first.name, first.value);
+        /* A snapshot may follow this batch, so an update's second half must fit too. */
+        if (into->count + (item.kind == WEIR_UPDATE_BEFORE) >= WEIR_BATCH_ROWS) return false;
+        into->rows[into->count] = weir_stateful_copy(&self->stateful, item.row);
+        into->kinds[into->count++] = item.kind;
+        weir_ordered_remove(state, root, weir_stateful_copy(&self->stateful, first.name));
+    }
+    return true;
+}
+
+weir_status weir_waiting_rows_probe(weir_prober *self, const weir_waiting_rows *waiting,
+                                    const weir_probe_class *kind, weir_output *out,
+                                    weir_error *err) {
+    if (waiting->count == 0) return WEIR_OK;
+    weir_arena *scratch = self->stateful.env->scratch;
+    const weir_type *type = self->config->row_types[WEIR_LEFT];
+    weir_batch *batch = WEIR_NEW(scratch, weir_batch, 1);
+    *batch = (weir_batch){.row_count = waiting->count,
+                          .column_count = type->field_count,
+                          .columns = WEIR_RAW(scratch, weir_column, type->field_count),
+                          .kinds = waiting->kinds};
+    WEIR_TRY(weir_stateful_decode(&self->stateful, type, waiting->rows, waiting->count,
+                                  batch->columns, err));
+    weir_prober_take(self, batch, WEIR_LEFT);
+    return weir_prober_run(self, kind, NULL, out, err);
+}

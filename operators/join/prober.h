@@ -1,0 +1,145 @@
+/* prober.h: pairs a batch of one side's rows with the rows that the other side has stored, and
+ * emits the joined rows that a join asks for. The condition runs on a batch of pairs at a time.
+ *   (1) For each row in turn, a join hears `match` for each partner that passes the condition, and
+ *       then `end`. It may hear `start` for later rows before that.
+ *   (2) No partner is added or removed while a batch is probed. */
+#ifndef WEIR_JOIN_PROBER_H
+#define WEIR_JOIN_PROBER_H
+
+#include "operators/expr/eval.h"
+#include "operators/join/join.h"
+#include "operators/stateful.h"
+#include "state/keyed/ordered.h"
+
+/* A join node's config. */
+typedef struct {
+    weir_join_plan plan;
+    const weir_type *row_types[2];
+    const weir_type *stored_types[2]; /* The same, or no columns where none is ever read. */
+} weir_join_config;
+
+enum { WEIR_LEFT, WEIR_RIGHT };
+
+static inline bool weir_join_is_filter(const weir_join_plan *plan) {
+    return plan->kind == WEIR_JOIN_SEMI || plan->kind == WEIR_JOIN_ANTI;
+}
+
+/* Whether a row of that side appears with NULLs when it has no partner. */
+static inline bool weir_join_pads(const weir_join_plan *plan, uint32_t side) {
+    return plan->kind == WEIR_JOIN_FULL ||
+           plan->kind == (side == WEIR_LEFT ? WEIR_JOIN_LEFT : WEIR_JOIN_RIGHT);
+}
+
+/* Whether a key is NULL where that matches nothing. */
+bool weir_join_key_is_null(const weir_join_plan *plan, uint32_t side, const weir_batch *batch,
+                           uint32_t row);
+
+/* An item under a join key. One that must be found by its row is named by it; for any other, a name
+ * that starts with a time lets a probe choose by time. */
+typedef struct {
+    weir_text name, row;
+    bool named_by_row;
+    uint8_t kind;
+    uint64_t copies;
+    uint64_t matches; /* How many of the other side's items it joins, where a join keeps count. */
+} weir_stored_row;
+
+weir_stored_row weir_stored_row_read(weir_text name, weir_text value);
+
+typedef struct {
+    weir_entry *partners; /* The root of the other side's items for its key, or NULL. */
+    bool probes, by_time; /* `start` sets these, and the times if so. */
+    int64_t first_ms, last_ms;
+    uint64_t matches; /* So far. */
+
+    /* For the join's own use. */
+    bool ignored, changes_items, was_matched, stored;
+    int64_t time_ms, number;
+} weir_probe;
+
+typedef struct weir_prober weir_prober;
+
+typedef struct {
+    void (*start)(weir_prober *self, uint32_t row, weir_probe *probe);
+    void (*match)(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair);
+    void (*end)(weir_prober *self, uint32_t row, weir_probe *probe);
+    bool changes_partners; /* `match` may write to the partners' items. */
+} weir_probe_class;
+
+/* The first member of a join's operator. Tables 0 and 1 hold the two sides' rows. */
+struct weir_prober {
+    weir_stateful stateful;
+    const weir_join_plan *plan;
+    const weir_join_config *config;
+
+    /* The batch in hand. */
+    const weir_batch *batch;
+    uint32_t side;
+    const weir_address *addresses;
+    weir_stored_row partners[WEIR_BATCH_ROWS]; /* By pair. */
+
+    /* The rest is private. */
+    weir_evaluator *evaluator;
+    weir_bytes value;
+    weir_output *out;
+    weir_status status;
+    weir_error *err;
+    uint32_t pair_rows[WEIR_BATCH_ROWS], pair_count;
+    weir_column *partner_columns;
+    uint32_t emitted_rows[WEIR_BATCH_ROWS], emitted_pairs[WEIR_BATCH_ROWS], emitted_count;
+    uint8_t emitted_kinds[WEIR_BATCH_ROWS];
+    bool in_row; /* A row's partners are not all gathered; the next has `next_name`. */
+    weir_bytes next_name;
+    weir_probe paused;
+};
+
+/* Table 2 is ordered too, for timers or whatever else the join needs. */
+#define WEIR_JOIN_SPARE_TABLE 2
+
+weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **self, weir_error *err);
+void weir_prober_close(void *self);
+
+/* Sets `batch`, `side` and `addresses`. */
+void weir_prober_take(weir_prober *self, const weir_batch *batch, uint32_t side);
+/* Each row of the batch in hand, as its side stores it. */
+weir_text *weir_prober_encode(weir_prober *self);
+/* Probes the batch in hand. Given `done_rows`, it may stop as an operator's `process` does. */
+weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uint32_t *done_rows,
+                            weir_output *out, weir_error *err);
+/* From `match` or `end`. WEIR_NO_ROW for either half gives NULLs. */
+void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint32_t pair);
+
+/* For a join whose left rows pass through: emits each pair, or else a left join's padded row. */
+void weir_prober_pass_match(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair);
+void weir_prober_pass_end(weir_prober *self, uint32_t row, weir_probe *probe);
+
+bool weir_prober_get(weir_prober *self, weir_entry *root, weir_text name, weir_stored_row *row);
+void weir_prober_put(weir_prober *self, weir_entry *root, const weir_stored_row *row);
+/* Stores one copy of a row under `prefix` and a number, which it returns. */
+int64_t weir_prober_append(weir_prober *self, weir_entry *root, weir_text prefix, weir_text row,
+                           uint8_t kind);
+/* Adds or retracts a copy of a row that is named by itself, and gives the item as it now is. False
+ * if there was none to retract. */
+bool weir_prober_count(weir_prober *self, weir_entry *root, weir_text row, bool retracts,
+                       weir_stored_row *item);
+
+/* Left rows that were stored to be joined later. */
+typedef struct {
+    weir_text *rows;
+    uint8_t *kinds;
+    uint32_t count;
+} weir_waiting_rows;
+
+weir_waiting_rows weir_waiting_rows_new(weir_prober *self);
+/* Moves a root's first rows there, as far as a name that starts with `last`. False if some found no
+ * room. */
+bool weir_waiting_rows_take(weir_prober *self, weir_entry *root, int64_t last,
+                            weir_waiting_rows *into);
+weir_status weir_waiting_rows_probe(weir_prober *self, const weir_waiting_rows *waiting,
+                                    const weir_probe_class *kind, weir_output *out,
+                                    weir_error *err);
+
+extern const weir_operator_class weir_regular_join_operator, weir_interval_join_operator,
+    weir_temporal_join_operator, weir_lookup_join_operator, weir_lookup_table_operator;
+
+#endif

@@ -1,0 +1,123 @@
+/* temporal.c: joins each left row with the version of its key that held at its event time.
+ *   (1) A left row waits until the watermark reaches it, so the answer does not depend on how fast
+ *       either side is read. A late one is joined at once, with what is still known.
+ *   (2) The right side is each key's versions, named by their times. A deletion is a version too.
+ *   (3) A timer at some time joins the key's rows up to then, and forgets the versions that no
+ * later row can need. */
+#include "operators/join/prober.h"
+
+static const weir_text nothing = {"", 0};
+
+static void start(weir_prober *self, uint32_t row, weir_probe *probe) {
+    const weir_column *times = &self->batch->columns[self->plan->sides[WEIR_LEFT].time_column];
+    weir_cursor version;
+    char name[8];
+    if (!probe->partners || weir_column_is_null(times, row) ||
+        !weir_ordered_seek_back(self->stateful.state, probe->partners,
+                                weir_name_of_i64(times->i64[row], name), &version))
+        return;
+    probe->probes = weir_stored_row_read(version.name, version.value).kind != WEIR_DELETE;
+    probe->by_time = true;
+    probe->first_ms = probe->last_ms = weir_name_to_i64(version.name.data);
+}
+
+static const weir_probe_class as_of = {start, weir_prober_pass_match, weir_prober_pass_end, false};
+
+/* An upsert's delete may have only its key. It then follows all that is known. */
+static int64_t time_of_untimed(weir_prober *self, weir_entry *root) {
+    weir_cursor last;
+    int64_t time_ms = self->stateful.env->watermark_ms;
+    if (self->side == WEIR_RIGHT && weir_ordered_last(self->stateful.state, root, &last))
+        time_ms = WEIR_MAX(time_ms, weir_name_to_i64(last.name.data));
+    return time_ms == WEIR_TIME_MAX ? time_ms : time_ms + 1;
+}
+
+/* Whether it needs a timer. */
+static bool add_version(weir_prober *self, weir_entry *root, weir_text time, weir_text row,
+                        uint8_t kind) {
+    if (kind == WEIR_UPDATE_BEFORE) return false;
+    weir_stored_row version = {.name = time, .row = row, .kind = kind, .copies = 1};
+    weir_prober_put(self, root, &version);
+    return kind == WEIR_DELETE || weir_ordered_count(root) > 1;
+}
+
+static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
+    (void)out;
+    weir_prober *self = opened;
+    weir_env *env = self->stateful.env;
+    const weir_batch *batch = in->batch;
+    const weir_column *times = &batch->columns[self->plan->sides[in->index].time_column];
+    weir_prober_take(self, batch, in->index);
+    const weir_text *rows = weir_prober_encode(self);
+    weir_entry **roots =
+        weir_stateful_fetch(&self->stateful, in->index, self->addresses, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (in->index == WEIR_RIGHT && weir_join_key_is_null(self->plan, WEIR_RIGHT, batch, row))
+            continue;
+        char name[8];
+        int64_t time_ms =
+            weir_column_is_null(times, row) ? time_of_untimed(self, roots[row]) : times->i64[row];
+        weir_text time = weir_name_of_i64(time_ms, name);
+        uint8_t kind = weir_batch_kind(batch, row);
+        bool needs_timer = in->index == WEIR_LEFT
+                               ? weir_prober_append(self, roots[row], time, rows[row], kind) == 0
+                               : add_version(self, roots[row], time, rows[row], kind);
+        if (needs_timer)
+            weir_timers_set(self->stateful.timers, (weir_timer){time_ms, self->addresses[row].key,
+                                                                weir_key_group(roots[row]->hash)});
+        if (time_ms <= env->watermark_ms) env->wake_at_ms = env->now_ms;
+    }
+    return weir_keyed_release(self->stateful.state, err);
+}
+
+static void forget_versions(weir_prober *self, weir_entry *root, int64_t time_ms) {
+    weir_keyed *state = self->stateful.state;
+    for (weir_cursor at; weir_ordered_seek(state, root, nothing, &at);) {
+        int64_t first_ms = weir_name_to_i64(at.name.data);
+        bool is_deletion = weir_stored_row_read(at.name, at.value).kind == WEIR_DELETE;
+        bool is_replaced = weir_cursor_next(&at) && weir_name_to_i64(at.name.data) <= time_ms;
+        if (first_ms > time_ms || !(is_deletion || is_replaced)) return;
+        char name[8];
+        weir_ordered_remove(state, root, weir_name_of_i64(first_ms, name));
+    }
+}
+
+static weir_status advance(void *opened, weir_output *out, weir_error *err) {
+    weir_prober *self = opened;
+    weir_stateful *stateful = &self->stateful;
+    weir_env *env = stateful->env;
+    weir_waiting_rows waiting = weir_waiting_rows_new(self);
+    weir_timer *timers = WEIR_RAW(env->scratch, weir_timer, WEIR_BATCH_ROWS);
+    weir_address *addresses = WEIR_RAW(env->scratch, weir_address, WEIR_BATCH_ROWS);
+    size_t count = 0;
+    bool has_room = true;
+    while (has_room &&
+           weir_timers_take(stateful->timers, env->watermark_ms, env->scratch, &timers[count])) {
+        addresses[count] = weir_address_of(0, timers[count].key);
+        weir_entry *root = *weir_stateful_fetch(stateful, WEIR_LEFT, &addresses[count], 1);
+        has_room = weir_waiting_rows_take(self, root, timers[count].time_ms, &waiting);
+        if (!has_room) weir_timers_set(stateful->timers, timers[count]);
+        has_room &= ++count < WEIR_BATCH_ROWS;
+    }
+    WEIR_TRY(weir_waiting_rows_probe(self, &waiting, &as_of, out, err));
+    weir_entry **versions = weir_stateful_fetch(stateful, WEIR_RIGHT, addresses, count);
+    for (size_t i = 0; i < count; i++) forget_versions(self, versions[i], timers[i].time_ms);
+    WEIR_TRY(weir_keyed_release(stateful->state, err));
+    if (has_room) return WEIR_OK;
+    out->watermark_ms = WEIR_MIN(out->watermark_ms, weir_timers_next_ms(stateful->timers) - 1);
+    return WEIR_AGAIN;
+}
+
+static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
+    WEIR_TRY(weir_prober_open(env, sizeof(weir_prober), opened, err));
+    weir_stateful *stateful = *opened;
+    stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
+    return WEIR_OK;
+}
+
+const weir_operator_class weir_temporal_join_operator = {.name = "temporal join",
+                                                         .open = open_join,
+                                                         .process = process,
+                                                         .advance = advance,
+                                                         WEIR_STATEFUL_CALLBACKS,
+                                                         .close = weir_prober_close};
