@@ -1,0 +1,107 @@
+/* changelog_test.c: deduplication, and upserts in both directions. */
+#include "tests/support/harness.h"
+
+#include "operators/changelog/changelog.h"
+
+#define FIELDS "k STRING, v STRING, ts TIMESTAMP(3)"
+
+static const uint32_t column_k[] = {0}, column_v[] = {1};
+
+static void check_dedup(weir_dedup_plan plan, const char *script) {
+    weir_graph *graph = weir_graph_new();
+    plan.keys = column_k;
+    plan.key_count = 1;
+    plan.time_column = 2;
+    weir_dedup_add(graph, harness_input(graph, FIELDS), &plan);
+    harness_check(graph, script);
+}
+
+static void check_upsert(weir_upsert_plan plan, const char *script) {
+    weir_graph *graph = weir_graph_new();
+    plan.keys = column_k;
+    plan.key_count = 1;
+    weir_upsert_add(graph, harness_input(graph, FIELDS), &plan);
+    harness_check(graph, script);
+}
+
+static void the_first_arrival_counts_until_it_expires(void **unused) {
+    (void)unused;
+    check_dedup((weir_dedup_plan){WEIR_KEEP_FIRST, .ttl_ms = 100},
+                "> a, 1, 9; a, 2, 1; NULL, 3, 0\n< a, 1, 9; NULL, 3, 0\n"
+                "clock 99\n> a, 4, 0; NULL, 5, 0\n"
+                "clock 100\n> a, 6, 0\n< a, 6, 0\n");
+}
+
+static void the_first_in_event_time_waits_for_the_watermark(void **unused) {
+    (void)unused;
+    check_dedup((weir_dedup_plan){WEIR_KEEP_FIRST, .event_time = true},
+                "> a, 1, 20; a, 2, 10; a, tie, 10; b, 3, 30\n"
+                "watermark 9\n"
+                "watermark 20\n< a, 2, 10\n"
+                "> a, 4, 25; c, late, 19; d, just, 20\n< d, just, 20\n"
+                "late 1\n"
+                "end\n< b, 3, 30\n");
+}
+
+static void the_last_replaces_those_before(void **unused) {
+    (void)unused;
+    check_dedup(
+        (weir_dedup_plan){WEIR_KEEP_LAST, .event_time = true},
+        "ordered\n> a, 1, 20; a, old, 10\n< a, 1, 20\n"
+        "> a, a value that outgrows the room which its entry has for one, 20; a, 3, 21\n"
+        "< -U a, 1, 20; +U a, a value that outgrows the room which its entry has for one, 20\n"
+        "< -U a, a value that outgrows the room which its entry has for one, 20\n"
+        "< +U a, 3, 21\n");
+    check_dedup((weir_dedup_plan){WEIR_KEEP_LAST, .event_time = true, .omit_before = true},
+                "ordered\n> a, 1, 20; a, old, 10\n< a, 1, 20\n> a, 2, 20\n< +U a, 2, 20\n");
+    check_dedup((weir_dedup_plan){.keep = WEIR_KEEP_LAST},
+                "ordered\n> a, 1, 20; a, 1, 20\n< a, 1, 20\n"
+                "> a, 2, 10\n< -U a, 1, 20; +U a, 2, 10\n");
+}
+
+static void upserts_become_whole_changes(void **unused) {
+    (void)unused;
+    check_dedup((weir_dedup_plan){.keep = WEIR_KEEP_UPSERTED},
+                "ordered\n> +U a, 1, 0; -D b, NULL, NULL\n< a, 1, 0\n"
+                "> +U a, 2, 0\n< -U a, 1, 0; +U a, 2, 0\n"
+                "> -D a, NULL, NULL\n< -D a, 2, 0\nheld 0\n");
+}
+
+static void an_update_is_never_a_delete_and_an_insert(void **unused) {
+    (void)unused;
+    for (int materialise = 0; materialise < 2; materialise++)
+        check_upsert((weir_upsert_plan){.materialise = materialise},
+                     "ordered\n> a, 1, 0\n< a, 1, 0\n"
+                     "> -U a, 1, 0; +U a, 2, 0; -D a, 2, 0; a, 3, 0\n< +U a, 2, 0; +U a, 3, 0\n"
+                     "> -U a, 3, 0; b, 3, 0\n< -D a, 3, 0; b, 3, 0\n");
+}
+
+static void changes_out_of_order_leave_the_right_row(void **unused) {
+    (void)unused;
+    check_upsert((weir_upsert_plan){.materialise = true},
+                 "ordered\n> a, 1, 0; a, 2, 0; a, 3, 0\n< a, 1, 0; +U a, 2, 0; +U a, 3, 0\n"
+                 "> -U a, 1, 0; -D a, absent, 0\n"
+                 "> -D a, 3, 0\n< +U a, 2, 0\n"
+                 "> -D a, 2, 0\n< -D a, 2, 0\nheld 0\n");
+}
+
+static void an_identity_matches_rows_that_are_not_deterministic(void **unused) {
+    (void)unused;
+    check_upsert((weir_upsert_plan){.materialise = true, column_v, 1},
+                 "ordered\n> a, x, 1; a, y, 2; +U a, y, 3\n< a, x, 1; +U a, y, 2; +U a, y, 3\n"
+                 "> -D a, y, 4\n< +U a, x, 1\n"
+                 "> -D a, x, 5\n< -D a, x, 5\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_arrival_counts_until_it_expires),
+        cmocka_unit_test(the_first_in_event_time_waits_for_the_watermark),
+        cmocka_unit_test(the_last_replaces_those_before),
+        cmocka_unit_test(upserts_become_whole_changes),
+        cmocka_unit_test(an_update_is_never_a_delete_and_an_insert),
+        cmocka_unit_test(changes_out_of_order_leave_the_right_row),
+        cmocka_unit_test(an_identity_matches_rows_that_are_not_deterministic),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
