@@ -35,7 +35,7 @@ static const weir_text nothing = {"", 0};
 static weir_text row_at(const ranking *self, const weir_cursor *at) {
     if (!self->plan->retracts) return at->value;
     weir_reader reader = weir_reader_of(at->value);
-    size_t size = WEIR_MIN((size_t)weir_reader_varint(&reader), at->name.size);
+    size_t size = weir_reader_varint(&reader);
     return (weir_text){at->name.data + at->name.size - NUMBER_BYTES - size, size};
 }
 
