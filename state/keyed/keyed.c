@@ -151,7 +151,9 @@ static void find_shards(weir_keyed *state, uint32_t table, const weir_address *a
     }
 }
 
-static void prefetch_entry(const weir_shard *shard, uint64_t hash) {
+/* As a call, a compiler finds that it has no effect, and leaves it out. */
+__attribute__((always_inline)) static inline void prefetch_entry(const weir_shard *shard,
+                                                                 uint64_t hash) {
     const weir_bucket *bucket = &shard->buckets[hash & shard->mask];
     if (bucket->hash != hash) bucket = &shard->buckets[(hash + 1) & shard->mask];
     const char *entry = bucket->hash == hash ? (const char *)bucket->entry : shard->next;
@@ -170,7 +172,12 @@ static void look_in_cache(weir_keyed *state, uint32_t table, const weir_address 
         weir_shard *shard = shards[i];
         entries[i] = shard ? weir_shard_find(shard, address->hash, address->key) : NULL;
         if (entries[i]) {
-            entries[i]->flags |= WEIR_ENTRY_HOT;
+            weir_entry *entry = entries[i];
+            entry->flags |= WEIR_ENTRY_HOT;
+            if (entry->size <= entry->room_bytes) continue;
+            __builtin_prefetch(entry->value); /* A page is read from both of its ends. */
+            __builtin_prefetch(entry->value + entry->size - 1);
+            __builtin_prefetch(entry->value + entry->size - WEIR_MIN(entry->size, 65));
         } else if (shard) {
             bool on_disk = weir_slot_is_on_disk(shard->slot, shard->group);
             if (create || on_disk)
