@@ -206,10 +206,13 @@ static bool emit_partition(ranking *self, weir_entry *root, size_t *budget) {
     return true;
 }
 
-static weir_status finish(void *opened, weir_output *out, weir_error *err) {
+static weir_status advance(void *opened, weir_output *out, weir_error *err) {
     ranking *self = opened;
     weir_scan *scan = &self->final_scan;
-    if (!self->plan->final_only) return WEIR_OK;
+    if (!self->plan->final_only) return weir_stateful_advance(self, out, err);
+    out->watermark_ms = WEIR_TIME_MIN; /* The final rows have any time. */
+    if (self->stateful.env->watermark_ms < WEIR_TIME_MAX)
+        return weir_stateful_advance(self, out, err);
     start_emitting(self, out, err);
     for (size_t budget = WEIR_BATCH_ROWS; budget > 0 && !scan->done;) {
         weir_entry *roots[PARTITIONS_AT_ONCE];
@@ -222,7 +225,10 @@ static weir_status finish(void *opened, weir_output *out, weir_error *err) {
         }
     }
     WEIR_TRY(weir_emitter_finish(&self->emitter));
-    return scan->done ? WEIR_OK : WEIR_AGAIN;
+    if (!scan->done) return WEIR_AGAIN;
+    *scan = weir_scan_of_slot(0, 0);
+    out->watermark_ms = WEIR_TIME_MAX;
+    return WEIR_OK;
 }
 
 static weir_status open_ranking(weir_env *env, void **opened, weir_error *err) {
@@ -247,8 +253,8 @@ static void close_ranking(void *opened) {
 static const weir_operator_class rank_operator = {.name = "rank",
                                                   .open = open_ranking,
                                                   .process = process,
-                                                  .advance = weir_stateful_advance,
-                                                  .finish = finish,
+                                                  .advance = advance,
+                                                  .finish = advance,
                                                   WEIR_STATEFUL_CALLBACKS,
                                                   .close = close_ranking};
 

@@ -28,7 +28,7 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
     state->eviction_walk = WEIR_WALK_START;
     state->sweep = weir_scan_of_slot(0, INT64_MIN);
     state->swept_ms = WEIR_TIME_MIN;
-    weir_memory_join(&env->run->memory, WEIR_MEMORY_STATE_CACHE);
+    weir_keyed_join_pool(state);
 
     if (weir_keyed_restore(state, err) != WEIR_OK) {
         weir_keyed_close(state);

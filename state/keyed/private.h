@@ -13,12 +13,17 @@ typedef enum {
     WEIR_RENEW_INTO_DISK,   /* Every stale entry is written back, and then the disk is copied. */
 } weir_renewal;
 
+typedef struct weir_cache_pool weir_cache_pool;
+
 struct weir_keyed {
     weir_cache cache;
     weir_env *env;
     weir_keyed_table tables[WEIR_STORED_TABLES];
     uint32_t first_group, end_group;
     int64_t marks[WEIR_KEY_GROUPS][WEIR_KEYED_MARKS];
+
+    weir_cache_pool *pool;
+    uint64_t reported_bytes;
 
     weir_workdir workdir;
     weir_disk *disk; /* NULL until something is evicted. */
@@ -71,9 +76,15 @@ void weir_keyed_drop_groups(weir_keyed *state, weir_slot *slot, uint32_t first_g
 void weir_keyed_log(weir_keyed *state, weir_shard *shard, weir_entry *entry);
 void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *entry);
 void weir_keyed_log_dirty(weir_keyed *state);
-uint64_t weir_keyed_cache_limit(weir_keyed *state);
 /* Frees the litter, and evicts down to `limit_bytes` even if that means waiting for the disk. */
 void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes);
+
+/* budget.c */
+
+void weir_keyed_join_pool(weir_keyed *state);
+/* What the cache may hold for now. It also sets how much of the delta stays in memory. */
+uint64_t weir_keyed_cache_limit(weir_keyed *state);
+void weir_keyed_report_use(weir_keyed *state);
 
 /* expiry.c */
 

@@ -16,14 +16,6 @@ typedef struct {
     weir_disk *source; /* The part's base, while it is copied from. */
 } restoring;
 
-static void *create_total(weir_run *run) {
-    (void)run;
-    return weir_calloc(1, sizeof(atomic_uint_fast64_t));
-}
-
-/* The bytes that the run's states have restored into their caches. */
-static const weir_shared_class restored_total = {create_total, free};
-
 static void apply_drop(restoring *self, const weir_change *drop) {
     weir_keyed *state = self->state;
     weir_slot *slot = weir_cache_find_slot(&state->cache, drop->table, drop->address.slot);
@@ -154,12 +146,7 @@ static weir_status restore_part(restoring *self, const weir_part *part, weir_are
 
 weir_status weir_keyed_restore(weir_keyed *state, weir_error *err) {
     weir_env *env = state->env;
-    atomic_uint_fast64_t *total = weir_run_shared(env->run, &restored_total);
-    uint64_t share = weir_memory_share(&env->run->memory, WEIR_MEMORY_STATE_CACHE);
-    uint64_t left = share - WEIR_MIN(share, atomic_load(total));
-    uint64_t limit_bytes = weir_keyed_cache_limit(state);
-    restoring self = {state, .limit_bytes = WEIR_MIN(limit_bytes, WEIR_MAX(left, limit_bytes / 8))};
-
+    restoring self = {state, .limit_bytes = weir_keyed_cache_limit(state)};
     weir_arena arena = {0};
     weir_status status = WEIR_OK;
     bool rescaled = false;
@@ -173,6 +160,5 @@ weir_status weir_keyed_restore(weir_keyed *state, weir_error *err) {
 
     weir_keyed_trim(state, self.limit_bytes);
     if (rescaled) weir_keyed_start_chain(state);
-    atomic_fetch_add(total, state->cache.bytes);
     return weir_keyed_status(state, err);
 }

@@ -9,9 +9,6 @@
 #include "state/keyed/private.h"
 
 #define LITTER_BYTES_MIN 1024
-/* Of the allowance, the delta has one such part, and may take twice that as its buffer grows. */
-#define DELTA_PARTS 16
-#define DELTA_MEMORY_BYTES_MAX ((uint64_t)32 << 20)
 
 static weir_change change_of(const weir_shard *shard, weir_entry *entry) {
     weir_change change = {weir_entry_exists(entry) ? WEIR_CHANGE_PUT : WEIR_CHANGE_REMOVE,
@@ -101,16 +98,10 @@ static void evict(weir_keyed *state, uint64_t limit_bytes) {
     if (state->disk) state->disk_entry_count = weir_disk_entry_count(state->disk);
 }
 
-uint64_t weir_keyed_cache_limit(weir_keyed *state) {
-    uint64_t allowance = weir_memory_allowance(&state->env->run->memory, WEIR_MEMORY_STATE_CACHE);
-    uint64_t delta_bytes = WEIR_MIN(allowance / DELTA_PARTS, DELTA_MEMORY_BYTES_MAX);
-    state->delta.memory_bytes_max = delta_bytes - WEIR_MIN(delta_bytes, state->unstored_bytes);
-    return allowance - 2 * delta_bytes;
-}
-
 void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes) {
     free_litter(state);
     if (state->cache.bytes > limit_bytes) evict(state, limit_bytes);
+    weir_keyed_report_use(state);
     weir_counter_set(&state->env->counters->rows_held,
                      (int64_t)(state->cache.live_count + state->disk_entry_count));
 }
