@@ -1,8 +1,9 @@
 /* interval.c: the join of rows whose times are near. Rows are named by their time and a number.
  *   (1) A row is kept until time passes that of the last partner that it could have. An outer
- * side's row that found none is emitted then. (2) Each side of a key has a timer for its earliest
- * row. Its key is the side, then the join key. (3) The watermark that is passed on stays below the
- * time of every row that is kept. */
+ *       side's row that found none is emitted then.
+ *   (2) Each side of a key has a timer for its earliest row. Its key is the side, then the join
+ *       key.
+ *   (3) The watermark that is passed on stays below the time of every row that is kept. */
 #include "operators/join/prober.h"
 
 typedef struct {
@@ -18,8 +19,7 @@ static int64_t add_saturating(int64_t a, int64_t b) {
     return b < 0 ? WEIR_TIME_MIN : WEIR_TIME_MAX;
 }
 
-/* How much later than a row of this side its partner may be; and the negative of how much earlier.
- */
+/* How much later than a row of this side its partner may be. It may be negative. */
 static int64_t reach_ms(const weir_join_plan *plan, uint32_t side) {
     return side == WEIR_LEFT ? -plan->lower_ms : plan->upper_ms;
 }

@@ -214,8 +214,7 @@ static weir_status filter_pairs(weir_prober *self, const uint32_t **passed, uint
     return WEIR_OK;
 }
 
-/* The rows from `row` up to `end_row` have all of their partners among the pairs, or behind them.
- */
+/* The rows from `row` up to `end_row` have no more partners to come. */
 static weir_status join_pairs(weir_prober *self, const weir_probe_class *kind, weir_probe *probes,
                               uint32_t row, uint32_t end_row) {
     const uint32_t *passed = NULL;

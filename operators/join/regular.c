@@ -3,8 +3,9 @@
  * A side that only inserts is a list, so a row costs an append. A side that retracts is a set of
  * rows with a count of copies.
  *   (1) A row whose own presence in the result depends on having a partner counts its matches:
- * those of an outer side, and the left's in a semi or anti join. (2) A row whose key matches
- * nothing is not stored. (3) The retraction of a row that is not held changes nothing. */
+ *       those of an outer side, and the left's in a semi or anti join.
+ *   (2) A row whose key matches nothing is not stored.
+ *   (3) The retraction of a row that is not held changes nothing. */
 #include "operators/join/prober.h"
 
 typedef struct {

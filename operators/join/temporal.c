@@ -3,7 +3,7 @@
  *       either side is read. A late one is joined at once, with what is still known.
  *   (2) The right side is each key's versions, named by their times. A deletion is a version too.
  *   (3) A timer at some time joins the key's rows up to then, and forgets the versions that no
- * later row can need. */
+ *       later row can need. */
 #include "operators/join/prober.h"
 
 static const weir_text nothing = {"", 0};

@@ -1,7 +1,7 @@
 /* rank.h: Top-N, LIMIT and sorting as a planner sees them.
  *   (1) The plan and its arrays are copied.
- *   (2) Inserts that tie keep their order of arrival. Where rows retract, ties have a fixed order.
- */
+ *   (2) Inserts that tie keep their order of arrival. Where rows retract, ties have a fixed
+ *       order. */
 #ifndef WEIR_RANK_H
 #define WEIR_RANK_H
 

@@ -38,12 +38,8 @@ static size_t packed_bytes(size_t key_size, uint16_t flags, size_t room_bytes) {
     return sizeof(weir_entry) + (key_size + 7) / 8 * 8 + stamp_bytes + room_bytes;
 }
 
-static char *room_of(weir_entry *entry) {
-    return (char *)entry + packed_bytes(entry->key_size, entry->flags, 0);
-}
-
 static size_t *heap_block(weir_entry *entry) {
-    return entry->value == room_of(entry) ? NULL : (size_t *)entry->value - 1;
+    return entry->flags & WEIR_ENTRY_ON_HEAP ? (size_t *)entry->value - 1 : NULL;
 }
 
 static size_t footprint(weir_entry *entry) {
@@ -92,6 +88,7 @@ static void move_value_to_heap(weir_cache *cache, weir_shard *shard, weir_entry 
     memcpy(block + 1, entry->value, WEIR_MIN(entry->size, size));
     free_heap_value(cache, shard, entry);
     entry->value = (char *)(block + 1);
+    entry->flags |= WEIR_ENTRY_ON_HEAP;
     shard->entry_bytes += capacity;
     shard->heap_count++;
 }
@@ -165,7 +162,7 @@ static void add_chunk(weir_cache *cache, weir_shard *shard, size_t entry_bytes) 
 weir_entry *weir_shard_add(weir_cache *cache, weir_shard *shard, uint64_t hash, weir_text key) {
     const weir_slot *slot = shard->slot;
     size_t size_bytes = packed_bytes(key.size, slot->entry_flags, slot->room_bytes);
-    if (size_bytes > shard->left_bytes) add_chunk(cache, shard, size_bytes);
+    if (!shard->next || size_bytes > shard->left_bytes) add_chunk(cache, shard, size_bytes);
     weir_entry *entry = (weir_entry *)shard->next;
     shard->next += size_bytes;
     shard->left_bytes -= (uint32_t)size_bytes;
@@ -232,7 +229,6 @@ static void move_entry(weir_cache *cache, weir_shard *from, weir_entry *entry, w
     const size_t *block = heap_block(entry);
     if (block) {
         copy->value = entry->value;
-        entry->value = room_of(entry);
         from->heap_count--;
         to->heap_count++;
         to->entry_bytes += *block;
@@ -244,6 +240,7 @@ static void move_entry(weir_cache *cache, weir_shard *from, weir_entry *entry, w
     if (entry->flags & WEIR_ENTRY_STAMPED) *weir_entry_stamp(copy) = *weir_entry_stamp(entry);
     if (entry->flags & WEIR_ENTRY_DIRTY) weir_entry_make_dirty(cache, copy);
     if (weir_entry_exists(entry)) count_in(cache, to, copy);
+    entry->flags &= (uint16_t)~WEIR_ENTRY_ON_HEAP;
 }
 
 void weir_shard_pack(weir_cache *cache, weir_shard *shard, const weir_packing *packing) {

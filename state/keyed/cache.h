@@ -9,12 +9,13 @@
 
 /* Beside WEIR_ENTRY_EXISTS and WEIR_ENTRY_WRITABLE. */
 enum {
-    WEIR_ENTRY_DIRTY = 4,    /* Changed since it last joined a delta. */
-    WEIR_ENTRY_LOGGED = 8,   /* A checkpoint may hold it, so its removal must join a delta. */
-    WEIR_ENTRY_STALE = 16,   /* The disk does not have its latest change. */
-    WEIR_ENTRY_ON_DISK = 32, /* The disk may hold it, so its removal must be written there. */
-    WEIR_ENTRY_HOT = 64,     /* Used again since it came in, or was last spared. */
-    WEIR_ENTRY_STAMPED = 128 /* The time of its last write lies between its key and its room. */
+    WEIR_ENTRY_DIRTY = 4,     /* Changed since it last joined a delta. */
+    WEIR_ENTRY_LOGGED = 8,    /* A checkpoint may hold it, so its removal must join a delta. */
+    WEIR_ENTRY_STALE = 16,    /* The disk does not have its latest change. */
+    WEIR_ENTRY_ON_DISK = 32,  /* The disk may hold it, so its removal must be written there. */
+    WEIR_ENTRY_HOT = 64,      /* Used again since it came in, or was last spared. */
+    WEIR_ENTRY_STAMPED = 128, /* The time of its last write lies between its key and its room. */
+    WEIR_ENTRY_ON_HEAP = 256, /* Its value has outgrown its room. */
 };
 
 typedef __uint128_t weir_groups; /* A bit per key group. */

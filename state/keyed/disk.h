@@ -1,8 +1,8 @@
 /* disk.h: the entries that do not fit in memory, in a RocksDB database of the subtask's own.
  *   (1) Nothing here survives a crash. Only a copy that a checkpoint names is ever opened again.
  *   (2) Reads see every change that was added before them.
- *   (3) weir_disk_is_stalled() and weir_disk_copy() may run on any thread, beside the other calls.
- */
+ *   (3) weir_disk_is_stalled() and weir_disk_copy() may run on any thread, beside the other
+ *       calls. */
 #ifndef WEIR_KEYED_DISK_H
 #define WEIR_KEYED_DISK_H
 

@@ -1,6 +1,7 @@
 /* keyed.c: finds and changes entries, in the cache first and then on the disk.
  *   (1) The cache has the last word: an entry there, even one that does not exist, hides the
- * disk's. (2) The disk is asked only about a slot and key group of which something was evicted. */
+ *       disk's.
+ *   (2) The disk is asked only about a slot and key group of which something was evicted. */
 #include "state/keyed/private.h"
 
 /* As many lookups as can wait for memory at once. */

@@ -11,8 +11,8 @@
  *   (2) A value is changed only through the pointer that weir_keyed_write() has just returned.
  *   (3) A failure of the disk sticks. Entries then read as absent, and status, release and snapshot
  *       all report it. So no other call needs checking, and no checkpoint holds the damage.
- *   (4) An entry belongs to the key group in the top bits of its hash, and moves with that group.
- */
+ *   (4) An entry belongs to the key group in the top bits of its hash, and moves with that
+ *       group. */
 #ifndef WEIR_KEYED_H
 #define WEIR_KEYED_H
 
@@ -48,8 +48,8 @@ bool weir_keyed_full(weir_keyed *state);
 bool weir_keyed_wants_checkpoint(weir_keyed *state);
 
 weir_status weir_keyed_status(const weir_keyed *state, weir_error *err);
-/* Lets go of all entries, and evicts some if memory is short. Call it after each batch; with a
- * TTL also in `advance`, for which it sets env->wake_at_ms. */
+/* Lets go of all entries, and evicts some if memory is short. Call it after each batch, and in
+ * `advance`: it sets env->wake_at_ms when it has entries to expire, or memory to give back. */
 weir_status weir_keyed_release(weir_keyed *state, weir_error *err);
 
 /* Entries */

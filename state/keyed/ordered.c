@@ -229,9 +229,10 @@ int64_t weir_ordered_append(weir_keyed *state, weir_entry *root, weir_text prefi
     bool stays_in_leaf = LEAF(&cursor).index > 0 || cursor.depth == 0;
     int64_t number = 0;
     if (step(&cursor, false)) {
-        read_item(&cursor);
-        if (cursor.name.size == name.size && memcmp(cursor.name.data, name.data, prefix.size) == 0)
-            number = weir_name_to_i64(cursor.name.data + prefix.size) + 1;
+        weir_text last =
+            weir_page_item(weir_entry_value(LEAF(&cursor).page), LEAF(&cursor).index).name;
+        if (last.size == name.size && memcmp(last.data, name.data, prefix.size) == 0)
+            number = weir_name_to_i64(last.data + prefix.size) + 1;
         LEAF(&cursor).index++;
     }
     weir_name_of_i64(number, state->item_name.data + prefix.size);

@@ -3,9 +3,8 @@
  * At the parallelism that saved it, a subtask opens its base as it is, replays the deltas, and goes
  * on naming those pieces. At another, it copies its key groups out of every part that has some, and
  * starts a chain of its own.
- *   (1) Memory stays within the cache's share, although the allowances are not yet known: the
- * states that open later have not joined. (2) Files that the store may have lent by a hard link are
- * never changed. */
+ *   (1) Pieces are read a block at a time, and entries are evicted as they come.
+ *   (2) Files that the store may have lent by a hard link are never changed. */
 #include "state/keyed/private.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * what checkpoints cost. */
 #include "tests/support/keyed_rig.h"
 
-#include "state/keyed/change.h"
+#include "state/keyed/private.h"
 
 #define KIB INT64_C(1024)
 #define MIB (1024 * KIB)
@@ -279,6 +279,27 @@ static void entries_expire_without_being_read(void **unused) {
     rig_free(rig);
 }
 
+static void a_large_state_borrows_memory_and_gives_it_back(void **unused) {
+    (void)unused;
+    keyed_rig *rig = rig_new(layout, 16 * MIB, 4);
+    uint64_t share_bytes = weir_memory_share(&rig->run.memory, WEIR_MEMORY_STATE_CACHE);
+    for (size_t subtask = 0; subtask < 4; subtask++) {
+        weir_keyed *state = rig->states[subtask];
+        for (uint32_t key = 0; key < 100000; key++) {
+            place p;
+            weir_entry *entry;
+            if (rig_owner(rig, place_of(&p, 0, key)->hash) != state) continue;
+            weir_keyed_fetch(state, PLAIN, &p.address, 1, &entry);
+            weir_keyed_write(state, entry, 16);
+            rig_release(rig);
+        }
+        if (subtask == 0) assert_true(!state->disk && state->cache.bytes > share_bytes / 3);
+    }
+    for (size_t subtask = 0; subtask < 4; subtask++)
+        assert_in_range(rig->states[subtask]->cache.bytes, share_bytes / 6, share_bytes / 4);
+    rig_free(rig);
+}
+
 /* Restores from a copy of a part, with other data and another first piece. */
 static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text delta,
                                    weir_error *err) {
@@ -355,6 +376,7 @@ int main(void) {
         cmocka_unit_test(what_lives_between_barriers_costs_nothing),
         cmocka_unit_test(the_chain_stays_short_and_small),
         cmocka_unit_test(entries_expire_without_being_read),
+        cmocka_unit_test(a_large_state_borrows_memory_and_gives_it_back),
         cmocka_unit_test(bad_bytes_are_refused),
         cmocka_unit_test(a_failed_disk_stops_checkpoints),
     };

@@ -136,6 +136,30 @@ static void a_change_to_a_long_list_costs_a_page(void **unused) {
     free(t);
 }
 
+static void appended_items_keep_their_order(void **unused) {
+    (void)unused;
+    enum { LISTS = 5 };
+    tree *t = weir_malloc(sizeof *t);
+    t->rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
+    fetch_root(t);
+    int64_t lengths[LISTS] = {0}, total = 0;
+    for (uint64_t seed = 0, round = 0; round < 600; round++) {
+        char name[9] = {(char)weir_random_below(&seed, LISTS)};
+        int64_t *length = &lengths[(size_t)name[0]];
+        for (uint64_t i = weir_random_below(&seed, 100); i > 0; i--, total++)
+            assert_int_equal(
+                weir_ordered_append(t->state, t->root, (weir_text){name, 1}, weir_text_of("item")),
+                (*length)++);
+        for (uint64_t i = weir_random_below(&seed, 80); i > 0 && *length > 0; i--, total--) {
+            weir_name_of_i64(--*length, name + 1);
+            assert_true(weir_ordered_remove(t->state, t->root, (weir_text){name, sizeof name}));
+        }
+    }
+    assert_int_equal(weir_ordered_count(t->root), total);
+    rig_free(t->rig);
+    free(t);
+}
+
 enum { TIMERS = 20000 };
 
 static weir_timer timer_of(const uint64_t *number) {
@@ -186,6 +210,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_agree_with_a_model),
         cmocka_unit_test(a_change_to_a_long_list_costs_a_page),
+        cmocka_unit_test(appended_items_keep_their_order),
         cmocka_unit_test(timers_come_once_and_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
