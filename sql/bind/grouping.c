@@ -81,6 +81,10 @@ weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_t
         call->args.count = 0;
     if (sql_term_is_call(term, "JSON_OBJECTAGG") || sql_term_is_call(term, "JSON_ARRAYAGG"))
         WEIR_TRY(adapt_json_arguments(b, term, call));
+    /* The default of LAG or LEAD stands in for the value, so it takes the value's type. */
+    if (weir_aggregate_needs_over(call->function) && call->args.count == 3)
+        WEIR_TRY(sql_cast_at(b, term->args.items[2]->at, call->args.items[0]->type,
+                             &call->args.items[2]));
     scope->clause = "FILTER";
     if (term->filter) WEIR_TRY(sql_bind_condition(b, scope, term->filter, &call->filter));
 

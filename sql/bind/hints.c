@@ -21,6 +21,7 @@ static bool is_called(const sql_from *from, const char *name, bool anywhere) {
 
 int64_t sql_ttl_ms(sql_binder *b, const sql_query *query, const sql_from *from) {
     int64_t ttl_ms = b->planner->settings->ttl_ms;
+    if (b->planner->settings->mode == SQL_BATCH) return ttl_ms;
     const sql_hint_item *hint = sql_find_hint(&query->hints, "STATE_TTL");
     for (size_t i = 0; hint && i < hint->options.count; i++)
         if (is_called(from, hint->options.items[i].key, false))

@@ -44,6 +44,7 @@ static const char *source_of_updates(const sql_rel *rel) {
                                            : "an aggregation without a window";
     case SQL_REL_JOIN: return "an outer or anti join";
     case SQL_REL_RANK: return "a ranking";
+    case SQL_REL_OVER: return "an OVER that is not in order of time";
     default: return "a table that it reads";
     }
 }

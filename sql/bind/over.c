@@ -28,17 +28,34 @@ static weir_status inherit(sql_binder *b, const sql_query *query, size_t count, 
         if (over->has_frame) {
             base.has_frame = true;
             base.by_rows = over->by_rows;
-            base.preceding = over->preceding;
+            base.from = over->from;
+            base.to = over->to;
         }
         *over = base;
     }
     return WEIR_OK;
 }
 
+static weir_status bind_frame_end(sql_binder *b, const sql_frame *frame, sql_frame_end end,
+                                  int64_t *offset) {
+    *offset = end.direction == 0 ? 0 : end.direction < 0 ? INT64_MIN : INT64_MAX;
+    if (!end.distance) return WEIR_OK;
+    const weir_type *by = frame->order.count == 1 ? frame->order.items[0].value->type : NULL;
+    bool in_time = !frame->by_rows && by && weir_type_is_timestamp(by) && by->precision <= 3;
+    if (!frame->by_rows && !in_time && !(by && weir_type_is_integer(by)))
+        return sql_fail(b->script, end.distance->at,
+                        "this RANGE needs an ORDER BY of one integer or TIMESTAMP(3)");
+    WEIR_TRY(sql_bind_constant(b, end.distance, in_time ? WEIR_INTERVAL_MS : WEIR_BIGINT, offset));
+    if (*offset < 0)
+        return sql_fail(b->script, end.distance->at, "a frame's length cannot be negative");
+    *offset *= end.direction;
+    return WEIR_OK;
+}
+
 static weir_status bind_frame(sql_binder *b, const sql_query *query, sql_scope *scope,
                               sql_over over, sql_frame *frame) {
     WEIR_TRY(inherit(b, query, query->windows.count, &over));
-    *frame = (sql_frame){.by_rows = over.by_rows, .unbounded = !over.preceding};
+    *frame = (sql_frame){.by_rows = over.by_rows};
     scope->clause = "OVER";
     WEIR_TRY(sql_bind_terms(b, scope, &over.partition, &frame->partition));
     for (size_t i = 0; i < over.order.count; i++) {
@@ -47,17 +64,16 @@ static weir_status bind_frame(sql_binder *b, const sql_query *query, sql_scope *
         WEIR_TRY(sql_bind_term(b, scope, order->term, &key.value));
         WEIR_ARENA_PUSH(b->arena, frame->order, key);
     }
-    if (!over.preceding || strcmp(over.preceding->text.data, "0") == 0) return WEIR_OK;
-    WEIR_TRY(sql_bind_constant(b, over.preceding, over.by_rows ? WEIR_BIGINT : WEIR_INTERVAL_MS,
-                               &frame->preceding));
-    if (frame->preceding >= 0) return WEIR_OK;
-    return sql_fail(b->script, over.preceding->at, "a frame's length cannot be negative");
+    WEIR_TRY(bind_frame_end(b, frame, over.from, &frame->from));
+    WEIR_TRY(bind_frame_end(b, frame, over.to, &frame->to));
+    if (frame->from <= frame->to && frame->from < INT64_MAX && frame->to > INT64_MIN)
+        return WEIR_OK;
+    return sql_fail(b->script, over.at, "this frame ends before it starts");
 }
 
 static bool frames_equal(const sql_frame *a, const sql_frame *b) {
-    bool equal = a->by_rows == b->by_rows && a->unbounded == b->unbounded &&
-                 a->preceding == b->preceding && a->partition.count == b->partition.count &&
-                 a->order.count == b->order.count;
+    bool equal = a->by_rows == b->by_rows && a->from == b->from && a->to == b->to &&
+                 a->partition.count == b->partition.count && a->order.count == b->order.count;
     for (size_t i = 0; equal && i < a->partition.count; i++)
         equal = weir_expr_equal(a->partition.items[i], b->partition.items[i]);
     for (size_t i = 0; equal && i < a->order.count; i++) {

@@ -168,7 +168,8 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
 
     const sql_rel *before_over = scope->rel;
     WEIR_TRY(sql_bind_over_calls(b, query, scope));
-    bool sorts = query->order.count > 0 || query->limited || query->offset > 0;
+    /* Only the outermost query has an order that anybody sees. */
+    bool sorts = (query->order.count > 0 && b->depth == 1) || query->limited || query->offset > 0;
     if (correlation->condition && (sorts || scope->rel != before_over))
         return sql_fail(
             b->script, query->at,

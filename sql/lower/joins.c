@@ -82,7 +82,7 @@ static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[
         const sql_input *input = &rel->inputs.items[i];
         plan.sides[i] = (weir_join_side){.keys = sql_feed_add_all(&feeds[i], &input->keys),
                                          .retracts = input->rel->changelog != WEIR_APPENDS,
-                                         .ttl_ms = sql_is_batch(rel) ? 0 : input->ttl_ms};
+                                         .ttl_ms = input->ttl_ms};
         if (!input->time || rel->method == SQL_BY_LOOKUP) continue;
         plan.processing_time = sql_column_read(input->rel, input->time).role == SQL_ROLE_PROCTIME;
         if (!plan.processing_time) plan.sides[i].time_column = sql_feed_add(&feeds[i], input->time);

@@ -6,6 +6,7 @@
 #ifndef WEIR_SQL_LOWERING_H
 #define WEIR_SQL_LOWERING_H
 
+#include "operators/rank/rank.h"
 #include "sql/plan/plan.h"
 
 /* A relation's rows: those of a node's port that pass the filter, with a value for each column. */
@@ -63,6 +64,7 @@ sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed);
 /* These return where the values are. Equal ones share a column. */
 uint32_t sql_feed_add(sql_feed *feed, const weir_expr *value);
 const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values);
+const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys);
 /* A node whose output is just the feed's columns. */
 weir_node *sql_feed_node(const sql_feed *feed);
 /* For a step whose output has the feed's columns from `node_first` on: sets the values of those

@@ -50,10 +50,7 @@ static weir_node *add_dedup(sql_lowering *l, const sql_rel *rel, sql_feed *feed,
 static weir_node *add_rank(sql_lowering *l, const sql_rel *rel, sql_feed *feed, bool numbered) {
     const sql_input *input = &rel->inputs.items[0];
     const sql_sort_keys *keys = &rel->frame.order;
-    weir_order *order = WEIR_NEW(l->arena, weir_order, keys->count);
-    for (size_t i = 0; i < keys->count; i++)
-        order[i] = (weir_order){sql_feed_add(feed, keys->items[i].value), keys->items[i].descending,
-                                keys->items[i].nulls_last};
+    const weir_order *order = sql_feed_order(feed, keys);
     weir_rank_plan plan = {.keys = sql_feed_add_all(feed, &input->keys),
                            .key_count = (uint32_t)input->keys.count,
                            .order = order,
@@ -63,7 +60,7 @@ static weir_node *add_rank(sql_lowering *l, const sql_rel *rel, sql_feed *feed, 
                            .numbered = numbered,
                            .retracts = input->rel->changelog != WEIR_APPENDS,
                            .final_only = sql_is_batch(rel),
-                           .ttl_ms = sql_is_batch(rel) ? 0 : input->ttl_ms,
+                           .ttl_ms = input->ttl_ms,
                            .state_name =
                                sql_state_name(l, rel, rel->kind == SQL_REL_SORT ? "sort" : "rank")};
     return weir_rank_add(l->graph, sql_feed_node(feed), &plan);

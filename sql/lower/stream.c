@@ -159,6 +159,14 @@ const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values) {
     return columns;
 }
 
+const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys) {
+    weir_order *order = WEIR_NEW(feed->lowering->arena, weir_order, keys->count);
+    for (size_t i = 0; i < keys->count; i++)
+        order[i] = (weir_order){sql_feed_add(feed, keys->items[i].value), keys->items[i].descending,
+                                keys->items[i].nulls_last};
+    return order;
+}
+
 weir_node *sql_feed_node(const sql_feed *feed) {
     sql_lowering *l = feed->lowering;
     const sql_exprs *values = &feed->values;

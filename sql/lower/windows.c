@@ -1,5 +1,6 @@
 /* windows.c: lowers window table functions, aggregations and OVER. */
 #include "operators/over/over.h"
+#include "operators/over/sorted.h"
 #include "sql/lower/lowering.h"
 
 weir_window sql_feed_window(sql_feed *feed, const sql_input *input) {
@@ -135,7 +136,7 @@ weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream 
     weir_window_aggregate_plan plan = {.grouping = feed_grouping(&feed, rel),
                                        .state_name = sql_state_name(l, rel, "window aggregate")};
     if (input->window) plan.window = sql_feed_window(&feed, input);
-    if (!sql_is_batch(rel)) plan.emit = rel->settings->emit;
+    plan.emit = rel->settings->emit;
     plan.late_port = sql_feed_late_rows(&feed, rel);
     if (plan.late_port && rel->grouping.sets.count > 0)
         return sql_fail(l->planner->script, rel->at, "LATE_ROWS cannot go with grouping sets");
@@ -154,33 +155,49 @@ weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream 
     return WEIR_OK;
 }
 
-weir_status sql_lower_over(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
-    sql_script *script = l->planner->script;
+static weir_status add_over_in_time(sql_lowering *l, const sql_rel *rel, sql_feed *feed,
+                                    weir_node **node) {
     const sql_input *input = &rel->inputs.items[0];
-    const sql_frame *frame = &rel->frame;
-    sql_column by = {0};
-    if (frame->order.count == 1 && !frame->order.items[0].descending)
-        by = sql_column_read(input->rel, frame->order.items[0].value);
-    if (!sql_is_time(by)) {
-        sql_report(script, rel->at, "OVER must be ordered by one time attribute, ascending");
-        return sql_hint(script, "For a Top-N, take ROW_NUMBER() alone over its window, and keep "
-                                "the first places with a condition such as rn <= 10.");
-    }
-    if (input->rel->changelog != WEIR_APPENDS)
-        return sql_fail(script, rel->at, "OVER needs an input whose rows never change");
-
-    sql_feed feed = sql_feed_of(l, input->rel, l->rels[rel->id].needed);
-    weir_over_plan plan = {.grouping = feed_grouping(&feed, rel),
-                           .processing_time = by.role == SQL_ROLE_PROCTIME,
-                           .by_rows = frame->by_rows,
-                           .unbounded = frame->unbounded,
-                           .preceding = frame->preceding,
+    const weir_expr *time = rel->frame.order.items[0].value;
+    bool unbounded = rel->frame.from == INT64_MIN;
+    weir_over_plan plan = {.grouping = feed_grouping(feed, rel),
+                           .processing_time =
+                               sql_column_read(input->rel, time).role == SQL_ROLE_PROCTIME,
+                           .by_rows = rel->frame.by_rows,
+                           .unbounded = unbounded,
+                           .preceding = unbounded ? 0 : -rel->frame.from,
                            .ttl_ms = input->ttl_ms,
                            .state_name = sql_state_name(l, rel, "over")};
-    if (!plan.processing_time) plan.time_column = sql_feed_add(&feed, frame->order.items[0].value);
+    if (!plan.processing_time) plan.time_column = sql_feed_add(feed, time);
+    return sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err));
+}
+
+static weir_node *add_sorted_over(sql_lowering *l, const sql_rel *rel, sql_feed *feed) {
+    weir_sorted_over_plan plan = {.grouping = feed_grouping(feed, rel),
+                                  .order_count = (uint32_t)rel->frame.order.count,
+                                  .from = rel->frame.from,
+                                  .to = rel->frame.to,
+                                  .by_rows = rel->frame.by_rows,
+                                  .final_only = sql_is_batch(rel),
+                                  .ttl_ms = rel->inputs.items[0].ttl_ms,
+                                  .state_name = sql_state_name(l, rel, "sorted over")};
+    plan.order = sql_feed_order(feed, &rel->frame.order);
+    if (!plan.final_only)
+        WEIR_ARENA_PUSH(l->arena, l->graph->notices,
+                        weir_arena_format(l->arena,
+                                          "an OVER for \"%s\" does not follow its rows' time, so "
+                                          "each change costs as much as its whole partition",
+                                          rel->purpose));
+    return weir_sorted_over_add(l->graph, sql_feed_node(feed), &plan);
+}
+
+weir_status sql_lower_over(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    sql_feed feed = sql_feed_of(l, rel->inputs.items[0].rel, l->rels[rel->id].needed);
     weir_node *node = NULL;
-    WEIR_TRY(
-        sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(&feed), &plan, &node, l->err)));
+    if (rel->in_time_order)
+        WEIR_TRY(add_over_in_time(l, rel, &feed, &node));
+    else
+        node = add_sorted_over(l, rel, &feed);
     sql_stream_extend(out, rel, &feed, node);
     return WEIR_OK;
 }

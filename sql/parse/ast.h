@@ -47,14 +47,20 @@ typedef struct {
 } sql_order;
 typedef WEIR_VEC(sql_order) sql_orders;
 
-/* What follows OVER, or a WINDOW clause's AS. Its frame ends at the current row. */
+/* One end of a frame. Zeroed, it is the current row. */
+typedef struct {
+    int direction;      /* -1 for PRECEDING, 1 for FOLLOWING. */
+    sql_term *distance; /* NULL for UNBOUNDED. */
+} sql_frame_end;
+
+/* What follows OVER, or a WINDOW clause's AS. */
 typedef struct {
     const char *at;
     sql_name name, base; /* Its own, in a WINDOW clause; and that of the window it builds on. */
     sql_terms partition;
     sql_orders order;
     bool has_frame, by_rows;
-    sql_term *preceding; /* NULL for UNBOUNDED. */
+    sql_frame_end from, to;
 } sql_over;
 
 typedef enum {

@@ -274,24 +274,29 @@ sql_orders sql_parse_orders(sql_parser *p) {
     return orders;
 }
 
+static sql_frame_end parse_frame_end(sql_parser *p) {
+    sql_frame_end end = {0};
+    if (sql_accept(p, "CURRENT ROW")) return end;
+    if (!sql_accept(p, "UNBOUNDED")) end.distance = sql_parse_operand(p);
+    end.direction = sql_accept(p, "FOLLOWING") ? 1 : -1;
+    if (end.direction < 0) sql_expect(p, "PRECEDING");
+    return end;
+}
+
 static void parse_frame(sql_parser *p, sql_over *over) {
-    const char *at = p->token->at;
     bool between = sql_accept(p, "BETWEEN");
-    if (sql_accept(p, "CURRENT ROW")) {
-        over->preceding = sql_term_new(p, SQL_TERM_NUMBER, at, "0");
-    } else {
-        if (!sql_accept(p, "UNBOUNDED")) over->preceding = sql_parse_operand(p);
-        sql_expect(p, "PRECEDING");
+    over->from = parse_frame_end(p);
+    if (between) {
+        sql_expect(p, "AND");
+        over->to = parse_frame_end(p);
     }
-    if (!between) return;
-    sql_expect(p, "AND");
-    if (!sql_accept(p, "CURRENT ROW"))
-        sql_unsupported(p, p->token->at, "a frame that does not end at CURRENT ROW");
+    sql_refuse(p, "EXCLUDE");
 }
 
 sql_over *sql_parse_over(sql_parser *p) {
     sql_over *over = WEIR_NEW(p->arena, sql_over, 1);
     over->at = p->token->at;
+    over->from.direction = -1;
     bool enclosed = sql_accept(p, "(");
     if (!enclosed || (sql_sees_name(p) && !sql_sees(p, "ROWS") && !sql_sees(p, "RANGE")))
         over->base = sql_parse_name(p, "a window");

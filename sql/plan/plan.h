@@ -76,8 +76,8 @@ typedef WEIR_VEC(sql_sort_key) sql_sort_keys;
 typedef struct {
     sql_exprs partition;
     sql_sort_keys order;
-    bool by_rows, unbounded;
-    int64_t preceding;
+    bool by_rows;
+    int64_t from, to; /* Offsets from the current row; the least and the greatest are UNBOUNDED. */
 } sql_frame;
 
 /* What an aggregation computes. Bit i of a set stands for keys[i]. */
@@ -140,6 +140,7 @@ struct sql_rel {
     sql_frame frame;
     int64_t first, last; /* The places, from 1, that a rank or sort keeps. */
     bool deduplicates;   /* A rank that keeps each key's first or last row in time. */
+    bool in_time_order;  /* An OVER whose rows come in its own order, and never change. */
     bool ordinality;
 
     sql_join_kind join; /* An UNNEST may be inner or left, too. */

@@ -69,6 +69,11 @@ weir_status sql_settings_read(weir_options *options, sql_settings *settings, wei
     WEIR_TRY(weir_options_read(options, "", sql_settings_table, settings, err));
     WEIR_TRY(require_delay(options, emit->early, &emit->early_delay_ms, "early", err));
     WEIR_TRY(require_delay(options, emit->late, &emit->late_delay_ms, "late", err));
+    /* A batch job's answer does not depend on how long it takes. */
+    if (settings->mode == SQL_BATCH) {
+        settings->ttl_ms = 0;
+        *emit = (weir_window_emit){0};
+    }
     if (emit->lateness_ms == WEIR_OPTION_UNSET)
         emit->lateness_ms = emit->late ? settings->ttl_ms : 0;
 

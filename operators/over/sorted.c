@@ -1,0 +1,218 @@
+/* sorted.c: keeps each partition's rows in order, and emits how a batch changes their results.
+ *   (1) An item's name is its order key and then its row. Its value is the key's size and how many
+ *       copies of the row there are.
+ *   (2) No result is stored. They are worked out before and after a change, and compared. */
+#include "operators/over/sorted.h"
+
+#include "operators/aggregate/entries.h"
+#include "operators/aggregate/grouping.h"
+#include "operators/over/frames.h"
+#include "operators/rank/order.h"
+#include "operators/stateful.h"
+#include "state/keyed/ordered.h"
+
+typedef struct {
+    weir_stateful base;
+    const weir_sorted_over_plan *plan;
+    const weir_type *input_type;
+    weir_frames *frames;
+    weir_scan scan; /* Of the partitions whose final rows are still to be emitted. */
+} sorted_over;
+
+typedef struct {
+    uint32_t order_bytes, copies;
+} item;
+
+/* A partition's rows in order: the name of each, and what it is emitted as. */
+typedef struct {
+    WEIR_VEC(weir_text) names;
+    const weir_text *outputs;
+} listing;
+
+static weir_status open_sorted(weir_env *env, void **self, weir_error *err) {
+    const weir_sorted_over_plan *plan = env->node->config;
+    weir_keyed_layout layout = {.tables = {{.ttl_ms = plan->ttl_ms, .ordered = true}},
+                                .table_count = 1};
+    WEIR_TRY(weir_stateful_open(env, sizeof(sorted_over), &layout, self, err));
+    sorted_over *s = *self;
+    s->plan = plan;
+    s->input_type = weir_edge_type(&env->node->inputs.items[0]);
+    s->frames = weir_frames_new(plan, s->input_type);
+    s->scan = weir_scan_of_slot(0, 0);
+    return WEIR_OK;
+}
+
+static void close_sorted(void *self) {
+    weir_frames_free(((sorted_over *)self)->frames);
+    weir_stateful_close(self);
+}
+
+static item item_of(weir_text value) {
+    item read = {0};
+    memcpy(&read, value.data, WEIR_MIN(value.size, sizeof read));
+    return read;
+}
+
+static weir_status list_partition(sorted_over *s, weir_entry *root, listing *list,
+                                  weir_error *err) {
+    weir_arena *scratch = s->base.env->scratch;
+    WEIR_VEC(weir_text) rows = {0};
+    weir_cursor at;
+    for (bool more = weir_ordered_seek(s->base.state, root, (weir_text){"", 0}, &at); more;
+         more = weir_cursor_next(&at)) {
+        weir_text name = weir_stateful_copy(&s->base, at.name);
+        item kept = item_of(at.value);
+        if (kept.order_bytes > name.size) return weir_entries_unreadable(s->base.env, err);
+        for (uint32_t i = 0; i < kept.copies; i++) {
+            WEIR_ARENA_PUSH(scratch, list->names, name);
+            WEIR_ARENA_PUSH(
+                scratch, rows,
+                (weir_text){name.data + kept.order_bytes, name.size - kept.order_bytes});
+        }
+    }
+    if (rows.count == 0) return WEIR_OK;
+    uint32_t width = s->base.env->node->row_type->field_count;
+    weir_batch batch = {.row_count = (uint32_t)rows.count,
+                        .column_count = s->input_type->field_count,
+                        .columns = WEIR_NEW(scratch, weir_column, width)};
+    WEIR_TRY(weir_stateful_decode(&s->base, s->input_type, rows.items, batch.row_count,
+                                  batch.columns, err));
+    WEIR_TRY(
+        weir_frames_compute(s->frames, scratch, &batch, batch.columns + batch.column_count, err));
+    list->outputs = weir_rows_encode(scratch, batch.columns, NULL, width, batch.row_count);
+    return WEIR_OK;
+}
+
+static void emit_difference(weir_emitter *emitter, const listing *before, const listing *after) {
+    for (size_t b = 0, a = 0; b < before->names.count || a < after->names.count;) {
+        int order = b == before->names.count ? 1
+                    : a == after->names.count
+                        ? -1
+                        : weir_text_compare(before->names.items[b], after->names.items[a]);
+        if (order < 0) {
+            weir_emit(emitter, WEIR_DELETE, before->outputs[b], 0);
+        } else if (order > 0) {
+            weir_emit(emitter, WEIR_INSERT, after->outputs[a], 0);
+        } else if (!weir_text_equal(before->outputs[b], after->outputs[a])) {
+            weir_emit(emitter, WEIR_UPDATE_BEFORE, before->outputs[b], 0);
+            weir_emit(emitter, WEIR_UPDATE_AFTER, after->outputs[a], 0);
+        }
+        b += order <= 0;
+        a += order >= 0;
+    }
+}
+
+/* A retraction of a row that has expired finds nothing, and does nothing. */
+static void apply_change(sorted_over *s, weir_entry *root, weir_text order, weir_text row,
+                         uint8_t kind) {
+    char *bytes = weir_arena_alloc(s->base.env->scratch, order.size + row.size);
+    memcpy(mempcpy(bytes, order.data, order.size), row.data, row.size);
+    weir_text name = {bytes, order.size + row.size}, value;
+    item kept = {(uint32_t)order.size, 0};
+    if (weir_ordered_get(s->base.state, root, name, &value)) kept = item_of(value);
+    if (weir_kind_retracts(kind) && kept.copies <= 1) {
+        weir_ordered_remove(s->base.state, root, name);
+        return;
+    }
+    kept.copies = weir_kind_retracts(kind) ? kept.copies - 1 : kept.copies + 1;
+    weir_ordered_put(s->base.state, root, name, (weir_text){(const char *)&kept, sizeof kept});
+}
+
+static weir_status process_sorted(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    sorted_over *s = self;
+    const weir_sorted_over_plan *plan = s->plan;
+    const weir_batch *batch = in->batch;
+    weir_arena *scratch = s->base.env->scratch;
+    weir_touched touched = weir_entries_of_batch(s->base.state, 0, scratch, batch,
+                                                 plan->grouping.keys, plan->grouping.key_count);
+    const weir_text *orders = weir_order_encode(scratch, batch, plan->order, plan->order_count);
+    const weir_text *rows =
+        weir_rows_encode(scratch, batch->columns, NULL, batch->column_count, batch->row_count);
+    /* Chains the rows of each partition, in their order of arrival. */
+    uint32_t *next = WEIR_RAW(scratch, uint32_t, batch->row_count),
+             *first = WEIR_RAW(scratch, uint32_t, touched.count);
+    memset(first, 0xff, touched.count * sizeof *first);
+    for (uint32_t row = batch->row_count; row-- > 0;) {
+        next[row] = first[touched.of_row[row]];
+        first[touched.of_row[row]] = row;
+    }
+
+    weir_emitter emitter = weir_emitter_new(&s->base, s->base.env->node->row_type, out, err);
+    weir_arena_mark mark = weir_arena_here(scratch);
+    for (size_t i = 0, listed = 0; i < touched.count; i++) {
+        listing before = {0}, after = {0};
+        if (!plan->final_only) WEIR_TRY(list_partition(s, touched.entries[i], &before, err));
+        for (uint32_t row = first[i]; row != WEIR_NO_ROW; row = next[row])
+            apply_change(s, touched.entries[i], orders[row], rows[row],
+                         weir_batch_kind(batch, row));
+        if (!plan->final_only) WEIR_TRY(list_partition(s, touched.entries[i], &after, err));
+        emit_difference(&emitter, &before, &after);
+        listed += before.names.count;
+        if (listed < WEIR_BATCH_ROWS) continue;
+        weir_emitter_flush(&emitter);
+        weir_arena_rewind(scratch, mark);
+        listed = 0;
+    }
+    return weir_emitter_finish(&emitter);
+}
+
+static weir_status advance_sorted(void *self, weir_output *out, weir_error *err) {
+    /* Final rows must not be late for a window that follows. */
+    if (((sorted_over *)self)->plan->final_only) out->watermark_ms = WEIR_TIME_MIN;
+    return weir_stateful_advance(self, out, err);
+}
+
+/* A partition is cleared as it is emitted, so a restored job goes on with those that are left. */
+static weir_status finish_sorted(void *self, weir_output *out, weir_error *err) {
+    sorted_over *s = self;
+    if (!s->plan->final_only || s->scan.done) return WEIR_OK;
+    weir_entry *roots[64];
+    size_t count = 0;
+    while (count == 0 && !s->scan.done)
+        count = weir_keyed_scan(s->base.state, &s->scan, roots, WEIR_COUNT(roots));
+    weir_emitter emitter = weir_emitter_new(&s->base, s->base.env->node->row_type, out, err);
+    for (size_t i = 0; i < count; i++) {
+        listing rows = {0};
+        WEIR_TRY(list_partition(s, roots[i], &rows, err));
+        emit_difference(&emitter, &(listing){0}, &rows);
+        weir_ordered_clear(s->base.state, roots[i]);
+    }
+    WEIR_TRY(weir_emitter_finish(&emitter));
+    return s->scan.done ? WEIR_OK : WEIR_AGAIN;
+}
+
+static const weir_operator_class sorted_over_operator = {
+    .name = "sorted over",
+    .open = open_sorted,
+    .process = process_sorted,
+    .advance = advance_sorted,
+    .finish = finish_sorted,
+    .close = close_sorted,
+    WEIR_STATEFUL_CALLBACKS,
+};
+
+weir_node *weir_sorted_over_add(weir_graph *graph, weir_node *input,
+                                const weir_sorted_over_plan *plan) {
+    weir_arena *arena = &graph->arena;
+    const weir_type *input_type = input->row_type;
+    weir_sorted_over_plan *copy = weir_arena_copy(arena, plan, sizeof *plan);
+    copy->grouping = weir_grouping_copy(arena, &plan->grouping);
+    copy->order = weir_arena_copy(arena, plan->order, plan->order_count * sizeof *plan->order);
+
+    weir_fields fields = {0};
+    weir_fields_append(arena, &fields, input_type);
+    weir_grouping_fields(arena, &copy->grouping, &fields);
+    weir_node *node =
+        weir_keyed_node_add(graph, &sorted_over_operator, copy, weir_fields_type(arena, &fields),
+                            input, plan->grouping.keys, plan->grouping.key_count);
+    node->detail = weir_grouping_words(arena, &copy->grouping, input_type);
+    /* The calls are part of the shape because rows that were emitted are retracted by them. */
+    weir_graph_name_state(
+        graph, node, plan->state_name,
+        weir_arena_format(
+            arena, "rows of %s in order of %s, for %s",
+            weir_columns_shape(arena, input_type, NULL, input_type->field_count),
+            weir_order_words(arena, input_type, plan->order, plan->order_count, false),
+            weir_grouping_shape(arena, &copy->grouping, input_type)));
+    return node;
+}

@@ -1,0 +1,29 @@
+/* sorted.h: calls OVER a partition that is not in order of time, or whose rows change. A change
+ * costs as much as its whole partition, which must fit in memory; over.h is the cheap way.
+ *   (1) The plan and its arrays are copied.
+ *   (2) Rows that tie have a fixed order, whatever the order in which they came. */
+#ifndef WEIR_OVER_SORTED_H
+#define WEIR_OVER_SORTED_H
+
+#include "operators/aggregate/aggregate.h"
+#include "operators/rank/rank.h"
+
+typedef struct {
+    weir_grouping grouping; /* Its keys are PARTITION BY. */
+    const weir_order *order;
+    uint32_t order_count;
+    /* The frame's two ends, from the current row: negative for PRECEDING, and INT64_MIN or
+     * INT64_MAX for UNBOUNDED. For RANGE, any other but 0 needs one order column of shape I64. */
+    int64_t from, to;
+    bool by_rows;
+    bool final_only; /* Emits each row once, as an insert, when the input ends. */
+    int64_t ttl_ms;
+    const char *state_name;
+} weir_sorted_over_plan;
+
+/* Adds the node and the shuffle before it. Its rows are the input's columns and then the calls, as
+ * a changelog with both halves of each update. */
+weir_node *weir_sorted_over_add(weir_graph *graph, weir_node *input,
+                                const weir_sorted_over_plan *plan);
+
+#endif
