@@ -143,6 +143,9 @@ typedef struct {
     bool (*settled)(void *self);
     /* Also called after a failure, and when `open` failed but had set `*self`. */
     void (*close)(void *self);
+    /* Optional, and called in place of all the above, for a job that is not running: ends whatever
+     * it has left open. Needs only env's run, node, subtask and restored parts. Blocks. */
+    weir_status (*abandon)(weir_env *env, weir_error *err);
 } weir_service_class;
 
 #endif

@@ -1,0 +1,234 @@
+/* producer.c: hands a session's records to librdkafka, which reads their values where they lie.
+ *   (1) A flight keeps its chunk alive until all of its records are acknowledged, or the handle is
+ *       gone.
+ *   (2) Little is unacknowledged at a time: librdkafka's thread spins while it has more queued than
+ *       it may send, and a commit has to wait for all of it. */
+#include <inttypes.h>
+
+#include "connectors/kafka/session.h"
+
+#define BATCH_RECORDS 2048
+#define UNACKNOWLEDGED_RECORDS_MAX 16384
+#define UNACKNOWLEDGED_BYTES_MAX (4 << 20)
+
+/* Records that were handed over together. */
+struct weir_kafka_flight {
+    weir_piece *memory;
+    size_t unacknowledged_count;
+    uint32_t turn; /* Picks the partition of those that no key places. */
+    bool fixed;    /* No key does, and there is no other partition to fall back on. */
+};
+
+static int32_t place(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
+                     int32_t partition_count, void *topic_opaque, void *record_opaque) {
+    const weir_kafka_flight *flight = record_opaque;
+    if (key && !flight->fixed)
+        return rd_kafka_msg_partitioner_murmur2(topic, key, key_size, partition_count, topic_opaque,
+                                                record_opaque);
+    int32_t partition = (int32_t)(flight->turn % (uint32_t)partition_count);
+    for (int32_t i = 0; i < partition_count && !flight->fixed; i++) {
+        if (rd_kafka_topic_partition_available(topic, partition)) break;
+        partition = (partition + 1) % partition_count;
+    }
+    return partition;
+}
+
+static void fail_record(weir_kafka_session *session, const char *topic, rd_kafka_resp_err_t code,
+                        size_t size_bytes) {
+    weir_error *failure = &session->failure;
+    if (failure->status != WEIR_OK && failure->status != WEIR_ERR_IO) return;
+    weir_error err;
+    if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+        code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE)
+        weir_kafka_too_large(
+            &err, size_bytes,
+            (uint64_t)WEIR_MIN(session->record_bytes_max, session->topic_bytes_max));
+    else if (session->sink->table->topic_pattern &&
+             (code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
+              code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART))
+        weir_error_set(&err, WEIR_ERR_NOT_FOUND, "a row names a topic that does not exist");
+    else if (weir_kafka_session_error("a record", code, NULL, &err) == WEIR_ERR_IO &&
+             failure->status != WEIR_OK)
+        return; /* The first failure is the cause of the others. */
+    weir_error_context(&err, "sending to topic \"%s\"", topic);
+    *failure = err;
+}
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
+    (void)handle;
+    weir_kafka_session *session = weir_kafka_client_owner(opaque);
+    weir_kafka_flight *flight = message->_private;
+    size_t size_bytes = message->len + message->key_len;
+    session->unacknowledged_count--;
+    session->unacknowledged_bytes -= size_bytes;
+    if (flight)
+        flight->unacknowledged_count--;
+    else
+        session->note_offset = message->offset;
+    if (message->err)
+        fail_record(session, rd_kafka_topic_name(message->rkt), message->err, size_bytes);
+}
+
+void weir_kafka_producer_configure(rd_kafka_conf_t *conf, weir_kafka_session *session) {
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    const weir_kafka_sink *sink = session->sink;
+    if (sink->fixed_partitions ||
+        !weir_kafka_property_find(&sink->table->properties.producer, "partitioner"))
+        rd_kafka_topic_conf_set_partitioner_cb(rd_kafka_conf_get_default_topic_conf(conf), place);
+}
+
+static void free_flights(weir_kafka_session *session, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        weir_piece_release(session->flights.items[i]->memory);
+        free(session->flights.items[i]);
+    }
+    if (count > 0) WEIR_VEC_REMOVE(session->flights, 0, count);
+}
+
+weir_status weir_kafka_producer_check(weir_kafka_session *session, weir_error *err) {
+    if (session->failure.status != WEIR_OK) {
+        *err = session->failure;
+        return err->status;
+    }
+    size_t landed = 0;
+    while (landed < session->flights.count &&
+           session->flights.items[landed]->unacknowledged_count == 0)
+        landed++;
+    free_flights(session, landed);
+    return WEIR_OK;
+}
+
+void weir_kafka_producer_free(weir_kafka_session *session) {
+    free_flights(session, session->flights.count);
+    free(session->flights.items);
+    free(session->messages);
+}
+
+/* Counts a record that librdkafka has taken, or notes why it has not. */
+static void account(weir_kafka_session *session, weir_kafka_flight *flight,
+                    const rd_kafka_topic_t *topic, rd_kafka_resp_err_t code, size_t size_bytes) {
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        fail_record(session, rd_kafka_topic_name(topic), code, size_bytes);
+        return;
+    }
+    session->unacknowledged_count++;
+    session->unacknowledged_bytes += size_bytes;
+    if (flight) flight->unacknowledged_count++;
+}
+
+static void produce_batch(weir_kafka_session *session, weir_kafka_flight *flight,
+                          rd_kafka_topic_t *topic, size_t count) {
+    if (count == 0) return;
+    rd_kafka_message_t *messages = session->messages;
+    rd_kafka_produce_batch(topic, RD_KAFKA_PARTITION_UA, 0, messages, (int)count);
+    for (size_t i = 0; i < count; i++)
+        account(session, flight, topic, messages[i].err, messages[i].len + messages[i].key_len);
+}
+
+static rd_kafka_headers_t *headers_of(weir_text encoded) {
+    if (!encoded.data) return NULL;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(4);
+    for (weir_reader r = weir_reader_of(encoded); weir_reader_left(&r) > 0;) {
+        weir_header header = weir_header_read(&r);
+        rd_kafka_header_add(headers, header.key.data, (ssize_t)header.key.size, header.value.data,
+                            (ssize_t)header.value.size);
+    }
+    return headers;
+}
+
+/* For a record with more than a key and a value, which a batch cannot carry. */
+static void produce_one(weir_kafka_session *session, weir_kafka_flight *flight,
+                        rd_kafka_topic_t *topic, const weir_outgoing *record) {
+    rd_kafka_headers_t *headers = headers_of(record->headers);
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        session->handle, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_KEY(record->key.data, record->key.size),
+        RD_KAFKA_V_VALUE((void *)record->value.data, record->value.size),
+        RD_KAFKA_V_TIMESTAMP(record->timestamp_ms), RD_KAFKA_V_HEADERS(headers),
+        RD_KAFKA_V_OPAQUE(flight), RD_KAFKA_V_END);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers) rd_kafka_headers_destroy(headers);
+    account(session, flight, topic, code, record->key.size + record->value.size);
+}
+
+static void warn_if_expired(weir_kafka_session *session, int64_t oldest_ms) {
+    if (weir_wall_ms(session->run->scheduler) - oldest_ms <= session->retention_ms) return;
+    weir_log_rarely(session->run->monitor, "expired timestamps", WEIR_LOG_WARN,
+                    "%s writes timestamps older than its topic's retention of %" PRId64
+                    " ms, so Kafka may delete those records at once",
+                    session->identity->who, session->retention_ms);
+}
+
+static weir_kafka_flight *take_off(weir_kafka_session *session, const weir_parcel *parcel) {
+    bool fixed = session->sink->fixed_partitions;
+    weir_kafka_flight *flight = weir_malloc(sizeof *flight);
+    *flight = (weir_kafka_flight){.memory = weir_piece_retain(parcel->memory),
+                                  .turn = fixed ? parcel->subtask : session->turn++,
+                                  .fixed = fixed};
+    WEIR_VEC_PUSH(session->flights, flight);
+    if (!session->messages)
+        session->messages = weir_calloc(BATCH_RECORDS, sizeof *session->messages);
+    return flight;
+}
+
+/* Hands over the parcel's next records, a batch at most. */
+static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, weir_error *err) {
+    weir_kafka_flight *flight = take_off(session, parcel);
+    const weir_names *topics = &session->sink->table->topics;
+    rd_kafka_topic_t *own = topics->count == 1
+                                ? weir_kafka_session_topic(session, weir_text_of(topics->items[0]))
+                                : NULL;
+    weir_reader *r = &parcel->records;
+    size_t count = 0, end = r->offset + UNACKNOWLEDGED_BYTES_MAX / 4;
+    int64_t oldest_ms = INT64_MAX;
+    for (size_t i = 0; i < BATCH_RECORDS && weir_reader_left(r) > 0 && r->offset < end; i++) {
+        weir_outgoing record = weir_outgoing_read(r);
+        rd_kafka_topic_t *topic =
+            record.topic.data ? weir_kafka_session_topic(session, record.topic) : own;
+        if (r->failed || !topic)
+            return weir_error_set(err, WEIR_ERR_CORRUPT, "a record in the outbox cannot be read");
+        if (weir_outgoing_is_plain(&record)) {
+            session->messages[count++] = (rd_kafka_message_t){.payload = (void *)record.value.data,
+                                                              .len = record.value.size,
+                                                              .key = (void *)record.key.data,
+                                                              .key_len = record.key.size,
+                                                              ._private = flight};
+            continue;
+        }
+        produce_batch(session, flight, own, count);
+        count = 0;
+        produce_one(session, flight, topic, &record);
+        if (record.timestamp_ms != 0) oldest_ms = WEIR_MIN(oldest_ms, record.timestamp_ms);
+    }
+    produce_batch(session, flight, own, count);
+    if (oldest_ms != INT64_MAX) warn_if_expired(session, oldest_ms);
+    return weir_kafka_producer_check(session, err);
+}
+
+static bool has_room(const weir_kafka_session *session) {
+    return session->unacknowledged_count + BATCH_RECORDS <= UNACKNOWLEDGED_RECORDS_MAX &&
+           session->unacknowledged_bytes < UNACKNOWLEDGED_BYTES_MAX;
+}
+
+weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *parcel,
+                                     weir_error *err) {
+    rd_kafka_poll(session->handle, 0);
+    if (!has_room(session)) rd_kafka_poll(session->handle, WEIR_KAFKA_SLICE_MS);
+    WEIR_TRY(weir_kafka_producer_check(session, err));
+    while (weir_reader_left(&parcel->records) > 0) {
+        if (!has_room(session))
+            return weir_kafka_session_wait(session, session->client, "acknowledgements",
+                                           RD_KAFKA_RESP_ERR__TIMED_OUT, err);
+        WEIR_TRY(produce(session, parcel, err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,
+                                     weir_error *err) {
+    rd_kafka_topic_t *topic =
+        weir_kafka_session_topic(session, weir_text_of(session->identity->commit_topic));
+    int result = rd_kafka_produce(topic, 0, RD_KAFKA_MSG_F_COPY, (void *)value.data, value.size,
+                                  key, strlen(key), NULL);
+    account(session, NULL, topic, result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error(),
+            strlen(key) + value.size);
+    return weir_kafka_producer_check(session, err);
+}

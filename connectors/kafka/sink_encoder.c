@@ -1,0 +1,136 @@
+/* sink_encoder.c: turns a Kafka sink's rows into records.
+ *   (1) A record over the known limit stops the job here, while its origin is known and before a
+ *       checkpoint holds it. No policy skips it. */
+#include <inttypes.h>
+
+#include "connectors/kafka/sink.h"
+
+typedef struct {
+    const weir_kafka_sink *sink;
+    weir_env *env;
+    weir_encoder *keys, *values;
+    weir_bytes headers;      /* Of the row in hand. */
+    WEIR_VEC(char *) topics; /* Those that rows have named, and may. */
+} encoder;
+
+static weir_status open_encoder(const void *config, weir_env *env, void **result, weir_error *err) {
+    (void)err;
+    encoder *self = *result = weir_calloc(1, sizeof *self);
+    self->sink = config;
+    self->env = env;
+    const weir_kafka_table *table = self->sink->table;
+    if (table->key.plan.format)
+        self->keys = weir_encoder_new(&table->key.plan, table->key.columns, env);
+    self->values = weir_encoder_new(&table->value.plan, table->value.columns, env);
+    return WEIR_OK;
+}
+
+static void close_encoder(void *context) {
+    encoder *self = context;
+    weir_encoder_free(self->keys);
+    weir_encoder_free(self->values);
+    weir_bytes_free(&self->headers);
+    for (size_t i = 0; i < self->topics.count; i++) free(self->topics.items[i]);
+    free(self->topics.items);
+    free(self);
+}
+
+static weir_status take_topic(encoder *self, const weir_column *column, uint32_t row,
+                              weir_outgoing *record, weir_error *err) {
+    if (weir_column_is_null(column, row))
+        return weir_error_set(err, WEIR_ERR_DATA, "a row's topic is NULL");
+    weir_text topic = record->topic = column->text[row];
+    for (size_t i = 0; i < self->topics.count; i++)
+        if (weir_text_equal(topic, weir_text_of(self->topics.items[i]))) return WEIR_OK;
+    const char *name = weir_arena_string(self->env->scratch, topic);
+    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    if (topic.size == 0 || topic.size > 249 || strspn(name, legal) != topic.size ||
+        !weir_kafka_table_has_topic(self->sink->table, name))
+        return weir_error_set(err, WEIR_ERR_DATA, "\"%s\" is not a topic of table \"%s\"", name,
+                              self->sink->table->name);
+    WEIR_VEC_PUSH(self->topics, weir_strdup(name));
+    return WEIR_OK;
+}
+
+static weir_status take_timestamp(const weir_column *column, uint32_t row, weir_outgoing *record,
+                                  weir_error *err) {
+    if (weir_column_is_null(column, row)) return WEIR_OK;
+    if (column->i64[row] < 0)
+        return weir_error_set(err, WEIR_ERR_DATA, "a Kafka timestamp cannot be before 1970");
+    /* librdkafka takes 0 for the present, so the nearest that it can write is 1. */
+    record->timestamp_ms = WEIR_MAX(column->i64[row], 1);
+    return WEIR_OK;
+}
+
+static weir_status take_headers(encoder *self, const weir_column *column, uint32_t row,
+                                weir_outgoing *record, weir_error *err) {
+    weir_list map = column->list[row];
+    if (weir_column_is_null(column, row) || map.length == 0) return WEIR_OK;
+    const weir_column *keys = &map.items->fields[0], *values = &map.items->fields[1];
+    self->headers.size = 0;
+    for (uint32_t i = map.offset; i < map.offset + map.length; i++) {
+        if (weir_column_is_null(keys, i))
+            return weir_error_set(err, WEIR_ERR_DATA, "a header's key is NULL");
+        weir_header header = {.key = keys->text[i]};
+        if (!weir_column_is_null(values, i))
+            header.value = values->text[i].size > 0 ? values->text[i] : weir_text_of("");
+        weir_header_put(&self->headers, header);
+    }
+    record->headers = weir_bytes_text(&self->headers);
+    return WEIR_OK;
+}
+
+static weir_status take_metadata(encoder *self, const weir_batch *batch, uint32_t row,
+                                 weir_outgoing *record, weir_error *err) {
+    const weir_kafka_sink *sink = self->sink;
+    if (sink->topic_column >= 0)
+        WEIR_TRY(take_topic(self, &batch->columns[sink->topic_column], row, record, err));
+    if (sink->timestamp_column >= 0)
+        WEIR_TRY(take_timestamp(&batch->columns[sink->timestamp_column], row, record, err));
+    if (sink->headers_column >= 0)
+        WEIR_TRY(take_headers(self, &batch->columns[sink->headers_column], row, record, err));
+    return WEIR_OK;
+}
+
+static weir_status refuse_size(const weir_batch *batch, uint32_t row, uint64_t size_bytes,
+                               uint64_t limit_bytes, weir_error *err) {
+    weir_kafka_too_large(err, size_bytes, limit_bytes);
+    const weir_record *origin = weir_batch_record(batch, row);
+    if (origin)
+        weir_error_context(err, "writing a row from %s %s %" PRId64, batch->origin->place,
+                           batch->origin->unit, origin->position);
+    return err->status;
+}
+
+static weir_status encode(void *context, const weir_batch *batch, weir_outlet *outlet,
+                          weir_error *err) {
+    encoder *self = context;
+    bool *rejected = WEIR_NEW(self->env->scratch, bool, batch->row_count);
+    const weir_text *keys = NULL, *values = NULL;
+    if (self->keys) WEIR_TRY(weir_encode(self->keys, batch, rejected, &keys, err));
+    WEIR_TRY(weir_encode(self->values, batch, rejected, &values, err));
+
+    bool upsert = self->sink->table->upsert;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (rejected[row]) continue;
+        weir_outgoing record = {.value = values[row]};
+        if (keys) record.key = keys[row];
+        if (upsert && weir_kind_retracts(weir_batch_kind(batch, row)))
+            record.value = (weir_text){0};
+        if (take_metadata(self, batch, row, &record, err) != WEIR_OK) {
+            WEIR_TRY(weir_env_reject_row(self->env, batch, row, err));
+            continue;
+        }
+        uint64_t size_bytes = record.key.size + record.value.size + record.headers.size;
+        if (size_bytes + WEIR_KAFKA_RECORD_OVERHEAD_BYTES > outlet->record_bytes_max)
+            return refuse_size(batch, row, size_bytes, outlet->record_bytes_max, err); /* (1) */
+        weir_outlet_put(outlet, &record);
+    }
+    return WEIR_OK;
+}
+
+const weir_sink_encoder weir_kafka_encoder = {
+    .open = open_encoder,
+    .encode = encode,
+    .close = close_encoder,
+};

@@ -1,0 +1,73 @@
+/* outbox.h: one writer's output that is not known to be committed, as numbered records in chunks.
+ * Every function may be called from any thread.
+ *   (1) Once a chunk has its numbers it keeps them, so it is sent again in the same order, and a
+ *       count of records says exactly which have been committed.
+ *   (2) Subtasks reach a barrier at different moments. What one makes beyond it is held back,
+ *       without numbers, until all have and the checkpoint is prepared.
+ *   (3) Cuts and commits fall between chunks.
+ *   (4) Only output of completed checkpoints makes it full for longer than a spill takes, or it
+ *       could block the very barrier that would empty it. */
+#ifndef WEIR_OUTBOX_H
+#define WEIR_OUTBOX_H
+
+#include "runtime/checkpoint/snapshot.h"
+#include "runtime/job/run.h"
+#include "runtime/outbox/protocol.h"
+
+typedef struct {
+    weir_piece *piece;
+    uint64_t size_bytes;
+    uint32_t record_count, subtask;
+    bool spilled; /* Then `crc` guards it until the store has a copy. */
+    uint32_t crc;
+} weir_chunk;
+
+typedef WEIR_VEC(weir_chunk) weir_chunks;
+
+/* Releases the pieces, and leaves the vector empty. */
+void weir_chunks_free(weir_chunks *chunks);
+
+typedef struct weir_outbox weir_outbox;
+
+/* It begins with a restored checkpoint's chunks, which follow the `known` marker, and retains
+ * their pieces. With no past, both are empty. */
+weir_outbox *weir_outbox_new(weir_run *run, weir_marker known, const weir_chunks *restored);
+void weir_outbox_free(weir_outbox *outbox);
+
+/* For subtasks. */
+
+/* The actor is woken whenever the outbox stops being full. */
+void weir_outbox_watch(weir_outbox *outbox, weir_actor *task);
+/* Takes the chunk's piece over. It follows the barrier of checkpoint `after_id`; 0 for none yet. */
+void weir_outbox_add(weir_outbox *outbox, weir_chunk chunk, uint64_t after_id);
+bool weir_outbox_is_full(const weir_outbox *outbox);
+/* Whether it holds anything that no completed checkpoint does. */
+bool weir_outbox_awaits_checkpoint(weir_outbox *outbox);
+
+/* For checkpoints. */
+
+/* Cuts, and gives the last known marker with all the chunks from there to the cut, retained. */
+weir_marker weir_outbox_prepare(weir_outbox *outbox, uint64_t checkpoint_id, weir_chunks *chunks);
+void weir_outbox_complete(weir_outbox *outbox, uint64_t checkpoint_id);
+/* Whether the output of every completed checkpoint is committed. */
+bool weir_outbox_is_settled(weir_outbox *outbox);
+
+/* For the relay. */
+
+/* Takes in how far the writer has come, drops what is committed, and says what there is to do.
+ * False if the marker does not fall between chunks, and so cannot be this outbox's. */
+bool weir_outbox_advance(weir_outbox *outbox, weir_marker known, uint64_t sent_count);
+/* With `past_cuts`, the view's `next` is always the end. */
+weir_outbox_view weir_outbox_look(weir_outbox *outbox, bool past_cuts);
+/* The first chunk that has not been sent, retained. There must be one. */
+weir_chunk weir_outbox_next(weir_outbox *outbox);
+
+/* For the spiller. */
+
+bool weir_outbox_needs_spill(const weir_outbox *outbox);
+/* The chunk in memory that will be wanted last, retained; false if there is none. */
+bool weir_outbox_choose_spill(weir_outbox *outbox, weir_chunk *chunk);
+/* Puts `spilled` in the place of the chunk with that piece, if it is still there. Takes it over. */
+void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_chunk spilled);
+
+#endif

@@ -1,0 +1,59 @@
+/* sink.h: a sink whose output goes through an outbox. A connector supplies how rows become records
+ * and a broker to take them; the rest is here.
+ *
+ *   subtasks: encode ▸ outlet ─chunks─▶ outbox ─▶ relay ─▶ broker      one writer in each worker
+ *                                          └─▶ checkpoint, spiller */
+#ifndef WEIR_OUTBOX_SINK_H
+#define WEIR_OUTBOX_SINK_H
+
+#include "runtime/graph/graph.h"
+#include "runtime/outbox/broker.h"
+#include "runtime/outbox/protocol.h"
+#include "runtime/outbox/records.h"
+
+typedef enum {
+    WEIR_EXACTLY_ONCE,
+    WEIR_AT_LEAST_ONCE, /* No transactions. Checkpoints hold what is not acknowledged. */
+    WEIR_NO_GUARANTEE,  /* Nor do they hold that. */
+} weir_guarantee;
+
+/* Where one subtask puts its records. */
+typedef struct {
+    weir_bytes chunk;
+    uint32_t record_count;
+    uint64_t record_bytes_max; /* As the broker counts them; UINT64_MAX if that is not known. */
+} weir_outlet;
+
+static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *record) {
+    weir_outgoing_put(&outlet->chunk, record);
+    outlet->record_count++;
+}
+
+/* One subtask's way from rows to records. It follows operator.h's rules. */
+typedef struct {
+    weir_status (*open)(const void *config, weir_env *env, void **self, weir_error *err);
+    weir_status (*encode)(void *self, const weir_batch *batch, weir_outlet *outlet,
+                          weir_error *err);
+    void (*close)(void *self);
+} weir_sink_encoder;
+
+typedef struct {
+    const weir_sink_encoder *encoder;
+    const weir_broker_class *broker;
+    const void *config; /* For both. */
+    weir_guarantee guarantee;
+    const char *id_prefix; /* Names the ids and the commit topic; NULL for the job's own id. */
+    int64_t transaction_timeout_ms;
+
+    /* weir_sink_add() fills those that are zero. */
+    uint64_t transaction_bytes_max;
+    size_t chunk_bytes;
+    weir_decide *decide;
+} weir_sink;
+
+/* Adds the node, with a copy of `sink` as its config. Transactional ids are made from `state_name`,
+ * so it must say where the output goes. */
+weir_node *weir_sink_add(weir_graph *graph, weir_sink sink, const char *label,
+                         const char *state_name);
+
+#endif

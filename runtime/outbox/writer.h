@@ -1,0 +1,25 @@
+/* writer.h: the service of a weir_sink: an outbox, its relay and its place in checkpoints.
+ *   (1) Its id is made from the prefix or the job's id, the sink's state name and the worker's
+ *       number, so a job has few, and a checkpoint names each before it commits anything.
+ *   (2) Restored output is committed under the id that it was saved with, before the writer is
+ *       ready. A worker also does so for writers that are gone.
+ *   (3) A part of another lineage is from before a deliberate rollback or fork, and owes nothing.
+ */
+#ifndef WEIR_OUTBOX_WRITER_H
+#define WEIR_OUTBOX_WRITER_H
+
+#include "runtime/graph/operator.h"
+#include "runtime/outbox/outbox.h"
+
+typedef struct weir_writer weir_writer;
+
+extern const weir_service_class weir_writer_service;
+
+/* For its subtasks, from any thread. */
+
+weir_outbox *weir_writer_outbox(const weir_writer *writer);
+/* weir_outbox_add(), which also wakes those whom it concerns. */
+void weir_writer_add(weir_writer *writer, weir_chunk chunk, uint64_t after_id);
+uint64_t weir_writer_record_bytes_max(const weir_writer *writer);
+
+#endif
