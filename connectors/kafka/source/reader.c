@@ -22,7 +22,7 @@ typedef struct {
     weir_kafka_position position;
     rd_kafka_queue_t *queue; /* NULL while it waits for the service. */
     bool drained;            /* The fetcher's last word was that nothing more is committed. */
-    bool unreachable, stalled;
+    bool at_end, unreachable, stalled; /* By the latest measurement. */
     int64_t high, high_ns;
     int64_t saved_offset; /* In the last snapshot. */
     int64_t moved_ns;     /* When it last got on, or started. */
@@ -86,9 +86,12 @@ static void judge(reader *r, lane *l, int64_t earlier_high) {
     bool at_end = !l->unreachable && l->position.offset >= l->high;
     /* Against the earlier measurement, since what the latest added may be on its way. */
     bool held = !l->unreachable && l->drained && l->position.offset < earlier_high;
+    bool awaiting = l->at_end && !at_end && !l->shared->stirred; /* It must not stay idle. */
     weir_split_blocked(l->split, l->unreachable ? "its leader cannot be reached"
                                  : held         ? "a transaction is open on it"
+                                 : awaiting     ? "it has new records that have yet to arrive"
                                                 : NULL);
+    l->at_end = at_end;
     if (at_end) weir_split_caught_up(l->split, l->high_ns);
     set_stalled(
         r, l, held && l->position.end != WEIR_KAFKA_NO_END && l->high_ns - l->moved_ns > STALL_NS);

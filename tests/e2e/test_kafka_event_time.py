@@ -1,0 +1,144 @@
+"""A partition holds event time back until there is proof that it has nothing more to read."""
+
+import signal
+
+from harness import Record
+from harness.tail import PRINT, printed, wait_for_rows
+
+IDLE_SOON = {"table.exec.source.idle-timeout": "300 ms"}
+EVENTS = "ms BIGINT, t AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR t AS t"
+
+
+def count_by_minute(table, source="a", more=""):
+    """Prints each window's first time, in seconds, and its count."""
+    return f"""
+        CREATE TABLE a ({EVENTS}) {table};
+        {more}
+        CREATE TABLE counts (first_s BIGINT, n BIGINT) {PRINT};
+        INSERT INTO counts SELECT MIN(ms) / 1000, COUNT(*)
+        FROM TABLE(TUMBLE(TABLE {source}, DESCRIPTOR(t), INTERVAL '1' MINUTE))
+        GROUP BY window_start, window_end;"""
+
+
+def at(partition, *seconds):
+    return [Record({"ms": 1000 * s}, partition=partition) for s in seconds]
+
+
+def test_a_partition_that_never_had_a_record_goes_idle(kafka, weir):
+    topic = kafka.topic("in", 3)
+    kafka.produce(topic, at(0, 1, 2, 61) + at(1, 3, 62))
+    job = weir.start(count_by_minute(kafka.table(topic)), settings=IDLE_SOON, parallelism=2)
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[1, 3]"]
+
+
+def test_without_a_timeout_the_log_names_the_quiet_partition(kafka, weir):
+    topic = kafka.topic("in", 2)
+    kafka.produce(topic, at(0, 1, 61))
+    job = weir.start(count_by_minute(kafka.table(topic)), parallelism=2)
+    job.wait_for_log(f'topic "{topic}" partition 1 .*table.exec.source.idle-timeout')
+    job.terminate()
+    assert printed(job) == []
+
+
+def test_the_last_window_closes_when_traffic_stops(kafka, weir):
+    topic = kafka.topic("in", 2)
+    kafka.produce(topic, at(0, 1, 59) + at(1, 2))
+    settings = IDLE_SOON | {"weir.watermark.advance-when-idle": "true"}
+    job = weir.start(count_by_minute(kafka.table(topic)), settings=settings)
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[1, 3]"]
+
+
+def test_a_partition_behind_an_open_transaction_is_not_idle(kafka, weir):
+    topic = kafka.topic("in", 2)
+    producer = kafka.producer({"transactional.id": topic})
+    producer.init_transactions()
+    producer.begin_transaction()
+    kafka.produce(topic, at(1, 2, 3), producer=producer)
+    kafka.produce(topic, at(0, 1, 61))
+    job = weir.start(count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 ms"})
+    job.wait_for_log("partition 1 holds back .* a transaction is open on it")
+    producer.commit_transaction()  # Its marker is the last offset, and is never delivered.
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[1, 3]"]
+
+
+def test_a_job_that_was_frozen_does_not_take_unread_partitions_for_idle(kafka, weir):
+    topic = kafka.topic("in", 2)
+    kafka.produce(topic, at(0, 0, 61) + at(1, 61))
+    job = weir.start(count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 s"})
+    wait_for_rows(job, 1)
+    job.signal(signal.SIGSTOP)
+    slow = kafka.producer({"linger.ms": 1200})
+    slow.produce(topic, b'{"ms": 62000}', partition=1)
+    slow.poll(30)  # Returns once the record has lingered past the timeout, and been written.
+    kafka.produce(topic, at(0, 121) + at(1, *[63] * 5000, 121))
+    job.signal(signal.SIGCONT)
+    wait_for_rows(job, 2)
+    job.terminate()
+    assert printed(job) == ["+I[0, 1]", "+I[61, 5003]"]
+
+
+def test_a_partition_whose_leader_is_dead_is_not_idle(private_kafka, weir):
+    kafka = private_kafka(nodes=3, properties={"default.replication.factor": 1, "min.insync.replicas": 1})
+    topic = kafka.topic("in", 3)
+    sql = count_by_minute(kafka.table(topic))
+    settings = {"table.exec.source.idle-timeout": "1 ms"}
+    kafka.produce(topic, at(0, 0, 61) + at(1, 61) + at(2, 61))
+    job = weir.start(sql, settings=settings)
+    wait_for_rows(job, 1)
+    job.terminate()
+
+    kafka.produce(topic, at(0, 121) + at(1, 62, 63) + at(2, 121))
+    leader = kafka.leaders(topic)[1]
+    kafka.cluster.kill(leader)
+    job = weir.start(sql, settings=settings)
+    job.wait_for_log("partition 1 holds back .* its leader cannot be reached")
+    job.wait_for_log(f'is waiting for topic "{topic}" partition 1|is waiting for the offsets')
+    kafka.cluster.start(leader)
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[61, 5]"]
+
+
+def test_a_replay_is_read_in_order_of_event_time(kafka, weir):
+    """Partition 0 has eight times the records for the same span, so it needs more turns."""
+    topic = kafka.topic("in", 2)
+    kafka.produce(topic, at(0, *range(64_000)) + at(1, *range(0, 64_000, 8)))
+    options = {"scan.bounded.mode": "latest-offset", "properties.max.partition.fetch.bytes": 20_000}
+    sql = f"""
+        CREATE TABLE a ({EVENTS}) {kafka.table(topic, options)};
+        CREATE TABLE b (s BIGINT) {PRINT};
+        INSERT INTO b SELECT ms / 1000 FROM a;"""
+    seconds = [int(row[3:-1]) for row in printed(weir.run(sql, parallelism=1))]
+    assert len(seconds) == 72_000
+    highest = lead = 0
+    for second in seconds:
+        highest = max(highest, second)
+        lead = max(lead, highest - second)
+    assert lead <= 2 * 8 * 1024  # Two batches of the sparse partition.
+
+
+def test_an_aligned_backlog_drains_after_a_restart_with_no_new_input(kafka, weir):
+    done, behind = kafka.topic("done"), kafka.topic("behind")
+    aligned = {"scan.watermark.alignment.group": "g", "scan.watermark.alignment.max-drift": "1 s"}
+    sql = f"""
+        CREATE TABLE a ({EVENTS}) {kafka.table(done, aligned)};
+        CREATE TABLE b ({EVENTS}) {kafka.table(behind, aligned)};
+        CREATE TABLE c (ms BIGINT) {PRINT};
+        INSERT INTO c SELECT ms FROM a UNION ALL SELECT ms FROM b;"""
+    kafka.produce(done, at(0, 1))
+    kafka.produce(behind, at(0, 1))
+    job = weir.start(sql)
+    wait_for_rows(job, 2)
+    job.terminate()
+
+    kafka.produce(behind, at(0, *range(2, 3002)))
+    job = weir.start(sql)
+    wait_for_rows(job, 3000)
+    job.terminate()
+    assert len(printed(job)) == 3000
