@@ -155,13 +155,13 @@ def test_metadata_columns_describe_each_record(kafka, weir):
             kind STRING METADATA FROM 'timestamp-type', epoch INT METADATA FROM 'leader-epoch',
             headers MAP<STRING, BYTES> METADATA) {kafka.table(topic, TO_THE_END)};
         CREATE TABLE b (id INT, topic STRING, p INT, o BIGINT, t STRING, kind STRING, epoch INT,
-            n INT, a STRING) {PRINT};
+            no_b BOOLEAN, a STRING) {PRINT};
         INSERT INTO b SELECT id, topic, p, o, CAST(t AS STRING), kind, COALESCE(epoch, 0),
-            CARDINALITY(headers), CAST(headers['a'] AS STRING) FROM a;"""
+            headers['b'] IS NULL, CAST(headers['a'] AS STRING) FROM a;"""
     assert printed(weir.run(sql, settings={"table.local-time-zone": "UTC"})) == [
-        f"+I[1, {topic}, 1, 1, 1970-01-01 00:00:01.500, CreateTime, 0, 2, new]",
-        f"+I[2, {topic}, 1, 1, 1970-01-01 00:00:01.500, CreateTime, 0, 2, new]",
-        f"+I[3, {topic}, 1, 2, 1970-01-01 00:00:02.500, CreateTime, 0, 0, null]",
+        f"+I[1, {topic}, 1, 1, 1970-01-01 00:00:01.500, CreateTime, 0, true, new]",
+        f"+I[2, {topic}, 1, 1, 1970-01-01 00:00:01.500, CreateTime, 0, true, new]",
+        f"+I[3, {topic}, 1, 2, 1970-01-01 00:00:02.500, CreateTime, 0, true, null]",
     ]
 
 

@@ -248,6 +248,7 @@ weir_status weir_kafka_source_plan(weir_graph *graph, const weir_table_use *use,
                                           weir_table_use_type(arena, use, &traits), parallelism);
     node->service_class = &weir_kafka_source_service;
     node->detail = describe_topics(arena, kafka);
+    weir_graph_name_state(graph, node, node->label, "Kafka offsets");
     *result = node;
     return WEIR_OK;
 }
