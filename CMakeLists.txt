@@ -24,7 +24,7 @@ add_library(weir_engine STATIC ${engine_sources})
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(weir_engine PUBLIC
                       weir::rdkafka weir::rocksdb weir::jansson weir::pcre2-8 weir::curl
-                      weir::crypto Threads::Threads m)
+                      weir::ssl weir::crypto Threads::Threads m)
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
 list(REMOVE_ITEM program_sources ${PROJECT_SOURCE_DIR}/cli/allocator.c)

@@ -79,6 +79,7 @@ static weir_status serve_without_owner(cli_arguments *arguments, cli_target *tar
         return weir_error_hint(err, "Give its script instead of its folder, so that Weir can.");
     }
     request.stop = true;
+    target->graph->settings.address = NULL;
     target->graph->settings.takeover = !target->store->is_held; /* It has been watched already. */
     return cli_host_job(target->graph, &request, false, err);
 }

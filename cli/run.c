@@ -1,7 +1,9 @@
 /* run.c: hosts a job in this process.
  *   (1) The first SIGTERM or Ctrl-C asks for a clean stop. A second exits at once, which is as safe
  *       as any other crash. */
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -12,9 +14,10 @@
 #include "cli/commands.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
+#include "runtime/graph/layout.h"
 #include "state/store/stores.h"
 
-enum { REDRAW_MS = 500 };
+enum { REDRAW_MS = 500, SECRET_BYTES_MAX = 4096 };
 
 static void on_end(void *context) { eventfd_write(*(int *)context, 1); }
 
@@ -68,6 +71,29 @@ static weir_status watch(weir_job *job, const weir_host *host, cli_terminal *ter
     return weir_error_errno(err, output_errno, "cannot write to standard output");
 }
 
+static weir_status open_network(const weir_graph *graph, weir_network **network, weir_error *err) {
+    const weir_settings *settings = &graph->settings;
+    if (graph->ephemeral)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "a bare SELECT runs in one process, without --address");
+    weir_bytes secret = {0};
+    weir_status status = WEIR_OK;
+    if (settings->secret_file) {
+        weir_bytes_reserve(&secret, 0);
+        if (weir_file_read(settings->secret_file, 0, SECRET_BYTES_MAX, &secret, err) != WEIR_OK)
+            status = err->status = WEIR_ERR_USAGE;
+        /* An editor's final newline is not part of it. */
+        while (secret.size > 0 && isspace((unsigned char)secret.data[secret.size - 1]))
+            secret.size--;
+    }
+    if (status == WEIR_OK)
+        status =
+            weir_tcp_new((weir_text){secret.data, secret.size}, settings->insecure, network, err);
+    if (secret.data) explicit_bzero(secret.data, secret.capacity);
+    weir_bytes_free(&secret);
+    return status;
+}
+
 weir_status cli_host_job(const weir_graph *graph, const weir_request *request, bool verbose,
                          weir_error *err) {
     allow_many_files();
@@ -76,8 +102,16 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request, b
     if (events[0].fd < 0 || events[1].fd < 0)
         return weir_error_errno(err, errno, "cannot wait for signals");
 
+    weir_network *network = NULL;
+    if (graph->settings.address) WEIR_TRY(open_network(graph, &network, err));
+    char identity[80];
+    snprintf(identity, sizeof identity, WEIR_VERSION " %" PRIx64 " %" PRIx64, graph->source_hash,
+             weir_graph_fingerprint(graph));
+
     cli_terminal terminal;
-    weir_host host = {.scheduler = weir_threads_new(weir_machine_cores()),
+    weir_host host = {.network = network,
+                      .identity = identity,
+                      .scheduler = weir_threads_new(weir_machine_cores()),
                       .on_end = on_end,
                       .context = &events[1].fd};
     host.monitor = weir_monitor_new(host.scheduler, cli_terminal_open(&terminal, verbose));
@@ -89,6 +123,7 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request, b
     weir_job *job = weir_job_start_for(graph, &host, request);
     weir_status status = watch(job, &host, &terminal, events, err);
     weir_job_free(job);
+    weir_tcp_free(network);
     weir_monitor_free(host.monitor);
     weir_threads_free(host.scheduler);
     cli_terminal_close(&terminal);

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include "runtime/base/hash.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "sql/sql.h"
 #include "state/store/stores.h"
@@ -31,6 +32,18 @@ static weir_status name_default_folder(weir_graph *graph, const char *path, weir
     return weir_error_hint(err, "Name one: --set execution.checkpointing.dir=PATH");
 }
 
+/* Of --set options, only SQL's own can change results. The rest may differ between workers. */
+static uint64_t hash_source(const weir_bytes *script, const weir_options *settings) {
+    uint64_t hash = weir_hash(weir_bytes_text(script));
+    for (size_t i = 0; i < settings->given.count; i++) {
+        const weir_setting *setting = &settings->given.items[i];
+        if (weir_starts_with(setting->key, "table."))
+            hash += weir_hash_fold(weir_hash(weir_text_of(setting->key)),
+                                   weir_hash(weir_text_of(setting->value)));
+    }
+    return hash;
+}
+
 weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
     const char *path = arguments->operands.items[0];
     weir_bytes script = {0};
@@ -39,6 +52,7 @@ weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_e
     if (status == WEIR_OK)
         status = weir_sql_compile(weir_bytes_text(&script), path, arguments->settings.given.items,
                                   arguments->settings.given.count, graph, err);
+    if (status == WEIR_OK) (*graph)->source_hash = hash_source(&script, &arguments->settings);
     weir_bytes_free(&script);
     if (status != WEIR_OK || (*graph)->ephemeral || (*graph)->settings.checkpoint_dir)
         return status;

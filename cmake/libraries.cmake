@@ -22,6 +22,7 @@ weir_find_library(jansson jansson.h libjansson-dev)
 weir_find_library(pcre2-8 pcre2.h libpcre2-dev)
 weir_find_library(curl curl/curl.h libcurl4-openssl-dev)
 weir_find_library(crypto openssl/evp.h libssl-dev)
+weir_find_library(ssl openssl/ssl.h libssl-dev)
 
 # A sanitizer brings an allocator of its own.
 if(NOT WEIR_SANITIZE)

@@ -27,12 +27,16 @@ typedef struct {
     bool ready;           /* Every service has recovered. */
     bool changed;         /* Something has happened since the last snapshot. */
     bool ended;           /* Every task has finished. */
+    bool waiting;         /* For a server. */
     uint64_t prepared_id; /* This checkpoint's parts are all in hand. */
     uint64_t settled_id;  /* All that this checkpoint asked for is committed. */
 } weir_report;
 
 /* The report of two sets of workers together. */
 weir_report weir_report_merge(weir_report a, weir_report b);
+
+bool weir_report_equal(weir_report a, weir_report b);
+bool weir_orders_equal(const weir_orders *a, const weir_orders *b);
 
 typedef enum { WEIR_GOAL_RUN, WEIR_GOAL_REST, WEIR_GOAL_DRAIN } weir_goal;
 

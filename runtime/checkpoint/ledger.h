@@ -20,10 +20,10 @@ weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *
                              weir_error *err);
 
 /* An idle job still writes this often where that is its only sign of life, and else less often. */
-#define WEIR_HEARTBEAT_MS 2000
+#define WEIR_HEARTBEAT_MS 1000
 #define WEIR_LOCKED_HEARTBEAT_MS 30000
-/* An owner whose log stands still for this long is taken to be gone. */
-#define WEIR_SILENCE_MS (3 * WEIR_HEARTBEAT_MS)
+/* An owner whose log stands still for this long is taken to be gone. A mistake costs a restart. */
+#define WEIR_SILENCE_MS (6 * WEIR_HEARTBEAT_MS)
 
 typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_liveness;
 /* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */

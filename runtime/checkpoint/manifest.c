@@ -105,6 +105,7 @@ static void encode_body(const weir_manifest *manifest, weir_bytes *body) {
     weir_bytes_put_i64(body, manifest->time_ms);
     weir_bytes_put_u64(body, manifest->snapshot.checkpoint_id);
     weir_bytes_put_u32(body, manifest->parallelism);
+    weir_bytes_put_u32(body, manifest->worker_count);
     weir_bytes_put_u64(body, manifest->fingerprint);
     for (size_t i = 0; i < WEIR_COUNT(strings); i++) {
         const char *string = *(const char *const *)((const char *)manifest + strings[i]);
@@ -129,6 +130,7 @@ static bool decode_body(weir_text body, weir_store *store, weir_manifest *manife
     manifest->time_ms = weir_reader_i64(&reader);
     manifest->snapshot.checkpoint_id = weir_reader_u64(&reader);
     manifest->parallelism = weir_reader_u32(&reader);
+    manifest->worker_count = weir_reader_u32(&reader);
     manifest->fingerprint = weir_reader_u64(&reader);
     for (size_t i = 0; i < WEIR_COUNT(strings); i++)
         *(const char **)((char *)manifest + strings[i]) = weir_reader_string(&reader, arena);

@@ -33,7 +33,7 @@ typedef struct {
     const char *origin;         /* The savepoint that began this lineage, or empty. */
     const char *parent;         /* The last savepoint on the way here, or empty. */
     const char *name, *message; /* Of a savepoint. A last checkpoint names the one made from it. */
-    uint32_t parallelism;
+    uint32_t parallelism, worker_count;
     uint64_t fingerprint;
     WEIR_VEC(weir_state_entry) states;
     weir_snapshot snapshot;

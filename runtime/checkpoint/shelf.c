@@ -130,7 +130,10 @@ void weir_shelf_reuse(const weir_shelf *shelf, const weir_snapshot *restored) {
                 piece->path = weir_format("%s/%s", shelf->kept_dir, piece->place.file);
         }
     }
-    weir_file_list needed = weir_snapshot_files(restored);
+}
+
+void weir_shelf_prune(const weir_shelf *shelf, const weir_snapshot *snapshot) {
+    weir_file_list needed = weir_snapshot_files(snapshot);
     weir_arena arena = {0};
     weir_names kept = {0};
     weir_error ignored;

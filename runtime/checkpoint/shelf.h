@@ -21,8 +21,10 @@ typedef struct {
  * are left for the manifest to hold, if all of them come to no more than `leave_bytes`. */
 weir_status weir_shelf_put(weir_shelf *shelf, const weir_snapshot *snapshot, uint64_t leave_bytes,
                            weir_error *err);
-/* Tells restored pieces where their kept copies would be, and removes all other copies. */
+/* Tells restored pieces where their kept copies would be. */
 void weir_shelf_reuse(const weir_shelf *shelf, const weir_snapshot *restored);
+/* Removes the kept copies that a snapshot has no use for. */
+void weir_shelf_prune(const weir_shelf *shelf, const weir_snapshot *snapshot);
 /* Removes a file from the store, and its kept copy. */
 weir_status weir_shelf_remove(const weir_shelf *shelf, const char *file, weir_error *err);
 void weir_shelf_destroy(weir_shelf *shelf);

@@ -26,6 +26,12 @@ weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_tex
     return &snapshot->parts.items[snapshot->parts.count - 1];
 }
 
+void weir_snapshot_absorb(weir_snapshot *snapshot, weir_snapshot *from) {
+    for (size_t i = 0; i < from->parts.count; i++)
+        weir_snapshot_copy_part(snapshot, &from->parts.items[i]);
+    weir_snapshot_free(from);
+}
+
 void weir_snapshot_free(weir_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->parts.count; i++)
         for (size_t k = 0; k < snapshot->parts.items[i].piece_count; k++)

@@ -64,6 +64,8 @@ weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_tex
                              weir_piece *const *pieces, size_t piece_count);
 /* Adds a copy of a part, with its owner and subtask as they are. */
 void weir_snapshot_copy_part(weir_snapshot *snapshot, const weir_part *part);
+/* Moves all of `from`'s parts over, and leaves it empty. */
+void weir_snapshot_absorb(weir_snapshot *snapshot, weir_snapshot *from);
 void weir_snapshot_free(weir_snapshot *snapshot); /* Leaves it empty. */
 
 #endif

@@ -1,7 +1,7 @@
 /* store.h: a flat folder of files that outlives the process: a directory, or a prefix on S3.
  *   (1) A file is written once, whole, and never changed.
  *   (2) `create` is the only agreement that Weir needs: of all who create one name, one succeeds.
- *   (3) When `create` succeeds, that file and every earlier `put` are durable.
+ *   (3) A write that succeeds is durable.
  *   (4) Every call blocks, and may be made from several threads at once. */
 #ifndef WEIR_STORE_H
 #define WEIR_STORE_H

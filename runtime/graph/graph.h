@@ -48,8 +48,9 @@ typedef struct {
     weir_arena arena;
     WEIR_VEC(weir_node *) nodes;
     weir_settings settings;
-    bool ephemeral;     /* A bare SELECT: it keeps no checkpoint. */
-    weir_names notices; /* Things to tell the user at the start. */
+    uint64_t source_hash; /* Of what it was made from; workers with different ones do not mix. */
+    bool ephemeral;       /* A bare SELECT: it keeps no checkpoint. */
+    weir_names notices;   /* Things to tell the user at the start. */
 } weir_graph;
 
 /* Its settings are the defaults. */

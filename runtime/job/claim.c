@@ -1,7 +1,7 @@
 /* claim.c: decides what a run starts from, and takes the store over.
  *   (1) Whatever can be refused is refused before anything is written.
- *   (2) A live owner is taken over from only on request, and an owner that has been taken over from
- *       never claims again.
+ *   (2) A live owner is taken over from only on request. A process that has been taken over from
+ *       never claims again, unless it is a worker and can join the new owner.
  *   (3) A takeover carries the last checkpoint forward unchanged, so a run that dies before its own
  *       first checkpoint has changed nothing. */
 #include <inttypes.h>
@@ -24,10 +24,37 @@ static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *
                            "Stop it with `weir stop`, or start with --takeover to replace it.");
 }
 
+/* A coordinator that is frozen, or cut off from everything, still holds its lock. So a worker takes
+ * over when the coordinator neither answers nor writes. One that has just begun gets longer. */
+static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, weir_error *err) {
+    weir_crew *crew = &job->crew;
+    crew->leading = false;
+    bool resigned = job->leader_resigned && latest->run == job->ledger.run;
+    if (resigned || weir_ledger_owner(weir_job_store(job), latest) == WEIR_OWNER_GONE)
+        return WEIR_OK;
+    if (latest->number != job->watched_number) {
+        job->watched_number = latest->number;
+        job->watched_ns = weir_job_now_ns(job);
+    }
+    int64_t patience_ms = latest->number == latest->run ? WEIR_SILENCE_MS : WEIR_SILENCE_MS / 2;
+    if (weir_job_now_ns(job) - job->watched_ns >= patience_ms * WEIR_NS_PER_MS) return WEIR_OK;
+
+    if (crew->peers.count > 0 && strcmp(crew->peers.items[0]->address, latest->address) == 0)
+        return WEIR_AGAIN;
+    weir_crew_disband(crew);
+    weir_crew_set_job_id(crew, latest->job_id);
+    weir_peer *leader = NULL;
+    weir_status status = weir_crew_call(crew, latest->address, 0, &leader, err);
+    if (status == WEIR_OK) WEIR_VEC_PUSH(crew->peers, leader);
+    return status == WEIR_OK || status == WEIR_ERR_IO ? WEIR_AGAIN : status;
+}
+
 /* WEIR_OK if nobody else runs the job, or WEIR_AGAIN until that is known. */
 static weir_status check_unowned(weir_job *job, const weir_manifest *latest, weir_error *err) {
     if (strcmp(latest->owner, job->ledger.owner) == 0) return WEIR_OK;
-    if (job->has_owned) return weir_ledger_fenced(latest, err);
+    if (job->crew.address && latest->address[0] && (job->has_run || !job->settings->takeover))
+        return join_or_outwait(job, latest, err);
+    if (job->has_run) return weir_ledger_fenced(latest, err);
     weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
     if (owner == WEIR_OWNER_GONE || job->settings->takeover) return WEIR_OK;
     if (job->watched_number == 0) {
@@ -82,7 +109,7 @@ static void say_what_is_repeated(const weir_job *job, const weir_manifest *savep
 static bool started_from_already(const weir_job *job, const weir_manifest *latest,
                                  const char *origin) {
     if (latest->number == 0 || strcmp(latest->origin, origin) != 0) return false;
-    if (job->has_owned || !job->settings->from) return true;
+    if (job->has_run || !job->settings->from) return true;
     if (latest->mark >= WEIR_MARK_STOPPED) return false;
     weir_log(job->host.monitor, WEIR_LOG_WARN,
              "this job has started from that savepoint already, so it resumes. To roll back once "
@@ -153,29 +180,27 @@ static weir_status stay_finished(weir_job *job, const weir_manifest *latest, wei
 
 static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     weir_manifest *start = &job->takeover;
+    weir_crew_disband(&job->crew);
+    bool first = !job->has_run,
+         relieving = job->has_run && strcmp(start->owner, job->ledger.owner) != 0;
     start->process = job->process;
+    start->address = job->crew.address;
     if (start->name && start->name[0]) start->parent = start->name;
     start->name = NULL;
     start->time_ms = weir_wall_ms(job->host.scheduler);
     weir_status status = weir_ledger_take_over(&job->ledger, start, after, err);
     if (status == WEIR_ERR_EXISTS) return WEIR_AGAIN;
     if (status != WEIR_OK) return weir_error_context(err, "starting a run");
-    job->has_owned = true;
+    job->has_run = true;
     job->parent = weir_arena_string(&job->arena, weir_text_of(start->parent));
     say_how_it_starts(job, start);
 
-    uint32_t parallelism = (uint32_t)job->settings->parallelism;
-    uint64_t in_flight_bytes = weir_snapshot_size(&start->snapshot, WEIR_IN_FLIGHT);
-    job->rescaling = in_flight_bytes > 0 && start->parallelism != parallelism;
-    if (in_flight_bytes > 0)
-        weir_log(job->host.monitor, WEIR_LOG_INFO,
-                 "replaying %" PRIu64 " bytes in flight at parallelism %" PRIu32 "%s",
-                 in_flight_bytes, start->parallelism, job->rescaling ? ", before rescaling" : "");
-    pthread_mutex_lock(&job->lock);
-    job->figures.replayed_bytes += in_flight_bytes;
-    pthread_mutex_unlock(&job->lock);
-    WEIR_TRY(weir_job_deploy(job, job->rescaling ? start->parallelism : parallelism, err));
-    job->stage = WEIR_JOB_LEADING;
+    job->crew.leading = true;
+    weir_crew_set_job_id(&job->crew, start->job_id);
+    weir_monitor_forget_waits(job->host.monitor);
+    if (first || relieving)
+        job->expected_workers = start->worker_count - (start->worker_count > 0 && relieving);
+    weir_job_enter(job, WEIR_JOB_GATHERING);
     return WEIR_AGAIN;
 }
 
@@ -187,18 +212,20 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     weir_status status = weir_ledger_latest(weir_job_store(job), start, err);
     if (status == WEIR_OK) {
         after = start->number;
-        *due_ns = weir_job_now_ns(job) + WATCH_EVERY_MS * WEIR_NS_PER_MS;
+        if (job->has_run && start->mark == WEIR_MARK_STOPPED && start->number != start->run &&
+            start->run == job->ledger.run && !job->crew.leading)
+            return WEIR_OK; /* The job was stopped, and this worker missed the word. */
         WEIR_TRY(check_unowned(job, start, err));
-    } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->has_owned) {
+    } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->has_run) {
         /* A savepoint is the way out of a damaged log. */
         weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", err->message);
         WEIR_TRY(weir_ledger_last_number(weir_job_store(job), &after, err));
     } else if (status != WEIR_ERR_NOT_FOUND) {
         return status;
-    } else if (job->has_owned) {
+    } else if (job->has_run) {
         return weir_error_context(err, "restarting; it was there when the job began");
     }
-    if (from && !job->has_owned) WEIR_TRY(branch(job, from, savepoint, start, err));
+    if (from && !job->has_run) WEIR_TRY(branch(job, from, savepoint, start, err));
     if (!start->job_id) begin_afresh(job, start);
     if (start->mark == WEIR_MARK_FINISHED) return stay_finished(job, start, err);
     WEIR_TRY(weir_edits_check(start, job->graph, err));
@@ -207,9 +234,23 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
 }
 
 weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
+    if (job->crew.address && !job->crew.leading && weir_job_stopping(job)) return WEIR_OK;
+    bool was_calling = job->crew.peers.count > 0;
+    weir_status status = weir_job_hear_leader(job, err);
+    *due_ns = weir_job_now_ns(job) + WATCH_EVERY_MS * WEIR_NS_PER_MS;
+    if (job->stage != WEIR_JOB_CLAIMING) *due_ns = WEIR_DUE_NOW;
+    if (status != WEIR_AGAIN || job->stage != WEIR_JOB_CLAIMING) return status;
+    if (was_calling && job->crew.peers.count == 0)
+        return WEIR_AGAIN; /* Do not call again at once. */
+    if (was_calling &&
+        weir_link_silence_ms(job->crew.peers.items[0]->link) < WEIR_LINK_SILENCE_MS) {
+        job->watched_ns = weir_job_now_ns(job);
+        return WEIR_AGAIN;
+    }
+
     weir_savepoint savepoint = {0};
     weir_manifest_free(&job->takeover);
-    weir_status status = claim(job, &savepoint, due_ns, err);
+    status = claim(job, &savepoint, due_ns, err);
     weir_savepoint_close(&savepoint);
     return status;
 }

@@ -18,12 +18,31 @@ static weir_status check_owner(void *owner, weir_error *err) {
     return weir_ledger_check_run(weir_job_store(job), job->takeover.run, err);
 }
 
+void weir_job_enter(weir_job *job, weir_job_stage stage) {
+    job->stage = stage;
+    job->stage_ns = weir_job_now_ns(job);
+}
+
+static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *err) {
+    weir_peer *const *peers = job->crew.peers.items;
+    uint32_t count = worker->run.worker_count;
+    weir_mailbox **mailboxes = WEIR_NEW(&worker->arena, weir_mailbox *, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (peers[i]) mailboxes[i] = weir_link_mailbox(peers[i]->link);
+    WEIR_TRY(weir_worker_open(worker, &job->takeover, mailboxes, err));
+    for (uint32_t i = 0; i < count; i++)
+        if (peers[i])
+            weir_link_carry(peers[i]->link, &worker->pool, worker->channels, worker->channel_count);
+    return WEIR_OK;
+}
+
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
     const weir_manifest *takeover = &job->takeover;
-    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run, 0,
-                                 err));
+    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run,
+                                 job->crew.worker, err));
     job->ledger.shelf.kept_dir = job->workspace.kept_dir;
     weir_shelf_reuse(&job->ledger.shelf, &takeover->snapshot);
+    weir_shelf_prune(&job->ledger.shelf, &takeover->snapshot);
 
     /* A person's decisions were about the checkpoint that they saw, not about later ones. */
     job->run_settings = *job->settings;
@@ -39,20 +58,22 @@ weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err
     run->check_owner = check_owner;
     run->owner = job;
     run->supervisor = job->supervisor;
-    weir_status status = weir_worker_open(worker, takeover, NULL, err);
+    run->worker = job->crew.worker;
+    run->worker_count = (uint32_t)job->crew.peers.count;
+    weir_status status = open_worker(job, worker, err);
     pthread_mutex_lock(&job->lock);
     job->worker = worker;
     pthread_mutex_unlock(&job->lock);
-    job->failed_checkpoints = 0;
-    job->coordinator = weir_coordinator_new(job->settings, run->checkpoint_id,
-                                            weir_job_store(job)->is_held ? WEIR_LOCKED_HEARTBEAT_MS
-                                                                         : WEIR_HEARTBEAT_MS);
     return status;
 }
 
 void weir_job_undeploy(weir_job *job) {
     weir_worker *worker = job->worker;
     if (worker) weir_worker_halt(worker);
+    if (job->stage == WEIR_JOB_LEADING)
+        weir_crew_tell_all(&job->crew,
+                           &(weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_RUN_ENDS});
+    weir_crew_disband(&job->crew);
     pthread_mutex_lock(&job->lock);
     if (worker) weir_worker_measure(worker, &job->figures);
     job->figures.rows_behind = 0;
@@ -64,7 +85,8 @@ void weir_job_undeploy(weir_job *job) {
     weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral);
     job->ledger.shelf.kept_dir = NULL;
     weir_monitor_forget_waits(job->host.monitor);
-    job->stage = WEIR_JOB_CLAIMING;
+    job->watched_number = 0;
+    weir_job_enter(job, WEIR_JOB_CLAIMING);
 }
 
 weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err) {
@@ -119,9 +141,22 @@ static void take_request(weir_job *job) {
     }
 }
 
+static void dismiss_crew(weir_job *job, const weir_error *outcome) {
+    weir_crew *crew = &job->crew;
+    weir_note end = {.kind = WEIR_NOTE_END, .ending = WEIR_LEADER_ENDS};
+    bool leaving = weir_job_stopping(job) && !job->letter.ticket && job->marked < WEIR_MARK_STOPPED;
+    if (!leaving)
+        end = (weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_JOB_ENDS, .error = *outcome};
+    weir_crew_tell_all(crew, &end);
+    for (size_t i = 0; i < crew->lobby.count; i++)
+        if (crew->lobby.items[i]->owner) weir_peer_say(crew->lobby.items[i], &end);
+}
+
 static void end(weir_job *job, const weir_error *outcome) {
+    if (job->crew.leading) dismiss_crew(job, outcome);
     weir_job_undeploy(job);
-    job->stage = WEIR_JOB_ENDED;
+    weir_crew_destroy(&job->crew);
+    weir_job_enter(job, WEIR_JOB_ENDED);
     if (job->serving) weir_job_answer(job, outcome);
     while (next_letter(job)) {
         weir_error late = *outcome;
@@ -137,7 +172,13 @@ static void end(weir_job *job, const weir_error *outcome) {
 
 /* Returns whether the job goes on. */
 static bool restart(weir_job *job, weir_error *fault) {
-    if (fault->status != WEIR_ERR_IO || weir_job_stopping(job) || job->graph->ephemeral)
+    if (fault->status == WEIR_ERR_FENCED && job->crew.address && job->stage != WEIR_JOB_CLAIMING) {
+        weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", fault->message);
+        weir_job_undeploy(job);
+        return true;
+    }
+    if (fault->status != WEIR_ERR_IO || weir_job_stopping(job) || job->dismissed ||
+        job->graph->ephemeral)
         return false;
     weir_scheduler *scheduler = job->host.scheduler;
     int64_t delay_ms =
@@ -174,8 +215,14 @@ static weir_status open_store(weir_job *job, weir_error *err) {
 
 static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     if (!weir_job_store(job)) WEIR_TRY(open_store(job, err));
+    job->crew.store = weir_job_store(job);
+    if (job->settings->address && !job->crew.listener)
+        WEIR_TRY(weir_crew_listen(&job->crew, job->settings, &job->arena, err));
+    weir_crew_tend_lobby(&job->crew);
     take_request(job);
+    if (job->stage == WEIR_JOB_GATHERING) return weir_job_gather(job, due_ns, err);
     if (job->stage == WEIR_JOB_LEADING) return weir_job_lead(job, due_ns, err);
+    if (job->stage != WEIR_JOB_CLAIMING) return weir_job_follow(job, due_ns, err);
     if (weir_job_now_ns(job) >= job->claim_ns) return weir_job_claim(job, due_ns, err);
     *due_ns = job->claim_ns;
     if (!weir_job_stopping(job)) return WEIR_AGAIN;
@@ -211,6 +258,9 @@ weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
     pthread_mutex_init(&job->lock, NULL);
     job->supervisor =
         host->scheduler->create(host->scheduler, "weir-job", WEIR_BLOCKING, supervise, job);
+    job->crew =
+        (weir_crew){.host = &job->host, .supervisor = job->supervisor, .owner = job->ledger.owner};
+    job->benched = "";
     if (request) weir_job_request(job, request);
     weir_actor_wake(job->supervisor);
     return job;
@@ -248,7 +298,9 @@ weir_job_figures weir_job_measure(weir_job *job) {
 void weir_job_free(weir_job *job) {
     if (!job) return;
     weir_actor_halt(job->supervisor);
+    job->stage = WEIR_JOB_ENDED;
     weir_job_undeploy(job);
+    weir_crew_destroy(&job->crew);
     weir_actor_free(job->supervisor);
     do {
         weir_letter_free(&job->letter);

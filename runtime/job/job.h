@@ -6,6 +6,7 @@
 
 #include "runtime/checkpoint/store.h"
 #include "runtime/graph/graph.h"
+#include "runtime/net/network.h"
 
 typedef struct weir_job weir_job;
 
@@ -14,6 +15,10 @@ typedef struct {
     weir_scheduler *scheduler;
     weir_monitor *monitor;
     weir_stores stores;
+    /* For a worker in a cluster: how it reaches the others, and words that are the same for every
+     * worker with the same program and job. */
+    weir_network *network;
+    const char *identity;
     void (*on_end)(void *context); /* Called once, from one of the job's threads. May be NULL. */
     void *context;
 } weir_host;
@@ -22,7 +27,7 @@ typedef struct {
 weir_job *weir_job_start(const weir_graph *graph, const weir_host *host);
 
 typedef struct {
-    bool stop;             /* Take a last checkpoint, commit it, and end. */
+    bool stop;             /* Take a last checkpoint, commit it, and end. Other workers go on. */
     bool drain;            /* First fire every window, as at the end of input. The job finishes. */
     const char *savepoint; /* The name of one to create, or NULL. */
     const char *message;

@@ -15,8 +15,9 @@ static weir_mark mark_of(const weir_job *job) {
     if (c->phase == WEIR_SEALING && c->finished) return WEIR_MARK_FINISHED;
     if (c->goal == WEIR_GOAL_DRAIN || job->takeover.mark == WEIR_MARK_DRAINING)
         return WEIR_MARK_DRAINING;
-    return c->phase == WEIR_SEALING && weir_job_stopping(job) ? WEIR_MARK_STOPPED
-                                                              : WEIR_MARK_RUNNING;
+    /* A signal stops one worker, and a request through the store stops them all. */
+    bool all_stop = weir_job_stopping(job) && (job->letter.ticket || !job->others_stay);
+    return c->phase == WEIR_SEALING && all_stop ? WEIR_MARK_STOPPED : WEIR_MARK_RUNNING;
 }
 
 static weir_goal goal_of(const weir_job *job) {
@@ -27,7 +28,12 @@ static weir_goal goal_of(const weir_job *job) {
     return job->letter.request.drain ? WEIR_GOAL_DRAIN : WEIR_GOAL_REST;
 }
 
-static void give_orders(weir_job *job) { weir_worker_order(job->worker, &job->coordinator.orders); }
+static void give_orders(weir_job *job) {
+    const weir_orders *orders = &job->coordinator.orders;
+    if (weir_orders_equal(orders, &job->worker->orders)) return;
+    weir_crew_tell_all(&job->crew, &(weir_note){.kind = WEIR_NOTE_ORDERS, .orders = *orders});
+    weir_worker_order(job->worker, orders);
+}
 
 static weir_status tolerate(weir_job *job, uint64_t checkpoint_id, weir_error *err) {
     /* The log holds one of this run's that it does not know of, so only a new run can go on. */
@@ -51,6 +57,7 @@ static void complete(weir_job *job, const weir_manifest *manifest) {
     give_orders(job);
     job->failed_checkpoints = 0;
     job->has_pinned = true;
+    job->marked = manifest->mark;
     pthread_mutex_lock(&job->lock);
     job->figures.checkpoint_id = manifest->snapshot.checkpoint_id;
     job->figures.in_flight_bytes += in_flight_bytes;
@@ -78,8 +85,11 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
                               .origin = takeover->origin,
                               .parent = job->parent,
                               .parallelism = job->worker->layout.job_parallelism,
+                              .worker_count = (uint32_t)job->crew.peers.count,
                               .snapshot = job->worker->prepared};
     job->worker->prepared = (weir_snapshot){0};
+    for (size_t i = 1; i < job->crew.peers.count; i++)
+        weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
     weir_manifest_describe(&manifest, job->graph);
     /* A job that stops here will write no later manifest to say where it came from. */
     if (manifest.mark >= WEIR_MARK_STOPPED && job->serving && job->letter.request.savepoint)
@@ -113,17 +123,16 @@ static weir_status poll_store(weir_job *job, int64_t *due_ns, weir_error *err) {
     return WEIR_OK;
 }
 
-/* WEIR_AGAIN unless the request being served has waited too long for a server. */
-static weir_status give_up_waiting(weir_job *job, weir_error *err) {
+weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted, weir_error *err) {
     const weir_request *request = &job->letter.request;
-    bool unstarted = job->coordinator.phase == WEIR_RECOVERING && !request->savepoint &&
-                     !request->drain && !job->letter.ticket;
+    unstarted &= !request->savepoint && !request->drain && !job->letter.ticket;
     int64_t patience_ms = unstarted ? UNSTARTED_STOP_MS : job->settings->stop_timeout_ms;
-    if (!job->serving ||
+    if (!job->serving || !waiting ||
         weir_job_now_ns(job) - job->serving_since_ns < patience_ms * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
     weir_bytes waits = {0};
-    if (weir_monitor_waits(job->host.monitor, &waits) == 0) return WEIR_AGAIN;
+    if (weir_monitor_waits(job->host.monitor, &waits) == 0)
+        weir_bytes_printf(&waits, "another worker is waiting for a server");
     weir_error_set(err, WEIR_ERR_REFUSED, "could not %s, since %.*s",
                    request->stop ? "stop cleanly" : "take a savepoint",
                    (int)strcspn(waits.data, "\n"), waits.data);
@@ -150,8 +159,10 @@ static void say_farewell(weir_job *job) {
     weir_log(monitor, WEIR_LOG_INFO,
              "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64
              " rows",
-             job->coordinator.finished ? "finished" : "stopped", figures.checkpoint_id,
-             figures.rows_read);
+             job->coordinator.finished          ? "finished"
+             : job->marked == WEIR_MARK_STOPPED ? "stopped"
+                                                : "left the job",
+             figures.checkpoint_id, figures.rows_read);
 }
 
 static weir_status at_rest(weir_job *job, weir_error *err) {
@@ -178,13 +189,15 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
     weir_coordinator *coordinator = &job->coordinator;
     weir_report report;
     WEIR_TRY(weir_worker_report(job->worker, &report, err));
+    *due_ns = WEIR_DUE_NOW;
+    WEIR_TRY(weir_job_hear_crew(job, &report, err));
     coordinator->goal = goal_of(job);
     uint64_t ordered_id = coordinator->orders.checkpoint_id;
     weir_decision decision = weir_coordinator_decide(coordinator, report, weir_job_now_ns(job));
     give_orders(job);
     *due_ns = ordered_id == coordinator->orders.checkpoint_id ? decision.due_ns : WEIR_DUE_NOW;
     if (decision.store) WEIR_TRY(store_checkpoint(job, err));
-    if (decision.overdue && weir_monitor_waits(job->host.monitor, NULL) == 0)
+    if (decision.overdue && !report.waiting)
         return weir_error_set(
             err, WEIR_ERR_IO, "checkpoint %" PRIu64 " has taken over %" PRId64 " ms",
             coordinator->orders.checkpoint_id, job->settings->checkpoint_timeout_ms);
@@ -193,5 +206,5 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
         return at_rest(job, err);
     }
     WEIR_TRY(poll_store(job, due_ns, err));
-    return give_up_waiting(job, err);
+    return weir_job_check_patience(job, report.waiting, coordinator->phase == WEIR_RECOVERING, err);
 }

@@ -22,6 +22,16 @@ const weir_option weir_settings_table[] = {
            .alias = "execution.buffer-timeout", .min = -1,
            .help = "How long a busy task may keep a buffer that is not full. 0 sends at once."),
 
+    OPTION("weir.worker.address", STRING, address,
+           .help =
+               "Makes this process one worker of several, listening at HOST:PORT (`--address`)."),
+    OPTION("weir.worker.advertise", STRING, advertised,
+           .help = "Where other workers call it, if that differs (`--advertise`)."),
+    OPTION("weir.worker.secret-file", STRING, secret_file,
+           .help = "A file with the secret that keys TLS between workers (`--secret-file`)."),
+    OPTION("weir.worker.insecure", BOOL, insecure,
+           .help = "Lets workers talk off loopback with no TLS and no secret (`--insecure`)."),
+
     OPTION("execution.checkpointing.dir", STRING, checkpoint_dir, .alias = "state.checkpoints.dir",
            .help = "Where checkpoints live. By default `JOB.checkpoints`, beside `JOB.sql`."),
     OPTION("execution.checkpointing.savepoint-dir", STRING, savepoint_dir,
@@ -110,7 +120,12 @@ weir_status weir_settings_read(weir_options *options, weir_settings *settings, w
         return weir_error_set(err, WEIR_ERR_USAGE,
                               "a restart's backoff-multiplier must be at least 1, and its "
                               "jitter-factor from 0 to 1");
-    if (settings->parallelism == WEIR_OPTION_UNSET) {
+    if (!settings->address && (settings->advertised || settings->secret_file || settings->insecure))
+        return weir_error_set(
+            err, WEIR_ERR_USAGE,
+            "--advertise, --secret-file and --insecure are for a worker, which needs --address");
+    settings->parallelism_given = settings->parallelism != WEIR_OPTION_UNSET;
+    if (!settings->parallelism_given) {
         uint32_t cores = weir_machine_cores();
         settings->parallelism = WEIR_MIN(cores, DEFAULT_PARALLELISM_MAX);
     }

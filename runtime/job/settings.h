@@ -26,6 +26,11 @@ typedef struct {
     const char *name;
     int64_t parallelism, memory_bytes, buffer_timeout_ms;
 
+    bool parallelism_given; /* Otherwise it is for each worker. */
+
+    const char *address, *advertised, *secret_file; /* Of a worker in a cluster. */
+    bool insecure;
+
     const char *checkpoint_dir, *savepoint_dir, *local_dir;
     int64_t checkpoint_interval_ms, checkpoint_pause_ms, checkpoint_timeout_ms;
     int64_t checkpoint_failures_max;

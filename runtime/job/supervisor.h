@@ -1,16 +1,29 @@
-/* supervisor.h: the inside of a job, shared by the files that each drive one stage of its life:
- * claim.c until it owns the store, lead.c while it runs, and job.c around them. One blocking actor,
- * the supervisor, does all of it. */
+/* supervisor.h: the inside of a job, shared by the files that each drive a stage of its life. One
+ * blocking actor, the supervisor, does all of it.
+ *
+ *   claiming (claim.c) -+-> gathering (muster.c) -> leading (lead.c)
+ *                       +-> meshing -> following -> halted (follow.c)
+ *
+ * Every run ends by going back to claiming, or by ending the job (job.c). */
 #ifndef WEIR_SUPERVISOR_H
 #define WEIR_SUPERVISOR_H
 
 #include "runtime/checkpoint/ledger.h"
+#include "runtime/cluster/crew.h"
 #include "runtime/job/requests.h"
 #include "runtime/job/restart.h"
 #include "runtime/job/worker.h"
 #include "runtime/job/workspace.h"
 
-typedef enum { WEIR_JOB_CLAIMING, WEIR_JOB_LEADING, WEIR_JOB_ENDED } weir_job_stage;
+typedef enum {
+    WEIR_JOB_CLAIMING,
+    WEIR_JOB_GATHERING,
+    WEIR_JOB_LEADING,
+    WEIR_JOB_MESHING,
+    WEIR_JOB_FOLLOWING,
+    WEIR_JOB_HALTED,
+    WEIR_JOB_ENDED,
+} weir_job_stage;
 
 struct weir_job {
     const weir_graph *graph;
@@ -22,14 +35,24 @@ struct weir_job {
     weir_workspace ephemeral; /* Holds the store of a job that keeps no checkpoint. */
 
     weir_job_stage stage;
+    int64_t stage_ns; /* When it began. */
     weir_ledger ledger;
     weir_restarts restarts;
     weir_error last_fault;
     int64_t claim_ns;        /* Not before this. */
-    bool has_owned;          /* It has taken over before, so any other owner is newer. */
+    bool has_run;            /* It has been in a run, so any other owner is newer. */
     bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
     uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
     int64_t watched_ns;      /* ...and when that was. */
+
+    weir_crew crew;
+    uint32_t expected_workers; /* In the next run, this one included. */
+    const char *benched;       /* A worker that sits out... */
+    int64_t benched_until_ns;  /* ...until then. */
+    bool others_stay, leader_resigned;
+    bool dismissed; /* By the coordinator, which has had the say on restarts. */
+    uint32_t planned_parallelism;
+    weir_report told; /* To the coordinator. */
 
     /* The run. */
     weir_manifest takeover; /* It holds the checkpoint that the run started from. */
@@ -37,7 +60,8 @@ struct weir_job {
     weir_settings run_settings;
     weir_workspace workspace;
     weir_coordinator coordinator;
-    bool rescaling; /* It runs only to replay rows in flight at their own parallelism. */
+    bool rescaling;   /* It is coming to rest, for a run of another size to follow. */
+    weir_mark marked; /* On its last checkpoint. */
     int64_t failed_checkpoints, polled_ns;
 
     weir_letter letter; /* The request being served, if `serving`. */
@@ -56,7 +80,18 @@ struct weir_job {
 weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err);
 weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err);
 
-/* Builds the run's worker from job->takeover. */
+weir_status weir_job_gather(weir_job *job, int64_t *due_ns, weir_error *err);
+weir_status weir_job_follow(weir_job *job, int64_t *due_ns, weir_error *err);
+/* These two return likewise, and may change the stage. */
+weir_status weir_job_hear_leader(weir_job *job, weir_error *err);
+/* Gives up on the request being served, if a server has held it up for too long. */
+weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted, weir_error *err);
+
+/* Adds the other workers' reports. WEIR_AGAIN if the loss of one has ended the run. */
+weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);
+
+void weir_job_enter(weir_job *job, weir_job_stage stage);
+/* Builds the run's worker from job->takeover and job->crew. */
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err);
 /* Ends the run at once, and goes back to claiming. */
 void weir_job_undeploy(weir_job *job);

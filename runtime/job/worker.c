@@ -52,12 +52,8 @@ static weir_status prepare(weir_worker *worker, weir_error *err) {
     weir_snapshot_free(into);
     into->checkpoint_id = worker->orders.checkpoint_id;
     into->last = worker->orders.last;
-    for (size_t i = 0; i < worker->tasks.count; i++) {
-        weir_snapshot *saved = &worker->tasks.items[i]->snapshot;
-        for (size_t k = 0; k < saved->parts.count; k++)
-            weir_snapshot_copy_part(into, &saved->parts.items[k]);
-        weir_snapshot_free(saved);
-    }
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        weir_snapshot_absorb(into, &worker->tasks.items[i]->snapshot);
     FOR_EACH_SERVICE(service, worker) {
         into->owner = service->env.node->state_name;
         into->subtask = service->env.subtask;
@@ -75,6 +71,7 @@ weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_er
         WEIR_TRY(prepare(worker, err));
     *report = (weir_report){.ready = true,
                             .ended = true,
+                            .waiting = weir_monitor_waits(worker->run.monitor, NULL) > 0,
                             .prepared_id = worker->prepared_id,
                             .settled_id = worker->orders.completed_id};
     for (size_t i = 0; i < worker->tasks.count; i++) {

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
@@ -20,9 +20,7 @@
 typedef struct {
     weir_store base;
     char *folder;
-    pthread_mutex_t lock;
-    bool unsynced_names;
-    int held_fd;
+    atomic_int held_fd;
 } directory;
 
 typedef struct {
@@ -36,13 +34,9 @@ static path_buffer path_of(const weir_store *store, const char *name) {
     return path;
 }
 
-/* Syncs a file that was just put, and notes that its name is not yet durable. */
-static weir_status settle(directory *d, const char *path, weir_error *err) {
+static weir_status settle(const directory *d, const char *path, weir_error *err) {
     WEIR_TRY(weir_file_sync(path, err));
-    pthread_mutex_lock(&d->lock);
-    d->unsynced_names = true;
-    pthread_mutex_unlock(&d->lock);
-    return WEIR_OK;
+    return weir_file_sync(d->folder, err);
 }
 
 static weir_status put(weir_store *store, const char *name, const weir_text *parts,
@@ -63,20 +57,10 @@ static weir_status put_file(weir_store *store, const char *name, const char *fro
     return settle(d, path.string, err);
 }
 
-/* A name must not become durable before those that its file refers to. */
-static weir_status sync_earlier_names(directory *d, weir_error *err) {
-    pthread_mutex_lock(&d->lock);
-    weir_status status = d->unsynced_names ? weir_file_sync(d->folder, err) : WEIR_OK;
-    if (status == WEIR_OK) d->unsynced_names = false;
-    pthread_mutex_unlock(&d->lock);
-    return status;
-}
-
 static weir_status create(weir_store *store, const char *name, const weir_text *parts,
                           size_t part_count, bool hold, weir_error *err) {
     directory *d = (directory *)store;
     WEIR_TRY(weir_folder_create(d->folder, err));
-    WEIR_TRY(sync_earlier_names(d, err));
     uint64_t unique = 0;
     if (getentropy(&unique, sizeof unique) != 0) return weir_error_errno(err, errno, "no entropy");
     path_buffer path = path_of(store, name);
@@ -100,13 +84,7 @@ static weir_status create(weir_store *store, const char *name, const weir_text *
     unlink(draft);
     free(draft);
     if (status == WEIR_OK) status = weir_file_sync(d->folder, err);
-    if (status == WEIR_OK && hold) {
-        pthread_mutex_lock(&d->lock);
-        int earlier_fd = d->held_fd;
-        d->held_fd = fd;
-        fd = earlier_fd;
-        pthread_mutex_unlock(&d->lock);
-    }
+    if (status == WEIR_OK && hold) fd = atomic_exchange(&d->held_fd, fd);
     if (fd >= 0) close(fd);
     return status;
 }
@@ -150,7 +128,6 @@ static weir_status remove_file(weir_store *store, const char *name, weir_error *
 static void close_store(weir_store *store) {
     directory *d = (directory *)store;
     if (d->held_fd >= 0) close(d->held_fd);
-    pthread_mutex_destroy(&d->lock);
     free(d->folder);
     free(d);
 }
@@ -161,7 +138,6 @@ weir_store *weir_directory_store(const char *path) {
     for (size_t size = strlen(path); size > 1 && d->folder[size - 1] == '/';)
         d->folder[--size] = '\0';
     d->held_fd = -1;
-    pthread_mutex_init(&d->lock, NULL);
     d->base = (weir_store){d->folder, put,      put_file, create,      is_held,
                            read_part, get_file, list,     remove_file, close_store};
     return &d->base;
