@@ -92,7 +92,13 @@ static void set_table_options(rocksdb_options_t *options, rocksdb_cache_t *block
 }
 
 static rocksdb_options_t *make_options(const weir_disk *disk, rocksdb_cache_t *block_cache) {
-    rocksdb_options_t *options = rocksdb_options_create();
+    /* Only the newer version has a setter for this. Without it a close just takes longer. */
+    rocksdb_options_t *defaults = rocksdb_options_create(), *options = rocksdb_options_create();
+    char *message = NULL;
+    rocksdb_get_options_from_string(defaults, "avoid_flush_during_shutdown=true", options,
+                                    &message);
+    rocksdb_options_destroy(defaults);
+    rocksdb_free(message);
     set_table_options(options, block_cache);
     rocksdb_options_set_compression(options, rocksdb_lz4_compression);
     rocksdb_options_set_write_buffer_size(options, disk->memtable_bytes);

@@ -40,7 +40,9 @@ void weir_keyed_sweep(weir_keyed *state) {
     weir_env *env = state->env;
     int64_t sweep_ms = WEIR_MAX(state->shortest_ttl_ms / SWEEPS_PER_TTL, 1);
     int64_t step_ms = WEIR_MIN(sweep_ms / STEPS_PER_SWEEP + 1, STEP_MS_MAX);
-    uint64_t entry_count = state->cache.live_count + state->disk_entry_count;
+    /* The disk's estimate can be 0 while it still has entries. */
+    uint64_t entry_count =
+        state->cache.live_count + state->disk_entry_count + (state->disk != NULL);
     if (entry_count == 0 || state->swept_ms == WEIR_TIME_MIN) state->swept_ms = env->now_ms;
     if (entry_count == 0) return;
 
