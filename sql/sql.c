@@ -75,9 +75,7 @@ static weir_status read_job_settings(compiler *c) {
         weir_setting *setting = &options.given.items[i];
         if (setting->used || !sql_setting_is_harmless(setting->key)) continue;
         setting->used = true;
-        WEIR_ARENA_PUSH(&graph->arena, graph->notices,
-                        weir_arena_format(&graph->arena, "'%s' only tunes Flink, and has no effect",
-                                          setting->key));
+        sql_notice(&c->planner, "'%s' only tunes Flink, and has no effect", setting->key);
     }
     return weir_options_refuse_rest(&options, "a job", err) == WEIR_OK ? WEIR_OK
                                                                        : blame_setting(c, &options);
@@ -89,7 +87,9 @@ static weir_status bind_statement(compiler *c, const sql_statement *statement) {
     b->statement = statement;
     if (statement->kind == SQL_INSERT) return sql_bind_insert(b, statement);
     if (statement->kind == SQL_SELECT) return sql_bind_print(b, statement);
-    return sql_bind_definition(b, statement);
+    if (statement->kind != SQL_JAR) return sql_bind_definition(b, statement);
+    sql_notice(&c->planner, "JARs have no effect: connectors and formats are built in");
+    return WEIR_OK;
 }
 
 static weir_status compile(compiler *c) {

@@ -57,9 +57,7 @@ static weir_status check_hint(sql_binder *b, const sql_hint_item *hint, const sq
     const char *name = hint->name.text;
     bool is_options = strcasecmp(name, "OPTIONS") == 0, is_ttl = strcasecmp(name, "STATE_TTL") == 0;
     if (!is_options && !is_ttl && strcasecmp(name, "LATE_ROWS") != 0) {
-        if (!b->rehearsing)
-            WEIR_ARENA_PUSH(b->arena, b->planner->graph->notices,
-                            weir_arena_format(b->arena, "the hint %s has no effect", name));
+        sql_notice(b->planner, "the hint %s has no effect", name);
         return WEIR_OK;
     }
     if (is_options == (query != NULL))

@@ -71,16 +71,17 @@ static weir_status bind_operands(sql_binder *b, const sql_query *query, sql_rels
 /* INTERSECT and EXCEPT: the left's rows that have, or lack, their like on the right. */
 static weir_status match_rows(sql_binder *b, const sql_query *query, sql_rel *right,
                               sql_rel **left) {
-    const weir_expr *condition = NULL;
+    sql_exprs equalities = {0};
     for (uint32_t c = 0; c < sql_width(right); c++) {
         const weir_expr *equal = NULL, *pair[] = {sql_column_of(b->planner, *left, c),
                                                   weir_expr_column(b->arena, sql_width(*left) + c,
                                                                    right->columns.items[c].type)};
         WEIR_TRY(sql_call_at(b, query->at, "IS NOT DISTINCT FROM", pair, 2, &equal));
-        condition = weir_expr_and(b->arena, condition, equal);
+        WEIR_ARENA_PUSH(b->arena, equalities, equal);
     }
     sql_join_kind kind = query->kind == SQL_QUERY_INTERSECT ? SQL_JOIN_SEMI : SQL_JOIN_ANTI;
-    *left = sql_plain_join(b->planner, query->at, kind, *left, right, condition);
+    *left = sql_plain_join(b->planner, query->at, kind, *left, right,
+                           sql_all_of(b->planner, equalities));
     return WEIR_OK;
 }
 

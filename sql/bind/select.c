@@ -72,7 +72,6 @@ static bool is_outer_only(const weir_expr *expr) { return !sql_expr_reads(expr, 
 static weir_status group_correlation(sql_binder *b, const sql_query *query,
                                      const weir_expr **condition, sql_exprs *keys) {
     sql_exprs conjuncts = sql_conjuncts(b->planner, *condition);
-    *condition = NULL;
     for (size_t i = 0; i < conjuncts.count; i++) {
         const weir_expr *equality = conjuncts.items[i];
         bool fits = weir_expr_is_call(equality, "=");
@@ -85,9 +84,9 @@ static weir_status group_correlation(sql_binder *b, const sql_query *query,
         const weir_expr *args[] = {equality->args[0], equality->args[1]};
         uint32_t key = sql_exprs_intern(b->planner, keys, args[inner]);
         args[inner] = weir_expr_column(b->arena, key, args[inner]->type);
-        *condition =
-            weir_expr_and(b->arena, *condition, weir_expr_with_args(b->arena, equality, args));
+        conjuncts.items[i] = weir_expr_with_args(b->arena, equality, args);
     }
+    *condition = sql_all_of(b->planner, conjuncts);
     return WEIR_OK;
 }
 

@@ -25,23 +25,26 @@ typedef struct {
     sql_rel *rel;
     sql_correlation correlation;
     const weir_expr *equal, *maybe_equal; /* For IN: the comparison is TRUE; is not FALSE. */
+    const weir_expr *pair[2];             /* The last two values that are compared. */
     bool two_valued;                      /* Those two are the same. */
 } subquery;
 
 static weir_status compare_with_rows(sql_binder *b, const sql_scope *scope, const sql_exprs *values,
                                      subquery *sub) {
     const char *at = sub->term->at;
+    if (values->count > 1 && strcmp(sub->term->text.data, "=") != 0)
+        return sql_fail(b->script, at, "rows can be compared with a subquery only by IN");
     if (values->count != sub->correlation.visible)
         return sql_fail(b->script, at, "IN compares %zu values with a subquery of %u columns",
                         values->count, sub->correlation.visible);
     for (uint32_t i = 0; i < values->count; i++) {
         const weir_type *type = sub->rel->columns.items[i].type;
-        const weir_expr *equal = NULL, *maybe = NULL,
-                        *pair[] = {values->items[i],
-                                   weir_expr_column(b->arena, sql_width(scope->rel) + i, type)};
+        const weir_expr *equal = NULL, *maybe = NULL, **pair = sub->pair;
+        pair[0] = values->items[i];
+        pair[1] = weir_expr_column(b->arena, sql_width(scope->rel) + i, type);
         if (sql_expr_reads(pair[0], SQL_OUTER, SIZE_MAX))
             return sql_fail(b->script, at, "a subquery can read only the query just around it");
-        WEIR_TRY(sql_call_at(b, at, "=", pair, 2, &equal));
+        WEIR_TRY(sql_call_at(b, at, sub->term->text.data, pair, 2, &equal));
         WEIR_TRY(sql_call_at(b, at, "IS NOT FALSE", &equal, 1, &maybe));
         bool certain = type->not_null && pair[0]->type->not_null;
         sub->two_valued &= certain;
@@ -80,12 +83,11 @@ static weir_status join_grouped(sql_binder *b, sql_scope *scope, const subquery 
     uint32_t width = sql_width(scope->rel);
     sql_grouping grouping = {.ttl_ms = p->settings->ttl_ms};
     sql_exprs conjuncts = sql_conjuncts(p, condition);
-    const weir_expr *on = NULL;
-    sql_rel *rows = sub->rel;
+    sql_exprs on = {0}, own = {0};
     for (size_t i = 0; i < conjuncts.count; i++) {
         const weir_expr *conjunct = conjuncts.items[i];
         if (!sql_expr_reads(conjunct, 0, width)) {
-            rows = sql_filter(p, rows, sql_expr_shift(p, conjunct, 0, -(int64_t)width));
+            WEIR_ARENA_PUSH(b->arena, own, sql_expr_shift(p, conjunct, 0, -(int64_t)width));
             continue;
         }
         if (sql_expr_reads(conjunct, width, SIZE_MAX)) {
@@ -102,11 +104,13 @@ static weir_status join_grouped(sql_binder *b, sql_scope *scope, const subquery 
             args[inner] = weir_expr_column(b->arena, width + key, args[inner]->type);
             conjunct = weir_expr_with_args(b->arena, conjunct, args);
         }
-        on = weir_expr_and(b->arena, on, conjunct);
+        WEIR_ARENA_PUSH(b->arena, on, conjunct);
     }
     WEIR_ARENA_PUSH(b->arena, grouping.calls, call);
-    rows = sql_aggregate(p, sub->term->at, rows, grouping);
-    scope->rel = sql_plain_join(p, sub->term->at, SQL_JOIN_LEFT, scope->rel, rows, on);
+    sql_rel *rows =
+        sql_aggregate(p, sub->term->at, sql_filter(p, sub->rel, sql_all_of(p, own)), grouping);
+    scope->rel =
+        sql_plain_join(p, sub->term->at, SQL_JOIN_LEFT, scope->rel, rows, sql_all_of(p, on));
     return sql_check_limits(b, sub->term->at, scope->rel);
 }
 
@@ -138,13 +142,12 @@ static weir_status bind_in(sql_binder *b, sql_scope *scope, const subquery *sub,
     if (sub->correlation.visible > 1)
         return sql_fail(b->script, sub->term->at,
                         "IN with several columns that may be NULL works only as a whole condition");
-    sql_exprs conjuncts = sql_conjuncts(p, sub->equal);
-    const weir_expr *equality = conjuncts.items[conjuncts.count - 1];
+
     const weir_expr *unknown = weir_expr_bool(b->arena, false);
-    for (uint32_t i = 0; i < equality->arg_count; i++) {
+    for (uint32_t i = 0; i < WEIR_COUNT(sub->pair); i++) {
         const weir_expr *is_null = NULL, *found = NULL;
-        if (equality->args[i]->type->not_null) continue;
-        WEIR_TRY(sql_call_at(b, sub->term->at, "IS NULL", &equality->args[i], 1, &is_null));
+        if (sub->pair[i]->type->not_null) continue;
+        WEIR_TRY(sql_call_at(b, sub->term->at, "IS NULL", &sub->pair[i], 1, &is_null));
         WEIR_TRY(any_row(b, scope, sub, width,
                          weir_expr_and(b->arena, sub->correlation.condition, is_null), &found));
         unknown = sql_builtin(p, "OR", unknown, found);
@@ -211,7 +214,7 @@ static bool has_subquery(const sql_term *term) {
 }
 
 static weir_status filter_by(sql_binder *b, sql_scope *scope, const sql_term *term,
-                             const weir_expr **local, const weir_expr **correlated) {
+                             sql_exprs *local, sql_exprs *correlated) {
     const sql_term *test = term;
     bool negated = false;
     for (; sql_term_is_call(test, "NOT"); test = test->args.items[0]) negated = !negated;
@@ -224,9 +227,8 @@ static weir_status filter_by(sql_binder *b, sql_scope *scope, const sql_term *te
     }
     const weir_expr *condition = NULL;
     WEIR_TRY(sql_bind_condition(b, scope, term, &condition));
-    const weir_expr **into = sql_expr_reads(condition, SQL_OUTER, SIZE_MAX) ? correlated : local;
-    *into = weir_expr_and(b->arena, *into, condition);
-    b->planner->steps += (*into)->arg_count / 16;
+    sql_exprs *into = sql_expr_reads(condition, SQL_OUTER, SIZE_MAX) ? correlated : local;
+    WEIR_ARENA_PUSH(b->arena, *into, condition);
     return WEIR_OK;
 }
 
@@ -238,13 +240,15 @@ weir_status sql_bind_filter(sql_binder *b, sql_scope *scope, const sql_term *con
         split_conjuncts(b, condition, &conjuncts);
     else
         WEIR_ARENA_PUSH(b->arena, conjuncts, (sql_term *)condition);
+    sql_exprs outer = {0};
     /* Plain conditions go first, so that the joins of subqueries hold fewer rows. */
     for (int with_subquery = 0; with_subquery <= 1; with_subquery++) {
-        const weir_expr *local = NULL;
+        sql_exprs local = {0};
         for (size_t i = 0; i < conjuncts.count; i++)
             if (has_subquery(conjuncts.items[i]) == with_subquery)
-                WEIR_TRY(filter_by(b, scope, conjuncts.items[i], &local, correlated));
-        scope->rel = sql_filter(b->planner, scope->rel, local);
+                WEIR_TRY(filter_by(b, scope, conjuncts.items[i], &local, &outer));
+        scope->rel = sql_filter(b->planner, scope->rel, sql_all_of(b->planner, local));
     }
+    if (outer.count > 0) *correlated = sql_all_of(b->planner, outer);
     return WEIR_OK;
 }

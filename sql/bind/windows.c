@@ -74,11 +74,10 @@ static weir_status bind_time(sql_binder *b, sql_scope *scope, const sql_term *te
                              weir_window *window, const weir_expr **time) {
     WEIR_TRY(sql_bind_term(b, scope, term, time));
     sql_column column = sql_column_read(scope->rel, *time);
-    window->processing_time =
-        column.role == SQL_ROLE_PROCTIME || weir_expr_is_call(*time, "PROCTIME");
+    window->processing_time = column.role == SQL_ROLE_PROCTIME;
     window->local = column.type->id == WEIR_TIMESTAMP_LTZ;
     window->zone = window->local ? b->planner->exprs.zone : NULL;
-    if (sql_is_time(column) || window->processing_time) return WEIR_OK;
+    if (sql_is_time(column)) return WEIR_OK;
     if (b->planner->settings->mode == SQL_BATCH && weir_type_is_timestamp(column.type))
         return sql_cast_at(b, term->at, weir_type_of(column.type->id), time);
     sql_report(b->script, term->at, "a window needs a time attribute, and \"%s\" is a plain %s",

@@ -183,11 +183,10 @@ static weir_node *add_sorted_over(sql_lowering *l, const sql_rel *rel, sql_feed 
                                   .state_name = sql_state_name(l, rel, "sorted over")};
     plan.order = sql_feed_order(feed, &rel->frame.order);
     if (!plan.final_only)
-        WEIR_ARENA_PUSH(l->arena, l->graph->notices,
-                        weir_arena_format(l->arena,
-                                          "an OVER for \"%s\" does not follow its rows' time, so "
-                                          "each change costs as much as its whole partition",
-                                          rel->purpose));
+        sql_notice(l->planner,
+                   "an OVER for \"%s\" does not follow its rows' time, so "
+                   "each change costs as much as its whole partition",
+                   rel->purpose);
     return weir_sorted_over_add(l->graph, sql_feed_node(feed), &plan);
 }
 

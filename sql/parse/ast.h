@@ -78,7 +78,7 @@ typedef enum {
     SQL_TERM_CAST,     /* text(args[0] AS type), where the text is CAST or TRY_CAST. */
     SQL_TERM_QUERY,    /* (query) */
     SQL_TERM_EXISTS,   /* EXISTS (query) */
-    SQL_TERM_IN_QUERY, /* args[0] IN (query) */
+    SQL_TERM_IN_QUERY, /* args[0] text ANY (query); IN is = ANY. */
     SQL_TERM_TABLE,    /* A function's argument: TABLE query PARTITION BY args. */
 } sql_term_kind;
 
@@ -216,6 +216,7 @@ typedef enum {
     SQL_USE,
     SQL_ALTER, /* ALTER TABLE path SET (table.options) */
     SQL_SET,   /* RESET too, which has no value, and perhaps no key. */
+    SQL_JAR,   /* ADD JAR or REMOVE JAR */
     SQL_INSERT,
     SQL_SELECT,
 } sql_statement_kind;

@@ -172,6 +172,10 @@ static void parse_reset(sql_parser *p, sql_statement *s) {
     if (p->token != p->end && !sql_sees(p, ";")) s->setting.key = parse_setting_word(p, ";");
 }
 
+static void parse_jar(sql_parser *p, sql_statement *s) {
+    s->symbol.text = sql_parse_string(p).data;
+}
+
 static void parse_insert(sql_parser *p, sql_statement *s) {
     if (sql_sees(p, "OVERWRITE")) sql_unsupported(p, s->at, "INSERT OVERWRITE");
     sql_expect(p, "INTO");
@@ -199,15 +203,15 @@ static const struct {
     {"CREATE", SQL_CREATE, parse_create}, {"DROP", SQL_DROP, parse_drop},
     {"ALTER", SQL_ALTER, parse_alter},    {"USE", SQL_USE, parse_use},
     {"SET", SQL_SET, parse_set},          {"RESET", SQL_SET, parse_reset},
-    {"INSERT", SQL_INSERT, parse_insert},
+    {"INSERT", SQL_INSERT, parse_insert}, {"ADD JAR", SQL_JAR, parse_jar},
+    {"REMOVE JAR", SQL_JAR, parse_jar},
 };
 
 static const struct {
     const char *word, *hint;
 } refused_statements[] = {
     {"EXPLAIN", "Run `weir explain` on the script instead."},
-    {"ADD JAR", "Connectors and formats are built in, so remove the statement."},
-    {"REMOVE JAR", "Connectors and formats are built in, so remove the statement."},
+
     {"SHOW", "A script is one job, with no session to look into."},
     {"DESCRIBE", "A script is one job, with no session to look into."},
     {"DESC", "A script is one job, with no session to look into."},

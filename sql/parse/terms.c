@@ -258,6 +258,12 @@ static sql_term *parse_overlaps(sql_parser *p, const char *at, sql_term *left) {
     return call;
 }
 
+static sql_term *parse_any(sql_parser *p, const char *at, const char *comparison, sql_term *left) {
+    sql_term *term = parse_subquery(p, SQL_TERM_IN_QUERY, at);
+    term->text = weir_text_of(comparison);
+    return sql_term_add(p, term, left);
+}
+
 /* The tests that NOT may precede. NULL if none is next. */
 static sql_term *accept_test(sql_parser *p, sql_term *term) {
     static const char *const patterns[] = {"LIKE", "SIMILAR TO", NULL};
@@ -270,8 +276,7 @@ static sql_term *accept_test(sql_parser *p, sql_term *term) {
         return sql_term_add(p, term, sql_parse_operand(p));
     }
     if (sql_accept(p, "IN")) {
-        if (sees_subquery(p))
-            return sql_term_add(p, parse_subquery(p, SQL_TERM_IN_QUERY, at), term);
+        if (sees_subquery(p)) return parse_any(p, at, "=", term);
         sql_expect(p, "(");
         return add_list(p, sql_term_call(p, at, "IN", term, NULL), ")");
     }
@@ -282,14 +287,18 @@ static sql_term *accept_test(sql_parser *p, sql_term *term) {
 }
 
 static sql_term *parse_comparison(sql_parser *p) {
-    static const char *const symbols[] = {"=", "<>", "<", "<=", ">", ">=", NULL};
+    /* Each is next to its opposite. */
+    static const char *const symbols[] = {"=", "<>", "<", ">=", ">", "<=", NULL};
     sql_term *term = sql_parse_operand(p);
     for (;;) {
         const char *at = p->token->at;
         int which = sql_accept(p, "!=") ? 1 : sql_accept_any(p, symbols);
-        if (which >= 0) {
-            if (sql_sees(p, "ALL (") || sql_sees(p, "ANY (") || sql_sees(p, "SOME ("))
-                sql_unsupported(p, p->token->at, "a comparison with ALL, ANY or SOME");
+        if (which >= 0 && (sql_sees(p, "ALL (") || sql_sees(p, "ANY (") || sql_sees(p, "SOME ("))) {
+            /* x < ALL (q) is NOT x >= ANY (q). */
+            bool all = sql_sees(p, "ALL");
+            sql_advance(p);
+            term = negate_if(p, all, parse_any(p, at, symbols[which ^ all], term));
+        } else if (which >= 0) {
             term = sql_term_call(p, at, symbols[which], term, sql_parse_operand(p));
         } else if (sql_accept(p, "IS")) {
             term = parse_is(p, at, term);

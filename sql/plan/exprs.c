@@ -14,7 +14,9 @@ sql_exprs sql_columns_of(sql_planner *p, const sql_rel *rel, size_t count) {
 
 sql_column sql_column_read(const sql_rel *rel, const weir_expr *expr) {
     if (expr->kind == WEIR_EXPR_COLUMN) return rel->columns.items[expr->index];
-    return (sql_column){.type = expr->type};
+    bool is_proctime = weir_expr_is_call(expr, "PROCTIME");
+    return (sql_column){.type = expr->type,
+                        .role = is_proctime ? SQL_ROLE_PROCTIME : SQL_ROLE_PLAIN};
 }
 
 const weir_type *sql_row_type(sql_planner *p, const sql_rel *rel) {
@@ -49,6 +51,17 @@ sql_exprs sql_conjuncts(sql_planner *p, const weir_expr *condition) {
     for (uint32_t i = 0; i < (several ? condition->arg_count : 1); i++)
         WEIR_ARENA_PUSH(p->arena, conjuncts, several ? condition->args[i] : condition);
     return conjuncts;
+}
+
+const weir_expr *sql_all_of(sql_planner *p, sql_exprs conjuncts) {
+    if (conjuncts.count <= 1) return conjuncts.count == 1 ? conjuncts.items[0] : NULL;
+    /* By halves, because each AND copies the operands of those below it. */
+    size_t half = conjuncts.count / 2;
+    const weir_expr *first = sql_all_of(p, (sql_exprs){conjuncts.items, half, 0});
+    p->steps += conjuncts.count / 16;
+    return weir_expr_and(
+        p->arena, first,
+        sql_all_of(p, (sql_exprs){conjuncts.items + half, conjuncts.count - half, 0}));
 }
 
 bool sql_expr_reads(const weir_expr *expr, size_t first, size_t end) {

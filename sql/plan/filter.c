@@ -57,14 +57,13 @@ static bool narrow_places(const weir_expr *condition, uint32_t place, int64_t *f
 
 static sql_rel *filter_ranking(sql_planner *p, sql_rel *over, const weir_expr **condition) {
     int64_t first = 1, last = INT64_MAX;
-    const weir_expr *rest = NULL;
-    sql_exprs conjuncts = sql_conjuncts(p, *condition);
+    sql_exprs rest = {0}, conjuncts = sql_conjuncts(p, *condition);
     for (size_t i = 0; i < conjuncts.count; i++)
         if (!narrow_places(conjuncts.items[i], sql_width(over) - 1, &first, &last))
-            rest = weir_expr_and(p->arena, rest, conjuncts.items[i]);
+            WEIR_ARENA_PUSH(p->arena, rest, conjuncts.items[i]);
     if (last == INT64_MAX) return over;
     /* An empty range still needs a ranking that can run; the condition then drops all of it. */
-    if (first <= last) *condition = rest;
+    if (first <= last) *condition = sql_all_of(p, rest);
     return sql_rank(p, over->at, over->inputs.items[0].rel, over->frame, first <= last ? first : 1,
                     WEIR_MAX(last, 1));
 }

@@ -28,17 +28,18 @@ static bool pads_right(sql_join_kind kind) {
 static const weir_expr *filter_inputs(sql_planner *p, sql_input *left, sql_input *right,
                                       const weir_expr *condition, sides allowed) {
     uint32_t width = sql_width(left->rel);
-    const weir_expr *parts[READS_BOTH + 1] = {0};
+    sql_exprs parts[READS_BOTH + 1] = {{0}};
     sql_exprs conjuncts = sql_conjuncts(p, condition);
     for (size_t i = 0; i < conjuncts.count; i++) {
         sides read = sides_of(conjuncts.items[i], width);
         if (!(read & allowed) || !conjuncts.items[i]->deterministic) read = READS_BOTH;
-        parts[read] = weir_expr_and(p->arena, parts[read], conjuncts.items[i]);
+        WEIR_ARENA_PUSH(p->arena, parts[read], conjuncts.items[i]);
     }
-    left->rel = sql_filter(p, left->rel, parts[READS_LEFT]);
-    if (parts[READS_RIGHT])
-        right->rel = sql_filter(p, right->rel, over_right(p, parts[READS_RIGHT], width));
-    return parts[READS_BOTH];
+    left->rel = sql_filter(p, left->rel, sql_all_of(p, parts[READS_LEFT]));
+    if (parts[READS_RIGHT].count > 0)
+        right->rel =
+            sql_filter(p, right->rel, over_right(p, sql_all_of(p, parts[READS_RIGHT]), width));
+    return sql_all_of(p, parts[READS_BOTH]);
 }
 
 /* A time attribute, plus or minus constant intervals. */
@@ -111,16 +112,15 @@ static bool take_bound(sql_planner *p, sql_rel *join, const weir_expr *conjunct)
 
 /* Takes the bounds out of the condition if there is both a lower and an upper one. */
 static void take_interval(sql_planner *p, sql_rel *join) {
-    const weir_expr *rest = NULL;
-    sql_exprs conjuncts = sql_conjuncts(p, join->residual);
+    sql_exprs rest = {0}, conjuncts = sql_conjuncts(p, join->residual);
     join->lower_ms = INT64_MIN;
     join->upper_ms = INT64_MAX;
     for (size_t i = 0; i < conjuncts.count; i++)
         if (!take_bound(p, join, conjuncts.items[i]))
-            rest = weir_expr_and(p->arena, rest, conjuncts.items[i]);
+            WEIR_ARENA_PUSH(p->arena, rest, conjuncts.items[i]);
     if (join->lower_ms > INT64_MIN && join->upper_ms < INT64_MAX) {
         join->method = SQL_BY_INTERVAL;
-        join->residual = rest;
+        join->residual = sql_all_of(p, rest);
     } else {
         join->inputs.items[0].time = join->inputs.items[1].time = NULL;
     }
@@ -193,9 +193,7 @@ static void take_window(sql_planner *p, sql_rel *join) {
             .rel = input->rel, .window = windows[i], .start = starts[i], .end = ends[i]};
     }
     join->method = SQL_BY_WINDOW;
-    join->residual = NULL;
-    for (size_t i = 0; i < conjuncts.count; i++)
-        join->residual = weir_expr_and(p->arena, join->residual, conjuncts.items[i]);
+    join->residual = sql_all_of(p, conjuncts);
 }
 
 static void choose_method(sql_planner *p, sql_rel *join) {
@@ -208,11 +206,11 @@ static void choose_method(sql_planner *p, sql_rel *join) {
         if (join->method == SQL_BY_KEY && join->join <= SQL_JOIN_FULL && !sql_is_batch(join))
             take_interval(p, join);
     }
-    sql_exprs conjuncts = sql_conjuncts(p, join->residual);
-    join->residual = NULL;
+    sql_exprs rest = {0}, conjuncts = sql_conjuncts(p, join->residual);
     for (size_t i = 0; i < conjuncts.count; i++)
         if (!take_key(p, join, conjuncts.items[i]))
-            join->residual = weir_expr_and(p->arena, join->residual, conjuncts.items[i]);
+            WEIR_ARENA_PUSH(p->arena, rest, conjuncts.items[i]);
+    join->residual = sql_all_of(p, rest);
 }
 
 /* Whether at most one of the input's rows has any one value of the join's keys. */
@@ -288,12 +286,13 @@ sql_rel *sql_filter_join(sql_planner *p, sql_rel *join, const weir_expr **condit
     if (join->method == SQL_BY_INTERVAL) left.time = NULL;
     if (join->join == SQL_JOIN_INNER) {
         /* A retraction must meet the same verdict as its row did, so chance stays outside. */
-        sql_exprs conjuncts = sql_conjuncts(p, *condition);
-        *condition = NULL;
+        sql_exprs inside = {0}, outside = {0}, conjuncts = sql_conjuncts(p, *condition);
         for (size_t i = 0; i < conjuncts.count; i++) {
-            const weir_expr **into = conjuncts.items[i]->deterministic ? &on : condition;
-            *into = weir_expr_and(p->arena, *into, conjuncts.items[i]);
+            sql_exprs *into = conjuncts.items[i]->deterministic ? &inside : &outside;
+            WEIR_ARENA_PUSH(p->arena, *into, conjuncts.items[i]);
         }
+        on = weir_expr_and(p->arena, on, sql_all_of(p, inside));
+        *condition = sql_all_of(p, outside);
     } else {
         sides unpadded = these_sides(!pads_left(join->join), !pads_right(join->join));
         *condition = filter_inputs(p, &left, &right, *condition, unpadded);

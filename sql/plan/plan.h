@@ -169,7 +169,7 @@ typedef struct {
 const weir_expr *sql_column_of(sql_planner *p, const sql_rel *rel, uint32_t index);
 /* One for each of the first `count` columns. */
 sql_exprs sql_columns_of(sql_planner *p, const sql_rel *rel, size_t count);
-/* The column that `expr` merely reads, or else one with no name and no role. */
+/* The column that `expr` merely reads, or else one with no name. */
 sql_column sql_column_read(const sql_rel *rel, const weir_expr *expr);
 const weir_type *sql_row_type(sql_planner *p, const sql_rel *rel);
 /* The name of the column that it reads, or else its SQL. */
@@ -180,6 +180,8 @@ uint32_t sql_exprs_find(const sql_exprs *exprs, const weir_expr *expr);
 uint32_t sql_exprs_intern(sql_planner *p, sql_exprs *exprs, const weir_expr *expr);
 /* The operands of AND, or else the condition alone. NULL has none. */
 sql_exprs sql_conjuncts(sql_planner *p, const weir_expr *condition);
+/* The reverse; NULL for none. */
+const weir_expr *sql_all_of(sql_planner *p, sql_exprs conjuncts);
 /* Whether it reads any column from `first` up to, but not including, `end`. */
 bool sql_expr_reads(const weir_expr *expr, size_t first, size_t end);
 /* Adds `by` to the index of each column from `first` on. */
@@ -197,6 +199,8 @@ static inline bool sql_is_batch(const sql_rel *rel) { return rel->settings->mode
 static inline uint32_t sql_width(const sql_rel *rel) { return (uint32_t)rel->columns.count; }
 static inline bool sql_extends_input(const sql_rel *rel) { return rel->kind >= SQL_REL_FILTER; }
 
+/* Tells the user something at the start, once however often it is said. */
+void sql_notice(sql_planner *p, const char *format, ...) WEIR_PRINTF(2);
 /* Places the error that a table's connector has just set, at the option that it is about. */
 weir_status sql_table_fault(sql_planner *p, const sql_table *table);
 

@@ -1,5 +1,22 @@
 /* rel.c: what all relations share, and the constructors of the simple ones. */
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "sql/plan/plan.h"
+
+void sql_notice(sql_planner *p, const char *format, ...) {
+    char text[400], printable[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    weir_text_printable(weir_text_of(text), printable, sizeof printable);
+    weir_names *notices = &p->graph->notices;
+    p->steps += notices->count / 16;
+    for (size_t i = 0; i < notices->count; i++)
+        if (strcmp(notices->items[i], printable) == 0) return;
+    WEIR_ARENA_PUSH(p->arena, *notices, weir_arena_string(p->arena, weir_text_of(printable)));
+}
 
 weir_status sql_table_fault(sql_planner *p, const sql_table *table) {
     const char *at = sql_option_place(&table->written, table->table.options->culprit);
@@ -97,8 +114,7 @@ sql_rel *sql_project(sql_planner *p, sql_rel *input, sql_exprs values, const cha
     for (size_t i = 0; i < values.count; i++) {
         sql_column read = sql_column_read(input, values.items[i]);
         sql_add_column(p, rel, names ? names[i] : read.name, values.items[i]->type);
-        bool is_proctime = weir_expr_is_call(values.items[i], "PROCTIME");
-        rel->columns.items[i].role = is_proctime ? SQL_ROLE_PROCTIME : read.role;
+        rel->columns.items[i].role = read.role;
         rel->columns.items[i].window = read.window;
     }
     rel->keyed = input->keyed;
