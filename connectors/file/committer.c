@@ -34,6 +34,7 @@ struct weir_file_committer {
     uint64_t prepared_id;
     int64_t prepared_clock_ms;
     _Atomic uint64_t published_id;
+    _Atomic int64_t highest_clock_ms;
     bool failed;
 
     pthread_mutex_t lock; /* Guards these two. */
@@ -44,6 +45,9 @@ struct weir_file_committer {
 const char *weir_committer_root(const weir_file_committer *self) { return self->root; }
 uint64_t weir_committer_tag(const weir_file_committer *self) { return self->tag; }
 uint64_t weir_committer_published_id(weir_file_committer *self) { return self->published_id; }
+int64_t weir_committer_highest_clock_ms(weir_file_committer *self) {
+    return self->highest_clock_ms;
+}
 
 void weir_committer_add(weir_file_committer *self, weir_chore_kind kind, const char *path,
                         int64_t amount, uint64_t checkpoint_id) {
@@ -56,6 +60,8 @@ void weir_committer_add(weir_file_committer *self, weir_chore_kind kind, const c
 void weir_committer_set_clock(weir_file_committer *self, uint32_t subtask, int64_t clock_ms) {
     pthread_mutex_lock(&self->lock);
     self->clocks_ms[subtask] = clock_ms;
+    if (clock_ms > self->highest_clock_ms && clock_ms < WEIR_TIME_MAX)
+        self->highest_clock_ms = clock_ms;
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -94,14 +100,19 @@ static weir_status committer_open(weir_env *env, void **result, weir_error *err)
     const weir_file_table *table = env->node->config;
     weir_file_committer *self = *result = weir_calloc(1, sizeof *self);
     self->env = env;
+    self->highest_clock_ms = WEIR_TIME_MIN;
     pthread_mutex_init(&self->lock, NULL);
     for (size_t i = 0; i < WEIR_COUNT(self->clocks_ms); i++) self->clocks_ms[i] = WEIR_TIME_MAX;
+    /* A marker must wait for every subtask, and a committer hears only from those of its worker. */
+    if (table->commit_policy && env->run->worker_count > 1)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "'sink.partition-commit.policy.kind' is not supported on several "
+                              "workers");
     WEIR_TRY(weir_file_sink_recover(env, &self->tag, err));
     WEIR_TRY(weir_folder_create(table->path, err));
     self->root = realpath(table->path, NULL);
     if (!self->root) return weir_file_error(err, errno, "open", table->path);
-    for (size_t i = 0; i < env->restored_count && table->commit_policy && env->run->worker == 0;
-         i++)
+    for (size_t i = 0; i < env->restored_count && table->commit_policy; i++)
         if (strcmp(env->restored[i].name, MARKS_PART) == 0)
             WEIR_TRY(restore_marks(self, &env->restored[i], err));
     return WEIR_OK;

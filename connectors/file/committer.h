@@ -25,6 +25,8 @@ void weir_committer_add(weir_file_committer *committer, weir_chore_kind kind, co
                         int64_t amount, uint64_t checkpoint_id);
 /* The subtask has finished all of its files in the partitions that are due by `clock_ms`. */
 void weir_committer_set_clock(weir_file_committer *committer, uint32_t subtask, int64_t clock_ms);
+/* The highest that has been set, short of the end of time. */
+int64_t weir_committer_highest_clock_ms(weir_file_committer *committer);
 /* Whether some partition falls due after the subtask's clock as last set, and by `clock_ms`. */
 bool weir_committer_falls_due(weir_file_committer *committer, uint32_t subtask, int64_t clock_ms);
 /* The files of all checkpoints up to this one are durably published. */

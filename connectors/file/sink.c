@@ -18,7 +18,7 @@
 
 #define FILE_BUFFER_BYTES (128 << 10)
 #define ALL_BUFFERS_BYTES (4 << 20)
-/* How often to see whether the clock has made a partition complete. */
+/* How often to see whether a partition has become complete while no rows came. */
 #define MARK_CHECK_MS 200
 
 typedef struct {
@@ -215,7 +215,7 @@ static weir_status sink_advance(void *context, weir_output *out, weir_error *err
         }
     }
     env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->checked_ms + table->roll_check_ms);
-    if (table->commit_policy && table->commit_trigger == WEIR_COMMIT_BY_CLOCK)
+    if (table->commit_policy)
         env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + MARK_CHECK_MS);
     return WEIR_OK;
 }
@@ -230,7 +230,10 @@ static weir_status sink_finish(void *context, weir_output *out, weir_error *err)
 static int64_t clock_ms(const file_sink *self) {
     if (self->ended) return WEIR_TIME_MAX;
     if (self->table->commit_trigger == WEIR_COMMIT_BY_CLOCK) return self->env->now_ms;
-    return self->env->watermark_ms;
+    if (!self->env->input_idle) return self->env->watermark_ms;
+    /* A subtask that gets no rows goes along with the others, as it would in a merge. */
+    int64_t highest_ms = weir_committer_highest_clock_ms(self->committer);
+    return WEIR_MAX(self->env->watermark_ms, highest_ms);
 }
 
 static void forget_published(file_sink *self) {

@@ -57,6 +57,7 @@ typedef struct {
     size_t restored_count;
 
     int64_t watermark_ms; /* Of the input, restored too. A row at or before it is late. */
+    bool input_idle;      /* Every split upstream is idle, so that watermark may stand still. */
     int64_t now_ms;       /* Processing time. It stands still during a call. */
     /* Lower it to have `advance` or `poll` called at that processing time, if not before. The task
      * resets it to WEIR_TIME_MAX before each call of those two. */

@@ -203,6 +203,7 @@ static void hear_input(weir_stage *stage) {
     weir_progress input = input_of(stage);
     weir_env *env = &stage->env;
     if (stage->progress.flow == WEIR_ENDED) return;
+    env->input_idle = input.flow == WEIR_IDLE;
     if (input.watermark_ms > env->watermark_ms) {
         env->watermark_ms = input.watermark_ms;
         stage->advance_due = true;
