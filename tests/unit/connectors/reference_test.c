@@ -1,0 +1,78 @@
+/* reference_test.c: the option reference in docs/connectors.md is what the tables say.
+ * With WEIR_UPDATE_DOCS=1 in the environment, it rewrites that part of the page. */
+#include "connectors/datagen/datagen.h"
+#include "connectors/datagen/generator.h"
+#include "connectors/formats/format_class.h"
+#include "tests/support/check.h"
+
+#define PAGE WEIR_TESTS_DIR "/../docs/connectors.md"
+#define MARKER "<!-- The rest is generated: WEIR_UPDATE_DOCS=1 build/tests/reference_test -->\n"
+
+static void put_option(weir_bytes *out, const char *prefix, const weir_option *option) {
+    if (!option->help) fail_msg("option '%s%s' has no help", prefix, option->key);
+    weir_bytes_printf(out, "| `%s%s` | ", prefix, option->key);
+    if (option->required) weir_bytes_printf(out, "required ");
+    if (option->fallback && *option->fallback) weir_bytes_printf(out, "`%s` ", option->fallback);
+    weir_bytes_printf(out, "| %s", option->help);
+    for (const char *at = option->choices; at; at = strchr(at + 1, '|')) {
+        const char *choice = at + (*at == '|');
+        int size = (int)strcspn(choice, "|");
+        weir_bytes_printf(out, "%s`%.*s`%s", choice == at ? " One of " : ", ", size, choice,
+                          choice[size] ? "" : ".");
+    }
+    if (option->alias) weir_bytes_printf(out, " Also `%s%s`.", prefix, option->alias);
+    weir_bytes_printf(out, " |\n");
+}
+
+static void put_options(weir_bytes *out, const char *prefix, const weir_option *options) {
+    for (; options->key; options++) put_option(out, prefix, options);
+}
+
+static void put_table_heading(weir_bytes *out) {
+    weir_bytes_printf(out, "\n| Option | Default | Meaning |\n| --- | --- | --- |\n");
+}
+
+static void put_connector(weir_bytes *out, const weir_connector *connector) {
+    weir_bytes_printf(out, "\n### Connector `%s`\n\n%s\n", connector->name, connector->help);
+    if (!connector->option_tables) return;
+    put_table_heading(out);
+    for (const weir_option *const *table = connector->option_tables; *table; table++)
+        put_options(out, "", *table);
+    if (connector == &weir_datagen_connector)
+        put_options(out, "fields.NAME.", weir_generator_options);
+}
+
+static void put_format(weir_bytes *out, const weir_format_class *format) {
+    weir_bytes_printf(out, "\n### Format `%s`\n\n%s\n", format->name, format->help);
+    put_table_heading(out);
+    char *prefix = weir_format("%s.", format->name);
+    put_options(out, prefix, format->options);
+    free(prefix);
+}
+
+static void the_page_is_current(void **state) {
+    (void)state;
+    weir_error err;
+    weir_bytes page = {0}, wanted = {0};
+    assert_ok(weir_file_read(PAGE, 0, 1 << 20, &page, &err));
+    const char *marker = memmem(page.data, page.size, MARKER, strlen(MARKER));
+    assert_non_null(marker);
+    weir_bytes_printf(&wanted, "%.*s" MARKER, (int)(marker - page.data), page.data);
+    for (const weir_connector *const *connector = weir_connectors; *connector; connector++)
+        put_connector(&wanted, *connector);
+    for (const weir_format_class *const *format = weir_formats; *format; format++)
+        put_format(&wanted, *format);
+
+    weir_text text = weir_bytes_text(&wanted);
+    if (getenv("WEIR_UPDATE_DOCS"))
+        assert_ok(weir_file_write(PAGE, &text, 1, &err));
+    else if (!weir_text_equal(text, weir_bytes_text(&page)))
+        fail_msg("docs/connectors.md is out of date; run this test with WEIR_UPDATE_DOCS=1");
+    weir_bytes_free(&page);
+    weir_bytes_free(&wanted);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_page_is_current)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
