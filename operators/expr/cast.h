@@ -10,6 +10,7 @@ void weir_cast_column(weir_call *call);
 void weir_cast_from_text(weir_call *call, uint32_t row);
 
 /* These are as forgiving as Flink, and more so than datetime.h. */
+bool weir_cell_from_text(const weir_zone *zone, weir_text text, weir_column *to, uint32_t row);
 bool weir_date_from_text(weir_text text, int64_t *days);
 bool weir_time_from_text(weir_text text, int64_t *time_ms);
 bool weir_timestamp_from_text(weir_text text, weir_timestamp *time);

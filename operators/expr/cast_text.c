@@ -68,7 +68,7 @@ static bool read_integer(weir_text text, weir_type_id id, int64_t *value) {
     return weir_int_parse(whole, value) && *value == weir_int_wrap(*value, id);
 }
 
-static bool read_cell(const weir_zone *zone, weir_text text, weir_column *to, uint32_t row) {
+bool weir_cell_from_text(const weir_zone *zone, weir_text text, weir_column *to, uint32_t row) {
     const weir_type *type = to->type;
     switch (type->id) {
     case WEIR_BOOLEAN: {
@@ -101,7 +101,7 @@ static bool read_cell(const weir_zone *zone, weir_text text, weir_column *to, ui
 
 void weir_cast_from_text(weir_call *call, uint32_t row) {
     weir_text text = weir_arg_text(call, 0, row);
-    if (read_cell(call->expr->zone, text, &call->result, row)) return;
+    if (weir_cell_from_text(call->expr->zone, text, &call->result, row)) return;
     if (!call->faults) {
         weir_return_null(call, row);
         return;

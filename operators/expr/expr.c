@@ -58,7 +58,7 @@ const weir_expr *weir_expr_finish(weir_arena *arena, weir_expr call) {
     call.depth = call.node_count = 1;
     call.deterministic = !(call.function->flags & WEIR_VOLATILE);
     call.can_fail = call.function->flags & WEIR_MAY_FAIL;
-    bool constant = call.deterministic;
+    bool constant = call.deterministic && !(call.function->flags & WEIR_STAYS_CALL);
     for (uint32_t i = 0; i < call.arg_count; i++) {
         const weir_expr *arg = call.args[i];
         call.hash = mix(call.hash, arg->hash);

@@ -61,6 +61,7 @@ enum {
     WEIR_NILADIC = 1 << 6,
     WEIR_INFIX = 1 << 7,
     WEIR_POSTFIX = 1 << 8,
+    WEIR_STAYS_CALL = 1 << 9, /* It is not folded, because its callers look for it. */
 };
 
 struct weir_function {
@@ -137,6 +138,12 @@ void weir_call_fail(weir_call *call, uint32_t row, const char *format, ...) WEIR
 const char *weir_call_quote(weir_call *call, weir_text text);
 /* False, having failed the row, if a value may not be that long. */
 bool weir_call_allows(weir_call *call, uint32_t row, size_t size_bytes);
+
+static inline void weir_call_put(weir_call *call, weir_text text) {
+    /* Once past the limit it stops growing, and weir_return_buffer() fails the row. */
+    if (call->buffer->size <= WEIR_VALUE_BYTES_MAX)
+        weir_bytes_append(call->buffer, text.data, text.size);
+}
 
 static inline int weir_call_variant(const weir_call *call) { return call->expr->function->variant; }
 

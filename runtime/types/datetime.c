@@ -30,6 +30,10 @@ int32_t weir_month_length(int32_t year, int32_t month) {
     return 28 + (year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
 }
 
+int32_t weir_day_of_year(int64_t days) {
+    return (int32_t)(days - weir_date_to_days((weir_date){weir_date_of_days(days).year, 1, 1})) + 1;
+}
+
 int64_t weir_days_add_months(int64_t days, int64_t months) {
     weir_date date = weir_date_of_days(days);
     int64_t total = (int64_t)date.year * 12 + date.month - 1 + (int32_t)months;

@@ -20,6 +20,7 @@ typedef struct {
 int64_t weir_date_to_days(weir_date date);
 weir_date weir_date_of_days(int64_t days);
 int32_t weir_month_length(int32_t year, int32_t month);
+int32_t weir_day_of_year(int64_t days);
 /* Monday is 1 and Sunday is 7. */
 static inline int32_t weir_weekday(int64_t days) {
     return (int32_t)weir_floor_mod(days + 3, 7) + 1;

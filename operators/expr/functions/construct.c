@@ -17,6 +17,15 @@ weir_column *weir_return_list(weir_call *call, uint32_t row, uint32_t length) {
     return items;
 }
 
+void weir_return_pieces(weir_call *call, uint32_t row, const weir_pieces *pieces) {
+    uint32_t count = (uint32_t)pieces->count;
+    weir_column *items = weir_return_list(call, row, count);
+    for (uint32_t i = 0; i < count; i++) {
+        items->text[i] = pieces->items[i];
+        if (!items->text[i].data) weir_column_set_null(call->arena, items, count, i);
+    }
+}
+
 weir_list weir_map_distinct(weir_arena *arena, weir_list entries) {
     uint32_t *first = weir_list_first_equals(arena, weir_map_keys(entries));
     uint32_t *picks = WEIR_RAW(arena, uint32_t, entries.length), count = 0;

@@ -6,7 +6,11 @@
 
 extern const weir_function weir_comparison_functions[], weir_conditional_functions[],
     weir_conversion_functions[], weir_arithmetic_functions[], weir_time_functions[],
-    weir_interval_functions[], weir_construct_functions[];
+    weir_interval_functions[], weir_construct_functions[], weir_math_functions[],
+    weir_string_functions[], weir_search_functions[], weir_like_functions[],
+    weir_regexp_functions[], weir_encode_functions[], weir_url_functions[], weir_printf_functions[],
+    weir_time_text_functions[], weir_collection_functions[], weir_json_query_functions[],
+    weir_json_build_functions[], weir_hash_functions[];
 
 /* The call is its first argument. */
 weir_status weir_bind_identity(weir_binding *b, weir_error *err);
@@ -16,9 +20,14 @@ weir_status weir_bind_syntax_only(weir_binding *b, weir_error *err);
 weir_status weir_bind_comparable(weir_binding *b, uint32_t arg, const weir_type *type,
                                  weir_error *err);
 
-void weir_negate(weir_call *call, uint32_t row);
-int32_t weir_day_of_year(int64_t days);
+/* The result is a VARCHAR as long as the first argument. */
+weir_status weir_bind_no_longer(weir_binding *b, weir_error *err);
 
+void weir_negate(weir_call *call, uint32_t row);
+
+typedef WEIR_VEC(weir_text) weir_pieces;
+/* Returns an ARRAY<STRING>. A piece with no `data` is NULL. */
+void weir_return_pieces(weir_call *call, uint32_t row, const weir_pieces *pieces);
 /* Returns a new list, and gives its items to be written. */
 weir_column *weir_return_list(weir_call *call, uint32_t row, uint32_t length);
 weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *picks,

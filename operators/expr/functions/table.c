@@ -7,8 +7,70 @@ const weir_function_family weir_function_families[] = {
     {"Logic and choice", weir_conditional_functions},
     {"Conversion", weir_conversion_functions},
     {"Arithmetic", weir_arithmetic_functions},
+    {"Mathematics", weir_math_functions},
+    {"Strings", weir_string_functions},
+    {"Searching and splitting", weir_search_functions},
+    {"Patterns", weir_like_functions},
+    {"Regular expressions", weir_regexp_functions},
+    {"Formatting", weir_printf_functions},
+    {"Encodings", weir_encode_functions},
+    {"URLs", weir_url_functions},
+    {"Hashes", weir_hash_functions},
     {"Dates and times", weir_time_functions},
     {"Intervals", weir_interval_functions},
-    {"Rows, arrays and maps", weir_construct_functions},
+    {"Times as text", weir_time_text_functions},
+    {"Making and reading rows, arrays and maps", weir_construct_functions},
+    {"Collections", weir_collection_functions},
+    {"Reading JSON", weir_json_query_functions},
+    {"Writing JSON", weir_json_build_functions},
     {0},
 };
+
+static const char introduction[] =
+    "# Scalar functions\n"
+    "\n"
+    "These have Flink 2.2's names, result types and answers. This page is made from the table in\n"
+    "`operators/expr/functions/`: run `WEIR_UPDATE_DOCS=1 build/tests/expr_test` to renew it.\n"
+    "\n"
+    "- A NULL argument gives NULL, unless the description says otherwise.\n"
+    "- `INT` is any integer type, `EXACT` adds `DECIMAL`, and `NUMERIC` or `DOUBLE` is any "
+    "number.\n"
+    "  `TIMESTAMP` includes `TIMESTAMP_LTZ`, and `DATETIME` adds `DATE` and `TIME`. Arguments "
+    "marked\n"
+    "  `T` are converted to one type. Strings and numbers are not converted to each other.\n"
+    "- Positions and lengths count characters, from 1. Local time is that of "
+    "`table.local-time-zone`.\n"
+    "- A function that *fails* makes its row a bad record, which by default stops the job. So "
+    "does\n"
+    "  a result of more than 16 MiB.\n"
+    "- Regular expressions have Java's syntax. One that backtracks five million times from one\n"
+    "  starting point fails its row.\n"
+    "- Time patterns have Java's letters, and English names. JSON paths have no filters.\n";
+
+/* A bar would end the cell. */
+static void put_cell(weir_bytes *out, weir_text text) {
+    for (size_t i = 0; i < text.size; i++)
+        weir_bytes_printf(out, text.data[i] == '|' ? "\\%c" : "%c", text.data[i]);
+}
+
+static void put_row(weir_bytes *out, const weir_function *function) {
+    weir_bytes form = {0};
+    weir_signature_print(&form, function);
+    weir_bytes_printf(out, "| `");
+    put_cell(out, weir_bytes_text(&form));
+    weir_bytes_free(&form);
+    const char *arrow = strstr(function->signature, "-> ");
+    weir_bytes_printf(out, arrow ? "` | `%s` | " : "` | %s| ", arrow ? arrow + 3 : "");
+    put_cell(out, weir_text_of(function->help));
+    if (function->alias) weir_bytes_printf(out, " Also `%s`.", function->alias);
+    weir_bytes_printf(out, " |\n");
+}
+
+void weir_function_reference(weir_bytes *out) {
+    weir_bytes_printf(out, "%s", introduction);
+    for (const weir_function_family *family = weir_function_families; family->title; family++) {
+        weir_bytes_printf(out, "\n## %s\n\n| Function | Result | Meaning |\n| --- | --- | --- |\n",
+                          family->title);
+        for (const weir_function *f = family->functions; f->name; f++) put_row(out, f);
+    }
+}

@@ -80,10 +80,6 @@ static void from_epoch(weir_call *call) {
     }
 }
 
-int32_t weir_day_of_year(int64_t days) {
-    return (int32_t)(days - weir_date_to_days((weir_date){weir_date_of_days(days).year, 1, 1})) + 1;
-}
-
 static int64_t date_part(int64_t days, uint32_t part) {
     weir_date date = weir_date_of_days(days);
     int64_t thursday = days - weir_weekday(days) + 4; /* An ISO week is in its Thursday's year. */
@@ -118,8 +114,7 @@ static int64_t clock_part(int64_t ms_of_day, int32_t nanos, uint32_t part) {
 
 static void extract(weir_call *call, uint32_t row) {
     uint32_t part = call->expr->index;
-    weir_timestamp time =
-        weir_wall_clock(&call->args[1], row, part == EPOCH ? NULL : call->expr->zone);
+    weir_timestamp time = weir_wall_clock(&call->args[1], row, call->expr->zone);
     int64_t *out = &call->result.i64[row];
     if (part == EPOCH)
         *out = time.ms / WEIR_SECOND_MS;
@@ -180,10 +175,13 @@ static int64_t unit_start(int64_t time_ms, uint32_t unit, int64_t later) {
 /* The variant says whether to round up. */
 static void round_time(weir_call *call, uint32_t row) {
     const int64_t far_ms = INT64_MAX / 2; /* Keeps sums from overflowing. */
-    int64_t time_ms = weir_wall_clock(&call->args[0], row, call->expr->zone).ms;
-    time_ms = WEIR_MAX(WEIR_MIN(time_ms, far_ms), -far_ms);
+    weir_timestamp time = weir_wall_clock(&call->args[0], row, call->expr->zone);
+    int64_t time_ms = WEIR_MAX(WEIR_MIN(time.ms, far_ms), -far_ms);
+    /* Flink rounds only the date to a week or more, so 1 May at noon rounds "up" to 1 May. */
+    if (call->expr->index <= WEEK) time_ms -= weir_floor_mod(time_ms, WEIR_DAY_MS);
     int64_t start_ms = unit_start(time_ms, call->expr->index, 0);
-    if (weir_call_variant(call) && start_ms != time_ms)
+    if (weir_call_variant(call) &&
+        (start_ms != time_ms || (call->expr->index == MILLISECOND && time.nanos)))
         start_ms = unit_start(time_ms, call->expr->index, 1);
     weir_wall_clock_set(&call->result, row, call->expr->zone, (weir_timestamp){start_ms, 0});
 }

@@ -1,0 +1,130 @@
+/* like.c: SQL's two kinds of pattern.
+ *   (1) LIKE never backtracks past a %, so its work is at most the product of the two lengths. */
+#include <ctype.h>
+
+#include "operators/expr/functions/families.h"
+#include "operators/expr/regex.h"
+#include "operators/expr/scan.h"
+#include "runtime/types/encoding.h"
+
+typedef struct {
+    weir_text escape; /* Empty for none. */
+    const char *specials;
+} syntax;
+
+/* Steps over an escape that precedes a special character or itself. */
+static bool take_escape(weir_scanner *pattern, const syntax *x) {
+    weir_scanner after = *pattern;
+    if (x->escape.size == 0 || !weir_scan_text(&after, x->escape)) return false;
+    char next = weir_scan_peek(&after);
+    if (!(next && strchr(x->specials, next)) &&
+        !weir_scan_text(&(weir_scanner){after.next, after.end}, x->escape))
+        return false;
+    *pattern = after;
+    return true;
+}
+
+static bool read_escape(weir_call *call, uint32_t row, syntax *x) {
+    if (call->arg_count < 3) return true;
+    x->escape = weir_arg_text(call, 2, row);
+    if (weir_utf8_length(x->escape) != 1) {
+        weir_call_fail(call, row, "ESCAPE takes one character, not '%s'",
+                       weir_call_quote(call, x->escape));
+        return false;
+    }
+    weir_text pattern = weir_arg_text(call, 1, row);
+    for (weir_scanner s = weir_scanner_of(pattern); !weir_scan_done(&s); s.next++) {
+        if (take_escape(&s, x) || !weir_scan_text(&s, x->escape)) continue;
+        weir_call_fail(call, row, "in the pattern '%s', an escape precedes none of %s or itself",
+                       weir_call_quote(call, pattern), x->specials);
+        return false;
+    }
+    return true;
+}
+
+static void skip_character(weir_scanner *s) { s->next += weir_utf8_skip(weir_scan_rest(s), 1); }
+
+static bool matches(weir_scanner s, weir_scanner pattern, const syntax *x) {
+    weir_scanner retry_s = {0}, retry_pattern = {0}; /* Where the last % leaves off. */
+    while (!weir_scan_done(&s) || !weir_scan_done(&pattern)) {
+        bool literal = take_escape(&pattern, x);
+        if (!literal && weir_scan_char(&pattern, '%')) {
+            if (weir_scan_done(&pattern)) return true;
+            retry_s = s;
+            retry_pattern = pattern;
+        } else if (!literal && !weir_scan_done(&s) && weir_scan_char(&pattern, '_')) {
+            skip_character(&s);
+        } else if (!weir_scan_done(&pattern) && weir_scan_char(&s, *pattern.next)) {
+            pattern.next++;
+        } else if (weir_scan_done(&retry_s) || weir_scan_done(&s)) {
+            return false;
+        } else {
+            skip_character(&retry_s);
+            char first = *retry_pattern.next;
+            if (first != '%' && first != '_' && (x->escape.size == 0 || first != x->escape.data[0]))
+                retry_s.next = memchr(retry_s.next, first, weir_scan_rest(&retry_s).size);
+            if (!retry_s.next) return false;
+            s = retry_s;
+            pattern = retry_pattern;
+        }
+    }
+    return true;
+}
+
+static void like(weir_call *call, uint32_t row) {
+    syntax x = {weir_text_of("\\"), "%_"};
+    if (!read_escape(call, row, &x)) return;
+    call->result.i64[row] = matches(weir_scanner_of(weir_arg_text(call, 0, row)),
+                                    weir_scanner_of(weir_arg_text(call, 1, row)), &x);
+}
+
+static void put_as_regex(weir_bytes *out, weir_scanner pattern, const syntax *x) {
+    weir_bytes_printf(out, "(?s)\\A(?:");
+    for (bool in_class = false; !weir_scan_done(&pattern);) {
+        bool literal = take_escape(&pattern, x);
+        if (!literal && in_class && weir_scan_word(&pattern, "[:")) {
+            weir_text name = weir_scan_until(&pattern, ":");
+            weir_scan_word(&pattern, ":]");
+            if (weir_word_index("WHITESPACE", name) == 0) name = weir_text_of("Space");
+            weir_bytes_printf(out, "\\p{%.*s}", WEIR_TEXT_ARGS(name));
+            continue;
+        }
+        char c = *pattern.next++;
+        if ((literal && ispunct((unsigned char)c)) || c == '\\' || c == '$')
+            weir_bytes_printf(out, "\\%c", c);
+        else if (!in_class && (c == '%' || c == '_'))
+            weir_bytes_printf(out, c == '%' ? ".*" : ".");
+        else
+            weir_bytes_put_u8(out, (uint8_t)c);
+        if (!literal && (c == '[' || c == ']')) in_class = c == '[';
+    }
+    weir_bytes_printf(out, ")\\z");
+}
+
+static void similar(weir_call *call, uint32_t row) {
+    syntax x = {.specials = "[]()|^-+*_%?{}"};
+    if (!read_escape(call, row, &x)) return;
+    weir_text pattern = weir_arg_text(call, 1, row);
+    put_as_regex(call->buffer, weir_scanner_of(pattern), &x);
+    weir_matcher m = {call->state, call, row, weir_arg_text(call, 0, row), 0};
+    if (weir_regex_use(m.regex, weir_bytes_text(call->buffer)))
+        call->result.i64[row] = weir_matcher_next(&m);
+    else
+        weir_call_fail(call, row, "'%s' is not a valid pattern for SIMILAR TO",
+                       weir_call_quote(call, pattern));
+}
+
+#define SIGNATURE "STRING s, STRING pattern, [STRING escape] -> BOOLEAN"
+
+const weir_function weir_like_functions[] = {
+    {"LIKE", SIGNATURE,
+     "Whether all of `s` matches, where `_` is any character and `%` any text. The escape is a "
+     "backslash by default.",
+     .syntax = "s [NOT] LIKE pattern [ESCAPE c]", .row = like, .flags = WEIR_INFIX | WEIR_MAY_FAIL},
+    {"SIMILAR TO", SIGNATURE,
+     "The same, with the classes, repeats and groups of regular expressions.",
+     .syntax = "s [NOT] SIMILAR TO pattern [ESCAPE c]", .row = similar,
+     .state_size = sizeof(weir_regex), .release = weir_regex_release,
+     .flags = WEIR_INFIX | WEIR_MAY_FAIL},
+    {0},
+};

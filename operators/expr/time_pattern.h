@@ -1,0 +1,30 @@
+/* time_pattern.h: prints and parses times by Java's patterns, such as "yyyy-MM-dd HH:mm", in
+ * English and with weeks as the United States count them.
+ *   (1) Flink uses two dialects. The older, SimpleDateFormat's, reads leniently: it takes any
+ *       number of digits, carries 31 April over into May, and ignores what follows the time. */
+#ifndef WEIR_EXPR_TIME_PATTERN_H
+#define WEIR_EXPR_TIME_PATTERN_H
+
+#include "runtime/base/bytes.h"
+#include "runtime/types/zone.h"
+
+typedef struct {
+    weir_text text;
+    bool older;
+} weir_time_pattern;
+
+/* The first letter, or stray quote, that means nothing; else NUL. */
+char weir_time_pattern_fault(weir_time_pattern pattern);
+
+typedef struct {
+    weir_timestamp local;
+    bool has_offset;
+    int64_t offset_ms;
+} weir_clock_reading;
+
+/* False if the pattern asks for an offset that the reading lacks. */
+bool weir_time_pattern_print(weir_time_pattern pattern, weir_clock_reading time, weir_bytes *out);
+/* What the pattern leaves out is that of 1970-01-01 00:00. */
+bool weir_time_pattern_parse(weir_time_pattern pattern, weir_text text, weir_clock_reading *time);
+
+#endif
