@@ -66,7 +66,7 @@ static bool skip_value(weir_scanner *s, int depth) {
     if (c == 't' || c == 'f' || c == 'n')
         return weir_scan_word(s, "true") || weir_scan_word(s, "false") || weir_scan_word(s, "null");
     if (c != '[' && c != '{') return skip_number(s);
-    if (depth == WEIR_JSON_DEPTH_MAX) return false;
+    if (depth == WEIR_DOC_DEPTH_MAX) return false;
     s->next++;
     char close = c == '[' ? ']' : '}';
     if (accept(s, close)) return true;
@@ -84,20 +84,20 @@ static weir_text take_value(weir_scanner *s) {
     return skip_value(s, 0) ? weir_text_between(start, s->next) : (weir_text){0};
 }
 
-weir_text weir_json_read(weir_text text) {
+weir_text weir_doc_read(weir_text text) {
     weir_scanner s = weir_scanner_of(text);
     weir_text value = take_value(&s);
     bool bare = value.data && !strchr("\"[{", value.data[0]);
     return bare && !weir_scan_done(&s) && !is_space(*s.next) ? (weir_text){0} : value;
 }
 
-bool weir_json_next(weir_json_cursor *cursor) {
-    if (weir_json_is_scalar(cursor->parent)) return false;
+bool weir_doc_next(weir_doc_cursor *cursor) {
+    if (weir_doc_is_scalar(cursor->parent)) return false;
     weir_scanner s = weir_scanner_of(cursor->parent);
     s.next = cursor->value.data ? cursor->value.data + cursor->value.size : s.next + 1;
     if (accept(&s, ']') || accept(&s, '}')) return false;
     accept(&s, ',');
-    if (weir_json_is_object(cursor->parent)) {
+    if (weir_doc_is_object(cursor->parent)) {
         cursor->key = take_value(&s);
         accept(&s, ':');
     }
@@ -116,7 +116,7 @@ static uint32_t read_escaped_character(weir_scanner *s) {
     return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-weir_text weir_json_unquote(weir_arena *arena, weir_text string) {
+weir_text weir_doc_unquote(weir_arena *arena, weir_text string) {
     weir_text inner = {string.data + 1, string.size - 2};
     if (!memchr(inner.data, '\\', inner.size)) return inner;
     char *start = weir_arena_alloc(arena, inner.size), *out = start;
@@ -131,7 +131,7 @@ weir_text weir_json_unquote(weir_arena *arena, weir_text string) {
     return weir_text_between(start, out);
 }
 
-void weir_json_put_string(weir_bytes *out, weir_text text) {
+void weir_doc_put_string(weir_bytes *out, weir_text text) {
     weir_bytes_put_u8(out, '"');
     for (size_t i = 0; i < text.size; i++) {
         uint8_t c = (uint8_t)text.data[i];
@@ -178,34 +178,34 @@ static int order_members(const void *a, const void *b) {
 
 static void put_members(weir_bytes *out, weir_arena *arena, weir_text object) {
     WEIR_VEC(member) members = {0};
-    for (weir_json_cursor c = {.parent = object}; weir_json_next(&c);)
-        WEIR_ARENA_PUSH(arena, members, (member){weir_json_unquote(arena, c.key), c.value});
+    for (weir_doc_cursor c = {.parent = object}; weir_doc_next(&c);)
+        WEIR_ARENA_PUSH(arena, members, (member){weir_doc_unquote(arena, c.key), c.value});
     if (members.count > 1) qsort(members.items, members.count, sizeof(member), order_members);
     for (size_t i = 0; i < members.count; i++) {
         bool last = i + 1 == members.count;
         if (!last && weir_text_equal(members.items[i].key, members.items[i + 1].key)) continue;
-        weir_json_put_string(out, members.items[i].key);
+        weir_doc_put_string(out, members.items[i].key);
         weir_bytes_put_u8(out, ':');
-        weir_json_put(out, arena, members.items[i].value);
+        weir_doc_put(out, arena, members.items[i].value);
         if (!last) weir_bytes_put_u8(out, ',');
     }
 }
 
-void weir_json_put(weir_bytes *out, weir_arena *arena, weir_text value) {
+void weir_doc_put(weir_bytes *out, weir_arena *arena, weir_text value) {
     char first = value.data[0];
     if (first == '"') {
-        weir_json_put_string(out, weir_json_unquote(arena, value));
+        weir_doc_put_string(out, weir_doc_unquote(arena, value));
     } else if (first == '-' || weir_is_digit(first)) {
         put_number(out, value);
-    } else if (weir_json_is_scalar(value)) {
+    } else if (weir_doc_is_scalar(value)) {
         weir_bytes_append(out, value.data, value.size);
     } else {
         weir_bytes_put_u8(out, (uint8_t)first);
         size_t start = out->size;
         if (first == '{') put_members(out, arena, value);
-        for (weir_json_cursor c = {.parent = value}; first == '[' && weir_json_next(&c);) {
+        for (weir_doc_cursor c = {.parent = value}; first == '[' && weir_doc_next(&c);) {
             if (out->size > start) weir_bytes_put_u8(out, ',');
-            weir_json_put(out, arena, c.value);
+            weir_doc_put(out, arena, c.value);
         }
         weir_bytes_put_u8(out, (uint8_t)value.data[value.size - 1]);
     }

@@ -35,37 +35,37 @@ static bool read_quoted(weir_scanner *s, weir_text *key) {
     return weir_scan_char(s, quote[0]);
 }
 
-static bool read_brackets(weir_scanner *s, weir_json_step *step) {
+static bool read_brackets(weir_scanner *s, weir_doc_step *step) {
     const char *start = s->next;
     int64_t index;
     bool valid = true;
     if (is_quote(weir_scan_peek(s))) {
-        step->kind = WEIR_JSON_KEYS;
+        step->kind = WEIR_DOC_KEYS;
         while ((valid = read_quoted(s, &step->items)) && accept(s, ',')) step->several = true;
     } else if (weir_scan_char(s, '*')) {
-        step->kind = WEIR_JSON_ALL;
+        step->kind = WEIR_DOC_ALL;
     } else {
         valid = read_index(s, &index);
-        step->kind = accept(s, ':') ? WEIR_JSON_SLICE : WEIR_JSON_INDEXES;
-        if (step->kind == WEIR_JSON_SLICE) valid |= read_index(s, &index);
-        while (valid && step->kind == WEIR_JSON_INDEXES && accept(s, ',')) {
+        step->kind = accept(s, ':') ? WEIR_DOC_SLICE : WEIR_DOC_INDEXES;
+        if (step->kind == WEIR_DOC_SLICE) valid |= read_index(s, &index);
+        while (valid && step->kind == WEIR_DOC_INDEXES && accept(s, ',')) {
             valid = read_index(s, &index);
             step->several = true;
         }
     }
-    if (step->kind != WEIR_JSON_KEYS || step->several)
+    if (step->kind != WEIR_DOC_KEYS || step->several)
         step->items = weir_text_between(start, s->next);
     return valid && accept(s, ']');
 }
 
-static bool read_step(weir_scanner *s, weir_json_step *step, bool needs_dot) {
-    *step = (weir_json_step){.anywhere = weir_scan_word(s, "..")};
+static bool read_step(weir_scanner *s, weir_doc_step *step, bool needs_dot) {
+    *step = (weir_doc_step){.anywhere = weir_scan_word(s, "..")};
     bool dotted = step->anywhere || weir_scan_char(s, '.');
     if (accept(s, '[')) return read_brackets(s, step);
     step->items = weir_scan_until(s, ".[( ");
-    step->kind = weir_text_equal(step->items, weir_text_of("*")) ? WEIR_JSON_ALL : WEIR_JSON_KEYS;
+    step->kind = weir_text_equal(step->items, weir_text_of("*")) ? WEIR_DOC_ALL : WEIR_DOC_KEYS;
     if (weir_scan_word(s, "()")) {
-        step->kind = WEIR_JSON_LENGTH;
+        step->kind = WEIR_DOC_LENGTH;
         return weir_text_equal(step->items, weir_text_of("length")) && weir_scan_done(s);
     }
     return step->items.size > 0 && (dotted || !needs_dot);
@@ -79,20 +79,20 @@ static bool read_mode(weir_scanner *s, const char *mode) {
     return true;
 }
 
-bool weir_json_path_read(weir_text text, weir_json_path *path) {
+bool weir_doc_path_read(weir_text text, weir_doc_path *path) {
     weir_scanner s = weir_scanner_of(weir_text_trim(text));
     path->lax = !read_mode(&s, "strict ") && read_mode(&s, "lax ");
     bool rooted = weir_scan_char(&s, '$');
     for (path->step_count = 0; !weir_scan_done(&s); path->step_count++) {
-        if (path->step_count == WEIR_JSON_PATH_STEPS_MAX) return false;
-        weir_json_step *step = &path->steps[path->step_count];
+        if (path->step_count == WEIR_DOC_PATH_STEPS_MAX) return false;
+        weir_doc_step *step = &path->steps[path->step_count];
         if (!read_step(&s, step, rooted || path->step_count > 0)) return false;
     }
     return rooted || path->step_count > 0;
 }
 
 typedef struct {
-    const weir_json_path *path;
+    const weir_doc_path *path;
     weir_arena *arena;
     bool branched; /* Whether a step that may lead to several values was reached. */
     weir_text only;
@@ -103,10 +103,10 @@ typedef struct {
 static void follow(search *q, size_t at, weir_text value);
 
 /* Of equal keys, the last counts. */
-static weir_json_cursor find_member(search *q, weir_text object, weir_text key) {
-    weir_json_cursor found = {0};
-    for (weir_json_cursor c = {.parent = object}; weir_json_next(&c);)
-        if (weir_text_equal(weir_json_unquote(q->arena, c.key), key)) found = c;
+static weir_doc_cursor find_member(search *q, weir_text object, weir_text key) {
+    weir_doc_cursor found = {0};
+    for (weir_doc_cursor c = {.parent = object}; weir_doc_next(&c);)
+        if (weir_text_equal(weir_doc_unquote(q->arena, c.key), key)) found = c;
     return found;
 }
 
@@ -115,7 +115,7 @@ static weir_text pick_members(search *q, weir_text object, weir_text keys) {
     weir_bytes picked = {0};
     weir_scanner s = weir_scanner_of(keys);
     for (weir_text key; read_quoted(&s, &key) && picked.size <= WORK_BYTES_MAX; accept(&s, ',')) {
-        weir_json_cursor c = find_member(q, object, key);
+        weir_doc_cursor c = find_member(q, object, key);
         if (c.value.data)
             weir_bytes_printf(&picked, ",%.*s:%.*s", WEIR_TEXT_ARGS(c.key),
                               WEIR_TEXT_ARGS(c.value));
@@ -128,26 +128,26 @@ static weir_text pick_members(search *q, weir_text object, weir_text keys) {
 
 static int64_t length_of(weir_text parent) {
     int64_t length = 0;
-    for (weir_json_cursor c = {.parent = parent}; weir_json_next(&c);) length++;
+    for (weir_doc_cursor c = {.parent = parent}; weir_doc_next(&c);) length++;
     return length;
 }
 
 /* Follows the items from `first` up to `end`. */
 static void follow_range(search *q, size_t at, weir_text parent, int64_t first, int64_t end) {
-    weir_json_cursor c = {.parent = parent};
-    for (int64_t i = 0; i < end && weir_json_next(&c); i++)
+    weir_doc_cursor c = {.parent = parent};
+    for (int64_t i = 0; i < end && weir_doc_next(&c); i++)
         if (i >= first) follow(q, at + 1, c.value);
 }
 
 static void follow_indexes(search *q, size_t at, weir_text array) {
-    const weir_json_step *step = &q->path->steps[at];
+    const weir_doc_step *step = &q->path->steps[at];
     weir_scanner s = weir_scanner_of(step->items);
     int64_t first = 0, end = INT64_MAX;
     do {
         read_index(&s, &first);
         if (first < 0) first += length_of(array);
         if (accept(&s, ':') && read_index(&s, &end) && end < 0) end += length_of(array);
-        follow_range(q, at, array, first, step->kind == WEIR_JSON_SLICE ? end : first + 1);
+        follow_range(q, at, array, first, step->kind == WEIR_DOC_SLICE ? end : first + 1);
     } while (accept(&s, ','));
 }
 
@@ -159,28 +159,28 @@ static void follow(search *q, size_t at, weir_text value) {
         if (q->branched) weir_bytes_printf(&q->several, ",%.*s", WEIR_TEXT_ARGS(value));
         return;
     }
-    const weir_json_step *step = &q->path->steps[at];
+    const weir_doc_step *step = &q->path->steps[at];
     q->branched |= step->anywhere;
-    if (weir_json_is_scalar(value)) return;
-    if (step->kind == WEIR_JSON_ALL) {
+    if (weir_doc_is_scalar(value)) return;
+    if (step->kind == WEIR_DOC_ALL) {
         q->branched = true;
         follow_range(q, at, value, 0, INT64_MAX);
-    } else if (step->kind == WEIR_JSON_LENGTH) {
+    } else if (step->kind == WEIR_DOC_LENGTH) {
         char *digits = weir_arena_alloc(q->arena, WEIR_NUMBER_TEXT_SIZE);
         follow(q, at + 1, weir_text_between(digits, weir_int_print(digits, length_of(value))));
-    } else if (step->kind == WEIR_JSON_KEYS && weir_json_is_object(value)) {
+    } else if (step->kind == WEIR_DOC_KEYS && weir_doc_is_object(value)) {
         follow(q, at + 1,
                step->several ? pick_members(q, value, step->items)
                              : find_member(q, value, step->items).value);
-    } else if (step->kind != WEIR_JSON_KEYS && weir_json_is_array(value)) {
-        q->branched |= step->several || step->kind == WEIR_JSON_SLICE;
+    } else if (step->kind != WEIR_DOC_KEYS && weir_doc_is_array(value)) {
+        q->branched |= step->several || step->kind == WEIR_DOC_SLICE;
         follow_indexes(q, at, value);
     }
-    for (weir_json_cursor c = {.parent = value}; step->anywhere && weir_json_next(&c);)
+    for (weir_doc_cursor c = {.parent = value}; step->anywhere && weir_doc_next(&c);)
         follow(q, at, c.value);
 }
 
-weir_text weir_json_path_follow(const weir_json_path *path, weir_arena *arena, weir_text value) {
+weir_text weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value) {
     search q = {.path = path, .arena = arena};
     follow(&q, 0, value);
     weir_text found = q.only;

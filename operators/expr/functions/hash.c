@@ -1,32 +1,66 @@
 /* hash.c: digests, and Java's hash codes. */
+#include <openssl/evp.h>
+
 #include "operators/expr/functions/families.h"
-#include "runtime/base/digest.h"
 #include "runtime/types/encoding.h"
 
-static void return_digest(weir_call *call, uint32_t row, weir_digest_kind kind) {
-    char bytes[WEIR_DIGEST_BYTES_MAX], *out = weir_arena_alloc(call->arena, 2 * (size_t)kind);
-    weir_text digest = weir_digest(kind, weir_arg_text(call, 0, row), bytes);
-    weir_return_span(call, row, out, weir_hex_encode(out, digest, false));
+/* Looking an algorithm up takes a lock, so a call keeps the last one. */
+typedef struct {
+    int64_t bits;
+    EVP_MD *algorithm;
+    EVP_MD_CTX *context;
+} digester;
+
+static void release_digester(void *state) {
+    digester *d = state;
+    EVP_MD_CTX_free(d->context);
+    EVP_MD_free(d->algorithm);
+}
+
+static const char *algorithm_name(int64_t bits) {
+    switch (bits) {
+    case 128: return "MD5";
+    case 160: return "SHA1";
+    case 224: return "SHA224";
+    case 256: return "SHA256";
+    case 384: return "SHA384";
+    case 512: return "SHA512";
+    default: return NULL;
+    }
+}
+
+/* The variant is the number of bits, unless an argument gives it. */
+static void digest(weir_call *call, uint32_t row) {
+    digester *d = call->state;
+    int64_t bits = weir_arg_int_or(call, 1, row, weir_call_variant(call));
+    if (!algorithm_name(bits) || (call->arg_count > 1 && bits < 224)) {
+        weir_call_fail(call, row, "SHA2 has 224, 256, 384 or 512 bits, not %d", (int)bits);
+        return;
+    }
+    if (d->bits != bits) {
+        release_digester(d);
+        *d = (digester){bits, EVP_MD_fetch(NULL, algorithm_name(bits), NULL), EVP_MD_CTX_new()};
+    }
+    weir_text message = weir_arg_text(call, 0, row);
+    unsigned char bytes[EVP_MAX_MD_SIZE];
+    if (!d->algorithm || !d->context || !EVP_DigestInit_ex(d->context, d->algorithm, NULL) ||
+        !EVP_DigestUpdate(d->context, message.data, message.size) ||
+        !EVP_DigestFinal_ex(d->context, bytes, NULL)) {
+        weir_call_fail(call, row, "this system's OpenSSL does not provide %s",
+                       algorithm_name(bits));
+        return;
+    }
+    weir_text sum = {(const char *)bytes, (size_t)bits / 8};
+    char *out = weir_arena_alloc(call->arena, 2 * sum.size);
+    weir_return_span(call, row, out, weir_hex_encode(out, sum, false));
 }
 
 static weir_status bind_digest(weir_binding *b, weir_error *err) {
-    if (weir_type_shape(b->type) != WEIR_SHAPE_TEXT) return weir_bind_refuse(b, err);
-    int size = b->function->variant;
-    b->type = size ? weir_type_sized(b->arena, WEIR_CHAR, 2 * size, 0)
-                   : weir_type_sized(b->arena, WEIR_VARCHAR, 2 * WEIR_DIGEST_BYTES_MAX, 0);
+    if (weir_type_shape(b->type) != PE_TEXT) return weir_bind_refuse(b, err);
+    int bits = b->function->variant;
+    b->type =
+        weir_type_sized(b->arena, bits ? WEIR_CHAR : WEIR_VARCHAR, (bits ? bits : 512) / 4, 0);
     return WEIR_OK;
-}
-
-static void digest(weir_call *call, uint32_t row) {
-    return_digest(call, row, (weir_digest_kind)weir_call_variant(call));
-}
-
-static void sha2(weir_call *call, uint32_t row) {
-    int64_t bits = weir_arg_int(call, 1, row);
-    if (bits == 224 || bits == 256 || bits == 384 || bits == 512)
-        return_digest(call, row, (weir_digest_kind)(bits / 8));
-    else
-        weir_call_fail(call, row, "SHA2 has 224, 256, 384 or 512 bits, not %d", (int)bits);
 }
 
 static void hash_string(weir_call *call, uint32_t row) {
@@ -45,22 +79,20 @@ static void hash_integer(weir_call *call, uint32_t row) {
     call->result.i64[row] = (int32_t)(call->args[0].type->id == WEIR_BIGINT ? n ^ n >> 32 : n);
 }
 
-#define DIGEST(name, kind, help)                                                                   \
-    {                                                                                              \
-        (name), "ANY s", (help), .syntax = name "(STRING or BYTES s)", .bind = bind_digest,        \
-                                 .row = digest, .variant = (kind)                                  \
-    }
+#define DIGESTS                                                                                    \
+    .bind = bind_digest, .row = digest, .state_size = sizeof(digester), .release = release_digester
+#define DIGEST(name, bits, help)                                                                   \
+    { (name), "ANY s", (help), .syntax = name "(STRING or BYTES s)", DIGESTS, .variant = (bits) }
 
 const weir_function weir_hash_functions[] = {
-    DIGEST("MD5", WEIR_MD5, "The digest, as 32 hexadecimal digits."),
-    DIGEST("SHA1", WEIR_SHA1, "40 digits."),
-    DIGEST("SHA224", WEIR_SHA224, "56 digits."),
-    DIGEST("SHA256", WEIR_SHA256, "64 digits."),
-    DIGEST("SHA384", WEIR_SHA384, "96 digits."),
-    DIGEST("SHA512", WEIR_SHA512, "128 digits."),
+    DIGEST("MD5", 128, "The digest, as 32 hexadecimal digits."),
+    DIGEST("SHA1", 160, "40 digits."),
+    DIGEST("SHA224", 224, "56 digits."),
+    DIGEST("SHA256", 256, "64 digits."),
+    DIGEST("SHA384", 384, "96 digits."),
+    DIGEST("SHA512", 512, "128 digits."),
     {"SHA2", "ANY s, INT bits", "One of the last four.",
-     .syntax = "SHA2(STRING or BYTES s, INT bits)", .bind = bind_digest, .row = sha2,
-     .flags = WEIR_MAY_FAIL},
+     .syntax = "SHA2(STRING or BYTES s, INT bits)", DIGESTS, .flags = WEIR_MAY_FAIL},
     {"HASH_CODE", "STRING s -> INT", "The magnitude of Java's hash code.", .row = hash_string},
     {"HASH_CODE", "INT n -> INT", "Java's hash code.", .row = hash_integer},
     {0},

@@ -1,5 +1,5 @@
 /* json_build.c: the functions that write JSON.
- *   (1) A value is drafted in any order, then rewritten by weir_json_put(), which sorts its keys.
+ *   (1) A value is drafted in any order, then rewritten by weir_doc_put(), which sorts its keys.
  */
 #include <math.h>
 
@@ -20,7 +20,7 @@ static void put_close(weir_call *call, const char *bracket) {
 }
 
 static void put_member(weir_call *call, weir_text key) {
-    weir_json_put_string(call->buffer, key);
+    weir_doc_put_string(call->buffer, key);
     put(call, ":");
 }
 
@@ -50,7 +50,7 @@ static void put_timestamp(weir_call *call, weir_timestamp time, bool is_instant)
     char text[WEIR_DATETIME_TEXT_SIZE], *end = weir_timestamp_print(text, time, 'T', digits);
     if (!is_instant && digits == 0 && time.ms % WEIR_MINUTE_MS == 0) end -= 3;
     if (is_instant) *end++ = 'Z';
-    weir_json_put_string(call->buffer, weir_text_between(text, end));
+    weir_doc_put_string(call->buffer, weir_text_between(text, end));
 }
 
 static void put_cell(weir_call *call, const weir_column *column, uint32_t row) {
@@ -60,11 +60,11 @@ static void put_cell(weir_call *call, const weir_column *column, uint32_t row) {
     } else if (type->id == WEIR_BOOLEAN) {
         put(call, column->i64[row] ? "true" : "false");
     } else if (weir_type_is_string(type)) {
-        weir_json_put_string(call->buffer, column->text[row]);
+        weir_doc_put_string(call->buffer, column->text[row]);
     } else if (weir_type_is_binary(type)) {
         char *text = weir_arena_alloc(call->arena, weir_base64_size(column->text[row].size));
-        weir_json_put_string(call->buffer,
-                             weir_text_between(text, weir_base64_encode(text, column->text[row])));
+        weir_doc_put_string(call->buffer,
+                            weir_text_between(text, weir_base64_encode(text, column->text[row])));
     } else if (weir_type_is_timestamp(type)) {
         put_timestamp(call, weir_timestamp_get(column, row), type->id == WEIR_TIMESTAMP_LTZ);
     } else if (type->id == WEIR_ROW) {
@@ -81,14 +81,14 @@ static void put_cell(weir_call *call, const weir_column *column, uint32_t row) {
 }
 
 static void return_rewritten(weir_call *call, uint32_t row, weir_text draft) {
-    weir_text json = weir_json_read((weir_text){weir_arena_string(call->arena, draft), draft.size});
+    weir_text json = weir_doc_read((weir_text){weir_arena_string(call->arena, draft), draft.size});
     if (!json.data) {
         weir_call_fail(call, row, "'%s' is not JSON, or is nested more than %d deep",
-                       weir_call_quote(call, draft), WEIR_JSON_DEPTH_MAX);
+                       weir_call_quote(call, draft), WEIR_DOC_DEPTH_MAX);
         return;
     }
     call->buffer->size = 0;
-    weir_json_put(call->buffer, call->arena, json);
+    weir_doc_put(call->buffer, call->arena, json);
     weir_return_buffer(call, row);
 }
 
@@ -158,7 +158,7 @@ static void container(weir_call *call, uint32_t row) {
 
 /* Unlike the others, this escapes slashes and all that is not ASCII. */
 static void quote(weir_call *call, uint32_t row) {
-    weir_json_put_string(call->buffer, weir_arg_text(call, 0, row));
+    weir_doc_put_string(call->buffer, weir_arg_text(call, 0, row));
     weir_text plain = {weir_arena_string(call->arena, weir_bytes_text(call->buffer)),
                        call->buffer->size};
     call->buffer->size = 0;

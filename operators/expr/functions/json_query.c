@@ -24,9 +24,9 @@ static weir_status bind_keyword(weir_binding *b, uint32_t arg, const char *words
 
 static weir_status bind_path(weir_binding *b, weir_error *err) {
     const weir_expr *given = b->args[1];
-    weir_json_path path;
+    weir_doc_path path;
     if (given->kind != WEIR_EXPR_LITERAL || weir_expr_is_null(given) ||
-        weir_json_path_read(given->value.text[0], &path))
+        weir_doc_path_read(given->value.text[0], &path))
         return WEIR_OK;
     weir_error_set(err, WEIR_ERR_USAGE, "cannot follow the JSON path '%.*s'",
                    WEIR_TEXT_ARGS(given->value.text[0]));
@@ -34,7 +34,7 @@ static weir_status bind_path(weir_binding *b, weir_error *err) {
         err,
         "A path is $ and up to %d steps such as .key, ['a key'], [0], [1:3], [*] "
         "and ..key. Filters are not supported.",
-        WEIR_JSON_PATH_STEPS_MAX);
+        WEIR_DOC_PATH_STEPS_MAX);
 }
 
 typedef struct {
@@ -48,13 +48,13 @@ static bool look_up(weir_call *call, uint32_t row, outcome *found) {
         weir_return_null(call, row);
         return false;
     }
-    weir_json_path path;
+    weir_doc_path path;
     *found = (outcome){.otherwise = ON_ERROR};
-    if (!weir_json_path_read(weir_arg_text(call, 1, row), &path)) return true;
+    if (!weir_doc_path_read(weir_arg_text(call, 1, row), &path)) return true;
     if (path.lax) found->otherwise = ON_EMPTY;
     found->value =
-        weir_json_path_follow(&path, call->arena, weir_json_read(weir_arg_text(call, 0, row)));
-    if (found->value.data && weir_json_is_null(found->value)) found->value.data = NULL;
+        weir_doc_path_follow(&path, call->arena, weir_doc_read(weir_arg_text(call, 0, row)));
+    if (found->value.data && weir_doc_is_null(found->value)) found->value.data = NULL;
     return true;
 }
 
@@ -81,9 +81,9 @@ static void exists(weir_call *call, uint32_t row) {
 
 /* A string without its quotes; anything else as JSON. */
 static weir_text as_text(weir_call *call, weir_text value) {
-    if (value.data[0] == '"') return weir_json_unquote(call->arena, value);
+    if (value.data[0] == '"') return weir_doc_unquote(call->arena, value);
     call->buffer->size = 0;
-    weir_json_put(call->buffer, call->arena, value);
+    weir_doc_put(call->buffer, call->arena, value);
     return (weir_text){weir_arena_string(call->arena, weir_bytes_text(call->buffer)),
                        call->buffer->size};
 }
@@ -108,7 +108,7 @@ static weir_status bind_value(weir_binding *b, weir_error *err) {
 static void value(weir_call *call, uint32_t row) {
     outcome found;
     if (!look_up(call, row, &found)) return;
-    if (found.value.data && weir_json_is_scalar(found.value)) {
+    if (found.value.data && weir_doc_is_scalar(found.value)) {
         weir_text text = as_text(call, found.value);
         bool textual = weir_type_is_string(call->result.type);
         if (textual) call->result.text[row] = text;
@@ -142,16 +142,16 @@ static weir_status bind_query(weir_binding *b, weir_error *err) {
 /* False if the value is not of the kind to return. */
 static bool return_json(weir_call *call, uint32_t row, weir_text json) {
     if (call->result.type->id != WEIR_ARRAY) {
-        if (weir_json_is_scalar(json)) return false;
-        weir_json_put(call->buffer, call->arena, json);
+        if (weir_doc_is_scalar(json)) return false;
+        weir_doc_put(call->buffer, call->arena, json);
         weir_return_buffer(call, row);
         return true;
     }
-    if (!weir_json_is_array(json)) return false;
+    if (!weir_doc_is_array(json)) return false;
     weir_pieces pieces = {0};
-    for (weir_json_cursor c = {.parent = json}; weir_json_next(&c);)
+    for (weir_doc_cursor c = {.parent = json}; weir_doc_next(&c);)
         WEIR_ARENA_PUSH(call->arena, pieces,
-                        weir_json_is_null(c.value) ? (weir_text){0} : as_text(call, c.value));
+                        weir_doc_is_null(c.value) ? (weir_text){0} : as_text(call, c.value));
     weir_return_pieces(call, row, &pieces);
     return true;
 }
@@ -161,7 +161,7 @@ static void query(weir_call *call, uint32_t row) {
     if (!look_up(call, row, &found)) return;
     weir_text json = found.value;
     uint32_t wrapper = json.data ? keyword(call, WRAPPER) : WITHOUT;
-    if (wrapper == UNCONDITIONAL || (wrapper == CONDITIONAL && !weir_json_is_array(json)))
+    if (wrapper == UNCONDITIONAL || (wrapper == CONDITIONAL && !weir_doc_is_array(json)))
         json = weir_text_of(weir_arena_format(call->arena, "[%.*s]", WEIR_TEXT_ARGS(json)));
     if (json.data && return_json(call, row, json)) return;
     uint32_t behaviour = keyword(call, found.otherwise);
@@ -180,17 +180,17 @@ static weir_status bind_is_json(weir_binding *b, weir_error *err) {
 
 static void is_json(weir_call *call, uint32_t row) {
     weir_text json = weir_arg_is_null(call, 0, row) ? (weir_text){0}
-                                                    : weir_json_read(weir_arg_text(call, 0, row));
+                                                    : weir_doc_read(weir_arg_text(call, 0, row));
     call->result.i64[row] = false;
     if (!json.data) return;
-    uint32_t kind = weir_json_is_array(json) ? ARRAY : weir_json_is_object(json) ? OBJECT : SCALAR;
+    uint32_t kind = weir_doc_is_array(json) ? ARRAY : weir_doc_is_object(json) ? OBJECT : SCALAR;
     call->result.i64[row] = call->expr->index == ANY_VALUE || call->expr->index == kind;
 }
 
 static void unquote(weir_call *call, uint32_t row) {
-    weir_text s = weir_arg_text(call, 0, row), json = weir_json_read(s);
+    weir_text s = weir_arg_text(call, 0, row), json = weir_doc_read(s);
     bool is_string = json.data && json.size == s.size && json.data[0] == '"';
-    call->result.text[row] = is_string ? weir_json_unquote(call->arena, json) : s;
+    call->result.text[row] = is_string ? weir_doc_unquote(call->arena, json) : s;
 }
 
 #define LOOKS_UP .flags = WEIR_SEES_NULLS | WEIR_NULLABLE | WEIR_MAY_FAIL
