@@ -46,7 +46,6 @@ static const weir_join_config *make_config(weir_arena *arena, const weir_join_pl
                                            weir_node *const *inputs) {
     weir_join_config *config = WEIR_NEW(arena, weir_join_config, 1);
     config->plan = *plan;
-    config->plan.load_first &= plan->method == WEIR_JOIN_LOOKUP;
     if (plan->null_safe)
         config->plan.null_safe = weir_arena_copy(arena, plan->null_safe, plan->key_count);
     for (uint32_t i = 0; i < 2; i++) {
@@ -90,23 +89,24 @@ static const char *state_shape(weir_arena *arena, const weir_join_config *config
         terms = weir_arena_format(arena, " from %lld to %lld ms of %s time",
                                   (long long)plan->lower_ms, (long long)plan->upper_ms,
                                   plan->processing_time ? "processing" : "event");
-    if (plan->load_first) terms = ", loaded first";
     return weir_arena_format(arena, "%s %s of %s and %s%s", kind_names[plan->kind],
                              methods[plan->method].operator_class->name,
                              side_shape(arena, config, WEIR_LEFT),
                              side_shape(arena, config, WEIR_RIGHT), terms);
 }
 
-static weir_node *add_lookup_table(weir_graph *graph, weir_node *input,
-                                   const weir_join_config *config) {
-    weir_fields fields = {0};
-    weir_fields_append(&graph->arena, &fields, input->row_type);
-    if (config->plan.load_first)
-        WEIR_ARENA_PUSH(&graph->arena, fields, (weir_field){"$last", weir_type_of(WEIR_BOOLEAN)});
-    weir_node *table =
-        weir_graph_add(graph, &weir_lookup_table_operator, config,
-                       weir_fields_type(&graph->arena, &fields), weir_lookup_table_operator.name);
-    if (config->plan.load_first) table->parallelism = 1;
+static weir_node *add_lookup_table(weir_graph *graph, weir_node *input) {
+    bool *feeds = WEIR_NEW(&graph->arena, bool, graph->nodes.count);
+    feeds[input->id] = true;
+    for (size_t id = input->id + 1; id-- > 0;) {
+        weir_node *node = graph->nodes.items[id];
+        if (!feeds[id]) continue;
+        if (node->inputs.count == 0) node->read_first = true;
+        for (size_t i = 0; i < node->inputs.count; i++)
+            feeds[node->inputs.items[i].from->id] = true;
+    }
+    weir_node *table = weir_graph_add(graph, &weir_lookup_table_operator, NULL, input->row_type,
+                                      weir_lookup_table_operator.name);
     weir_graph_connect(graph, table, (weir_edge){.from = input, .exchange = WEIR_FORWARD});
     return table;
 }
@@ -117,13 +117,12 @@ weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
     weir_arena *arena = &graph->arena;
     const weir_join_config *config = make_config(arena, given, (weir_node *[]){left, right});
     const weir_join_plan *plan = &config->plan;
-    if (plan->method == WEIR_JOIN_LOOKUP) right = add_lookup_table(graph, right, config);
+    if (plan->method == WEIR_JOIN_LOOKUP) right = add_lookup_table(graph, right);
 
     *node = weir_keyed_node_add(graph, methods[plan->method].operator_class, config,
                                 result_type(arena, config), left, plan->sides[WEIR_LEFT].keys,
                                 plan->key_count);
     weir_edge right_edge = {right, 0, WEIR_HASH, plan->sides[WEIR_RIGHT].keys, plan->key_count};
-    if (plan->load_first) right_edge = (weir_edge){.from = right, .exchange = WEIR_BROADCAST};
     weir_graph_connect(graph, *node, right_edge);
     (*node)->detail = weir_arena_format(
         arena, "%s%s%s", kind_names[plan->kind], plan->key_count > 0 ? ", by " : "",

@@ -32,7 +32,8 @@ typedef enum {
      * kinds and time attribute are kept. */
     WEIR_JOIN_TEMPORAL,
     /* Each left row meets the right's rows as they are when it arrives. Inner or left. The left's
-     * kinds and time attributes are kept, and the right's watermark is ignored. */
+     * kinds and time attributes are kept, and the right's watermark is ignored. The right's
+     * sources are read first, so they must not feed the left too. */
     WEIR_JOIN_LOOKUP,
 } weir_join_method;
 
@@ -55,8 +56,6 @@ typedef struct {
     /* Of an interval join: left time - right time lies from `lower_ms` to `upper_ms`, inclusive. */
     int64_t lower_ms, upper_ms;
     bool processing_time;
-    /* Of a lookup join: the right side is bounded, and no left row is joined until it has ended. */
-    bool load_first;
 
     const char *state_name;
 } weir_join_plan;

@@ -123,22 +123,6 @@ int64_t weir_prober_append(weir_prober *self, weir_entry *root, weir_text prefix
 bool weir_prober_count(weir_prober *self, weir_entry *root, weir_text row, bool retracts,
                        weir_stored_row *item);
 
-/* Left rows that were stored to be joined later. */
-typedef struct {
-    weir_text *rows;
-    uint8_t *kinds;
-    uint32_t count;
-} weir_waiting_rows;
-
-weir_waiting_rows weir_waiting_rows_new(weir_prober *self);
-/* Moves a root's first rows there, as far as a name that starts with `last`. False if some found no
- * room. */
-bool weir_waiting_rows_take(weir_prober *self, weir_entry *root, int64_t last,
-                            weir_waiting_rows *into);
-weir_status weir_waiting_rows_probe(weir_prober *self, const weir_waiting_rows *waiting,
-                                    const weir_probe_class *kind, weir_output *out,
-                                    weir_error *err);
-
 extern const weir_operator_class weir_regular_join_operator, weir_interval_join_operator,
     weir_temporal_join_operator, weir_lookup_join_operator, weir_lookup_table_operator;
 

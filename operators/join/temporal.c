@@ -70,6 +70,50 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     return weir_keyed_release(self->stateful.state, err);
 }
 
+typedef struct {
+    weir_text *rows;
+    uint8_t *kinds;
+    uint32_t count;
+} due_rows;
+
+static due_rows no_due_rows(weir_prober *self) {
+    weir_arena *scratch = self->stateful.env->scratch;
+    return (due_rows){WEIR_RAW(scratch, weir_text, WEIR_BATCH_ROWS),
+                      WEIR_RAW(scratch, uint8_t, WEIR_BATCH_ROWS), 0};
+}
+
+/* Moves a key's rows up to a time out of state. False if some found no room. */
+static bool take_due(weir_prober *self, weir_entry *root, int64_t last_ms, due_rows *into) {
+    weir_keyed *state = self->stateful.state;
+    weir_cursor first;
+    while (weir_ordered_seek(state, root, nothing, &first) &&
+           weir_name_to_i64(first.name.data) <= last_ms) {
+        weir_stored_row item = weir_stored_row_read(first.name, first.value);
+        /* A snapshot may follow this batch, so an update's second half must fit too. */
+        if (into->count + (item.kind == WEIR_UPDATE_BEFORE) >= WEIR_BATCH_ROWS) return false;
+        into->rows[into->count] = weir_stateful_copy(&self->stateful, item.row);
+        into->kinds[into->count++] = item.kind;
+        weir_ordered_remove(state, root, weir_stateful_copy(&self->stateful, first.name));
+    }
+    return true;
+}
+
+static weir_status join_due(weir_prober *self, const due_rows *due, weir_output *out,
+                            weir_error *err) {
+    if (due->count == 0) return WEIR_OK;
+    weir_arena *scratch = self->stateful.env->scratch;
+    const weir_type *type = self->config->row_types[WEIR_LEFT];
+    weir_batch *batch = WEIR_NEW(scratch, weir_batch, 1);
+    *batch = (weir_batch){.row_count = due->count,
+                          .column_count = type->field_count,
+                          .columns = WEIR_RAW(scratch, weir_column, type->field_count),
+                          .kinds = due->kinds};
+    WEIR_TRY(
+        weir_stateful_decode(&self->stateful, type, due->rows, due->count, batch->columns, err));
+    weir_prober_take(self, batch, WEIR_LEFT);
+    return weir_prober_run(self, &as_of, NULL, out, err);
+}
+
 static void forget_versions(weir_prober *self, weir_entry *root, int64_t time_ms) {
     weir_keyed *state = self->stateful.state;
     for (weir_cursor at; weir_ordered_seek(state, root, nothing, &at);) {
@@ -86,7 +130,7 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
     weir_prober *self = opened;
     weir_stateful *stateful = &self->stateful;
     weir_env *env = stateful->env;
-    weir_waiting_rows waiting = weir_waiting_rows_new(self);
+    due_rows due = no_due_rows(self);
     weir_timer *timers = WEIR_RAW(env->scratch, weir_timer, WEIR_BATCH_ROWS);
     weir_address *addresses = WEIR_RAW(env->scratch, weir_address, WEIR_BATCH_ROWS);
     size_t count = 0;
@@ -95,11 +139,11 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
            weir_timers_take(stateful->timers, env->watermark_ms, env->scratch, &timers[count])) {
         addresses[count] = weir_address_of(0, timers[count].key);
         weir_entry *root = *weir_stateful_fetch(stateful, WEIR_LEFT, &addresses[count], 1);
-        has_room = weir_waiting_rows_take(self, root, timers[count].time_ms, &waiting);
+        has_room = take_due(self, root, timers[count].time_ms, &due);
         if (!has_room) weir_timers_set(stateful->timers, timers[count]);
         has_room &= ++count < WEIR_BATCH_ROWS;
     }
-    WEIR_TRY(weir_waiting_rows_probe(self, &waiting, &as_of, out, err));
+    WEIR_TRY(join_due(self, &due, out, err));
     weir_entry **versions = weir_stateful_fetch(stateful, WEIR_RIGHT, addresses, count);
     for (size_t i = 0; i < count; i++) forget_versions(self, versions[i], timers[i].time_ms);
     WEIR_TRY(weir_keyed_release(stateful->state, err));

@@ -2,7 +2,8 @@
  *   (1) There is one checkpoint at a time, and ids only rise.
  *   (2) No row is read until a checkpoint of this run is stored.
  *   (3) At rest, the last checkpoint has no rows in flight and no output to commit.
- *   (4) A drain cannot be called off, since time has been moved to its end. */
+ *   (4) A drain cannot be called off, since time has been moved to its end.
+ *   (5) Loading ends with an aligned checkpoint, so all that was loaded has been processed. */
 #include "runtime/checkpoint/coordinator.h"
 
 weir_report weir_report_merge(weir_report a, weir_report b) {
@@ -10,18 +11,21 @@ weir_report weir_report_merge(weir_report a, weir_report b) {
                          .changed = a.changed || b.changed,
                          .ended = a.ended && b.ended,
                          .waiting = a.waiting || b.waiting,
+                         .loading = a.loading || b.loading,
                          .prepared_id = WEIR_MIN(a.prepared_id, b.prepared_id),
                          .settled_id = WEIR_MIN(a.settled_id, b.settled_id)};
 }
 
 bool weir_report_equal(weir_report a, weir_report b) {
     return a.ready == b.ready && a.changed == b.changed && a.ended == b.ended &&
-           a.waiting == b.waiting && a.prepared_id == b.prepared_id && a.settled_id == b.settled_id;
+           a.waiting == b.waiting && a.loading == b.loading && a.prepared_id == b.prepared_id &&
+           a.settled_id == b.settled_id;
 }
 
 bool weir_orders_equal(const weir_orders *a, const weir_orders *b) {
     return a->pace == b->pace && a->checkpoint_id == b->checkpoint_id && a->last == b->last &&
-           a->overtake == b->overtake && a->completed_id == b->completed_id;
+           a->overtake == b->overtake && a->loading == b->loading &&
+           a->completed_id == b->completed_id;
 }
 
 weir_coordinator weir_coordinator_new(const weir_settings *settings, uint64_t restored_id,
@@ -36,6 +40,7 @@ static int64_t after(int64_t time_ns, int64_t delay_ms) {
 
 static void move_on(weir_coordinator *c, weir_report report) {
     bool settled = report.settled_id >= c->orders.completed_id;
+    c->orders.loading |= report.loading;
     if (c->phase == WEIR_RECOVERING && report.ready) c->phase = WEIR_PINNING;
     if (c->phase == WEIR_SETTLING && settled) c->phase = WEIR_SEALING;
     if (c->phase == WEIR_CLOSING && settled) c->phase = WEIR_AT_REST;
@@ -53,6 +58,7 @@ static int64_t next_checkpoint_ns(const weir_coordinator *c, weir_report report)
     int64_t paced_ns = WEIR_MAX(after(c->started_ns, settings->checkpoint_interval_ms),
                                 after(c->stored_ns, settings->checkpoint_pause_ms));
     if (c->owed) return paced_ns;
+    report.changed |= c->orders.loading && !report.loading;
     switch (c->phase) {
     case WEIR_PINNING:
     case WEIR_QUIESCING:
@@ -94,6 +100,7 @@ weir_decision weir_coordinator_decide(weir_coordinator *c, weir_report report, i
         int64_t due_ns = next_checkpoint_ns(c, report);
         if (now_ns < due_ns) return (weir_decision){.due_ns = due_ns};
         trigger(c, now_ns);
+        c->follows_load = !report.loading;
     }
     return watch(c, report, now_ns);
 }
@@ -104,6 +111,7 @@ void weir_coordinator_stored(weir_coordinator *c, weir_stored how, int64_t now_n
     c->owed = how == WEIR_NOT_STORED;
     if (c->owed) return;
     c->orders.completed_id = c->orders.checkpoint_id;
+    if (c->follows_load && how == WEIR_STORED_ALIGNED) c->orders.loading = false;
     if (c->phase == WEIR_QUIESCING) c->orders.pace = WEIR_HOLD;
     if (c->phase == WEIR_PINNING || c->phase == WEIR_SEALING ||
         (c->phase == WEIR_QUIESCING && how == WEIR_STORED_ALIGNED))

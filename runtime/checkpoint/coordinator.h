@@ -20,6 +20,7 @@ typedef struct {
     uint64_t checkpoint_id; /* The one to take; 0 before the first, when nothing may move. */
     bool last;              /* As in weir_snapshot. */
     bool overtake;          /* Its barriers wait no longer. */
+    bool loading;           /* Only the sources that are read first may be read. */
     uint64_t completed_id;
 } weir_orders;
 
@@ -28,6 +29,7 @@ typedef struct {
     bool changed;         /* Something has happened since the last snapshot. */
     bool ended;           /* Every task has finished. */
     bool waiting;         /* For a server. */
+    bool loading;         /* A source that is read first has not reached its end yet. */
     uint64_t prepared_id; /* This checkpoint's parts are all in hand. */
     uint64_t settled_id;  /* All that this checkpoint asked for is committed. */
 } weir_report;
@@ -59,9 +61,10 @@ typedef struct {
     weir_phase phase;
     weir_orders orders;
     uint64_t next_id;
-    bool pending;  /* The checkpoint in `orders` is under way. */
-    bool owed;     /* The last one failed. */
-    bool finished; /* It came to rest at the end of its input. */
+    bool pending;      /* The checkpoint in `orders` is under way. */
+    bool owed;         /* The last one failed. */
+    bool finished;     /* It came to rest at the end of its input. */
+    bool follows_load; /* The last checkpoint began when nothing was loading. */
     int64_t started_ns, stored_ns;
 } weir_coordinator;
 

@@ -10,6 +10,7 @@ static void encode_report(const weir_note *note, weir_bytes *into) {
     weir_bytes_put_u8(into, report->changed);
     weir_bytes_put_u8(into, report->ended);
     weir_bytes_put_u8(into, report->waiting);
+    weir_bytes_put_u8(into, report->loading);
     weir_bytes_put_u8(into, note->leaving);
     weir_bytes_put_u64(into, report->prepared_id);
     weir_bytes_put_u64(into, report->settled_id);
@@ -22,6 +23,7 @@ static void decode_report(weir_reader *reader, weir_store *store, weir_note *not
     report->changed = weir_reader_u8(reader) != 0;
     report->ended = weir_reader_u8(reader) != 0;
     report->waiting = weir_reader_u8(reader) != 0;
+    report->loading = weir_reader_u8(reader) != 0;
     note->leaving = weir_reader_u8(reader) != 0;
     report->prepared_id = weir_reader_u64(reader);
     report->settled_id = weir_reader_u64(reader);
@@ -49,6 +51,7 @@ void weir_note_encode(const weir_note *note, weir_bytes *into) {
         weir_bytes_put_u8(into, (uint8_t)note->orders.pace);
         weir_bytes_put_u8(into, note->orders.last);
         weir_bytes_put_u8(into, note->orders.overtake);
+        weir_bytes_put_u8(into, note->orders.loading);
         weir_bytes_put_u64(into, note->orders.checkpoint_id);
         weir_bytes_put_u64(into, note->orders.completed_id);
         break;
@@ -95,6 +98,7 @@ bool weir_note_decode(weir_text bytes, weir_store *store, weir_note *note) {
         note->orders.pace = (weir_pace)read_up_to(&reader, WEIR_DRAIN);
         note->orders.last = weir_reader_u8(&reader) != 0;
         note->orders.overtake = weir_reader_u8(&reader) != 0;
+        note->orders.loading = weir_reader_u8(&reader) != 0;
         note->orders.checkpoint_id = weir_reader_u64(&reader);
         note->orders.completed_id = weir_reader_u64(&reader);
         break;

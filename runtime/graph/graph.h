@@ -42,6 +42,8 @@ struct weir_node {
     const char *state_shape;
     /* A sink whose parts can hold output that is not yet committed. */
     bool commits;
+    /* A source that is read up to its present end before any other source is read at all. */
+    bool read_first;
 };
 
 typedef struct {

@@ -76,6 +76,7 @@ weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_er
                             .settled_id = worker->orders.completed_id};
     for (size_t i = 0; i < worker->tasks.count; i++) {
         report->changed |= atomic_load(&worker->tasks.items[i]->changed);
+        report->loading |= weir_task_is_loading(worker->tasks.items[i]);
         report->ended &= atomic_load(&worker->tasks.items[i]->ended);
     }
     FOR_EACH_SERVICE(service, worker) {

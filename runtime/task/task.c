@@ -87,8 +87,17 @@ static weir_status fire(weir_task *task, weir_error *err) {
     return weir_chain_advance(&task->chain, err);
 }
 
+static bool is_read_first(const weir_task *task) {
+    return task->chain.stages.items[0]->env.node->read_first;
+}
+
+bool weir_task_is_loading(const weir_task *task) {
+    return is_read_first(task) && !atomic_load(&task->loaded);
+}
+
 static weir_status poll_source(weir_task *task, weir_error *err) {
     if (task->orders.pace != WEIR_READ || checkpoint_pending(task)) return WEIR_AGAIN;
+    if (task->orders.loading && !is_read_first(task)) return WEIR_AGAIN;
     weir_progress before = weir_splits_progress(task->splits);
     if (before.flow == WEIR_ENDED) return WEIR_AGAIN;
     weir_status status = weir_chain_poll(&task->chain, err);
@@ -178,6 +187,10 @@ static int64_t step(void *self) {
     }
     if (task->orders.checkpoint_id == 0) return WEIR_DUE_NEVER;
     if (weir_chain_wants_checkpoint(&task->chain)) note_change(task);
+    if (weir_task_is_loading(task) && weir_splits_reached_ends(task->splits)) {
+        atomic_store(&task->loaded, true);
+        weir_actor_wake(task->run->supervisor);
+    }
     if (weir_chain_ended(&task->chain) && !atomic_exchange(&task->ended, true))
         weir_actor_wake(task->run->supervisor);
     return status == WEIR_OK ? WEIR_DUE_NOW : next_due_ns(task);

@@ -27,13 +27,15 @@ typedef struct {
     /* For the supervisor, who takes `snapshot` once `saved_id` is its checkpoint's. */
     weir_snapshot snapshot;
     _Atomic uint64_t saved_id;
-    atomic_bool changed, ended;
+    atomic_bool changed, ended, loaded;
 } weir_task;
 
 /* Its maker then adds stages, writers and channels. It sleeps until it has orders. */
 weir_task *weir_task_new(weir_run *run, weir_pool *pool, weir_channel *channels);
 weir_writer *weir_task_add_writer(weir_task *task, weir_stage *stage);
 void weir_task_order(weir_task *task, const weir_orders *orders);
+/* From any thread: whether its source is read first, and has not reached its end yet. */
+bool weir_task_is_loading(const weir_task *task);
 /* Its chain must have been closed. */
 void weir_task_free(weir_task *task);
 

@@ -15,7 +15,7 @@ struct weir_split {
     weir_splits *splits;
     char *name;
     int64_t watermark_ms;
-    bool caught_up, complained;
+    bool caught_up, reached_end, complained;
     int64_t first_proof_ns, last_proof_ns;
 };
 
@@ -198,7 +198,7 @@ static void follow_the_clock(weir_splits *splits) {
 void weir_split_caught_up(weir_split *split, int64_t proof_ns) {
     weir_splits *splits = split->splits;
     if (!split->caught_up) split->first_proof_ns = split->last_proof_ns = proof_ns;
-    split->caught_up = true;
+    split->caught_up = split->reached_end = true;
     split->last_proof_ns = WEIR_MAX(split->last_proof_ns, proof_ns);
     if (splits->config.advance_when_idle) follow_the_clock(splits);
 
@@ -239,6 +239,12 @@ bool weir_split_too_far_ahead(const weir_split *split) {
     weir_env *env = splits->env;
     env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + ALIGNMENT_RETRY_MS);
     return true;
+}
+
+bool weir_splits_reached_ends(const weir_splits *splits) {
+    for (size_t i = 0; i < splits->open.count; i++)
+        if (!splits->open.items[i]->reached_end) return false;
+    return splits->assigned;
 }
 
 weir_progress weir_splits_progress(weir_splits *splits) {

@@ -15,6 +15,8 @@ void weir_splits_free(weir_splits *splits); /* Accepts NULL. */
 weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir_error *err);
 void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into);
 weir_progress weir_splits_progress(weir_splits *splits);
+/* Whether every split has ended, or has been caught up at some time. */
+bool weir_splits_reached_ends(const weir_splits *splits);
 
 /* For the watermark operator: how time is kept, and what the batch being emitted proposes. */
 void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config);

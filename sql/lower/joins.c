@@ -75,8 +75,6 @@ static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[
                            .kind = (weir_join_kind)rel->join,
                            .key_count = (uint32_t)rel->null_safe.count,
                            .null_safe = rel->null_safe.items,
-                           .load_first =
-                               rel->method == SQL_BY_LOOKUP && rel->inputs.items[1].rel->bounded,
                            .state_name = sql_state_name(l, rel, methods[rel->method].kind)};
     for (size_t i = 0; i < 2; i++) {
         const sql_input *input = &rel->inputs.items[i];

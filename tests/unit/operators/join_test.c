@@ -203,17 +203,12 @@ static void interval_joins_agree_with_loops(void **unused) {
                             seed);
 }
 
-static void temporal_and_loaded_joins_agree_with_loops(void **unused) {
+static void temporal_joins_agree_with_loops(void **unused) {
     (void)unused;
-    for (uint64_t seed = 0; seed < 16; seed++) {
-        weir_join_kind kind = (weir_join_kind)(seed % 2);
-        check_against_loops((weir_join_plan){.method = WEIR_JOIN_TEMPORAL, .kind = kind}, seed);
-        check_against_loops((weir_join_plan){WEIR_JOIN_LOOKUP,
-                                             kind,
-                                             {{.retracts = true}, {.retracts = true}},
-                                             .load_first = true},
-                            seed);
-    }
+    for (uint64_t seed = 0; seed < 24; seed++)
+        check_against_loops(
+            (weir_join_plan){.method = WEIR_JOIN_TEMPORAL, .kind = (weir_join_kind)(seed % 2)},
+            seed);
 }
 
 static void push_copies(harness *h, uint32_t input, int first_v, int count) {
@@ -244,7 +239,6 @@ static void a_hot_key_resumes_within_a_row(void **unused) {
         {{WEIR_JOIN_INTERVAL, WEIR_JOIN_FULL, .upper_ms = 1}, 2500 + 2501 + 2502 + 498},
         {{.kind = WEIR_JOIN_ANTI}, 498},
         {{.method = WEIR_JOIN_TEMPORAL}, 2502},
-        {{WEIR_JOIN_LOOKUP, .load_first = true}, 2500 + 2501 + 2502},
     };
     for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         weir_graph *graph = join_graph(cases[i].plan, true);
@@ -309,6 +303,7 @@ static void a_lookup_sees_the_table_of_the_moment(void **unused) {
                    "< 1, 0, 2, 1, 8, 0\n"
                    "watermark0 50\n");
     assert_int_equal(harness_watermark(h), 50);
+    assert_true(!graph->nodes.items[0]->read_first && graph->nodes.items[1]->read_first);
     harness_free(h);
     weir_graph_free(graph);
 }
@@ -331,7 +326,7 @@ int main(void) {
         cmocka_unit_test(expired_rows_neither_join_nor_retract),
         cmocka_unit_test(regular_joins_agree_with_loops),
         cmocka_unit_test(interval_joins_agree_with_loops),
-        cmocka_unit_test(temporal_and_loaded_joins_agree_with_loops),
+        cmocka_unit_test(temporal_joins_agree_with_loops),
         cmocka_unit_test(a_hot_key_resumes_within_a_row),
         cmocka_unit_test(an_interval_join_pads_when_no_partner_can_come),
         cmocka_unit_test(a_temporal_join_sees_deletions_and_forgets_old_versions),
