@@ -56,7 +56,7 @@ static void digest(weir_call *call, uint32_t row) {
 }
 
 static weir_status bind_digest(weir_binding *b, weir_error *err) {
-    if (weir_type_shape(b->type) != PE_TEXT) return weir_bind_refuse(b, err);
+    if (weir_type_shape(b->type) != WEIR_SHAPE_TEXT) return weir_bind_refuse(b, err);
     int bits = b->function->variant;
     b->type =
         weir_type_sized(b->arena, bits ? WEIR_CHAR : WEIR_VARCHAR, (bits ? bits : 512) / 4, 0);
