@@ -27,6 +27,10 @@ from weirdev.process import wait_until
 
 TIMEOUT_S = 60
 
+# The clients retry by themselves, so their warnings only matter in the report of a failed test.
+CLIENT_LOG = logging.getLogger("kafka")
+CLIENT_LOG.addHandler(logging.NullHandler())
+
 
 @dataclass(frozen=True)
 class Record:
@@ -73,7 +77,7 @@ class Kafka:
         self._settings: dict[str, Any] = {
             "bootstrap.servers": cluster if isinstance(cluster, str) else cluster.direct_address,
             "reconnect.backoff.max.ms": 200,
-            "logger": logging.getLogger("kafka"),
+            "logger": CLIENT_LOG,
         }
         self.admin = AdminClient(self._settings)
         self._producer: Producer | None = None
