@@ -5,7 +5,7 @@
 
 #include "operators/aggregate/kernels.h"
 #include "operators/aggregate/replay.h"
-#include "runtime/types/codec.h"
+#include "runtime/base/hash.h"
 
 char *weir_blob_resize(const weir_fold *fold, weir_blob *blob, size_t size) {
     if (size > blob->capacity || blob->capacity == 0) {
@@ -24,13 +24,9 @@ void weir_blob_append(const weir_fold *fold, weir_blob *blob, weir_text text) {
         memcpy(weir_blob_resize(fold, blob, at + text.size) + at, text.data, text.size);
 }
 
-void weir_fold_decode(const weir_fold *fold, const weir_type *row_type, const weir_text *values,
-                      uint32_t count, weir_column *columns) {
-    if (weir_keys_decode(fold->scratch, row_type, values, count, columns)) return;
+void weir_fold_unreadable(const weir_fold *fold) {
     weir_error_set(fold->failure, WEIR_ERR_CORRUPT, "a value kept for %s cannot be read",
                    fold->call->function->name);
-    for (uint32_t i = 0; i < row_type->field_count; i++)
-        columns[i] = weir_column_nulls(fold->scratch, row_type->fields[i].type, count);
 }
 
 const weir_kernel *weir_call_kernel(const weir_aggregate_call *call, const weir_type *input_type) {
@@ -178,6 +174,16 @@ int64_t weir_aggregator_rows(const weir_aggregator *aggregator, const char *accu
 
 static size_t fixed_bytes(const weir_aggregator *a) {
     return a->bytes - a->blob_count * sizeof(weir_blob);
+}
+
+char *weir_aggregator_copy(weir_aggregator *aggregator, const char *accumulator) {
+    char *copy = weir_arena_copy(aggregator->scratch, accumulator, aggregator->bytes);
+    weir_blob *blobs = (weir_blob *)(copy + fixed_bytes(aggregator));
+    for (uint32_t i = 0; i < aggregator->blob_count; i++) {
+        weir_text text = weir_blob_text(&blobs[i]);
+        blobs[i] = (weir_blob){weir_arena_string(aggregator->scratch, text), text.size, 0};
+    }
+    return copy;
 }
 
 char *weir_aggregator_open(weir_aggregator *aggregator, weir_reader *stored) {

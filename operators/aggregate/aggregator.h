@@ -50,6 +50,8 @@ static inline char *weir_aggregator_empty(weir_aggregator *aggregator) {
     return weir_arena_calloc(aggregator->scratch, 1, aggregator->bytes);
 }
 
+/* A copy in the scratch arena, which later rows leave as it is. */
+char *weir_aggregator_copy(weir_aggregator *aggregator, const char *accumulator);
 /* Opens a copy of the next stored accumulator in the scratch arena. Its blobs are read where they
  * are stored until they are changed. If the reader fails, it is empty. */
 char *weir_aggregator_open(weir_aggregator *aggregator, weir_reader *stored);

@@ -101,8 +101,7 @@ static inline weir_text weir_blob_text(const weir_blob *blob) {
 char *weir_blob_resize(const weir_fold *fold, weir_blob *blob, size_t size);
 void weir_blob_append(const weir_fold *fold, weir_blob *blob, weir_text text);
 
-/* Decodes values that were kept as keys of `row_type` into `columns`, in the scratch arena. */
-void weir_fold_decode(const weir_fold *fold, const weir_type *row_type, const weir_text *values,
-                      uint32_t count, weir_column *columns);
+/* Fails the job, because a blob cannot be decoded. */
+void weir_fold_unreadable(const weir_fold *fold);
 
 #endif

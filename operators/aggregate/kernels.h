@@ -15,6 +15,9 @@ const weir_kernel *weir_variance_kernel(const weir_type *arg);
 enum { WEIR_PICK_LEAST, WEIR_PICK_GREATEST, WEIR_PICK_FIRST, WEIR_PICK_LAST };
 const weir_kernel *weir_extreme_kernel(const weir_type *arg);
 const weir_kernel *weir_end_kernel(const weir_type *arg);
+/* weir_keys_decode() of one column, where an empty key stands for NULL. */
+bool weir_extremes_decode(weir_arena *arena, const weir_type *args_type, weir_text *keys,
+                          uint32_t count, weir_column *out);
 
 /* places.c. The ranks take the value that the rows are ordered by. */
 enum { WEIR_RANK_WITH_GAPS, WEIR_RANK_DENSE, WEIR_LOOK_BACK, WEIR_LOOK_AHEAD };

@@ -111,18 +111,24 @@ static void key_merge(const weir_fold *fold, char *const *into, char *const *fro
         offer_key(fold, into[i], weir_blob_text(weir_fold_blob(fold, from[i])));
 }
 
+bool weir_extremes_decode(weir_arena *arena, const weir_type *args_type, weir_text *keys,
+                          uint32_t count, weir_column *out) {
+    weir_column null = weir_column_nulls(arena, args_type->fields[0].type, 1);
+    weir_text null_key = weir_keys_encode(arena, &null, NULL, 1, 1)[0];
+    for (uint32_t i = 0; i < count; i++)
+        if (keys[i].size == 0) keys[i] = null_key;
+    return weir_keys_decode(arena, args_type, keys, count, out);
+}
+
 static void key_result(const weir_fold *fold, char *const *accumulators, uint32_t count,
                        weir_column *out) {
-    weir_column null = weir_column_nulls(fold->scratch, fold->args_type->fields[0].type, 1);
-    weir_text null_key = weir_keys_encode(fold->scratch, &null, NULL, 1, 1)[0];
     weir_text *keys = WEIR_RAW(fold->scratch, weir_text, count);
     for (uint32_t i = 0; i < count; i++) {
         weir_text key = weir_blob_text(weir_fold_blob(fold, accumulators[i]));
-        keys[i] = key.size == 0
-                      ? null_key
-                      : (weir_text){weir_arena_copy(fold->scratch, key.data, key.size), key.size};
+        keys[i] = (weir_text){weir_arena_string(fold->scratch, key), key.size};
     }
-    weir_fold_decode(fold, fold->args_type, keys, count, out);
+    if (!weir_extremes_decode(fold->scratch, fold->args_type, keys, count, out))
+        weir_fold_unreadable(fold);
     out->type = fold->call->result_type;
 }
 

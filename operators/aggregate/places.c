@@ -102,8 +102,7 @@ static void lag_result(const weir_fold *fold, char *const *accumulators, uint32_
         values[i].data = weir_arena_copy(fold->scratch, values[i].data, values[i].size);
     }
     const weir_type *row_type = weir_type_row(fold->scratch, &(weir_field){"", out->type}, 1);
-    bool decoded = weir_rows_decode(fold->scratch, row_type, values, count, out);
-    WEIR_ASSERT(decoded);
+    if (!weir_rows_decode(fold->scratch, row_type, values, count, out)) weir_fold_unreadable(fold);
 }
 
 const weir_kernel weir_lag_kernel = {.bytes = sizeof(history),

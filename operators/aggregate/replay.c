@@ -160,8 +160,9 @@ static void replay_result(const weir_fold *fold, char *const *accumulators, uint
         starts[i + 1] = (uint32_t)keys.count;
     }
     weir_column *args = WEIR_NEW(fold->scratch, weir_column, fold->call->arg_count);
-    weir_fold_decode(fold, fold->args_type, keys.items, starts[count], args);
-    if (fold->replayed->summarize)
+    if (!weir_keys_decode(fold->scratch, fold->args_type, keys.items, starts[count], args))
+        weir_fold_unreadable(fold);
+    else if (fold->replayed->summarize)
         fold->replayed->summarize(fold, args, starts, count, out);
     else
         play(fold, args, starts, count, out);

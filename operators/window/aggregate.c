@@ -2,6 +2,7 @@
 #include "operators/aggregate/aggregator.h"
 #include "operators/window/plan.h"
 #include "operators/window/sliced.h"
+#include "operators/window/trigger.h"
 
 /* Marks cost the same however many values a window has, but can neither keep an order nor be
  * retracted. */
@@ -75,16 +76,13 @@ weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
     weir_arena *arena = &graph->arena;
     const weir_grouping *grouping = &plan->grouping;
     WEIR_TRY(weir_window_check_input(&plan->window, input->row_type, err));
-    if (plan->window.kind == WEIR_WINDOW_SESSION || weir_window_emit_updates(&plan->emit))
-        return weir_error_set(err, WEIR_ERR_USAGE, "sessions and early firing are not supported");
-
-    weir_fields fields = {0};
-    weir_fields_append(
-        arena, &fields,
-        weir_columns_type(arena, input->row_type, grouping->keys, grouping->key_count));
-    weir_grouping_fields(arena, grouping, &fields);
-    weir_window_fields(arena, &plan->window, &fields);
-    weir_node *node = add_sliced(graph, input, plan, weir_fields_type(arena, &fields));
+    if (plan->window.kind == WEIR_WINDOW_SESSION || weir_window_emit_updates(&plan->emit)) {
+        weir_triggered_plan triggered;
+        WEIR_TRY(weir_triggered_plan_of(arena, plan, &triggered, err));
+        return weir_window_add_triggered(graph, input, &triggered, nodes, err);
+    }
+    weir_node *node = add_sliced(
+        graph, input, plan, weir_window_row_type(arena, &plan->window, grouping, input->row_type));
     *nodes =
         weir_window_finish(graph, node, &plan->window, plan->state_name,
                            weir_grouping_words(arena, grouping, input->row_type),

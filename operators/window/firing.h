@@ -9,8 +9,8 @@
 #ifndef WEIR_WINDOW_FIRING_H
 #define WEIR_WINDOW_FIRING_H
 
+#include "operators/stateful.h"
 #include "operators/window/grid.h"
-#include "state/keyed/keyed.h"
 
 /* The head of the operator's own struct, so that the callbacks below can serve as its own. */
 typedef struct weir_firing weir_firing;
@@ -21,9 +21,8 @@ typedef weir_status (*weir_fire)(weir_firing *firing, int64_t end_ms, weir_entry
                                  uint32_t count, weir_output *out, weir_error *err);
 
 struct weir_firing {
-    weir_env *env;
+    weir_stateful base;
     const weir_window *window;
-    weir_keyed *state;
     weir_fire fire;
 
     /* The rest is private. */
@@ -34,23 +33,26 @@ struct weir_firing {
     int64_t resumed_end_ms; /* No later slot was part fired when the state was saved. */
 };
 
-/* Slots of the other tables are dropped when the frontier passes them. */
-weir_status weir_firing_open(weir_firing *firing, weir_env *env, const weir_window *window,
-                             const weir_keyed_layout *layout, weir_fire fire, weir_error *err);
-void weir_firing_close(weir_firing *firing);
+/* As weir_stateful_open(). Slots of the other tables are dropped when the frontier passes them. */
+weir_status weir_firing_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,
+                             const weir_window *window, weir_fire fire, void **self,
+                             weir_error *err);
 
 /* Rows may join the windows that end after this. */
 int64_t weir_firing_frontier_ms(weir_firing *firing);
+/* For attached windows in event time: turns away the rows that are late or faulty, gives the rest
+ * in `kept`, and fetches the entry of each one's key in its window's slot. */
+weir_status weir_firing_admit(weir_firing *firing, const weir_window *window, const uint32_t *keys,
+                              uint32_t key_count, const weir_batch *batch, weir_batch *kept,
+                              weir_entry ***entries, weir_output *out, weir_error *err);
 /* Ends `process`: lets go of the entries, and asks to be woken if windows go by the clock. */
 weir_status weir_firing_release(weir_firing *firing, weir_error *err);
 
 weir_status weir_firing_advance(void *firing, weir_output *out, weir_error *err);
 weir_status weir_firing_snapshot(void *firing, weir_snapshot *into, weir_error *err);
-bool weir_firing_full(void *firing);
-bool weir_firing_wants_checkpoint(void *firing);
 
 #define WEIR_FIRING_CALLBACKS                                                                      \
-    .advance = weir_firing_advance, .snapshot = weir_firing_snapshot, .full = weir_firing_full,    \
-    .wants_checkpoint = weir_firing_wants_checkpoint
+    .advance = weir_firing_advance, .snapshot = weir_firing_snapshot, .full = weir_stateful_full,  \
+    .wants_checkpoint = weir_stateful_wants_checkpoint
 
 #endif

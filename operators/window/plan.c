@@ -6,8 +6,10 @@
 #include "operators/window/grid.h"
 #include "runtime/types/zone.h"
 
-static const char *const kind_names[] = {"TUMBLE", "HOP", "CUMULATE", "SESSION",
-                                         "attached windows"};
+static const char *const kind_names[] = {"TUMBLE",           "HOP",           "CUMULATE", "SESSION",
+                                         "attached windows", "custom windows"};
+
+static bool has_size(const weir_window *window) { return window->kind <= WEIR_WINDOW_SESSION; }
 
 static bool has_step(const weir_window *window) {
     return window->kind == WEIR_WINDOW_HOP || window->kind == WEIR_WINDOW_CUMULATE;
@@ -22,7 +24,7 @@ static weir_status check_length(const weir_window *window, const char *what, int
 }
 
 weir_status weir_window_check(const weir_window *window, weir_error *err) {
-    if (window->kind == WEIR_WINDOW_ATTACHED) return WEIR_OK;
+    if (!has_size(window)) return WEIR_OK;
     WEIR_TRY(check_length(window, window->kind == WEIR_WINDOW_SESSION ? "gap" : "size",
                           window->size_ms, err));
     if (has_step(window))
@@ -58,6 +60,14 @@ weir_status weir_window_check_input(const weir_window *window, const weir_type *
     return check_time(input_type, window->end_column, err);
 }
 
+weir_status weir_window_check_attached(const weir_window *window, const weir_type *input_type,
+                                       const char *what, weir_error *err) {
+    WEIR_ASSERT(window->kind == WEIR_WINDOW_ATTACHED);
+    if (!window->processing_time) return weir_window_check_input(window, input_type, err);
+    weir_error_set(err, WEIR_ERR_USAGE, "%s is not supported in processing time", what);
+    return weir_error_hint(err, "Make the windows from a column that has a WATERMARK.");
+}
+
 static const char *length_words(weir_arena *arena, int64_t length_ms) {
     static const struct {
         int64_t ms;
@@ -74,12 +84,12 @@ static const char *length_words(weir_arena *arena, int64_t length_ms) {
 
 const char *weir_window_words(weir_arena *arena, const weir_window *window) {
     const char *words = kind_names[window->kind];
-    if (window->kind != WEIR_WINDOW_ATTACHED)
+    if (has_size(window))
         words = weir_arena_format(arena, "%s of %s", words, length_words(arena, window->size_ms));
     if (has_step(window))
         words =
             weir_arena_format(arena, "%s every %s", words, length_words(arena, window->step_ms));
-    if (window->kind != WEIR_WINDOW_ATTACHED && window->offset_ms != 0)
+    if (has_size(window) && window->offset_ms != 0)
         words = weir_arena_format(arena, "%s offset by %s", words,
                                   length_words(arena, window->offset_ms));
     if (window->processing_time) words = weir_arena_format(arena, "%s of processing time", words);
@@ -96,6 +106,16 @@ void weir_window_fields(weir_arena *arena, const weir_window *window, weir_field
     WEIR_ARENA_PUSH(arena, *fields, (weir_field){"window_start", time_type(arena, false)});
     WEIR_ARENA_PUSH(arena, *fields, (weir_field){"window_end", time_type(arena, false)});
     WEIR_ARENA_PUSH(arena, *fields, (weir_field){"window_time", time_type(arena, window->local)});
+}
+
+const weir_type *weir_window_row_type(weir_arena *arena, const weir_window *window,
+                                      const weir_grouping *grouping, const weir_type *input_type) {
+    weir_fields fields = {0};
+    weir_fields_append(arena, &fields,
+                       weir_columns_type(arena, input_type, grouping->keys, grouping->key_count));
+    weir_grouping_fields(arena, grouping, &fields);
+    weir_window_fields(arena, window, &fields);
+    return weir_fields_type(arena, &fields);
 }
 
 const uint32_t *weir_window_keys(weir_arena *arena, const weir_window *window, const uint32_t *keys,

@@ -13,9 +13,16 @@ const char *weir_window_words(weir_arena *arena, const weir_window *window);
 
 /* Appends window_start, window_end and window_time. */
 void weir_window_fields(weir_arena *arena, const weir_window *window, weir_fields *fields);
+/* An aggregate's: the keys, the calls, and those three. */
+const weir_type *weir_window_row_type(weir_arena *arena, const weir_window *window,
+                                      const weir_grouping *grouping, const weir_type *input_type);
 /* `keys`, then an attached window's start and end. Adds those two to `key_count`. */
 const uint32_t *weir_window_keys(weir_arena *arena, const weir_window *window, const uint32_t *keys,
                                  uint32_t *key_count);
+
+/* For the steps that take only attached windows in event time. `what` is the step. */
+weir_status weir_window_check_attached(const weir_window *window, const weir_type *input_type,
+                                       const char *what, weir_error *err);
 
 /* Describes the node, names its state, and gives it a port for late rows if that is wanted. */
 weir_window_nodes weir_window_finish(weir_graph *graph, weir_node *node, const weir_window *window,

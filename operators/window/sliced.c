@@ -47,7 +47,7 @@ static inline void place(placed *p, uint32_t row, weir_address first, int64_t la
 static char **locate_rows(slicer *s, const placed *p, uint32_t row_count) {
     char **located = weir_terms_locate(&s->terms, p->addresses, p->last_ends_ms, p->count);
     if (p->count == row_count) return located;
-    char **of_row = WEIR_NEW(s->firing.env->scratch, char *, row_count);
+    char **of_row = WEIR_NEW(s->firing.base.env->scratch, char *, row_count);
     for (uint32_t i = 0; i < p->count; i++) of_row[p->rows[i]] = located[i];
     return of_row;
 }
@@ -68,9 +68,9 @@ static int64_t block_end_ms(const weir_window *window, int64_t end_ms, int64_t l
 
 /* Marks the windows of `runs`, each within one block, and shortens them to those that are news. */
 static void keep_news(slicer *s, placed *runs, const weir_address *mark_addresses) {
-    weir_keyed *state = s->firing.state;
+    weir_keyed *state = s->firing.base.state;
     int64_t stride_ms = weir_window_stride_ms(&s->config->window);
-    weir_entry **entries = WEIR_RAW(s->firing.env->scratch, weir_entry *, runs->count);
+    weir_entry **entries = WEIR_RAW(s->firing.base.env->scratch, weir_entry *, runs->count);
     weir_keyed_fetch(state, MARKS, mark_addresses, runs->count, entries);
     uint32_t count = runs->count;
     runs->count = 0;
@@ -94,7 +94,7 @@ static void keep_news(slicer *s, placed *runs, const weir_address *mark_addresse
 static void add_distinct(slicer *s, uint32_t index, const weir_batch *batch, const placed *all) {
     const weir_window *window = &s->config->window;
     const weir_aggregate_call *call = &s->config->grouping.calls[index];
-    weir_arena *scratch = s->firing.env->scratch;
+    weir_arena *scratch = s->firing.base.env->scratch;
     const weir_text *values =
         weir_keys_encode(scratch, batch->columns, call->args, call->arg_count, batch->row_count);
     placed runs[2] = {placed_new(scratch, all->count), placed_new(scratch, all->count)};
@@ -137,7 +137,7 @@ static void add_rows(slicer *s, const weir_batch *batch, const placed *p) {
 }
 
 static void add_partials(slicer *s, const weir_column *accumulators, const placed *p) {
-    char **from = WEIR_RAW(s->firing.env->scratch, char *, p->count);
+    char **from = WEIR_RAW(s->firing.base.env->scratch, char *, p->count);
     for (uint32_t i = 0; i < p->count; i++) {
         weir_text partial = accumulators->text[p->rows[i]];
         s->terms.unreadable |= partial.size != s->terms.aggregator->bytes;
@@ -154,7 +154,7 @@ static placed place_rows(slicer *s, const weir_batch *batch, const int64_t *time
                          uint32_t *late, uint32_t *late_count) {
     const weir_sliced *config = s->config;
     const weir_window *window = &config->window;
-    weir_arena *scratch = s->firing.env->scratch;
+    weir_arena *scratch = s->firing.base.env->scratch;
     const weir_text *keys =
         weir_keys_encode(scratch, batch->columns, config->partial ? NULL : config->grouping.keys,
                          config->grouping.key_count, batch->row_count);
@@ -179,14 +179,14 @@ static placed place_rows(slicer *s, const weir_batch *batch, const int64_t *time
 }
 
 static weir_status status_of(slicer *s, weir_error *err) {
-    WEIR_TRY(weir_keyed_status(s->firing.state, err));
-    if (s->terms.unreadable) return weir_entries_unreadable(s->firing.env, err);
+    WEIR_TRY(weir_keyed_status(s->firing.base.state, err));
+    if (s->terms.unreadable) return weir_entries_unreadable(s->firing.base.env, err);
     return weir_aggregator_status(s->terms.aggregator, err);
 }
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
     slicer *s = self;
-    weir_env *env = s->firing.env;
+    weir_env *env = s->firing.base.env;
     const weir_batch *batch = in->batch;
     uint32_t *late = WEIR_RAW(env->scratch, uint32_t, batch->row_count), late_count = 0;
     if (s->config->partial) {
@@ -210,7 +210,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
 
 static weir_status results_of(slicer *s, const weir_closed *closed, weir_batch *batch,
                               weir_error *err) {
-    weir_env *env = s->firing.env;
+    weir_env *env = s->firing.base.env;
     const weir_sliced *config = s->config;
     char **totals = weir_closed_totals(&s->terms, closed);
     weir_text *keys = WEIR_RAW(env->scratch, weir_text, closed->count);
@@ -253,27 +253,27 @@ static weir_status fire(weir_firing *firing, int64_t end_ms, weir_entry **entrie
 }
 
 static weir_status open_slicer(weir_env *env, void **self, weir_error *err) {
-    slicer *s = *self = weir_calloc(1, sizeof *s);
-    const weir_sliced *config = s->config = env->node->config;
-    const weir_window *window = &config->window;
-    s->terms.aggregator =
+    const weir_sliced *config = env->node->config;
+    weir_aggregator *aggregator =
         weir_aggregator_new(&config->grouping, config->input_type, true, env->scratch);
-    size_t term_count = window->kind == WEIR_WINDOW_HOP ? INLINE_TERMS_MAX : 1;
-    size_t value_bytes = term_count * (sizeof(int64_t) + s->terms.aggregator->bytes);
+    size_t term_count = config->window.kind == WEIR_WINDOW_HOP ? INLINE_TERMS_MAX : 1;
+    size_t value_bytes = term_count * (sizeof(int64_t) + aggregator->bytes);
     weir_keyed_layout layout = {{[WINDOWS] = {.value_bytes = (uint32_t)value_bytes},
                                  [MARKS] = {.value_bytes = sizeof(mark)}},
                                 MARKS + 1};
-    WEIR_TRY(weir_firing_open(&s->firing, env, window, &layout, fire, err));
-    s->terms.state = s->firing.state;
-    return WEIR_OK;
+    weir_status status =
+        weir_firing_open(env, sizeof(slicer), &layout, &config->window, fire, self, err);
+    slicer *s = *self;
+    s->config = config;
+    s->terms = (weir_terms){.state = s->firing.base.state, .aggregator = aggregator};
+    return status;
 }
 
 static void close_slicer(void *self) {
     slicer *s = self;
-    weir_firing_close(&s->firing);
     weir_aggregator_free(s->terms.aggregator);
     weir_terms_free(&s->terms);
-    free(s);
+    weir_stateful_close(s);
 }
 
 const weir_operator_class weir_sliced_operator = {.name = "window aggregate",

@@ -21,6 +21,7 @@ typedef enum {
     WEIR_WINDOW_SESSION,
     /* Each row names its own window, because it came from an earlier step. */
     WEIR_WINDOW_ATTACHED,
+    WEIR_WINDOW_CUSTOM, /* Only for trigger.h. */
 } weir_window_kind;
 
 typedef struct {
@@ -58,7 +59,7 @@ static inline bool weir_window_emit_updates(const weir_window_emit *emit) {
  * window_time. */
 typedef struct {
     weir_node *rows;
-    weir_node *late_rows; /* Whose port 1 that is; NULL without `late_port`. */
+    weir_node *late_rows; /* Whose port 1 that is; NULL without `late_port`, or if none is late. */
 } weir_window_nodes;
 
 /* A window table function alone: the input's columns, then window_start, window_end and

@@ -1,0 +1,44 @@
+/* running.h: each key's aggregates in keyed state, kept up to date with a changelog.
+ *
+ * What would make an accumulator grow without bound is kept beside it instead: a mark for each
+ * DISTINCT value, and the sorted values of a MIN or MAX that may be retracted.
+ *   (1) A key has an entry while it has rows. A retraction for a key without any, whose state must
+ *       have expired, is ignored and counted. */
+#ifndef WEIR_AGGREGATE_RUNNING_H
+#define WEIR_AGGREGATE_RUNNING_H
+
+#include "operators/aggregate/aggregator.h"
+#include "operators/aggregate/entries.h"
+#include "operators/stateful.h"
+
+/* It has an operator's first tables. The keys' own entries are in slot 0 of table 0. */
+#define WEIR_RUNNING_TABLES 3
+
+typedef struct weir_running weir_running;
+
+/* The first member of its operator. */
+typedef struct {
+    weir_stateful base;
+    weir_running *running;
+} weir_runner;
+
+/* As weir_stateful_open(), with `more_tables` ordered tables after its own. The grouping must
+ * outlive it. */
+weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_grouping *grouping,
+                             int64_t ttl_ms, uint32_t more_tables, void **self, weir_error *err);
+void weir_runner_close(void *self);
+bool weir_runner_is_fixed_width(const weir_runner *runner);
+
+/* Which results are wanted, as their rows in the columns that come back; WEIR_NO_ROW for none. */
+typedef struct {
+    const uint32_t *before; /* For each key: before any of the batch. May be NULL. */
+    const uint32_t *after;  /* For each row: its key's, once it has been applied. May be NULL. */
+    uint32_t count;
+} weir_wanted;
+
+/* Applies the batch, which may be empty, and makes a column for each call in the scratch arena. */
+weir_status weir_runner_apply(weir_runner *runner, const weir_batch *batch,
+                              const weir_touched *keys, weir_wanted wanted, weir_column *results,
+                              weir_error *err);
+
+#endif

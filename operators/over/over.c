@@ -1,0 +1,356 @@
+/* over.c: aggregates over a frame that ends at each row, in order of time.
+ *
+ * Rows wait until the watermark passes them. Then each becomes steps of a changelog for its key's
+ * running aggregates: the rows that leave the frame are retracted, and the row is added.
+ *   (1) So a row costs the same however long its frame is.
+ *   (2) A key with waiting rows has a timer at or before the first, and the output's watermark
+ * stays behind all such timers. (3) A bounded frame lapses once no row could have it, or after the
+ * TTL. Its rows are then retracted, which leaves nothing of the key in state. */
+#include "operators/over/over.h"
+
+#include "operators/aggregate/grouping.h"
+#include "operators/aggregate/kernels.h"
+#include "operators/aggregate/running.h"
+#include "operators/window/grid.h"
+#include "state/keyed/ordered.h"
+
+/* The first two hold rows, named by a time and a number. */
+enum { WAITING = WEIR_RUNNING_TABLES, FRAMES, DUE_TIMERS, LAPSE_TIMERS, TABLES };
+#define NAME_BYTES 16
+
+typedef struct {
+    weir_address key;
+    weir_text row;
+    uint8_t kind;
+    uint32_t peers; /* How many of the latest added rows take the result after this step. */
+} step;
+
+typedef struct {
+    weir_runner runner;
+    const weir_over_plan *plan;
+    const weir_type *input_type;
+    weir_timers *due, *lapses;
+    WEIR_VEC(step) steps;
+    WEIR_VEC(weir_text) rows; /* Those that are to be emitted, in the order of their steps. */
+} framer;
+
+static weir_keyed *state_of(const framer *f) { return f->runner.base.state; }
+
+static weir_entry *root_of(framer *f, uint32_t table, weir_address key) {
+    weir_entry *root = NULL;
+    weir_keyed_fetch(state_of(f), table, &key, 1, &root);
+    return root;
+}
+
+static weir_timer timer_at(int64_t time_ms, weir_address key) {
+    return (weir_timer){time_ms, key.key, weir_key_group(key.hash)};
+}
+
+static weir_text name_of(int64_t time_ms, int64_t number, char name[NAME_BYTES]) {
+    weir_name_of_i64(time_ms, name);
+    weir_name_of_i64(number, name + 8);
+    return (weir_text){name, NAME_BYTES};
+}
+
+static void put_row(framer *f, weir_entry *root, int64_t time_ms, weir_text row) {
+    char name[NAME_BYTES];
+    weir_cursor at;
+    bool has_peer =
+        weir_ordered_seek_back(state_of(f), root, name_of(time_ms, INT64_MAX, name), &at) &&
+        weir_name_to_i64(at.name.data) == time_ms;
+    int64_t number = has_peer ? weir_name_to_i64(at.name.data + 8) + 1 : 0;
+    weir_ordered_put(state_of(f), root, name_of(time_ms, number, name), row);
+}
+
+/* WEIR_TIME_MAX if there are no rows. */
+static int64_t first_time_ms(framer *f, weir_entry *root) {
+    weir_cursor at;
+    bool any = weir_ordered_seek(state_of(f), root, weir_text_of(""), &at);
+    return any ? weir_name_to_i64(at.name.data) : WEIR_TIME_MAX;
+}
+
+/* WEIR_TIME_MIN if there are no rows. */
+static int64_t last_time_ms(framer *f, weir_entry *root) {
+    weir_cursor at;
+    return weir_ordered_last(state_of(f), root, &at) ? weir_name_to_i64(at.name.data)
+                                                     : WEIR_TIME_MIN;
+}
+
+/* Removes the first row and gives a copy, if its time is `until_ms` or before. */
+static bool take_first(framer *f, weir_entry *root, int64_t until_ms, weir_text *row) {
+    weir_cursor at;
+    if (!weir_ordered_seek(state_of(f), root, weir_text_of(""), &at) ||
+        weir_name_to_i64(at.name.data) > until_ms)
+        return false;
+    *row = weir_stateful_copy(&f->runner.base, at.value);
+    weir_ordered_remove(state_of(f), root, weir_stateful_copy(&f->runner.base, at.name));
+    return true;
+}
+
+/* Frames */
+
+static bool lapses_by_clock(const framer *f) {
+    return f->plan->by_rows || f->plan->processing_time;
+}
+
+/* When a frame whose last row has that time lapses. In ROWS frames, times are those of arrival. */
+static int64_t lapse_ms(const framer *f, int64_t last_ms) {
+    if (!f->plan->by_rows) return last_ms + f->plan->preceding + f->plan->processing_time;
+    return f->plan->ttl_ms > 0 ? last_ms + f->plan->ttl_ms : WEIR_TIME_MAX;
+}
+
+static bool retract_first(framer *f, weir_address key, weir_entry *frame, int64_t until_ms) {
+    weir_text row;
+    if (!take_first(f, frame, until_ms, &row)) return false;
+    WEIR_VEC_PUSH(f->steps, (step){key, row, WEIR_DELETE, 0});
+    return true;
+}
+
+static void slide_frame(framer *f, weir_address key, int64_t time_ms, weir_text row) {
+    const weir_over_plan *plan = f->plan;
+    weir_entry *frame = root_of(f, FRAMES, key);
+    int64_t last_ms = last_time_ms(f, frame);
+    if (lapses_by_clock(f)) time_ms = WEIR_MAX(f->runner.base.env->now_ms, last_ms);
+    if (last_ms == WEIR_TIME_MIN && lapse_ms(f, time_ms) != WEIR_TIME_MAX)
+        weir_timers_set(f->lapses, timer_at(lapse_ms(f, time_ms), key));
+    if (!plan->by_rows) {
+        while (retract_first(f, key, frame, time_ms - plan->preceding - 1)) continue;
+    } else if (weir_ordered_count(frame) > (uint64_t)plan->preceding) {
+        retract_first(f, key, frame, WEIR_TIME_MAX);
+    }
+    put_row(f, frame, time_ms, row);
+}
+
+static void enter(framer *f, weir_address key, int64_t time_ms, weir_text row, uint32_t peers) {
+    if (!f->plan->unbounded) slide_frame(f, key, time_ms, row);
+    WEIR_VEC_PUSH(f->steps, (step){key, row, WEIR_INSERT, peers});
+    WEIR_VEC_PUSH(f->rows, row);
+}
+
+/* Steps */
+
+static weir_status emit(framer *f, const weir_text *rows, const weir_column *results,
+                        const uint32_t *result_rows, uint32_t count, weir_output *out,
+                        weir_error *err) {
+    weir_env *env = f->runner.base.env;
+    uint32_t width = f->input_type->field_count, column_count = env->node->row_type->field_count;
+    weir_batch batch = {count, column_count,
+                        .columns = WEIR_RAW(env->scratch, weir_column, column_count)};
+    WEIR_TRY(weir_stateful_decode(&f->runner.base, f->input_type, rows, count, batch.columns, err));
+    for (uint32_t i = width; i < column_count; i++)
+        batch.columns[i] = weir_column_take(env->scratch, &results[i - width], result_rows, count);
+    return weir_output_push(out, &batch, err);
+}
+
+/* Moves `*rows` past those that it emits. */
+static weir_status run_batch(framer *f, const step *steps, uint32_t count, const weir_text **rows,
+                             weir_output *out, weir_error *err) {
+    weir_arena *scratch = f->runner.base.env->scratch;
+    weir_text *texts = WEIR_RAW(scratch, weir_text, count);
+    weir_address *addresses = WEIR_RAW(scratch, weir_address, count);
+    uint32_t *after = WEIR_RAW(scratch, uint32_t, count), result_count = 0;
+    WEIR_VEC(uint32_t) result_rows = {0};
+    weir_batch batch = {count, f->input_type->field_count,
+                        WEIR_RAW(scratch, weir_column, f->input_type->field_count),
+                        .kinds = WEIR_RAW(scratch, uint8_t, count)};
+    for (uint32_t i = 0; i < count; i++) {
+        texts[i] = steps[i].row;
+        addresses[i] = steps[i].key;
+        batch.kinds[i] = steps[i].kind;
+        after[i] = steps[i].peers > 0 ? result_count++ : WEIR_NO_ROW;
+        for (uint32_t peer = 0; peer < steps[i].peers; peer++)
+            WEIR_ARENA_PUSH(scratch, result_rows, after[i]);
+    }
+    WEIR_TRY(
+        weir_stateful_decode(&f->runner.base, f->input_type, texts, count, batch.columns, err));
+    weir_touched keys = weir_entries_touched(
+        scratch, weir_stateful_fetch(&f->runner.base, 0, addresses, count), count);
+    weir_column *results = WEIR_RAW(scratch, weir_column, f->plan->grouping.call_count);
+    WEIR_TRY(weir_runner_apply(&f->runner, &batch, &keys, (weir_wanted){NULL, after, result_count},
+                               results, err));
+    for (size_t at = 0; at < result_rows.count; at += WEIR_BATCH_ROWS) {
+        uint32_t row_count = (uint32_t)WEIR_MIN(result_rows.count - at, WEIR_BATCH_ROWS);
+        WEIR_TRY(emit(f, *rows, results, result_rows.items + at, row_count, out, err));
+        *rows += row_count;
+    }
+    return WEIR_OK;
+}
+
+/* Ends a call. */
+static weir_status run_steps(framer *f, weir_output *out, weir_error *err) {
+    weir_env *env = f->runner.base.env;
+    weir_arena_mark mark = weir_arena_here(env->scratch);
+    const weir_text *rows = f->rows.items;
+    /* Each result takes a copy of its accumulator, which may be large. */
+    size_t batch_steps = weir_runner_is_fixed_width(&f->runner) ? WEIR_BATCH_ROWS : 32;
+    for (size_t at = 0; at < f->steps.count; at += batch_steps) {
+        uint32_t count = (uint32_t)WEIR_MIN(f->steps.count - at, batch_steps);
+        WEIR_TRY(run_batch(f, f->steps.items + at, count, &rows, out, err));
+        weir_arena_rewind(env->scratch, mark);
+    }
+    f->steps.count = f->rows.count = 0;
+    if (lapses_by_clock(f))
+        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, weir_timers_next_ms(f->lapses));
+    return weir_keyed_release(state_of(f), err);
+}
+
+static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    framer *f = self;
+    weir_stateful *base = &f->runner.base;
+    const weir_over_plan *plan = f->plan;
+    const weir_batch *batch = in->batch;
+    const weir_address *keys =
+        weir_stateful_addresses(base, batch, plan->grouping.keys, plan->grouping.key_count);
+    const weir_text *rows = weir_rows_encode(base->env->scratch, batch->columns, NULL,
+                                             batch->column_count, batch->row_count);
+    if (plan->processing_time) {
+        for (uint32_t row = 0; row < batch->row_count; row++)
+            enter(f, keys[row], base->env->now_ms, rows[row], 1);
+        return run_steps(f, out, err);
+    }
+    const int64_t *times_ms = NULL;
+    WEIR_TRY(weir_window_times(base->env, &(weir_window){.time_column = plan->time_column}, batch,
+                               &times_ms, err));
+    weir_entry **roots = weir_stateful_fetch(base, WAITING, keys, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        if (times_ms[row] <= base->env->watermark_ms) {
+            weir_counter_add(&base->env->counters->rows_late, times_ms[row] != WEIR_TIME_MIN);
+            continue;
+        }
+        if (times_ms[row] < first_time_ms(f, roots[row]))
+            weir_timers_set(f->due, timer_at(times_ms[row], keys[row]));
+        put_row(f, roots[row], times_ms[row], rows[row]);
+    }
+    return weir_keyed_release(base->state, err);
+}
+
+/* Time */
+
+static bool has_room(const framer *f) { return f->steps.count < WEIR_BATCH_ROWS; }
+
+static void admit_waiting(framer *f, weir_address key, int64_t until_ms) {
+    weir_entry *waiting = root_of(f, WAITING, key);
+    int64_t time_ms = first_time_ms(f, waiting);
+    for (uint32_t peers = 1; time_ms <= until_ms && (peers > 1 || has_room(f));) {
+        weir_text row;
+        if (!take_first(f, waiting, time_ms, &row)) break;
+        int64_t next_ms = first_time_ms(f, waiting);
+        bool more_peers = !f->plan->by_rows && next_ms == time_ms;
+        enter(f, key, time_ms, row, more_peers ? 0 : peers);
+        peers = more_peers ? peers + 1 : 1;
+        time_ms = next_ms;
+    }
+    if (time_ms != WEIR_TIME_MAX) weir_timers_set(f->due, timer_at(time_ms, key));
+}
+
+static void let_lapse(framer *f, weir_address key, int64_t now_ms) {
+    weir_entry *frame = root_of(f, FRAMES, key);
+    int64_t last_ms = last_time_ms(f, frame);
+    if (last_ms == WEIR_TIME_MIN || lapse_ms(f, last_ms) == WEIR_TIME_MAX) return;
+    if (lapse_ms(f, last_ms) > now_ms)
+        weir_timers_set(f->lapses, timer_at(lapse_ms(f, last_ms), key));
+    else
+        while (retract_first(f, key, frame, WEIR_TIME_MAX)) continue;
+}
+
+static weir_status advance(void *self, weir_output *out, weir_error *err) {
+    framer *f = self;
+    weir_env *env = f->runner.base.env;
+    int64_t until_ms = WEIR_MIN(env->watermark_ms, WEIR_TIME_MAX - 1);
+    int64_t lapse_until_ms = lapses_by_clock(f) ? env->now_ms : until_ms;
+    weir_timer timer;
+    for (uint32_t turns = 0; turns < WEIR_BATCH_ROWS && has_room(f); turns++) {
+        /* No frame lapses while rows that may need it are due. */
+        if (weir_timers_take(f->due, until_ms, env->scratch, &timer))
+            admit_waiting(f, weir_address_of(0, timer.key), until_ms);
+        else if (weir_timers_take(f->lapses, lapse_until_ms, env->scratch, &timer))
+            let_lapse(f, weir_address_of(0, timer.key), lapse_until_ms);
+        else
+            break;
+    }
+    WEIR_TRY(run_steps(f, out, err));
+    int64_t due_ms = weir_timers_next_ms(f->due);
+    if (due_ms <= until_ms) out->watermark_ms = due_ms - 1;
+    return due_ms <= until_ms || weir_timers_next_ms(f->lapses) <= lapse_until_ms ? WEIR_AGAIN
+                                                                                  : WEIR_OK;
+}
+
+static weir_status open_framer(weir_env *env, void **self, weir_error *err) {
+    const weir_over_plan *plan = env->node->config;
+    WEIR_TRY(weir_runner_open(env, sizeof(framer), &plan->grouping,
+                              plan->unbounded ? plan->ttl_ms : 0, TABLES - WEIR_RUNNING_TABLES,
+                              self, err));
+    framer *f = *self;
+    f->plan = plan;
+    f->input_type = weir_edge_type(env->node->inputs.items);
+    f->due = weir_timers_open(state_of(f), DUE_TIMERS);
+    f->lapses = weir_timers_open(state_of(f), LAPSE_TIMERS);
+    return weir_keyed_status(state_of(f), err);
+}
+
+static void close_framer(void *self) {
+    framer *f = self;
+    weir_timers_close(f->due);
+    weir_timers_close(f->lapses);
+    free(f->steps.items);
+    free(f->rows.items);
+    weir_runner_close(f);
+}
+
+static const weir_operator_class over_class = {.name = "over",
+                                               .open = open_framer,
+                                               .process = process,
+                                               .advance = advance,
+                                               .close = close_framer,
+                                               WEIR_STATEFUL_CALLBACKS};
+
+/* A rank needs the time to see ties. In processing time there are none. */
+static void bind_ranks(weir_arena *arena, weir_over_plan *plan) {
+    weir_aggregate_call *calls = WEIR_NEW(arena, weir_aggregate_call, plan->grouping.call_count);
+    for (uint32_t i = 0; i < plan->grouping.call_count; i++) {
+        calls[i] = plan->grouping.calls[i];
+        if (calls[i].function->kernel != &weir_rank_kernel) continue;
+        if (plan->processing_time) calls[i].function = weir_aggregate_find("ROW_NUMBER");
+        calls[i].args = &plan->time_column;
+        calls[i].arg_count = !plan->processing_time;
+    }
+    plan->grouping.calls = calls;
+}
+
+static const char *frame_words(weir_arena *arena, const weir_over_plan *plan) {
+    const char *time = plan->processing_time ? "processing time" : "event time";
+    if (plan->unbounded) return weir_arena_format(arena, "all earlier rows in %s", time);
+    return weir_arena_format(arena, "the last %lld %s in %s", (long long)plan->preceding,
+                             plan->by_rows ? "rows" : "ms", time);
+}
+
+weir_status weir_over_add(weir_graph *graph, weir_node *input, const weir_over_plan *plan,
+                          weir_node **node, weir_error *err) {
+    weir_arena *arena = &graph->arena;
+    const weir_type *input_type = input->row_type;
+    if (!plan->unbounded && (plan->preceding < 0 || plan->preceding > WEIR_WINDOW_SIZE_LIMIT_MS)) {
+        weir_error_set(err, WEIR_ERR_USAGE, "a frame cannot reach %lld %s back",
+                       (long long)plan->preceding, plan->by_rows ? "rows" : "ms");
+        return weir_error_hint(err, "Use a small positive bound, or UNBOUNDED PRECEDING.");
+    }
+    weir_over_plan *config = weir_arena_copy(arena, plan, sizeof *plan);
+    config->grouping = weir_grouping_copy(arena, &plan->grouping);
+    config->ttl_ms = WEIR_MIN(plan->ttl_ms, WEIR_WINDOW_SIZE_LIMIT_MS);
+    bind_ranks(arena, config);
+    const char *frame = frame_words(arena, plan);
+    const char *words = weir_grouping_words(arena, &plan->grouping, input_type);
+    config->grouping.retracts = !plan->unbounded;
+
+    weir_fields fields = {0};
+    weir_fields_append(arena, &fields, input_type);
+    weir_grouping_fields(arena, &config->grouping, &fields);
+    *node = weir_keyed_node_add(graph, &over_class, config, weir_fields_type(arena, &fields), input,
+                                config->grouping.keys, config->grouping.key_count);
+    (*node)->detail = weir_arena_format(arena, "%s, over %s", words, frame);
+    const char *shape = weir_arena_format(
+        arena, "%s, over %s of (%s)", weir_grouping_shape(arena, &config->grouping, input_type),
+        frame, weir_columns_shape(arena, input_type, NULL, input_type->field_count));
+    weir_graph_name_state(graph, *node, plan->state_name ? plan->state_name : over_class.name,
+                          shape);
+    return WEIR_OK;
+}

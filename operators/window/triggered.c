@@ -1,0 +1,422 @@
+/* triggered.c: runs an assigner and a trigger over the panes of each key.
+ *   (1) Rows and results are gathered, so that aggregates still work a column at a time. A pane's
+ *       rows are added before it fires or merges.
+ *   (2) A pane catches up with the time before it takes a row. So results do not depend on how far
+ *       an unfinished `advance` has come. */
+#include "operators/aggregate/entries.h"
+#include "operators/window/grid.h"
+#include "operators/window/panes.h"
+#include "operators/window/plan.h"
+
+/* A key's open panes are searched one by one. */
+#define OPEN_PANES_MAX 32
+
+/* A result to emit; without an accumulator, the withdrawal of the pane's last. */
+typedef struct {
+    weir_pane *pane;
+    weir_span span;
+    char *accumulator;
+} result;
+
+typedef struct {
+    weir_panes panes;
+    const weir_type *key_type;
+    weir_spans spans;
+    int64_t times_ms[WEIR_TIME_DOMAINS];
+
+    /* These last for a call. */
+    const weir_batch *batch;
+    weir_pane_list *lists;
+    uint32_t list_count;
+    weir_arena_mark settled;
+    WEIR_VEC(result) results;
+
+    uint64_t add_round;
+    uint32_t add_count, add_rows[WEIR_BATCH_ROWS];
+    char *add_to[WEIR_BATCH_ROWS];
+} windower;
+
+static weir_arena *scratch_of(const windower *w) { return w->panes.base.env->scratch; }
+
+static void add_rows(windower *w) {
+    if (w->add_count == 0) return;
+    weir_batch rows = weir_batch_take(scratch_of(w), w->batch, w->add_rows, w->add_count);
+    weir_aggregator_add(w->panes.aggregator, &rows, w->add_to);
+    w->add_count = 0;
+    w->add_round++;
+}
+
+static char *accumulator_of(windower *w, weir_pane *pane) {
+    if (pane->awaits_add == w->add_round) add_rows(w);
+    return pane->accumulator;
+}
+
+/* Results */
+
+static void withdraw(windower *w, weir_pane *pane) {
+    if (w->panes.plan->updates) WEIR_VEC_PUSH(w->results, (result){.pane = pane});
+}
+
+static void fire(windower *w, weir_pane *pane) {
+    weir_aggregator *aggregator = w->panes.aggregator;
+    if (weir_aggregator_rows(aggregator, accumulator_of(w, pane)) <= 0) {
+        withdraw(w, pane);
+        return;
+    }
+    /* A copy, since more rows may join the pane before the results are made. */
+    char *copy = weir_aggregator_copy(aggregator, pane->accumulator);
+    WEIR_VEC_PUSH(w->results, (result){pane, pane->view.span, copy});
+}
+
+static void obey(windower *w, weir_pane *pane, unsigned verdict) {
+    if (!pane->has_rows) return;
+    if (verdict & WEIR_FIRE) fire(w, pane);
+    if (verdict & WEIR_PURGE) {
+        pane->accumulator = weir_aggregator_empty(w->panes.aggregator);
+        pane->has_rows = false;
+    }
+}
+
+/* A row for each result that has an accumulator. */
+static weir_status batch_of(windower *w, const result *results, size_t result_count,
+                            weir_batch *batch, weir_error *err) {
+    weir_env *env = w->panes.base.env;
+    weir_text *keys = WEIR_RAW(env->scratch, weir_text, result_count);
+    char **accumulators = WEIR_RAW(env->scratch, char *, result_count);
+    int64_t *starts_ms = WEIR_RAW(env->scratch, int64_t, result_count);
+    int64_t *ends_ms = WEIR_RAW(env->scratch, int64_t, result_count);
+    uint32_t count = 0, column_count = env->node->row_type->field_count;
+    for (const result *r = results; r < results + result_count; r++) {
+        if (!r->accumulator) continue;
+        keys[count] = weir_entry_key(r->pane->root);
+        accumulators[count] = r->accumulator;
+        starts_ms[count] = r->span.start_ms;
+        ends_ms[count++] = r->span.end_ms;
+    }
+    weir_column *columns = WEIR_RAW(env->scratch, weir_column, column_count);
+    *batch = (weir_batch){count, column_count, .columns = columns};
+    if (!weir_keys_decode(env->scratch, w->key_type, keys, count, columns))
+        return weir_entries_unreadable(env, err);
+    weir_window_bounds(env, &w->panes.plan->window, starts_ms, ends_ms, batch);
+    return weir_aggregator_results(w->panes.aggregator, accumulators, count,
+                                   columns + w->key_type->field_count, err);
+}
+
+static weir_status emit_changes(windower *w, const result *results, size_t result_count,
+                                const weir_batch *batch, weir_output *out, weir_error *err) {
+    const weir_text *rows = weir_rows_encode(scratch_of(w), batch->columns, NULL,
+                                             batch->column_count, batch->row_count);
+    weir_emitter emitter =
+        weir_emitter_new(&w->panes.base, w->panes.base.env->node->row_type, out, err);
+    for (const result *r = results; r < results + result_count; r++) {
+        weir_text before = r->pane->emitted, after = r->accumulator ? *rows++ : (weir_text){0};
+        if (weir_text_equal(before, after)) continue;
+        if (before.size > 0)
+            weir_emit(&emitter, after.size > 0 ? WEIR_UPDATE_BEFORE : WEIR_DELETE, before, 0);
+        if (after.size > 0)
+            weir_emit(&emitter, before.size > 0 ? WEIR_UPDATE_AFTER : WEIR_INSERT, after, 0);
+        r->pane->emitted = after;
+    }
+    weir_emitter_flush(&emitter);
+    return emitter.status;
+}
+
+/* Emits what has been gathered, and saves every open pane. */
+static weir_status settle(windower *w, weir_output *out, weir_error *err) {
+    add_rows(w);
+    WEIR_TRY(weir_keyed_status(w->panes.base.state, err));
+    WEIR_TRY(weir_aggregator_status(w->panes.aggregator, err));
+    if (w->panes.failure.status != WEIR_OK) return (*err = w->panes.failure).status;
+    for (size_t at = 0; at < w->results.count; at += WEIR_BATCH_ROWS) {
+        const result *results = w->results.items + at;
+        size_t count = WEIR_MIN(w->results.count - at, WEIR_BATCH_ROWS);
+        weir_batch batch;
+        WEIR_TRY(batch_of(w, results, count, &batch, err));
+        WEIR_TRY(w->panes.plan->updates ? emit_changes(w, results, count, &batch, out, err)
+                                        : weir_output_push(out, &batch, err));
+    }
+    w->results.count = 0;
+    for (uint32_t i = 0; i < w->list_count; i++)
+        if (w->lists[i].first) weir_panes_save(&w->panes, &w->lists[i]);
+    weir_arena_rewind(scratch_of(w), w->settled);
+    return WEIR_OK;
+}
+
+static weir_status settle_if_crowded(windower *w, const weir_pane_list *list, weir_output *out,
+                                     weir_error *err) {
+    bool crowded = list->count >= OPEN_PANES_MAX || w->results.count >= WEIR_BATCH_ROWS;
+    return crowded ? settle(w, out, err) : WEIR_OK;
+}
+
+/* Starts a call. Returns the index of each address's list. */
+static const uint32_t *open_lists(windower *w, const weir_address *addresses, uint32_t count) {
+    weir_entry **roots = weir_stateful_fetch(&w->panes.base, 0, addresses, count);
+    weir_touched touched = weir_entries_touched(scratch_of(w), roots, count);
+    w->lists = WEIR_NEW(scratch_of(w), weir_pane_list, touched.count);
+    w->list_count = touched.count;
+    for (uint32_t i = 0; i < touched.count; i++) w->lists[i].root = touched.entries[i];
+    w->settled = weir_arena_here(scratch_of(w));
+    return touched.of_row;
+}
+
+/* Time */
+
+static void read_times(windower *w) {
+    const weir_env *env = w->panes.base.env;
+    w->times_ms[WEIR_EVENT_TIME] = WEIR_MIN(env->watermark_ms, WEIR_TIME_MAX - 1);
+    w->times_ms[WEIR_PROCESSING_TIME] = env->now_ms;
+    /* The end of the input closes windows of either kind. */
+    if (env->watermark_ms == WEIR_TIME_MAX) w->times_ms[w->panes.domain] = WEIR_TIME_MAX - 1;
+}
+
+static void run_timers(windower *w, weir_pane *pane, weir_time_domain domain, int64_t until_ms) {
+    const weir_trigger *trigger = &w->panes.plan->trigger;
+    int64_t *timer_ms = &pane->view.timers_ms[domain];
+    while (*timer_ms <= until_ms) {
+        int64_t time_ms = *timer_ms;
+        *timer_ms = WEIR_TIME_MAX;
+        if (trigger->on_timer)
+            obey(w, pane, trigger->on_timer(trigger->context, &pane->view, domain, time_ms));
+        /* A timer that repeats would never reach the end of time. */
+        if (*timer_ms <= time_ms || until_ms == WEIR_TIME_MAX - 1) *timer_ms = WEIR_TIME_MAX;
+    }
+}
+
+static void catch_up(windower *w, weir_pane *pane) {
+    const weir_triggered_plan *plan = w->panes.plan;
+    weir_time_domain domain = w->panes.domain;
+    weir_time_domain other = domain == WEIR_EVENT_TIME ? WEIR_PROCESSING_TIME : WEIR_EVENT_TIME;
+    int64_t now_ms = w->times_ms[domain];
+    int64_t closes_ms = weir_panes_closes_ms(&w->panes, pane->view.span);
+    run_timers(w, pane, other, w->times_ms[other]);
+    run_timers(w, pane, domain, WEIR_MIN(now_ms, closes_ms));
+    if (now_ms < closes_ms && !pane->view.closed) return;
+    if (!pane->view.closed) {
+        pane->view.closed = true;
+        if (plan->trigger.on_close)
+            obey(w, pane, plan->trigger.on_close(plan->trigger.context, &pane->view));
+    }
+    int64_t expires_ms = weir_panes_expires_ms(&w->panes, pane->view.span);
+    run_timers(w, pane, domain, WEIR_MIN(now_ms, expires_ms));
+    if (now_ms < expires_ms) return;
+    if (plan->updates) obey(w, pane, WEIR_FIRE);
+    pane->gone = true;
+}
+
+static weir_status take_timers(windower *w, weir_time_domain domain, weir_output *out,
+                               weir_error *err) {
+    weir_arena *scratch = scratch_of(w);
+    weir_arena_mark mark = weir_arena_here(scratch);
+    weir_timer *timers = WEIR_RAW(scratch, weir_timer, WEIR_BATCH_ROWS);
+    weir_address *addresses = WEIR_RAW(scratch, weir_address, WEIR_BATCH_ROWS);
+    uint32_t count = 0;
+    for (; count < WEIR_BATCH_ROWS &&
+           weir_timers_take(w->panes.timers[domain], w->times_ms[domain], scratch, &timers[count]);
+         count++)
+        addresses[count] = weir_panes_timer_address(&w->panes, &timers[count]);
+    const uint32_t *list_of = open_lists(w, addresses, count);
+    for (uint32_t i = 0; i < count; i++) {
+        weir_pane_list *list = &w->lists[list_of[i]];
+        weir_pane *pane = weir_panes_disarm(&w->panes, list, &timers[i], domain);
+        if (pane && !pane->gone) catch_up(w, pane);
+        WEIR_TRY(settle_if_crowded(w, list, out, err));
+    }
+    WEIR_TRY(settle(w, out, err));
+    weir_arena_rewind(scratch, mark);
+    return weir_keyed_release(w->panes.base.state, err);
+}
+
+static bool has_due_timers(const windower *w, weir_time_domain domain) {
+    return weir_timers_next_ms(w->panes.timers[domain]) <= w->times_ms[domain];
+}
+
+static void ask_to_be_woken(windower *w) {
+    weir_env *env = w->panes.base.env;
+    int64_t wake_ms = has_due_timers(w, WEIR_EVENT_TIME)
+                          ? env->now_ms
+                          : weir_timers_next_ms(w->panes.timers[WEIR_PROCESSING_TIME]);
+    if (wake_ms < WEIR_TIME_MAX - 1) env->wake_at_ms = WEIR_MIN(env->wake_at_ms, wake_ms);
+}
+
+static weir_status advance(void *self, weir_output *out, weir_error *err) {
+    windower *w = self;
+    read_times(w);
+    for (weir_time_domain domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
+        if (has_due_timers(w, domain)) WEIR_TRY(take_timers(w, domain, out, err));
+    if (!has_due_timers(w, WEIR_EVENT_TIME) && !has_due_timers(w, WEIR_PROCESSING_TIME)) {
+        ask_to_be_woken(w);
+        return WEIR_OK;
+    }
+    int64_t next_ms = weir_timers_next_ms(w->panes.timers[WEIR_EVENT_TIME]);
+    out->watermark_ms = WEIR_MIN(out->watermark_ms, next_ms - (next_ms > WEIR_TIME_MIN));
+    return WEIR_AGAIN;
+}
+
+/* Rows */
+
+static void merge(windower *w, weir_pane *into, weir_pane *from) {
+    const weir_trigger *trigger = &w->panes.plan->trigger;
+    char *to = accumulator_of(w, into), *more = accumulator_of(w, from);
+    weir_aggregator_merge(w->panes.aggregator, &to, &more, 1);
+    into->has_rows |= from->has_rows;
+    for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
+        into->view.timers_ms[domain] =
+            WEIR_MIN(into->view.timers_ms[domain], from->view.timers_ms[domain]);
+    if (trigger->on_merge) trigger->on_merge(trigger->context, &into->view, &from->view);
+    withdraw(w, from);
+    from->gone = true;
+}
+
+/* The earliest of the open panes that a row of that window belongs in, apart from `other`. */
+static weir_pane *earliest_match(const windower *w, const weir_pane_list *list, weir_span span,
+                                 const weir_pane *other) {
+    weir_pane *earliest = NULL;
+    for (weir_pane *pane = list->first; pane; pane = pane->next) {
+        weir_span own = pane->view.span;
+        bool matches = w->panes.plan->assigner.merges
+                           ? own.start_ms <= span.end_ms && own.end_ms >= span.start_ms
+                           : own.start_ms == span.start_ms && own.end_ms == span.end_ms;
+        if (matches && !pane->gone && pane != other &&
+            (!earliest || own.start_ms < earliest->view.span.start_ms))
+            earliest = pane;
+    }
+    return earliest;
+}
+
+static weir_span cover(weir_span a, weir_span b) {
+    return (weir_span){WEIR_MIN(a.start_ms, b.start_ms), WEIR_MAX(a.end_ms, b.end_ms)};
+}
+
+/* NULL if the window has expired. */
+static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_span span) {
+    int64_t now_ms = w->times_ms[w->panes.domain];
+    const weir_pane *known = list->first;
+    weir_panes_load(&w->panes, list, span);
+    for (weir_pane *loaded = list->first; loaded != known; loaded = loaded->next)
+        catch_up(w, loaded);
+
+    weir_pane *pane = earliest_match(w, list, span, NULL);
+    if (pane) {
+        weir_span merged = cover(span, pane->view.span), old = pane->view.span;
+        for (weir_pane *next; (next = earliest_match(w, list, span, pane)) != NULL;) {
+            merged = cover(merged, next->view.span);
+            pane->view.span = merged;
+            merge(w, pane, next);
+        }
+        if (merged.start_ms == old.start_ms && merged.end_ms == old.end_ms) return pane;
+        /* Its bounds are part of a result's key, so this is no update. */
+        withdraw(w, pane);
+        pane->view.span = merged;
+    } else if (now_ms < weir_panes_expires_ms(&w->panes, span) ||
+               w->panes.domain == WEIR_PROCESSING_TIME) {
+        pane = weir_pane_new(&w->panes, list, span);
+    } else {
+        return NULL;
+    }
+    pane->view.closed = now_ms >= weir_panes_closes_ms(&w->panes, pane->view.span) &&
+                        now_ms < weir_panes_expires_ms(&w->panes, pane->view.span);
+    return pane;
+}
+
+static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int64_t local_ms,
+                            bool *late, weir_output *out, weir_error *err) {
+    const weir_assigner *assigner = &w->panes.plan->assigner;
+    const weir_trigger *trigger = &w->panes.plan->trigger;
+    w->spans.count = 0;
+    WEIR_TRY(assigner->assign(assigner->context, w->batch, row, local_ms, &w->spans, err));
+    *late = w->spans.count > 0;
+    for (size_t i = 0; i < w->spans.count; i++) {
+        weir_span span = w->spans.items[i];
+        if (span.start_ms >= span.end_ms || span.end_ms < -2 * WEIR_WINDOW_TIME_LIMIT_MS)
+            return weir_error_set(err, WEIR_ERR_DATA, "there is no window from %lld ms to %lld ms",
+                                  (long long)span.start_ms, (long long)span.end_ms);
+        weir_pane *pane = pane_for(w, list, span);
+        if (pane) {
+            *late = false;
+            if (w->add_count == WEIR_BATCH_ROWS) add_rows(w);
+            w->add_rows[w->add_count] = row;
+            w->add_to[w->add_count++] = pane->accumulator;
+            pane->awaits_add = w->add_round;
+            pane->has_rows = true;
+            if (trigger->on_row)
+                obey(w, pane, trigger->on_row(trigger->context, &pane->view, w->batch, row));
+        }
+        WEIR_TRY(settle_if_crowded(w, list, out, err));
+    }
+    return WEIR_OK;
+}
+
+static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    windower *w = self;
+    weir_env *env = w->panes.base.env;
+    const weir_triggered_plan *plan = w->panes.plan;
+    const weir_batch *batch = w->batch = in->batch;
+    const int64_t *times_ms = NULL;
+    WEIR_TRY(weir_window_times(env, &plan->window, batch, &times_ms, err));
+    uint32_t *late = WEIR_RAW(env->scratch, uint32_t, batch->row_count), late_count = 0, row = 0;
+    const weir_address *addresses = weir_stateful_addresses(
+        &w->panes.base, batch, plan->grouping.keys, plan->grouping.key_count);
+    const uint32_t *list_of = open_lists(w, addresses, batch->row_count);
+    read_times(w);
+    for (size_t extra_windows = 0; row < batch->row_count; row++) {
+        if (times_ms[row] == WEIR_TIME_MIN) continue;
+        if (extra_windows >= WEIR_BATCH_ROWS && weir_output_full(out)) break;
+        bool is_late = false;
+        WEIR_TRY(take_row(w, &w->lists[list_of[row]], row, times_ms[row], &is_late, out, err));
+        if (is_late) late[late_count++] = row;
+        extra_windows += w->spans.count - (w->spans.count > 0);
+    }
+    WEIR_TRY(settle(w, out, err));
+    WEIR_TRY(weir_window_turn_away(env, batch, late, late_count, out, err));
+    ask_to_be_woken(w);
+    WEIR_TRY(weir_keyed_release(w->panes.base.state, err));
+    in->done_rows = row;
+    return row < batch->row_count ? WEIR_AGAIN : WEIR_OK;
+}
+
+static weir_status open_windower(weir_env *env, void **self, weir_error *err) {
+    WEIR_TRY(weir_panes_open(env, sizeof(windower), self, err));
+    windower *w = *self;
+    w->key_type = weir_columns_type(&w->panes.aggregator->arena, env->node->row_type, NULL,
+                                    w->panes.plan->grouping.key_count);
+    w->add_round = 1;
+    return WEIR_OK;
+}
+
+static void close_windower(void *self) {
+    windower *w = self;
+    free(w->spans.items);
+    free(w->results.items);
+    weir_panes_close(w);
+}
+
+static const weir_operator_class triggered_class = {.name = "triggered window",
+                                                    .open = open_windower,
+                                                    .process = process,
+                                                    .advance = advance,
+                                                    .close = close_windower,
+                                                    WEIR_STATEFUL_CALLBACKS};
+
+weir_status weir_window_add_triggered(weir_graph *graph, weir_node *input,
+                                      const weir_triggered_plan *plan, weir_window_nodes *nodes,
+                                      weir_error *err) {
+    weir_arena *arena = &graph->arena;
+    const weir_type *input_type = input->row_type;
+    WEIR_TRY(weir_window_check_input(&plan->window, input_type, err));
+    weir_triggered_plan *config = weir_arena_copy(arena, plan, sizeof *plan);
+    config->grouping = weir_grouping_copy(arena, &plan->grouping);
+    const weir_grouping *grouping = &config->grouping;
+    weir_node *node =
+        weir_keyed_node_add(graph, &triggered_class, config,
+                            weir_window_row_type(arena, &plan->window, grouping, input_type), input,
+                            grouping->keys, grouping->key_count);
+    const char *shape = weir_grouping_shape(arena, grouping, input_type);
+    if (plan->updates) shape = weir_arena_format(arena, "%s, as updates", shape);
+    if (plan->trigger.state_bytes > 0)
+        shape = weir_arena_format(arena, "%s, with a trigger of %u bytes", shape,
+                                  plan->trigger.state_bytes);
+    *nodes = weir_window_finish(graph, node, &plan->window, plan->state_name,
+                                weir_grouping_words(arena, grouping, input_type), shape,
+                                plan->late_port);
+    return WEIR_OK;
+}
