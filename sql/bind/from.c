@@ -232,6 +232,11 @@ static weir_status bind_join(sql_binder *b, const sql_query *query, const sql_fr
     right.rel = other.rel;
 
     size_t middle = scope->entries.count;
+    const char *name = join->right->kind == SQL_FROM_JOIN ? NULL : other.entries.items[0].table;
+    for (size_t i = 0; name && i < middle; i++)
+        if (scope->entries.items[i].table && strcmp(scope->entries.items[i].table, name) == 0)
+            return sql_fail(b->script, join->right->at, "two tables in FROM are called \"%s\"",
+                            name);
     for (size_t i = 0; i < other.entries.count; i++) {
         sql_entry entry = other.entries.items[i];
         entry.index += sql_width(left.rel);

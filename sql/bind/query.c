@@ -1,21 +1,29 @@
 /* query.c: binds WITH, VALUES and the set operations, which become joins and aggregations. */
 #include "sql/bind/binder.h"
 
+static const char *const query_words[] = {[SQL_QUERY_VALUES] = "VALUES",
+                                          [SQL_QUERY_UNION] = "UNION",
+                                          [SQL_QUERY_INTERSECT] = "INTERSECT",
+                                          [SQL_QUERY_EXCEPT] = "EXCEPT"};
+
 /* Widens `*type` to hold a value of `other` too. */
-static weir_status unify(sql_binder *b, const char *at, size_t column, const weir_type *other,
-                         const weir_type **type) {
+static weir_status unify(sql_binder *b, const sql_query *query, const char *at, size_t column,
+                         const weir_type *other, const weir_type **type) {
     const weir_type *common = *type ? weir_type_common(b->arena, *type, other) : other;
     if (!common)
-        return sql_fail(b->script, at, "column %zu is %s here, but %s before", column + 1,
-                        weir_type_name(b->arena, other), weir_type_name(b->arena, *type));
+        return sql_fail(b->script, at, "column %zu of the %s is %s here, but %s before", column + 1,
+                        query_words[query->kind], weir_type_name(b->arena, other),
+                        weir_type_name(b->arena, *type));
     *type =
         weir_type_with_not_null(b->arena, common, other->not_null && (!*type || (*type)->not_null));
     return WEIR_OK;
 }
 
-static weir_status check_width(sql_binder *b, const char *at, size_t width, size_t before) {
+static weir_status check_width(sql_binder *b, const sql_query *query, const char *at, size_t width,
+                               size_t before) {
     if (width == before) return WEIR_OK;
-    return sql_fail(b->script, at, "there are %zu columns here, but %zu before", width, before);
+    return sql_fail(b->script, at, "the %s's number of columns is %zu here, but %zu before",
+                    query_words[query->kind], width, before);
 }
 
 static weir_status bind_values(sql_binder *b, const sql_query *query, sql_rel **rel) {
@@ -27,10 +35,10 @@ static weir_status bind_values(sql_binder *b, const sql_query *query, sql_rel **
         if (cells.count == 0) return sql_fail(b->script, row->at, "a row needs at least one value");
         while (r == 0 && values->columns.count < cells.count)
             sql_add_column(b->planner, values, NULL, NULL);
-        WEIR_TRY(check_width(b, row->at, cells.count, values->columns.count));
+        WEIR_TRY(check_width(b, query, row->at, cells.count, values->columns.count));
         WEIR_TRY(sql_bind_terms(b, &scope, &cells, &values->values));
         for (size_t c = 0; c < cells.count; c++)
-            WEIR_TRY(unify(b, cells.items[c]->at, c,
+            WEIR_TRY(unify(b, query, cells.items[c]->at, c,
                            values->values.items[r * cells.count + c]->type,
                            &values->columns.items[c].type));
     }
@@ -50,10 +58,10 @@ static weir_status bind_operands(sql_binder *b, const sql_query *query, sql_rels
         WEIR_TRY(sql_bind_query(b, operand, NULL, &rel));
         WEIR_ARENA_PUSH(b->arena, *operands, rel);
         if (!types) types = WEIR_NEW(b->arena, const weir_type *, rel->columns.count);
-        WEIR_TRY(
-            check_width(b, operand->at, rel->columns.count, operands->items[0]->columns.count));
+        WEIR_TRY(check_width(b, query, operand->at, rel->columns.count,
+                             operands->items[0]->columns.count));
         for (size_t c = 0; c < rel->columns.count; c++)
-            WEIR_TRY(unify(b, operand->at, c, rel->columns.items[c].type, &types[c]));
+            WEIR_TRY(unify(b, query, operand->at, c, rel->columns.items[c].type, &types[c]));
     }
     for (size_t i = 0; i < operands->count; i++) {
         sql_rel *rel = operands->items[i];

@@ -213,6 +213,12 @@ static bool has_subquery(const sql_term *term) {
     return term->query != NULL;
 }
 
+/* Where NULLs can spoil it, NOT IN leaves an anti join without keys. As a value it has some. */
+static bool compares_every_pair(const subquery *sub) {
+    return !sub->two_valued && !sub->correlation.condition && sub->correlation.visible == 1 &&
+           weir_expr_is_call(sub->equal, "=");
+}
+
 static weir_status filter_by(sql_binder *b, sql_scope *scope, const sql_term *term,
                              sql_exprs *local, sql_exprs *correlated) {
     const sql_term *test = term;
@@ -221,6 +227,12 @@ static weir_status filter_by(sql_binder *b, sql_scope *scope, const sql_term *te
     if (test->kind == SQL_TERM_EXISTS || test->kind == SQL_TERM_IN_QUERY) {
         subquery sub;
         WEIR_TRY(open_subquery(b, scope, test, &sub));
+        if (negated && compares_every_pair(&sub)) {
+            const weir_expr *found = NULL;
+            WEIR_TRY(bind_in(b, scope, &sub, &found));
+            WEIR_ARENA_PUSH(b->arena, *local, sql_builtin(b->planner, "NOT", found, NULL));
+            return WEIR_OK;
+        }
         scope->rel = sql_plain_join(b->planner, test->at, negated ? SQL_JOIN_ANTI : SQL_JOIN_SEMI,
                                     scope->rel, sub.rel, negated ? sub.maybe_equal : sub.equal);
         return sql_check_limits(b, test->at, scope->rel);

@@ -112,16 +112,42 @@ static weir_status (*const lowerers[])(sql_lowering *l, const sql_rel *rel, sql_
     [SQL_REL_UNNEST] = lower_unnest,       [SQL_REL_JOIN] = sql_lower_join,
 };
 
-weir_status sql_lower(sql_planner *p) {
-    sql_lowering l = {p, p->arena, p->graph, p->err,
-                      WEIR_NEW(p->arena, sql_lowered, p->rels.count)};
-    sql_prune(&l);
-    for (size_t id = 0; id < p->rels.count; id++) {
-        const sql_rel *rel = p->rels.items[id];
-        if (l.rels[id].readers == 0) continue;
-        WEIR_TRY(lowerers[rel->kind](&l, rel, &l.rels[id].stream));
-        if (l.rels[id].readers > 1) sql_stream_settle(&l, rel);
+/* Keeping the first row by the clock means passing it on at once, and remembering its key. */
+static bool keeps_only_keys(const sql_rel *rel) {
+    return rel->deduplicates && !rel->inputs.items[0].window &&
+           !rel->frame.order.items[0].descending &&
+           sql_column_read(rel->inputs.items[0].rel, rel->frame.order.items[0].value).role ==
+               SQL_ROLE_PROCTIME;
+}
+
+static weir_status lower(sql_lowering *l, const sql_rel *rel) {
+    size_t first_node = l->graph->nodes.count;
+    l->fed.size = 0;
+    WEIR_TRY(lowerers[rel->kind](l, rel, &l->rels[rel->id].stream));
+    /* An operator describes the rows that it keeps by their types. With their names too, an edit
+     * that swaps a column for another of the same type cannot take over the old values. */
+    for (size_t i = first_node; sql_extends_input(rel) && i < l->graph->nodes.count; i++) {
+        weir_node *node = l->graph->nodes.items[i];
+        if (!node->state_name || keeps_only_keys(rel)) continue;
+        node->state_shape = weir_arena_format(l->arena, "%s; columns %.*s", node->state_shape,
+                                              WEIR_TEXT_ARGS(weir_bytes_text(&l->fed)));
     }
-    for (size_t i = 0; i < p->sinks.count; i++) WEIR_TRY(sql_lower_sink(&l, p->sinks.items[i]));
+    if (l->rels[rel->id].readers > 1) sql_stream_settle(l, rel);
     return WEIR_OK;
+}
+
+weir_status sql_lower(sql_planner *p) {
+    sql_lowering l = {.planner = p,
+                      .arena = p->arena,
+                      .graph = p->graph,
+                      .err = p->err,
+                      .rels = WEIR_NEW(p->arena, sql_lowered, p->rels.count)};
+    sql_prune(&l);
+    weir_status status = WEIR_OK;
+    for (size_t id = 0; status == WEIR_OK && id < p->rels.count; id++)
+        if (l.rels[id].readers > 0) status = lower(&l, p->rels.items[id]);
+    for (size_t i = 0; status == WEIR_OK && i < p->sinks.count; i++)
+        status = sql_lower_sink(&l, p->sinks.items[i]);
+    weir_bytes_free(&l.fed);
+    return status;
 }

@@ -31,6 +31,7 @@ typedef struct {
     weir_graph *graph;
     weir_error *err;
     sql_lowered *rels; /* By id. */
+    weir_bytes fed;    /* The names of what the step being lowered has been fed. */
 } sql_lowering;
 
 /* Adds all that the planner's sinks need to its graph. */

@@ -174,6 +174,8 @@ weir_node *sql_feed_node(const sql_feed *feed) {
     for (size_t i = 0; i < values->count; i++)
         fields[i] = (weir_field){sql_expr_name(l->planner, feed->rel, values->items[i]),
                                  values->items[i]->type};
+    for (size_t i = 0; i < values->count; i++)
+        weir_bytes_printf(&l->fed, "%s%s", l->fed.size > 0 ? ", " : "", fields[i].name);
     sql_stream stream = sql_stream_apply(l, feed->rel, NULL, values->items, values->count);
     return project(l, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
 }
