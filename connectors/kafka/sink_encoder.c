@@ -124,7 +124,7 @@ static weir_status encode(void *context, const weir_batch *batch, weir_outlet *o
         uint64_t size_bytes = record.key.size + record.value.size + record.headers.size;
         if (size_bytes + WEIR_KAFKA_RECORD_OVERHEAD_BYTES > outlet->record_bytes_max)
             return refuse_size(batch, row, size_bytes, outlet->record_bytes_max, err); /* (1) */
-        weir_outlet_put(outlet, &record);
+        weir_outlet_put(outlet, &record, weir_batch_kind(batch, row));
     }
     return WEIR_OK;
 }

@@ -46,7 +46,8 @@ weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err
 
     /* A person's decisions were about the checkpoint that they saw, not about later ones. */
     job->run_settings = *job->settings;
-    if (job->has_pinned) job->run_settings.reset_watermarks = false;
+    if (job->has_pinned)
+        job->run_settings.reset_watermarks = job->run_settings.accept_duplicates = false;
 
     weir_worker *worker = weir_worker_new(job->graph, &job->run_settings, parallelism, &job->host);
     weir_run *run = &worker->run;
@@ -230,6 +231,14 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     return err->status;
 }
 
+/* An heir removes the files of the run before it, so a fault may only be a sign of a takeover. */
+static void blame_takeover(weir_job *job, weir_error *fault) {
+    weir_error verdict;
+    if (job->stage == WEIR_JOB_LEADING && fault->status > WEIR_ERR_IO &&
+        check_owner(job, &verdict) == WEIR_ERR_FENCED)
+        *fault = verdict;
+}
+
 static int64_t supervise(void *self) {
     weir_job *job = self;
     if (job->stage == WEIR_JOB_ENDED) return WEIR_DUE_NEVER;
@@ -237,6 +246,7 @@ static int64_t supervise(void *self) {
     int64_t due_ns = WEIR_DUE_NEVER;
     err.status = advance(job, &due_ns, &err);
     if (err.status == WEIR_AGAIN) return due_ns;
+    blame_takeover(job, &err);
     if (err.status != WEIR_OK && restart(job, &err)) return job->claim_ns;
     end(job, &err);
     return WEIR_DUE_NEVER;

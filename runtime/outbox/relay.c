@@ -48,19 +48,21 @@ static weir_status load_parcel(weir_relay *relay, weir_error *err) {
     weir_bytes buffer = {0};
     weir_text contents = {0};
     weir_status status = weir_piece_read(chunk.piece, &buffer, &contents, err);
+    if (status == WEIR_OK && buffer.data) { /* The copy must last until it is acknowledged. */
+        weir_piece_release(chunk.piece);
+        chunk.piece = weir_piece_of_bytes(&buffer, WEIR_PIECE_TRANSIENT);
+        status = weir_piece_read(chunk.piece, &buffer, &contents, err);
+    }
     if (status == WEIR_OK && chunk.spilled &&
         weir_crc32c(0, contents.data, contents.size) != chunk.crc)
         status = weir_error_set(err, WEIR_ERR_CORRUPT,
                                 "output that was spilled to \"%s\" fails its checksum",
                                 relay->run->local_dir);
     if (status == WEIR_OK)
-        relay->parcel =
-            (weir_parcel){.records = weir_reader_of(contents),
-                          .memory = buffer.data ? weir_piece_of_bytes(&buffer, WEIR_PIECE_TRANSIENT)
-                                                : weir_piece_retain(chunk.piece),
-                          .subtask = chunk.subtask};
+        relay->parcel = (weir_parcel){weir_reader_of(contents), chunk.piece, chunk.subtask};
+    else
+        weir_piece_release(chunk.piece);
     weir_bytes_free(&buffer);
-    weir_piece_release(chunk.piece);
     return status;
 }
 
@@ -173,7 +175,7 @@ static void report_trouble(weir_relay *relay, const char *why, int64_t now_ms) {
         weir_log_rarely(monitor, who, WEIR_LOG_WARN, "%s is reconnecting, with no loss: %s", who,
                         why);
     } else if (now_ms - relay->troubled_since_ms >= QUIET_MS) {
-        weir_monitor_wait(monitor, who, "%s", why);
+        weir_monitor_wait(monitor, who, "a commit to succeed: %s", why);
     }
 }
 

@@ -10,22 +10,21 @@
 #define LINGER_MS 200
 
 typedef struct {
+    weir_outlet outlet; /* First, so that it leads back here. */
     weir_env *env;
     const weir_sink *sink;
     weir_writer *writer;
     void *encoder;
-    weir_outlet outlet;
     uint64_t barrier_id; /* The last that it passed. */
     int64_t due_at_ms;   /* When to hand over the chunk, however small. */
-    bool mid_update;
 } subtask;
 
-static void hand_over(subtask *self) {
-    weir_outlet *outlet = &self->outlet;
-    if (outlet->record_count == 0) return;
+void weir_outlet_hand_over(weir_outlet *outlet) {
+    subtask *self = (subtask *)outlet;
+    if (outlet->record_count == 0 || outlet->mid_update) return; /* (1) */
     /* The budget counts sizes, so a chunk takes no spare room with it. */
-    weir_bytes bytes = {weir_malloc(outlet->chunk.size), outlet->chunk.size, outlet->chunk.size};
-    memcpy(bytes.data, outlet->chunk.data, bytes.size);
+    size_t size = outlet->chunk.size;
+    weir_bytes bytes = {memcpy(weir_malloc(size + 1), outlet->chunk.data, size), size, size + 1};
     weir_chunk chunk = {.size_bytes = bytes.size,
                         .record_count = outlet->record_count,
                         .subtask = self->env->subtask};
@@ -41,6 +40,7 @@ static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
     subtask *self = *result = weir_malloc(sizeof *self);
     *self = (subtask){
         .env = env, .sink = env->node->config, .writer = env->service, .due_at_ms = WEIR_TIME_MAX};
+    self->outlet.chunk_bytes = self->sink->chunk_bytes;
     weir_outbox_watch(weir_writer_outbox(self->writer), env->task);
     return self->sink->encoder->open(self->sink->config, env, &self->encoder, err);
 }
@@ -48,11 +48,8 @@ static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
 static weir_status process(void *context, weir_input *in, weir_output *out, weir_error *err) {
     (void)out;
     subtask *self = context;
-    const weir_batch *batch = in->batch;
     self->outlet.record_bytes_max = weir_writer_record_bytes_max(self->writer);
-    WEIR_TRY(self->sink->encoder->encode(self->encoder, batch, &self->outlet, err));
-    self->mid_update = weir_batch_kind(batch, batch->row_count - 1) == WEIR_UPDATE_BEFORE;
-    if (self->outlet.chunk.size >= self->sink->chunk_bytes && !self->mid_update) hand_over(self);
+    WEIR_TRY(self->sink->encoder->encode(self->encoder, in->batch, &self->outlet, err));
     if (self->outlet.record_count > 0 && self->due_at_ms == WEIR_TIME_MAX) {
         self->due_at_ms = self->env->now_ms + LINGER_MS;
         self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, self->due_at_ms);
@@ -64,10 +61,8 @@ static weir_status advance(void *context, weir_output *out, weir_error *err) {
     (void)out, (void)err;
     subtask *self = context;
     if (self->env->now_ms >= self->due_at_ms) {
-        if (self->mid_update)
-            self->due_at_ms = self->env->now_ms + LINGER_MS;
-        else
-            hand_over(self);
+        self->due_at_ms = WEIR_TIME_MAX;
+        weir_outlet_hand_over(&self->outlet);
     }
     self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, self->due_at_ms);
     return WEIR_OK;
@@ -78,14 +73,15 @@ static weir_status idle(void *context, weir_error *err) {
     subtask *self = context;
     bool worth_it = self->sink->guarantee != WEIR_EXACTLY_ONCE ||
                     self->outlet.chunk.size >= self->sink->chunk_bytes / 2;
-    if (worth_it && !self->mid_update) hand_over(self);
+    if (worth_it) weir_outlet_hand_over(&self->outlet);
     return WEIR_OK;
 }
 
 static weir_status snapshot(void *context, weir_snapshot *into, weir_error *err) {
     (void)err;
     subtask *self = context;
-    hand_over(self);
+    self->outlet.mid_update = false; /* Its other half was filtered out, or rejected. */
+    weir_outlet_hand_over(&self->outlet);
     self->barrier_id = into->checkpoint_id;
     return WEIR_OK;
 }
@@ -108,7 +104,7 @@ static void close_subtask(void *context) {
     free(self);
 }
 
-static const weir_operator_class sink_operator = {
+const weir_operator_class weir_sink_operator = {
     .name = "sink",
     .open = open_subtask,
     .process = process,
@@ -125,8 +121,9 @@ weir_node *weir_sink_add(weir_graph *graph, weir_sink sink, const char *label,
     if (sink.transaction_bytes_max == 0) sink.transaction_bytes_max = TRANSACTION_BYTES_MAX;
     if (sink.chunk_bytes == 0) sink.chunk_bytes = CHUNK_BYTES;
     if (!sink.decide) sink.decide = weir_protocol_decide;
-    weir_node *node = weir_graph_add(
-        graph, &sink_operator, weir_arena_copy(&graph->arena, &sink, sizeof sink), NULL, label);
+    weir_node *node =
+        weir_graph_add(graph, &weir_sink_operator,
+                       weir_arena_copy(&graph->arena, &sink, sizeof sink), NULL, label);
     node->service_class = &weir_writer_service;
     node->commits = true;
     weir_graph_name_state(graph, node, state_name, "outbox");

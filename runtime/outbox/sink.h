@@ -19,14 +19,23 @@ typedef enum {
 
 /* Where one subtask puts its records. */
 typedef struct {
-    weir_bytes chunk;
-    uint32_t record_count;
     uint64_t record_bytes_max; /* As the broker counts them; UINT64_MAX if that is not known. */
+
+    /* The rest is private. */
+    weir_bytes chunk;
+    size_t chunk_bytes;
+    uint32_t record_count;
+    bool mid_update;
 } weir_outlet;
 
-static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *record) {
+void weir_outlet_hand_over(weir_outlet *outlet);
+
+/* `kind` is that of the record's row. */
+static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *record, uint8_t kind) {
     weir_outgoing_put(&outlet->chunk, record);
     outlet->record_count++;
+    outlet->mid_update = kind == WEIR_UPDATE_BEFORE;
+    if (outlet->chunk.size >= outlet->chunk_bytes) weir_outlet_hand_over(outlet);
 }
 
 /* One subtask's way from rows to records. It follows operator.h's rules. */
@@ -50,6 +59,8 @@ typedef struct {
     size_t chunk_bytes;
     weir_decide *decide;
 } weir_sink;
+
+extern const weir_operator_class weir_sink_operator;
 
 /* Adds the node, with a copy of `sink` as its config. Transactional ids are made from `state_name`,
  * so it must say where the output goes. */

@@ -1,0 +1,140 @@
+/* mutants.c: the engine with one rule of the commit protocol taken out, for each rule. A simulator
+ * that passed one of these would prove little. They lie to the protocol, or overrule its answers.
+ */
+#include "runtime/outbox/writer.h"
+#include "tests/sim/sim.h"
+
+static bool has_read(const weir_protocol *s, const weir_protocol_event *e) {
+    return s->step == WEIR_STEP_READ && e->outcome == WEIR_FINISHED;
+}
+
+static weir_protocol skipping(weir_protocol_step step, weir_protocol s, weir_protocol_event e) {
+    s = weir_protocol_decide(s, e);
+    e = (weir_protocol_event){.outcome = WEIR_FINISHED, .now_ms = e.now_ms, .outbox = e.outbox};
+    return s.step == step ? weir_protocol_decide(s, e) : s;
+}
+
+static weir_protocol commit_when_prepared(weir_protocol s, weir_protocol_event e) {
+    if (e.outbox.next.checkpoint_id != 0) e.outbox.durable = e.outbox.next;
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol commit_without_marker(weir_protocol s, weir_protocol_event e) {
+    /* With no marker to go by, it goes by what it remembers. */
+    if (has_read(&s, &e) && s.has_known && e.has_marker) e.marker = s.known;
+    return skipping(WEIR_STEP_MARK, s, e);
+}
+
+static weir_protocol resend_nothing(weir_protocol s, weir_protocol_event e) {
+    if (has_read(&s, &e) && s.has_known) e.marker.record_count = e.outbox.durable.record_count;
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol take_failure_for_abort(weir_protocol s, weir_protocol_event e) {
+    if (has_read(&s, &e) && s.started && e.has_marker) e.marker = s.known;
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol trust_repeated_commits(weir_protocol s, weir_protocol_event e) {
+    e.request_count = WEIR_MIN(e.request_count, 1);
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol never_confirm(weir_protocol s, weir_protocol_event e) {
+    return skipping(WEIR_STEP_CONFIRM, s, e);
+}
+
+static weir_protocol accept_absent(weir_protocol s, weir_protocol_event e) {
+    if (has_read(&s, &e) && s.has_known && !e.has_marker) {
+        e.has_marker = true;
+        e.marker = s.known;
+    }
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol accept_ahead(weir_protocol s, weir_protocol_event e) {
+    e.marker.record_count = WEIR_MIN(e.marker.record_count, e.outbox.durable.record_count);
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol accept_foreign(weir_protocol s, weir_protocol_event e) {
+    s.terms.claims_id = true;
+    return weir_protocol_decide(s, e);
+}
+
+static weir_protocol never_seed(weir_protocol s, weir_protocol_event e) {
+    return skipping(WEIR_STEP_SEED, s, e);
+}
+
+static weir_protocol commit_whole_segments(weir_protocol s, weir_protocol_event e) {
+    s.bytes_max = UINT64_MAX;
+    s.opened_at_ms = s.due_since_ms = e.now_ms;
+    return weir_protocol_decide(s, e);
+}
+
+static void keep_epoch(weir_broker_class *broker) { broker->init = sim_kafka_init_lazily; }
+static void ignore_probe(weir_broker_class *broker) { broker->read = sim_kafka_read_hastily; }
+
+static bool always(void *self) { return self != NULL; }
+
+static void start_at_once(weir_operator_class *subtask, weir_service_class *service) {
+    (void)subtask;
+    service->ready = always;
+}
+
+static void stop_at_once(weir_operator_class *subtask, weir_service_class *service) {
+    (void)subtask;
+    service->settled = always;
+}
+
+static weir_status open_without_former(weir_env *env, void **self, weir_error *err) {
+    const char *prefix = ((const weir_sink *)env->node->config)->id_prefix;
+    if (env->restored_count > 0 && prefix) {
+        weir_text data = env->restored[0].data;
+        if (!memmem(data.data, data.size, prefix, strlen(prefix))) env->restored_count = 0;
+    }
+    return weir_writer_service.open(env, self, err);
+}
+
+static void forget_former(weir_operator_class *subtask, weir_service_class *service) {
+    (void)subtask;
+    service->open = open_without_former;
+}
+
+static weir_status cut_without_holding(void *self, weir_snapshot *into, weir_error *err) {
+    weir_snapshot first = {.checkpoint_id = WEIR_MIN(into->checkpoint_id, 1)};
+    return weir_sink_operator.snapshot(self, &first, err);
+}
+
+static void hold_nothing_back(weir_operator_class *subtask, weir_service_class *service) {
+    (void)service;
+    subtask->snapshot = cut_without_holding;
+}
+
+static void push_back_always(weir_operator_class *subtask, weir_service_class *service) {
+    (void)service;
+    subtask->full = subtask->wants_checkpoint;
+}
+
+const sim_mutant sim_mutants[] = {
+    {"commits before the checkpoint is complete", .decide = commit_when_prepared},
+    {"commits without a marker", .decide = commit_without_marker},
+    {"does not resend what lies beyond the marker", .decide = resend_nothing},
+    {"takes a failed commit for an abort", .decide = take_failure_for_abort},
+    {"does not count its requests to commit", .decide = trust_repeated_commits},
+    {"aborts and keeps its epoch", .broker = keep_epoch},
+    {"does not confirm that it owns the job", .decide = never_confirm},
+    {"does not read as far as its probe", .broker = ignore_probe},
+    {"does not seed its marker", .decide = never_seed},
+    {"accepts an absent marker", .decide = accept_absent},
+    {"accepts a marker that is ahead", .decide = accept_ahead},
+    {"accepts a marker of another lineage", .decide = accept_foreign},
+    {"does not bound its transactions", .decide = commit_whole_segments},
+    {"forgets writers that are gone", .sink = forget_former},
+    {"takes a checkpoint before it has resolved", .sink = start_at_once},
+    {"stops before it has committed", .sink = stop_at_once},
+    {"lets records beyond a cut into its checkpoint", .sink = hold_nothing_back},
+    {"pushes back for output that awaits a checkpoint", .sink = push_back_always},
+    {"does not sync its checkpoints", .never_syncs = true},
+    {0},
+};
