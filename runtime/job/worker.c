@@ -24,7 +24,8 @@ static const weir_service_class *class_of(const weir_service *service) {
 }
 
 static bool same_for_tasks(const weir_orders *a, const weir_orders *b) {
-    return a->pace == b->pace && a->checkpoint_id == b->checkpoint_id && a->overtake == b->overtake;
+    return a->pace == b->pace && a->loading == b->loading && a->checkpoint_id == b->checkpoint_id &&
+           a->overtake == b->overtake;
 }
 
 void weir_worker_order(weir_worker *worker, const weir_orders *orders) {

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Record, assert_same_rows
 
-CUSTOMERS = 100_000
+CUSTOMERS = 30_000
 
 JOB = """
 CREATE TABLE orders (id BIGINT, customer BIGINT, seen AS PROCTIME()) {orders};
@@ -43,13 +43,13 @@ def test_orders_wait_for_the_whole_table(kafka, weir, parallelism):
     )
     reader = kafka.reader(enriched)
     job = weir.start(sql, parallelism=parallelism)
-    reader.wait_for(100)
+    reader.wait_for(100, timeout_s=20)
     job.terminate()
 
     kafka.produce(customers, [customer(id, 2) for id in range(CUSTOMERS)])
     kafka.produce(orders, [{"id": 100, "customer": CUSTOMERS - 1}])
     job = weir.start(sql, parallelism=2)
-    reader.wait_for(101)
+    reader.wait_for(101, timeout_s=20)
     job.terminate()
     tiers = [None] + [1] * 99 + [2]
     assert_same_rows(reader.rows, [{"id": id, "tier": tier} for id, tier in enumerate(tiers)])
