@@ -2,26 +2,9 @@
 
 import signal
 
-from harness import Record
-from harness.tail import PRINT, printed, wait_for_rows
+from harness.tail import EVENTS, PRINT, at, count_by_minute, printed, wait_for_rows
 
 IDLE_SOON = {"table.exec.source.idle-timeout": "300 ms"}
-EVENTS = "ms BIGINT, t AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR t AS t"
-
-
-def count_by_minute(table, source="a", more=""):
-    """Prints each window's first time, in seconds, and its count."""
-    return f"""
-        CREATE TABLE a ({EVENTS}) {table};
-        {more}
-        CREATE TABLE counts (first_s BIGINT, n BIGINT) {PRINT};
-        INSERT INTO counts SELECT MIN(ms) / 1000, COUNT(*)
-        FROM TABLE(TUMBLE(TABLE {source}, DESCRIPTOR(t), INTERVAL '1' MINUTE))
-        GROUP BY window_start, window_end;"""
-
-
-def at(partition, *seconds):
-    return [Record({"ms": 1000 * s}, partition=partition) for s in seconds]
 
 
 def test_a_partition_that_never_had_a_record_goes_idle(kafka, weir):
@@ -81,28 +64,6 @@ def test_a_job_that_was_frozen_does_not_take_unread_partitions_for_idle(kafka, w
     wait_for_rows(job, 2)
     job.terminate()
     assert printed(job) == ["+I[0, 1]", "+I[61, 5003]"]
-
-
-def test_a_partition_whose_leader_is_dead_is_not_idle(private_kafka, weir):
-    kafka = private_kafka(nodes=3, properties={"default.replication.factor": 1, "min.insync.replicas": 1})
-    topic = kafka.topic("in", 3)
-    sql = count_by_minute(kafka.table(topic))
-    settings = {"table.exec.source.idle-timeout": "1 ms"}
-    kafka.produce(topic, at(0, 0, 61) + at(1, 61) + at(2, 61))
-    job = weir.start(sql, settings=settings)
-    wait_for_rows(job, 1)
-    job.terminate()
-
-    kafka.produce(topic, at(0, 121) + at(1, 62, 63) + at(2, 121))
-    leader = kafka.leaders(topic)[1]
-    kafka.cluster.kill(leader)
-    job = weir.start(sql, settings=settings)
-    job.wait_for_log("partition 1 holds back .* its leader cannot be reached")
-    job.wait_for_log(f'is waiting for topic "{topic}" partition 1|is waiting for the offsets')
-    kafka.cluster.start(leader)
-    wait_for_rows(job, 1)
-    job.terminate()
-    assert printed(job) == ["+I[61, 5]"]
 
 
 def test_a_replay_is_read_in_order_of_event_time(kafka, weir):

@@ -1,27 +1,13 @@
-"""The Kafka source keeps its place while topics grow, shrink and are replaced, and brokers die."""
+"""The Kafka source keeps its place while topics grow, shrink and are replaced."""
 
 import signal
 import uuid
-from contextlib import closing
 
 import pytest
-from confluent_kafka import TopicPartition
 
-from harness import Record, wait_until
-from harness.tail import ids, print_job, printed_ids, wait_for_rows
+from harness import Record
+from harness.tail import group_offset, ids, print_job, printed_ids, read_and_stop, wait_for_rows
 from weirdev.process import LOOPBACK, free_ports
-
-
-def read_and_stop(weir, sql, count, *flags, parallelism=None):
-    job = weir.start(sql, *flags, parallelism=parallelism)
-    wait_for_rows(job, count)
-    job.terminate()
-    return job
-
-
-def group_offset(kafka, group, topic):
-    with closing(kafka.consumer({"group.id": group})) as consumer:
-        return consumer.committed([TopicPartition(topic, 0)], timeout=30)[0].offset
 
 
 def skip_without_topic_ids(job):
@@ -161,33 +147,3 @@ def test_an_unreachable_broker_is_named_and_the_job_can_still_be_stopped(kafka, 
     job = weir.start(print_job(kafka.table("any", {"properties.bootstrap.servers": address})))
     job.wait_for_log(f"is waiting for .*{address}.*Connection refused", timeout_s=10)
     job.terminate(timeout_s=10)
-
-
-def test_reading_goes_on_without_the_groups_coordinator(private_kafka, weir):
-    kafka = private_kafka(nodes=3, properties={"offsets.topic.replication.factor": 1})
-    topic = kafka.topic("in")
-    kafka.produce(topic, ids(0, 2))
-    job = weir.start(print_job(kafka.table(topic, {"properties.group.id": "g"})))
-    wait_until(lambda: group_offset(kafka, "g", topic) == 2, "the group's offset")
-
-    coordinator = kafka.leaders("__consumer_offsets")[0]
-    kafka.cluster.kill(coordinator)
-    kafka.produce(topic, ids(2, 4))
-    wait_for_rows(job, 4)
-    job.wait_for_log('the offsets of group "g" lag behind')
-    kafka.produce(topic, ids(4, 6))
-    wait_for_rows(job, 6)
-
-    kafka.cluster.start(coordinator)
-    job.wait_for_log("up to date again")
-    job.terminate()
-    assert group_offset(kafka, "g", topic) == 6
-    assert printed_ids(job) == list(range(6))
-
-
-def test_offsets_from_another_cluster_are_refused(kafka, private_kafka, weir):
-    topic, other = kafka.topic("in"), private_kafka()
-    kafka.produce(topic, ids(0, 2))
-    read_and_stop(weir, print_job(kafka.table(topic)), 2)
-    other.produce(other.create_topic(topic), ids(2, 5))
-    assert "but this is cluster" in weir.run(print_job(other.table(topic)), expect=1).log

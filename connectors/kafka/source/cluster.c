@@ -23,7 +23,26 @@ void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster) {
         rd_kafka_topic_destroy(cluster->listed.items[i]);
     free(cluster->listed.items);
     weir_kafka_client_close(cluster->client);
-    *cluster = (weir_kafka_cluster){cluster->run, cluster->table, .who = cluster->who};
+    weir_kafka_client_close(cluster->group_client);
+}
+
+/* The admin calls for a group's offsets would need no client of their own. But a client that has
+ * one waiting for a dead coordinator never finishes closing. */
+weir_status weir_kafka_cluster_connect_group(weir_kafka_cluster *cluster, weir_error *err) {
+    if (cluster->group_client) return WEIR_OK;
+    const weir_kafka_property fixed[] = {
+        {"group.id", cluster->table->properties.group_id},
+        {"enable.auto.commit", "false"},
+        /* An earlier job may still be committing its last offsets in a transaction. */
+        {"isolation.level", "read_committed"},
+        /* It never joins the group. These only bound a commit, which closing waits for. */
+        {"session.timeout.ms", "1000"},
+        {"socket.timeout.ms", "2000"},
+        {0},
+    };
+    const weir_kafka_client_spec spec = {RD_KAFKA_CONSUMER, &cluster->table->properties,
+                                         cluster->who, .fixed = fixed};
+    return weir_kafka_client_open(cluster->run, &spec, &cluster->group_client, err);
 }
 
 static int deadline_ms(const weir_kafka_cluster *cluster) {
@@ -123,38 +142,15 @@ static rd_kafka_resp_err_t take_offsets(const weir_kafka_addresses *partitions,
 
 static rd_kafka_resp_err_t ask_group(weir_kafka_cluster *cluster,
                                      const weir_kafka_addresses *partitions,
-                                     const rd_kafka_topic_partition_list_t *list,
-                                     int64_t *offsets) {
-    rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
-    weir_kafka_request request = weir_kafka_request_begin(handle, deadline_ms(cluster));
-    /* An earlier job may still be committing its last offsets in a transaction. */
-    rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(request.options, 1));
-    rd_kafka_ListConsumerGroupOffsets_t *question =
-        rd_kafka_ListConsumerGroupOffsets_new(cluster->table->properties.group_id, list);
-    rd_kafka_ListConsumerGroupOffsets(handle, &question, 1, request.options, request.queue);
-    rd_kafka_ListConsumerGroupOffsets_destroy(question);
-
-    const rd_kafka_topic_partition_list_t *answers = NULL;
-    rd_kafka_resp_err_t code = weir_kafka_request_await(&request, deadline_ms(cluster));
-    if (!code) {
-        size_t count;
-        const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
-            rd_kafka_event_ListConsumerGroupOffsets_result(request.answer), &count);
-        code = weir_kafka_group_answers(groups, count, &answers);
+                                     rd_kafka_topic_partition_list_t *list, int64_t *offsets) {
+    rd_kafka_t *handle = weir_kafka_client_handle(cluster->group_client);
+    rd_kafka_resp_err_t code = rd_kafka_committed(handle, list, deadline_ms(cluster));
+    if (!code) return take_offsets(partitions, list, offsets);
+    /* That the group is closed to us is told only here. */
+    for (rd_kafka_message_t *news; (news = rd_kafka_consumer_poll(handle, 0));) {
+        if (news->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) code = news->err;
+        rd_kafka_message_destroy(news);
     }
-    if (!code) code = take_offsets(partitions, answers, offsets);
-    weir_kafka_request_end(&request);
-    return code;
-}
-
-rd_kafka_resp_err_t weir_kafka_group_answers(const rd_kafka_group_result_t **groups, size_t count,
-                                             const rd_kafka_topic_partition_list_t **answers) {
-    if (count != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
-    rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
-    if (code) return code;
-    *answers = rd_kafka_group_result_partitions(groups[0]);
-    if (!*answers) return RD_KAFKA_RESP_ERR__BAD_MSG;
-    for (int i = 0; !code && i < (*answers)->cnt; i++) code = (*answers)->elems[i].err;
     return code;
 }
 
@@ -178,6 +174,7 @@ weir_status weir_kafka_cluster_offsets(weir_kafka_cluster *cluster,
     int64_t *offsets = WEIR_NEW(arena, int64_t, partitions->count);
     *result = offsets;
     if (partitions->count == 0) return WEIR_OK;
+    if (which == WEIR_KAFKA_COMMITTED) WEIR_TRY(weir_kafka_cluster_connect_group(cluster, err));
     rd_kafka_topic_partition_list_t *list =
         rd_kafka_topic_partition_list_new((int)partitions->count);
     for (const weir_kafka_address *at = partitions->items; list->cnt < (int)partitions->count; at++)

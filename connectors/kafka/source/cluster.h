@@ -16,13 +16,15 @@ typedef struct {
     const weir_kafka_table *table;
     const char *who;
 
-    weir_kafka_client *client;
+    weir_kafka_client *client, *group_client; /* The second is NULL until it is needed. */
     WEIR_VEC(rd_kafka_topic_t *) listed; /* Holding these makes a metadata request name them. */
     unsigned timeouts;                   /* In a row: a slow cluster is given longer. */
 } weir_kafka_cluster;
 
 weir_status weir_kafka_cluster_connect(weir_kafka_cluster *cluster, weir_error *err);
-void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster); /* It may connect again. */
+/* Opens `group_client`, unless it is open. */
+weir_status weir_kafka_cluster_connect_group(weir_kafka_cluster *cluster, weir_error *err);
+void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster);
 
 typedef struct {
     const char *name;
@@ -57,10 +59,6 @@ typedef WEIR_VEC(weir_kafka_address) weir_kafka_addresses;
 weir_status weir_kafka_cluster_offsets(weir_kafka_cluster *cluster,
                                        const weir_kafka_addresses *partitions, int64_t which,
                                        weir_arena *arena, const int64_t **offsets, weir_error *err);
-
-/* The partitions in an admin answer about one group, or the first error anywhere in it. */
-rd_kafka_resp_err_t weir_kafka_group_answers(const rd_kafka_group_result_t **groups, size_t count,
-                                             const rd_kafka_topic_partition_list_t **answers);
 
 /* Every question of late has had its answer: ends the wait, if there is one. */
 void weir_kafka_cluster_answered(weir_kafka_cluster *cluster);

@@ -1,16 +1,25 @@
 /* group.c: commits offsets to a consumer group now and then, without joining it. */
 #include "connectors/kafka/source/group.h"
 
-#define COMMIT_INTERVAL_NS (1000 * WEIR_NS_PER_MS)
-#define COMMIT_DEADLINE_MS 5000
+#define INTERVAL_NS (1000 * WEIR_NS_PER_MS)
+#define HURRIED_INTERVAL_NS (50 * WEIR_NS_PER_MS)
+#define DEADLINE_NS (10000 * WEIR_NS_PER_MS) /* librdkafka's own timeouts should come first. */
+#define FAILURES_FORGIVEN 1
+
+bool weir_kafka_group_is_failing(const weir_kafka_group *group) {
+    return group->failures > FAILURES_FORGIVEN;
+}
 
 static void on_answer(rd_kafka_t *handle, void *control) {
     (void)handle;
     weir_actor_wake(control);
 }
 
-static void send_commit(weir_kafka_group *group, weir_kafka_source *source,
-                        weir_kafka_cluster *cluster) {
+static rd_kafka_resp_err_t send_commit(weir_kafka_group *group, weir_kafka_source *source,
+                                       weir_kafka_cluster *cluster) {
+    weir_error ignored; /* The other clients have opened with the same properties. */
+    if (weir_kafka_cluster_connect_group(cluster, &ignored) != WEIR_OK)
+        return RD_KAFKA_RESP_ERR__FAIL;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
     pthread_mutex_lock(&source->lock);
     for (size_t i = 0; i < source->partitions.count; i++) {
@@ -21,65 +30,79 @@ static void send_commit(weir_kafka_group *group, weir_kafka_source *source,
     }
     pthread_mutex_unlock(&source->lock);
 
-    rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
-    group->request = weir_kafka_request_begin(handle, COMMIT_DEADLINE_MS);
-    rd_kafka_queue_cb_event_enable(group->request.queue, on_answer, source->control);
-    rd_kafka_AlterConsumerGroupOffsets_t *commit =
-        rd_kafka_AlterConsumerGroupOffsets_new(cluster->table->properties.group_id, list);
-    rd_kafka_AlterConsumerGroupOffsets(handle, &commit, 1, group->request.options,
-                                       group->request.queue);
-    rd_kafka_AlterConsumerGroupOffsets_destroy(commit);
+    rd_kafka_t *handle = weir_kafka_client_handle(cluster->group_client);
+    rd_kafka_poll(handle, 0); /* Or its events would pile up. */
+    group->answers = rd_kafka_queue_new(handle);
+    rd_kafka_queue_cb_event_enable(group->answers, on_answer, source->control);
+    rd_kafka_resp_err_t code = rd_kafka_commit_queue(handle, list, group->answers, NULL, NULL);
     rd_kafka_topic_partition_list_destroy(list);
+    return code;
 }
 
-static rd_kafka_resp_err_t outcome(rd_kafka_event_t *answer) {
-    size_t count;
-    const rd_kafka_group_result_t **groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(
-        rd_kafka_event_AlterConsumerGroupOffsets_result(answer), &count);
-    const rd_kafka_topic_partition_list_t *partitions;
-    return weir_kafka_group_answers(groups, count, &partitions);
+/* RD_KAFKA_RESP_ERR__IN_PROGRESS if there is none yet. */
+static rd_kafka_resp_err_t take_answer(weir_kafka_group *group) {
+    rd_kafka_event_t *answer = rd_kafka_queue_poll(group->answers, 0);
+    if (!answer) return RD_KAFKA_RESP_ERR__IN_PROGRESS;
+    rd_kafka_resp_err_t code = rd_kafka_event_error(answer);
+    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(answer);
+    for (int i = 0; !code && list && i < list->cnt; i++) code = list->elems[i].err;
+    rd_kafka_event_destroy(answer);
+    return code;
+}
+
+static const char *explain(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID: return "other consumers are in it";
+    case RD_KAFKA_RESP_ERR__IN_PROGRESS:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__WAIT_COORD: return "its coordinator cannot be reached";
+    default: return rd_kafka_err2str(code);
+    }
 }
 
 static void conclude(weir_kafka_group *group, weir_kafka_cluster *cluster,
                      rd_kafka_resp_err_t code) {
     weir_monitor *monitor = cluster->run->monitor;
     const char *name = cluster->table->properties.group_id;
-    if (code)
+    if (!code && weir_kafka_group_is_failing(group))
+        weir_log(monitor, WEIR_LOG_INFO, "the offsets of group \"%s\" are up to date again", name);
+    if (!code) group->committed_version = group->sent_version;
+    group->failures = code ? group->failures + 1 : 0;
+    if (weir_kafka_group_is_failing(group))
         weir_log_rarely(monitor, name, WEIR_LOG_WARN,
                         "the offsets of group \"%s\" lag behind %s, which goes on without them: %s",
-                        name, cluster->who,
-                        code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ? "other consumers are in it"
-                        : code == RD_KAFKA_RESP_ERR__TIMED_OUT ? "its coordinator does not answer"
-                                                               : rd_kafka_err2str(code));
-    else if (group->failing)
-        weir_log(monitor, WEIR_LOG_INFO, "the offsets of group \"%s\" are up to date again", name);
-    group->failing = code != RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (!code) group->committed_version = group->sent_version;
+                        name, cluster->who, explain(code));
     weir_kafka_group_abandon(group);
-    /* The client may be stuck on a coordinator that is gone. A new one looks for it afresh. */
-    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) weir_kafka_cluster_disconnect(cluster);
+    if (code != RD_KAFKA_RESP_ERR__IN_PROGRESS) return;
+    /* The client is stuck. A new one looks for the coordinator afresh. */
+    weir_kafka_client_close(cluster->group_client);
+    cluster->group_client = NULL;
 }
 
 int64_t weir_kafka_group_tend(weir_kafka_group *group, weir_kafka_source *source,
                               weir_kafka_cluster *cluster, uint64_t version, bool hurry) {
     int64_t now_ns = weir_monotonic_ns(cluster->run->scheduler);
-    if (group->request.queue) {
-        int64_t deadline_ns = group->sent_ns + COMMIT_DEADLINE_MS * WEIR_NS_PER_MS;
-        rd_kafka_resp_err_t code = weir_kafka_request_await(&group->request, 0);
-        if (!group->request.answer && now_ns < deadline_ns) return deadline_ns;
-        conclude(group, cluster, code ? code : outcome(group->request.answer));
+    if (group->answers) {
+        rd_kafka_resp_err_t code = take_answer(group);
+        if (code == RD_KAFKA_RESP_ERR__IN_PROGRESS && now_ns < group->sent_ns + DEADLINE_NS)
+            return group->sent_ns + DEADLINE_NS;
+        conclude(group, cluster, code);
     }
     if (version == group->committed_version) return WEIR_DUE_NEVER;
-    int64_t due_ns = group->sent_ns + COMMIT_INTERVAL_NS;
-    if (now_ns < due_ns && (!hurry || group->failing)) return due_ns;
-    if (!cluster->client) return WEIR_DUE_NOW;
+    hurry &= !weir_kafka_group_is_failing(group);
+    int64_t due_ns = group->sent_ns + (hurry ? HURRIED_INTERVAL_NS : INTERVAL_NS);
+    if (now_ns < due_ns) return due_ns;
     group->sent_ns = now_ns;
     group->sent_version = version;
-    send_commit(group, source, cluster);
-    return now_ns + COMMIT_DEADLINE_MS * WEIR_NS_PER_MS;
+    rd_kafka_resp_err_t code = send_commit(group, source, cluster);
+    if (code) conclude(group, cluster, code);
+    return now_ns + INTERVAL_NS;
 }
 
 void weir_kafka_group_abandon(weir_kafka_group *group) {
-    if (group->request.queue) rd_kafka_queue_cb_event_enable(group->request.queue, NULL, NULL);
-    weir_kafka_request_end(&group->request);
+    if (!group->answers) return;
+    rd_kafka_queue_cb_event_enable(group->answers, NULL, NULL);
+    rd_kafka_queue_destroy(group->answers);
+    group->answers = NULL;
 }

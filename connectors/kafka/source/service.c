@@ -291,7 +291,8 @@ static int64_t tend_group(service *s) {
     uint64_t version = s->durable_version;
     bool hurry = s->settle_by_ns != 0;
     int64_t due_ns = weir_kafka_group_tend(&s->group, &s->shared, &s->cluster, version, hurry);
-    s->reported_version = s->group.failing ? version : s->group.committed_version;
+    s->reported_version =
+        weir_kafka_group_is_failing(&s->group) ? version : s->group.committed_version;
     if (hurry) weir_actor_wake(s->env->run->supervisor);
     return due_ns;
 }
