@@ -3,11 +3,13 @@
 
 #include <stdio.h>
 #include <syslog.h>
+#include <time.h>
 
 #include "connectors/kafka/compat.h"
 
 /* librdkafka logs a failure that keeps recurring only every 30 seconds. */
 #define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
+#define CLOSE_LIMIT_S 2
 
 struct weir_kafka_client {
     weir_run *run;
@@ -15,12 +17,15 @@ struct weir_kafka_client {
     const char *servers;
     char *who;
     void *owner;
+    bool calls_owner;
     atomic_bool has_succeeded;
     _Atomic int64_t failing_since_ns; /* 0 after a success. */
 
     pthread_mutex_t lock; /* Over the rest, which librdkafka's threads write. */
     char trouble[512];    /* Why a connection last failed. */
     int64_t trouble_ns;
+    bool closed;    /* The handle is destroyed. */
+    bool abandoned; /* Nobody waits for that any more, and `run` may be gone. */
 };
 
 static const weir_kafka_property common_defaults[] = {
@@ -35,25 +40,30 @@ static const weir_kafka_property common_defaults[] = {
     {0},
 };
 
-static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *line) {
-    weir_kafka_client *client = rd_kafka_opaque(handle);
+static void hear(weir_kafka_client *client, int level, const char *facility, const char *line) {
     bool connection = strcmp(facility, "FAIL") == 0;
     if (connection) {
         const char *detail = strstr(line, " (after ");
         int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
-        pthread_mutex_lock(&client->lock);
         snprintf(client->trouble, sizeof client->trouble, "%.*s", size, line);
         client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
-        pthread_mutex_unlock(&client->lock);
     }
     /* A lost connection matters only if it holds something up, and the owner then says so. */
-    if (connection || level > LOG_WARNING || strcmp(facility, "CONFWARN") == 0) {
+    if (connection || level > LOG_WARNING || strcmp(facility, "REQTMOUT") == 0 ||
+        strcmp(facility, "CONFWARN") == 0) {
         weir_log(client->run->monitor, WEIR_LOG_DEBUG, "%s: %s", client->who, line);
         return;
     }
     char topic[256];
     snprintf(topic, sizeof topic, "%s %s", facility, client->who);
     weir_log_rarely(client->run->monitor, topic, WEIR_LOG_WARN, "%s: %s", client->who, line);
+}
+
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *line) {
+    weir_kafka_client *client = rd_kafka_opaque(handle);
+    pthread_mutex_lock(&client->lock);
+    if (!client->abandoned) hear(client, level, facility, line);
+    pthread_mutex_unlock(&client->lock);
 }
 
 static weir_status set(rd_kafka_conf_t *conf, weir_kafka_property property, bool optional,
@@ -98,6 +108,7 @@ weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *
     client->servers = spec->properties->servers;
     client->who = weir_strdup(spec->who);
     client->owner = spec->owner;
+    client->calls_owner = spec->configure != NULL;
     pthread_mutex_init(&client->lock, NULL);
 
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -121,12 +132,46 @@ weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *
     return WEIR_OK;
 }
 
-void weir_kafka_client_close(weir_kafka_client *client) {
-    if (!client) return;
-    if (client->handle) rd_kafka_destroy(client->handle);
+static void release(weir_kafka_client *client) {
     pthread_mutex_destroy(&client->lock);
     free(client->who);
     free(client);
+}
+
+static void *destroy_handle(void *self) {
+    weir_kafka_client *client = self;
+    /* No client joins a group, so there is none to leave. */
+    rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    pthread_mutex_lock(&client->lock);
+    client->closed = true;
+    bool abandoned = client->abandoned;
+    pthread_mutex_unlock(&client->lock);
+    if (abandoned) release(client);
+    return NULL;
+}
+
+/* Destroying a handle has no deadline, and waits for requests to a broker that hangs. So it gets a
+ * thread, which is left to finish by itself if it is slow. False if it was. */
+static bool destroy_in_time(weir_kafka_client *client) {
+    pthread_t thread;
+    if (client->calls_owner || pthread_create(&thread, NULL, destroy_handle, client) != 0) {
+        destroy_handle(client);
+        return true;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSE_LIMIT_S;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0) return true;
+    pthread_detach(thread);
+    pthread_mutex_lock(&client->lock);
+    bool closed = client->closed;
+    client->abandoned = !closed;
+    pthread_mutex_unlock(&client->lock);
+    return closed;
+}
+
+void weir_kafka_client_close(weir_kafka_client *client) {
+    if (client && (!client->handle || destroy_in_time(client))) release(client);
 }
 
 rd_kafka_t *weir_kafka_client_handle(const weir_kafka_client *client) { return client->handle; }

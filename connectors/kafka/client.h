@@ -1,8 +1,9 @@
 /* client.h: a librdkafka handle whose words go to the job's monitor.
- *   (1) Nothing here waits for a broker, except closing.
- *   (2) The client remembers why its last connection failed, with no need to be polled. Its owner
- *       makes calls with short deadlines and reports each that fails, so an unreachable broker is
- *       named within seconds, and only while it holds something up. */
+ *   (1) Nothing here waits for a broker, except closing: for two seconds at most, unless the client
+ * has callbacks, which must not outlive their owner. (2) The client remembers why its last
+ * connection failed, with no need to be polled. Its owner makes calls with short deadlines and
+ * reports each that fails, so an unreachable broker is named within seconds, and only while it
+ * holds something up. */
 #ifndef WEIR_KAFKA_CLIENT_H
 #define WEIR_KAFKA_CLIENT_H
 

@@ -27,7 +27,7 @@ void weir_kafka_cluster_disconnect(weir_kafka_cluster *cluster) {
 }
 
 /* The admin calls for a group's offsets would need no client of their own. But a client that has
- * one waiting for a dead coordinator never finishes closing. */
+ * had one wait for a dead coordinator may never finish closing. */
 weir_status weir_kafka_cluster_connect_group(weir_kafka_cluster *cluster, weir_error *err) {
     if (cluster->group_client) return WEIR_OK;
     const weir_kafka_property fixed[] = {
@@ -35,7 +35,7 @@ weir_status weir_kafka_cluster_connect_group(weir_kafka_cluster *cluster, weir_e
         {"enable.auto.commit", "false"},
         /* An earlier job may still be committing its last offsets in a transaction. */
         {"isolation.level", "read_committed"},
-        /* It never joins the group. These only bound a commit, which closing waits for. */
+        /* It never joins the group. These only bound a commit. */
         {"session.timeout.ms", "1000"},
         {"socket.timeout.ms", "2000"},
         {0},

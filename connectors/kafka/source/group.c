@@ -3,7 +3,7 @@
 
 #define INTERVAL_NS (1000 * WEIR_NS_PER_MS)
 #define HURRIED_INTERVAL_NS (50 * WEIR_NS_PER_MS)
-#define DEADLINE_NS (10000 * WEIR_NS_PER_MS) /* librdkafka's own timeouts should come first. */
+#define DEADLINE_NS (4000 * WEIR_NS_PER_MS) /* librdkafka may go on trying for ever. */
 #define FAILURES_FORGIVEN 1
 
 bool weir_kafka_group_is_failing(const weir_kafka_group *group) {
@@ -69,6 +69,7 @@ static void conclude(weir_kafka_group *group, weir_kafka_cluster *cluster,
         weir_log(monitor, WEIR_LOG_INFO, "the offsets of group \"%s\" are up to date again", name);
     if (!code) group->committed_version = group->sent_version;
     group->failures = code ? group->failures + 1 : 0;
+    if (code == RD_KAFKA_RESP_ERR__IN_PROGRESS) group->failures += FAILURES_FORGIVEN;
     if (weir_kafka_group_is_failing(group))
         weir_log_rarely(monitor, name, WEIR_LOG_WARN,
                         "the offsets of group \"%s\" lag behind %s, which goes on without them: %s",

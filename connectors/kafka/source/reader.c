@@ -23,7 +23,7 @@ typedef struct {
     rd_kafka_queue_t *queue; /* NULL while it waits for the service. */
     bool drained;            /* The fetcher's last word was that nothing more is committed. */
     bool at_end, unreachable, stalled; /* By the latest measurement. */
-    int64_t high, high_ns;
+    int64_t high, measured_ns;
     int64_t saved_offset; /* In the last snapshot. */
     int64_t moved_ns;     /* When it last got on, or started. */
 } lane;
@@ -92,9 +92,10 @@ static void judge(reader *r, lane *l, int64_t earlier_high) {
                                  : awaiting     ? "it has new records that have yet to arrive"
                                                 : NULL);
     l->at_end = at_end;
-    if (at_end) weir_split_caught_up(l->split, l->high_ns);
-    set_stalled(
-        r, l, held && l->position.end != WEIR_KAFKA_NO_END && l->high_ns - l->moved_ns > STALL_NS);
+    if (at_end) weir_split_caught_up(l->split, l->measured_ns);
+    set_stalled(r, l,
+                held && l->position.end != WEIR_KAFKA_NO_END &&
+                    l->measured_ns - l->moved_ns > STALL_NS);
 }
 
 /* Call it with the lock held. */
@@ -107,11 +108,10 @@ static void refresh(reader *r, lane *l) {
         l->shared->offset = l->position.offset;
         l->shared->stirred = true;
     }
-    if (!l->queue || (shared->high_ns == l->high_ns && shared->unreachable == l->unreachable))
-        return;
+    if (!l->queue || shared->measured_ns == l->measured_ns) return;
     int64_t earlier_high = l->high;
     l->high = shared->high;
-    l->high_ns = shared->high_ns;
+    l->measured_ns = shared->measured_ns;
     l->unreachable = shared->unreachable;
     judge(r, l, earlier_high);
 }

@@ -194,7 +194,7 @@ static weir_status serve(service *s, weir_kafka_partition *p, weir_error *err) {
     p->stage = stage == WEIR_KAFKA_FINISHED ? WEIR_KAFKA_STOPPED : WEIR_KAFKA_FETCHING;
     p->position = position;
     unlock_with_news(&s->shared);
-    if (!p->high_ns) s->probe_due_ns = WEIR_DUE_NOW;
+    if (!p->measured_ns) s->probe_due_ns = WEIR_DUE_NOW;
     return WEIR_OK;
 }
 
@@ -256,11 +256,14 @@ static weir_status probe(service *s, weir_error *err) {
     weir_status status = weir_kafka_cluster_offsets(
         &s->cluster, &set.addresses, RD_KAFKA_OFFSET_END, &s->scratch, &set.high, err);
     pthread_mutex_lock(&source->lock);
-    for (size_t i = 0; i < source->partitions.count; i++)
-        source->partitions.items[i]->unreachable = source->partitions.items[i]->queue != NULL;
+    for (size_t i = 0; i < source->partitions.count; i++) {
+        weir_kafka_partition *p = source->partitions.items[i];
+        if (!p->queue) continue;
+        p->measured_ns = asked_ns;
+        p->unreachable = true;
+    }
     for (size_t i = 0; status == WEIR_OK && i < set.partitions.count; i++) {
         set.partitions.items[i]->high = set.high[i];
-        set.partitions.items[i]->high_ns = asked_ns;
         set.partitions.items[i]->unreachable = false;
     }
     publish_lag(source);

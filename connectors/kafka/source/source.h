@@ -41,8 +41,9 @@ typedef struct {
     weir_actor *task;             /* The reader's; constant once it is claimed. */
     weir_kafka_position position; /* As of the last change of stage. */
     int64_t lost_at;              /* The offset that the fetcher missed, or where the log forks. */
-    int64_t high, high_ns;        /* The high watermark was at least `high` at `high_ns`... */
-    bool unreachable;             /* ...and the latest attempt to measure it failed. */
+    int64_t measured_ns;          /* When the service last asked for the high watermark. */
+    bool unreachable;             /* It had no answer, so `high` is from an earlier time. */
+    int64_t high;
     int64_t saved_offset;         /* In the reader's last snapshot, */
     uint64_t saved_checkpoint_id; /* which was for this checkpoint. */
     int64_t durable_offset;       /* In a completed checkpoint, or -1. */
