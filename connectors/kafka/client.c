@@ -40,17 +40,23 @@ static const weir_kafka_property common_defaults[] = {
     {0},
 };
 
+/* What librdkafka retries by itself matters only if it holds something up, and the owner then says
+ * so. Its remarks on properties are about those that Weir chose. */
+static bool is_routine(const char *facility) {
+    static const char *const routine[] = {"FAIL", "REQTMOUT", "GETPID", "CONFWARN"};
+    for (size_t i = 0; i < WEIR_COUNT(routine); i++)
+        if (strcmp(facility, routine[i]) == 0) return true;
+    return false;
+}
+
 static void hear(weir_kafka_client *client, int level, const char *facility, const char *line) {
-    bool connection = strcmp(facility, "FAIL") == 0;
-    if (connection) {
+    if (strcmp(facility, "FAIL") == 0) {
         const char *detail = strstr(line, " (after ");
         int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
         snprintf(client->trouble, sizeof client->trouble, "%.*s", size, line);
         client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
     }
-    /* A lost connection matters only if it holds something up, and the owner then says so. */
-    if (connection || level > LOG_WARNING || strcmp(facility, "REQTMOUT") == 0 ||
-        strcmp(facility, "CONFWARN") == 0) {
+    if (level > LOG_WARNING || is_routine(facility)) {
         weir_log(client->run->monitor, WEIR_LOG_DEBUG, "%s: %s", client->who, line);
         return;
     }
