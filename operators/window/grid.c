@@ -63,7 +63,7 @@ int64_t weir_window_due_ms(const weir_window *window, int64_t end_ms) {
     int64_t closed_ms = weir_zone_to_later_instant(zone, end_ms - 1);
     if (weir_zone_to_local(zone, closed_ms) == end_ms - 1) return closed_ms;
     /* The clocks skip the window's end, so it closes as they jump. */
-    for (int64_t open_ms = closed_ms - ZONE_REACH_MS; closed_ms - open_ms > 1;) {
+    for (int64_t open_ms = closed_ms - 2 * ZONE_REACH_MS; closed_ms - open_ms > 1;) {
         int64_t middle_ms = open_ms + (closed_ms - open_ms) / 2;
         *(weir_window_frontier_ms(window, middle_ms) < end_ms ? &open_ms : &closed_ms) = middle_ms;
     }

@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
-#include "runtime/base/files.h"
 #include "runtime/types/codec.h"
 #include "runtime/types/number.h"
 
@@ -242,9 +242,8 @@ static weir_status always_owner(void *owner, weir_error *err) {
 }
 
 static void open_run(harness *h) {
-    weir_error err;
     h->run_folder = weir_format("%s/%" PRIu64, h->folder, h->restores);
-    assert_ok(weir_folder_create(h->run_folder, &err));
+    assert_int_equal(mkdir(h->run_folder, 0700), 0);
     weir_run_init(&h->run, &h->graph->settings, h->scheduler, h->monitor);
     h->run.job_id = h->run.lineage = "test";
     h->run.number = h->restores + 1;

@@ -1,0 +1,197 @@
+/* The aggregate functions, and GROUP BY without a window. */
+#include "runtime/base/hash.h"
+#include "tests/support/calls.h"
+#include "tests/support/harness.h"
+
+static weir_graph *graph_of(const char *fields, const char *keys, const char *calls, bool retracts,
+                            weir_group_plan plan) {
+    weir_graph *graph = weir_graph_new();
+    weir_node *input = harness_input(graph, fields), *node = NULL;
+    plan.grouping = calls_grouping(&graph->arena, input->row_type, keys, calls);
+    plan.grouping.retracts = retracts;
+    weir_error err;
+    assert_ok(weir_group_add(graph, input, &plan, &node, &err));
+    return graph;
+}
+
+#define NINES "99999999999999999999999999999999999999"
+
+/* A result that starts with "!" is an error's words. */
+static const struct {
+    const char *fields, *calls, *rows, *result;
+} examples[] = {
+    {"x INT",
+     "COUNT(); COUNT(x); SUM(x); $SUM0(x); AVG(x); MIN(x); LAST_VALUE(x); ARRAY_AGG(x) IGNORE",
+     "NULL", "1, 0, NULL, 0, NULL, NULL, NULL, NULL"},
+    {"x TINYINT", "SUM(x); AVG(x)", "100; 101", "-55, 100"},
+    {"x BIGINT", "AVG(x); SUM(DISTINCT x)", "-3; -3; -2", "-2, -5"},
+    {"x FLOAT", "SUM(x); AVG(x)", "16777216; 1; 1", "1.6777216E7, 5592406.0"},
+    {"x DOUBLE", "MIN(x); MAX(x)", "-1.5; NaN; -2.5; 0", "-2.5, NaN"},
+    {"x DECIMAL(10,2)", "SUM(x); AVG(x); MIN(x)", "100; 101; 7", "208.00, 69.333333, 7.00"},
+    {"x DECIMAL(38,0)", "SUM(x)", NINES "; 1", "NULL"},
+    {"x DECIMAL(38,0)", "SUM(x)", NINES ";" NINES ";" NINES "; -" NINES "; -" NINES, NINES},
+    {"x INT", "STDDEV_POP(x); VAR_SAMP(x)", "100; 101; 7; 7", "46, 2914"},
+    {"x DECIMAL(10,2)", "VAR_POP(x); STDDEV_SAMP(x)", "100; 101; 7", "1942.888889, 53.984566"},
+    {"x DOUBLE", "VAR_POP(x); VARIANCE(x)", "5", "0.0, NULL"},
+    {"s STRING", "MIN(s); MAX(s); FIRST_VALUE(s); LAST_VALUE(s)", "NULL; b; ab; c; a; NULL",
+     "a, c, b, a"},
+    {"s STRING, by STRING", "LISTAGG(s); LISTAGG(DISTINCT s, by)", "b, |; NULL, |; a, |; b, |",
+     "b,a,b, b|a"},
+    {"x INT", "COLLECT(x); ARRAY_AGG(x)", "2; NULL; 1; 2", "[(1 1) (2 2)], [2 NULL 1 2]"},
+    {"x INT, ok BOOLEAN", "COUNT() FILTER ok; COUNT(DISTINCT x) FILTER ok; COUNT(DISTINCT x)",
+     "1, false; 1, true; 1, true; 2, NULL", "2, 1, 2"},
+    {"x INT, p DOUBLE, n INT", "PERCENTILE(x, p); PERCENTILE(x, p, n)",
+     "30, 0.25, 1; 10, 0.25, 1; 20, 0.25, 3; 99, 0.25, 0", "17.5, 20.0"},
+    {"x INT, p DOUBLE", "PERCENTILE(x, p)", "1, 1.5", "!from 0 to 1"},
+    {"k STRING, j STRING", "JSON_OBJECTAGG(k, j); JSON_ARRAYAGG(j) IGNORE", "b\", 1; a, NULL",
+     "{\"a\":null,\"b\\\"\":1}, [1]"},
+    {"k STRING, j STRING", "JSON_OBJECTAGG(k, j)", "a, 1; a, 2", "!comes twice"},
+    {"x INT", "SINGLE_VALUE(x)", "1; -U 1; +U 2", "2"},
+    {"x INT", "SINGLE_VALUE(x)", "1; 1", "!more than one row"},
+    {"x INT", "ARRAY_AGG(x); FIRST_VALUE(x); LAST_VALUE(x)", "1; 2; 1; 3; -D 1; -D 3",
+     "[2 1], 2, 1"},
+};
+
+static void functions_give_their_results(void **state) {
+    (void)state;
+    for (size_t i = 0; i < 2 * WEIR_COUNT(examples); i++) {
+        const char *rows = examples[i / 2].rows, *result = examples[i / 2].result;
+        bool retracts = i % 2 || strstr(rows, "-D ") || strstr(rows, "-U ");
+        weir_graph *graph = graph_of(examples[i / 2].fields, "", examples[i / 2].calls, retracts,
+                                     (weir_group_plan){.final_only = true});
+        harness *h = harness_new(graph, HARNESS_RESTORING);
+        harness_error(h);
+        for (weir_text rest = weir_text_of(rows); rest.size > 0;) {
+            weir_text row = rowtext_cut(&rest, ';');
+            harness_step(h, "> %.*s", WEIR_TEXT_ARGS(row));
+        }
+        harness_step(h, "end");
+        if (result[0] == '!') {
+            assert_non_null(strstr(harness_error(h)->message, result + 1));
+        } else {
+            char *expected = weir_format("%s\n", result);
+            assert_string_equal(harness_take(h, false), expected);
+            free(expected);
+        }
+        harness_free(h);
+        weir_graph_free(graph);
+    }
+}
+
+static void wrong_arguments_are_explained(void **state) {
+    (void)state;
+    weir_arena arena = {0};
+    const weir_type *string = weir_type_of(WEIR_VARCHAR), *type = NULL;
+    weir_error err;
+    assert_fails(weir_aggregate_type(&arena, weir_aggregate_find("sum"), &string, 1, &type, &err),
+                 WEIR_ERR_USAGE, "SUM cannot be applied to (STRING)");
+    assert_string_equal(err.hint, "SUM takes a number.");
+    weir_arena_free(&arena);
+}
+
+static void a_batch_changes_each_group_once(void **state) {
+    (void)state;
+    harness_check(graph_of("k STRING, v INT", "k", "MAX(v)", true, (weir_group_plan){0}),
+                  "ordered\n"
+                  "> a, 1; a, 3; a, 3\n"
+                  "< a, 3\n"
+                  "> a, 2; -D a, 3; b, 1; -D b, 1\n"
+                  "> -D a, 3\n"
+                  "< -U a, 3; +U a, 2\n"
+                  "> -D a, 1; -D a, 2\n"
+                  "< -D a, 2\n"
+                  "held 0\n");
+}
+
+static void an_expired_group_starts_again(void **state) {
+    (void)state;
+    harness_check(graph_of("k STRING, v INT", "k", "COUNT(DISTINCT v); MIN(v)", true,
+                           (weir_group_plan){.ttl_ms = 1000}),
+                  "> a, 1\n"
+                  "< a, 1, 1\n"
+                  "clock 5000\n"
+                  "> -D a, 1\n"
+                  "late 1\n"
+                  "> a, 2\n"
+                  "< a, 1, 2\n");
+}
+
+static void a_final_answer_without_keys_needs_no_rows(void **state) {
+    (void)state;
+    harness_check(
+        graph_of("v INT", "", "COUNT(); SUM(v)", false, (weir_group_plan){.final_only = true}),
+        "end\n"
+        "< 0, NULL\n");
+}
+
+static void each_grouping_set_gets_a_copy(void **state) {
+    (void)state;
+    weir_graph *graph = weir_graph_new();
+    weir_expand_add(graph, harness_input(graph, "a INT, b INT"), (uint32_t[]){1, 0}, 2,
+                    (uint64_t[]){3, 1, 0}, 3);
+    harness_check(graph, "> -D 1, 2\n"
+                         "< -D 1, 2, 2, 1, 0; -D 1, 2, 2, NULL, 1; -D 1, 2, NULL, NULL, 2\n");
+}
+
+#define KEYS 4
+#define VALUES 6
+
+static void print_group(weir_bytes *out, int key, const int copies[VALUES]) {
+    int count = 0, sum = 0, distinct = 0, even = 0, least = VALUES, greatest = 0;
+    for (int value = 0; value < VALUES; value++) {
+        if (copies[value] == 0) continue;
+        count += copies[value];
+        sum += copies[value] * value;
+        distinct++;
+        even += value % 2 == 0;
+        least = WEIR_MIN(least, value);
+        greatest = value;
+    }
+    if (count > 0)
+        weir_bytes_printf(out, "%d, %d, %d, %d, %d, %d, %d\n", key, count, sum, distinct, even,
+                          least, greatest);
+}
+
+static void a_changelog_leaves_the_table_that_its_rows_do(void **state) {
+    (void)state;
+    for (uint64_t run = 0, seed = 7; run < 12; run++) {
+        weir_graph *graph = graph_of(
+            "k INT, v INT, even BOOLEAN", "k",
+            "COUNT(); SUM(v); COUNT(DISTINCT v); COUNT(DISTINCT v) FILTER even; MIN(v); MAX(v)",
+            true, (weir_group_plan){.final_only = run % 4 == 3});
+        harness *h = harness_new(graph, run % HARNESS_MODES);
+        int copies[KEYS][VALUES] = {0};
+        weir_bytes text = {0};
+        for (int step = 0; step < 15; step++, text.size = 0) {
+            for (uint64_t left = 1 + weir_random_below(&seed, 20); left > 0; left--) {
+                int key = (int)weir_random_below(&seed, KEYS);
+                int value = (int)weir_random_below(&seed, (uint64_t)WEIR_MIN(2 * key + 1, VALUES));
+                bool retracts = copies[key][value] > 0 && weir_random_below(&seed, 3) > 0;
+                copies[key][value] += retracts ? -1 : 1;
+                weir_bytes_printf(&text, "%s%d, %d, %s;", retracts ? "-D " : "", key, value,
+                                  value % 2 ? "false" : "true");
+            }
+            harness_step(h, "> %s", text.data);
+        }
+        harness_step(h, "end");
+        for (int key = 0; key < KEYS; key++) print_group(&text, key, copies[key]);
+        harness_sort_lines(&text);
+        assert_string_equal(harness_take_table(h), text.data);
+        weir_bytes_free(&text);
+        harness_free(h);
+        weir_graph_free(graph);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(functions_give_their_results),
+        cmocka_unit_test(wrong_arguments_are_explained),
+        cmocka_unit_test(a_batch_changes_each_group_once),
+        cmocka_unit_test(an_expired_group_starts_again),
+        cmocka_unit_test(a_final_answer_without_keys_needs_no_rows),
+        cmocka_unit_test(each_grouping_set_gets_a_copy),
+        cmocka_unit_test(a_changelog_leaves_the_table_that_its_rows_do),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
