@@ -9,6 +9,7 @@ weir_status cli_check(cli_arguments *arguments, weir_error *err);
 weir_status cli_explain(cli_arguments *arguments, weir_error *err);
 
 weir_status cli_stop(cli_arguments *arguments, weir_error *err);
+weir_status cli_abort(cli_arguments *arguments, weir_error *err);
 weir_status cli_savepoint_create(cli_arguments *arguments, weir_error *err);
 weir_status cli_savepoint_list(cli_arguments *arguments, weir_error *err);
 weir_status cli_savepoint_show(cli_arguments *arguments, weir_error *err);

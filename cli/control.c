@@ -112,6 +112,21 @@ weir_status cli_stop(cli_arguments *arguments, weir_error *err) {
     return serve(arguments, err);
 }
 
+weir_status cli_abort(cli_arguments *arguments, weir_error *err) {
+    cli_target target;
+    weir_status status = cli_target_open(arguments, &target, err);
+    if (status == WEIR_OK && target.graph->nodes.count == 0)
+        status = weir_error_set(err, WEIR_ERR_USAGE,
+                                "`weir abort` needs the script, to reach its brokers");
+    if (status == WEIR_OK) {
+        target.graph->settings.address = NULL;
+        status = cli_host_job(target.graph, &(weir_request){.abandon = true}, false, err);
+    }
+    if (status == WEIR_OK) puts("the job has no open transaction");
+    cli_target_close(&target);
+    return status;
+}
+
 weir_status cli_savepoint_create(cli_arguments *arguments, weir_error *err) {
     arguments->request.savepoint = arguments->operands.items[1];
     return serve(arguments, err);

@@ -24,6 +24,10 @@ static const cli_command commands[] = {
      "a\n"
      "job that crashed, it does that itself, without reading a row.",
      "weir stop --savepoint before-upgrade totals.sql", cli_stop},
+    {"abort", "JOB.sql", CLI_SCRIPT, "abort a dead job's open transactions",
+     "Aborts the Kafka transactions that a crashed job left open, which hold up readers of its\n"
+     "topics until they time out. Nothing is lost: the job writes those rows again if it resumes.",
+     "weir abort totals.sql", cli_abort},
     {"savepoint create", "JOB NAME", CLI_SCRIPT | CLI_MESSAGE,
      "keep a running or stopped job's state",
      "Copies the job's state and offsets, once its output is committed, to a folder that stands "

@@ -30,6 +30,10 @@ add_subdirectory(bench)
 add_executable(store_tool e2e/store_tool.c)
 target_link_libraries(store_tool PRIVATE weir_engine)
 
+# Preloaded by those that need a disk to fail.
+add_library(faulty_disk MODULE e2e/faulty_disk.c)
+target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
+
 if(NOT TARGET weir)
   return()
 endif()

@@ -178,6 +178,14 @@ static weir_status stay_finished(weir_job *job, const weir_manifest *latest, wei
     return WEIR_OK;
 }
 
+/* The takeover has made sure that no process will go on with what is ended here. */
+static weir_status abandon(weir_job *job, weir_error *err) {
+    weir_worker *worker = weir_job_new_worker(job, 1);
+    weir_status status = weir_worker_abandon(worker, &job->takeover, err);
+    weir_worker_free(worker);
+    return status;
+}
+
 static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     weir_manifest *start = &job->takeover;
     weir_crew_disband(&job->crew);
@@ -192,6 +200,7 @@ static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     if (status == WEIR_ERR_EXISTS) return WEIR_AGAIN;
     if (status != WEIR_OK) return weir_error_context(err, "starting a run");
     job->has_run = true;
+    if (job->serving && job->letter.request.abandon) return abandon(job, err);
     job->parent = weir_arena_string(&job->arena, weir_text_of(start->parent));
     say_how_it_starts(job, start);
 

@@ -212,24 +212,43 @@ static weir_status open_node(deployment *d, const weir_node *node, weir_error *e
     return WEIR_OK;
 }
 
-weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoint,
-                             weir_mailbox *const *peers, weir_error *err) {
+static deployment begin(weir_worker *worker, const weir_manifest *checkpoint) {
     const weir_graph *graph = worker->layout.graph;
     weir_arena *arena = &worker->arena;
     deployment d = {.worker = worker,
                     .graph = graph,
                     .checkpoint = checkpoint,
-                    .peers = peers,
                     .stages = WEIR_NEW(arena, weir_stage **, graph->nodes.count),
                     .tasks = WEIR_NEW(arena, weir_task **, graph->nodes.count),
                     .own_parts = WEIR_NEW(arena, part_list, graph->nodes.count),
                     .runtime_parts = WEIR_NEW(arena, part_list, graph->nodes.count)};
+    for (size_t id = 0; id < graph->nodes.count; id++) sort_parts(&d, graph->nodes.items[id]);
+    return d;
+}
+
+weir_status weir_worker_abandon(weir_worker *worker, const weir_manifest *checkpoint,
+                                weir_error *err) {
+    deployment d = begin(worker, checkpoint);
+    for (size_t id = 0; id < d.graph->nodes.count; id++) {
+        const weir_node *node = d.graph->nodes.items[id];
+        if (!node->service_class || !node->service_class->abandon) continue;
+        weir_env env = env_for(&d, node, 0, 1);
+        WEIR_TRY(node->service_class->abandon(&env, err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoint,
+                             weir_mailbox *const *peers, weir_error *err) {
+    const weir_graph *graph = worker->layout.graph;
+    weir_arena *arena = &worker->arena;
+    deployment d = begin(worker, checkpoint);
+    d.peers = peers;
     name_channels(worker);
     for (size_t id = 0; id < graph->nodes.count; id++) {
         uint32_t parallelism = worker->layout.parallelism[id];
         d.stages[id] = WEIR_NEW(arena, weir_stage *, parallelism);
         d.tasks[id] = WEIR_NEW(arena, weir_task *, parallelism);
-        sort_parts(&d, graph->nodes.items[id]);
         for (uint32_t subtask = 0; subtask < parallelism; subtask++)
             if (is_here(&d, subtask)) add_stage(&d, graph->nodes.items[id], subtask);
     }

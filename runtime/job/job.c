@@ -36,14 +36,8 @@ static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *e
     return WEIR_OK;
 }
 
-weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
+weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
     const weir_manifest *takeover = &job->takeover;
-    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run,
-                                 job->crew.worker, err));
-    job->ledger.shelf.kept_dir = job->workspace.kept_dir;
-    weir_shelf_reuse(&job->ledger.shelf, &takeover->snapshot);
-    weir_shelf_prune(&job->ledger.shelf, &takeover->snapshot);
-
     /* A person's decisions were about the checkpoint that they saw, not about later ones. */
     job->run_settings = *job->settings;
     if (job->has_pinned)
@@ -59,6 +53,19 @@ weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err
     run->check_owner = check_owner;
     run->owner = job;
     run->supervisor = job->supervisor;
+    return worker;
+}
+
+weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
+    const weir_manifest *takeover = &job->takeover;
+    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run,
+                                 job->crew.worker, err));
+    job->ledger.shelf.kept_dir = job->workspace.kept_dir;
+    weir_shelf_reuse(&job->ledger.shelf, &takeover->snapshot);
+    weir_shelf_prune(&job->ledger.shelf, &takeover->snapshot);
+
+    weir_worker *worker = weir_job_new_worker(job, parallelism);
+    weir_run *run = &worker->run;
     run->worker = job->crew.worker;
     run->worker_count = (uint32_t)job->crew.peers.count;
     weir_status status = open_worker(job, worker, err);
@@ -132,7 +139,7 @@ static void take_request(weir_job *job) {
     if (job->stage == WEIR_JOB_LEADING && job->coordinator.phase > WEIR_QUIESCING) return;
     while (!job->serving && next_letter(job)) {
         weir_request *request = &job->letter.request;
-        request->stop |= request->drain;
+        request->stop |= request->drain || request->abandon;
         job->serving_since_ns = weir_job_now_ns(job);
         weir_error err = {0};
         if (request->savepoint ? weir_savepoint_check_name(&job->host.stores, job->savepoints_uri,

@@ -29,6 +29,7 @@ weir_job *weir_job_start(const weir_graph *graph, const weir_host *host);
 typedef struct {
     bool stop;             /* Take a last checkpoint, commit it, and end. Other workers go on. */
     bool drain;            /* First fire every window, as at the end of input. The job finishes. */
+    bool abandon;          /* Only at the start: end what a dead run left open, and run nothing. */
     const char *savepoint; /* The name of one to create, or NULL. */
     const char *message;
 } weir_request;

@@ -91,6 +91,8 @@ weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted,
 weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);
 
 void weir_job_enter(weir_job *job, weir_job_stage stage);
+/* A worker that knows which run it is of, and has no tasks yet. */
+weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism);
 /* Builds the run's worker from job->takeover and job->crew. */
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err);
 /* Ends the run at once, and goes back to claiming. */

@@ -40,6 +40,10 @@ weir_worker *weir_worker_new(const weir_graph *graph, const weir_settings *setti
 weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoint,
                              weir_mailbox *const *peers, weir_error *err);
 
+/* In place of that: has each service end what the checkpoint's run left open. Blocks. */
+weir_status weir_worker_abandon(weir_worker *worker, const weir_manifest *checkpoint,
+                                weir_error *err);
+
 void weir_worker_order(weir_worker *worker, const weir_orders *orders);
 /* Fails if any part of the run has. */
 weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_error *err);

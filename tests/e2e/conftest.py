@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from harness import Kafka, Proxy, Weir
+from harness.s3 import Minio, minio_program
 from weirdev.kafka import temporary_cluster
 
 
@@ -57,6 +58,14 @@ def proxied_kafka(proxied_broker):
     """A broker behind `proxy`, one per test file. The test's own reads and writes go around it."""
     with closing(Kafka(proxied_broker[1])) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    if not (found := minio_program()):
+        pytest.skip("MinIO is installed with micromamba, mamba or conda")
+    with closing(Minio(found, tmp_path_factory.mktemp("minio"))) as server:
+        yield server
 
 
 @pytest.fixture

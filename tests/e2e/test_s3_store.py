@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from harness import assert_same_rows
-from harness.s3 import KEY_ID, SECRET, Minio, S3Fault, S3Proxy, minio_program, s3_environment
+from harness.s3 import KEY_ID, SECRET, S3Fault, S3Proxy, s3_environment
 from harness.weir import program
 
 OK, USAGE, IO, REFUSED, NOT_FOUND, EXISTS = 0, 2, 4, 6, 8, 9  # Of weir_status.
@@ -55,14 +55,6 @@ class Store:
 
     def list(self):
         return self.call("list").decode().splitlines()
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    if not (found := minio_program()):
-        pytest.skip("MinIO is installed with micromamba, mamba or conda")
-    with closing(Minio(found, tmp_path_factory.mktemp("minio"))) as server:
-        yield server
 
 
 @pytest.fixture
