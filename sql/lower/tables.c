@@ -36,6 +36,13 @@ static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *o
     }
     weir_node *source = NULL;
     WEIR_TRY(ask_for_node(l, table, use, &source));
+    if (rel->looked_up && source->state_name) {
+        /* It must never take over the position of a statement that streams the same table. */
+        const char *name = weir_arena_format(l->arena, "lookups in \"%s\" for \"%s\"",
+                                             table->table.name, rel->purpose);
+        source->state_name = NULL;
+        weir_graph_name_state(l->graph, source, name, source->state_shape);
+    }
     *out = sql_stream_of(l, source, rel->columns.count);
     for (size_t i = 0; i < rel->values.count; i++)
         if (needed[i]) out->values[i] = weir_expr_remap(l->arena, rel->values.items[i], new_index);
@@ -46,7 +53,7 @@ weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     WEIR_TRY(add_source(l, rel, out));
     if (!rel->watermark) return WEIR_OK;
     sql_feed feed = sql_feed_of(l, rel, l->rels[rel->id].needed);
-    weir_watermark_config *config = &rel->table->time;
+    weir_watermark_config *config = weir_arena_copy(l->arena, &rel->table->time, sizeof *config);
     weir_field *fields = WEIR_NEW(l->arena, weir_field, feed.values.count);
     for (size_t i = 0; i < rel->columns.count; i++) {
         const sql_column *column = &rel->columns.items[i];

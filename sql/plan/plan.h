@@ -132,6 +132,7 @@ struct sql_rel {
     sql_indexes key;
 
     sql_table *table;
+    bool looked_up; /* A scan that serves only the right side of a lookup join. */
     sql_exprs values;
     const weir_expr *watermark; /* Of a scan, over its own columns. */
     /* Of a filter. Of a join, over both inputs: the whole of it, and what its method leaves. */
@@ -224,6 +225,8 @@ sql_rel *sql_project(sql_planner *p, sql_rel *input, sql_exprs values, const cha
 sql_rel *sql_one_row(sql_planner *p, const char *at);
 /* The inputs have columns of the same types. */
 sql_rel *sql_union(sql_planner *p, const char *at, sql_rels inputs);
+/* The same rows from scans of their own, which can be read ahead of all others. */
+sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel);
 /* Gives an upsert stream the missing first half of each update. */
 sql_rel *sql_normalize(sql_planner *p, sql_rel *input);
 /* `items` is an ARRAY, MAP or MULTISET; or a BIGINT, which repeats the row and adds no column. */

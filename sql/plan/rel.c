@@ -157,6 +157,30 @@ sql_rel *sql_union(sql_planner *p, const char *at, sql_rels inputs) {
     return rel;
 }
 
+static sql_rel *copy_for_lookup(sql_planner *p, const sql_rel *rel, sql_rel **copies) {
+    if (copies[rel->id]) return copies[rel->id];
+    sql_input *inputs = WEIR_NEW(p->arena, sql_input, rel->inputs.count);
+    for (size_t i = 0; i < rel->inputs.count; i++) {
+        inputs[i] = rel->inputs.items[i];
+        inputs[i].rel = copy_for_lookup(p, inputs[i].rel, copies);
+    }
+    sql_rel *copy = copies[rel->id] = sql_rel_new(p, rel->kind, rel->at, NULL);
+    uint32_t id = copy->id;
+    *copy = *rel;
+    copy->id = id;
+    copy->purpose = p->purpose;
+    copy->inputs.items = inputs;
+    copy->looked_up = true;
+    return copy;
+}
+
+sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel) {
+    sql_rel **copies = weir_calloc(rel->id + 1, sizeof *copies);
+    sql_rel *copy = copy_for_lookup(p, rel, copies);
+    free(copies);
+    return copy;
+}
+
 sql_rel *sql_normalize(sql_planner *p, sql_rel *input) {
     sql_rel *rel = sql_rel_new(p, SQL_REL_NORMALIZE, input->at, input);
     for (size_t i = 0; i < input->key.count; i++)
