@@ -1,0 +1,20 @@
+-- Rows above the mean of their own group.
+CREATE TABLE trips (
+  trip INT,
+  rider STRING,
+  dock INT,
+  fare INT,
+  ts TIMESTAMP(3),
+  WATERMARK FOR ts AS ts - INTERVAL '1' MINUTE
+) WITH ('connector' = 'filesystem', 'path' = '${CASE}/trips.jsonl', 'format' = 'json');
+
+CREATE TABLE results (trip INT)
+WITH (
+  'connector' = 'filesystem',
+  'path' = '${OUT}',
+  'format' = 'debezium-json'
+);
+
+INSERT INTO results
+SELECT trip FROM trips a
+WHERE fare > (SELECT AVG(fare) FROM trips b WHERE b.rider = a.rider);
