@@ -6,6 +6,7 @@
 #include "connectors/file/committer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -188,10 +189,24 @@ static weir_status fail(weir_file_committer *self, weir_error *err) {
     return err->status;
 }
 
+/* Starts all the writes before any is waited for, so that many files share the disk's round trips.
+ * It is only a hint: the sync that follows reports what goes wrong. */
+static void start_writing(const chore_list *chores) {
+    for (size_t i = 0; i < chores->count && chores->count > 1; i++) {
+        char *hidden = weir_hidden_path(chores->items[i].path);
+        int fd = open(hidden, O_RDONLY | O_CLOEXEC);
+        free(hidden);
+        if (fd < 0) continue;
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        close(fd);
+    }
+}
+
 static weir_status committer_prepare(void *context, weir_snapshot *into, weir_error *err) {
     weir_file_committer *self = context;
     if (self->failed) return weir_run_failure(self->env->run, err);
     chore_list chores = take_chores(self, 0);
+    start_writing(&chores);
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < chores.count && status == WEIR_OK; i++) {
         char *hidden = weir_hidden_path(chores.items[i].path);

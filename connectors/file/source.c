@@ -19,6 +19,8 @@
 #define STATE_VERSION 1
 /* Finished paths are part of every checkpoint until there are this many bytes of them. */
 #define FINISHED_PIECE_BYTES (16 << 10)
+/* However large the folder and short the interval, listing takes one part in this of the time. */
+#define LISTING_PERIODS 5
 
 typedef enum { FROM_FORMAT, FROM_PARTITION, FROM_FILE } column_origin;
 
@@ -45,7 +47,7 @@ typedef struct {
     const source_config *config;
     pcre2_code *pattern;
     weir_decoder *decoder;
-    int64_t listed_ms;
+    int64_t list_at_ms;
 
     weir_arena arena;
     weir_index paths;
@@ -149,6 +151,8 @@ static const char *place_name(const input_file *file, weir_arena *arena) {
 }
 
 static weir_status list_files(file_source *self, weir_error *err) {
+    weir_scheduler *scheduler = self->env->run->scheduler;
+    int64_t start_ns = weir_monotonic_ns(scheduler);
     weir_arena arena = {0};
     weir_found_files listing = {0};
     weir_status status = weir_walk(self->config->table->path, &arena, &listing, err);
@@ -163,7 +167,9 @@ static weir_status list_files(file_source *self, weir_error *err) {
         file->split = weir_splits_add(self->env->splits, place_name(file, &arena));
         WEIR_VEC_PUSH(self->unread, file);
     }
-    self->listed_ms = self->env->now_ms;
+    int64_t took_ms = (weir_monotonic_ns(scheduler) - start_ns) / WEIR_NS_PER_MS;
+    self->list_at_ms = self->env->now_ms + WEIR_MAX(self->config->table->monitor_interval_ms,
+                                                    took_ms * LISTING_PERIODS);
     weir_arena_free(&arena);
     return status;
 }
@@ -260,10 +266,9 @@ static weir_status emit_records(file_source *self, const input_file *file, weir_
 static weir_status source_poll(void *context, weir_error *err) {
     file_source *self = context;
     weir_env *env = self->env;
-    int64_t interval_ms = self->config->table->monitor_interval_ms;
-    if (interval_ms != WEIR_OPTION_UNSET) {
-        if (env->now_ms - self->listed_ms >= interval_ms) WEIR_TRY(list_files(self, err));
-        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->listed_ms + interval_ms);
+    if (self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET) {
+        if (env->now_ms >= self->list_at_ms) WEIR_TRY(list_files(self, err));
+        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->list_at_ms);
     }
     if (!self->lines.in_hand &&
         (!choose_file(self) || weir_split_too_far_ahead(self->unread.items[self->current]->split)))

@@ -95,6 +95,9 @@ weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, wei
                    weir_type_name(decoder->arena, type));
     if (weir_type_is_timestamp(type))
         hint_at_timestamps(decoder, type, err);
+    else if (type->id == WEIR_DATE)
+        weir_error_hint(err, "A date is written as 2025-01-31. Read another spelling as a STRING, "
+                             "and convert it in a computed column with TO_DATE(text, pattern).");
     else
         weir_error_hint(err,
                         "Change the column's type, or set '%s.ignore-parse-errors' = 'true' to "
