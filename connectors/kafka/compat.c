@@ -37,6 +37,12 @@ void weir_kafka_warn_if_old(weir_run *run) {
     weir_run_shared(run, &warning);
 }
 
+int64_t weir_kafka_lost_offset(const rd_kafka_message_t *error) {
+    static const char lead_in[] = "broker end offset is "; /* Only the words have the fork. */
+    const char *found = strstr(rd_kafka_message_errstr(error), lead_in);
+    return found ? strtoll(found + strlen(lead_in), NULL, 10) : error->offset;
+}
+
 #if HAS_LEADER_EPOCHS
 
 int32_t weir_kafka_message_epoch(const rd_kafka_message_t *message) {

@@ -18,6 +18,11 @@ int32_t weir_kafka_position_epoch(const rd_kafka_topic_partition_t *position);
 /* Whether the position now has one. */
 bool weir_kafka_position_set_epoch(rd_kafka_topic_partition_t *position, int32_t epoch);
 
+/* From an error that says a position is not in the log: where the log forks from what was read,
+ * which is -1 if they share nothing; or, if it was not cut, the offset that could not be fetched.
+ */
+int64_t weir_kafka_lost_offset(const rd_kafka_message_t *error);
+
 /* A topic's or a cluster's id, as text. Empty if the library or the broker has none. */
 typedef struct {
     char text[64];

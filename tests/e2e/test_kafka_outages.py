@@ -1,5 +1,6 @@
 """The Kafka source while brokers die. Nothing is replicated, so what a broker has goes with it."""
 
+import os
 import signal
 from contextlib import closing
 
@@ -45,6 +46,43 @@ def test_offsets_from_another_cluster_are_refused(kafka, fragile, weir):
     read_and_stop(weir, print_job(kafka.table(topic)), 2)
     fragile.produce(fragile.create_topic(topic), ids(2, 5))
     assert "but this is cluster" in weir.run(print_job(fragile.table(topic)), expect=1).log
+
+
+def segment_of(kafka, topic):
+    leader = kafka.cluster.nodes[kafka.leaders(topic)[0]]
+    return leader.id, leader.folder / f"data/{topic}-0/{0:020}.log"
+
+
+def test_a_record_damaged_on_the_brokers_disk_is_not_read(fragile, weir):
+    topic = fragile.topic("in")
+    fragile.produce(topic, [{"id": 11111}])
+    _, segment = segment_of(fragile, topic)
+    with segment.open("r+b") as log:
+        log.seek(log.read().index(b"11111"))
+        log.write(b"2")
+    job = weir.run(print_job(fragile.table(topic)), expect=1)
+    assert f'cannot read topic "{topic}" partition 0 at offset 0' in job.log
+    assert printed(job) == []
+
+
+def test_a_log_that_was_cut_back_is_noticed_although_it_has_grown_again(fragile, weir):
+    topic = fragile.topic("in")
+    sql = print_job(fragile.table(topic))
+    leader, segment = segment_of(fragile, topic)
+    fragile.produce(topic, ids(0, 2))
+    synced_bytes = segment.stat().st_size
+    fragile.produce(topic, ids(2, 5))
+    if "truncated partition can go unnoticed" in read_and_stop(weir, sql, 5).log:
+        pytest.skip("this librdkafka has no leader epochs")
+    fragile.cluster.kill(leader)
+    os.truncate(segment, synced_bytes)  # As a power cut would.
+    fragile.cluster.start(leader)
+    fragile.produce(topic, ids(10, 16), producer=fragile.producer())
+
+    job = weir.run(sql, expect=1)
+    assert "was read up to offset 5, but its log was cut back to 2" in job.log
+    assert printed(job) == []
+    assert printed_ids(read_and_stop(weir, sql, 6, "--accept-gaps")) == list(range(10, 16))
 
 
 def test_a_partition_whose_leader_is_dead_is_not_idle(fragile, weir):

@@ -220,9 +220,8 @@ static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *me
     weir_status status;
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
-    case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
         pthread_mutex_lock(&r->source->lock);
-        l->shared->lost_at = message->offset;
+        l->shared->lost_at = weir_kafka_lost_offset(message);
         ask_service(r, l, WEIR_KAFKA_LOST);
         pthread_mutex_unlock(&r->source->lock);
         return WEIR_OK;

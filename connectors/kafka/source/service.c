@@ -142,7 +142,7 @@ static weir_status refuse_gap(service *s, const weir_kafka_partition *p, int64_t
     else
         weir_error_set(err, WEIR_ERR_REFUSED,
                        "%s was read up to offset %" PRId64 ", but its log was cut back to %" PRId64
-                       " or replaced",
+                       " or less, or replaced",
                        p->name, wanted, resume);
     if (!s->env->run->settings->accept_gaps)
         return weir_error_hint(err, "To go on from offset %" PRId64 ", run with --accept-gaps.",
@@ -164,7 +164,7 @@ static weir_status bridge_gap(service *s, const weir_kafka_partition *p, int64_t
     WEIR_TRY(weir_kafka_cluster_offsets(&s->cluster, &one, RD_KAFKA_OFFSET_END, &s->scratch, &high,
                                         err));
     int64_t wanted = WEIR_MAX(position->offset, lost_at); /* Markers may lie between the two. */
-    int64_t resume = WEIR_MAX(*low, WEIR_MIN(lost_at < 0 ? wanted : lost_at, *high));
+    int64_t resume = WEIR_MAX(*low, WEIR_MIN(lost_at, *high));
     resume = WEIR_MIN(resume, position->end);
     /* If the two are equal, the log was shorter when it was fetched, and has grown back. */
     WEIR_TRY(refuse_gap(s, p, wanted, resume, err));
