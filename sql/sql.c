@@ -96,6 +96,8 @@ static weir_status compile(compiler *c) {
     sql_statements statements = {0};
     WEIR_TRY(sql_parse(&c->script, &statements));
     sql_catalog_open(&c->binder);
+    for (size_t i = 0; i < c->binder.host->function_count; i++)
+        sql_add_function(&c->binder, c->binder.host->functions[i]);
     for (size_t i = 0; i < statements.count; i++) {
         const sql_statement *statement = statements.items[i];
         WEIR_TRY(sql_check_limits(&c->binder, statement->at, NULL));
@@ -116,9 +118,9 @@ static weir_status compile(compiler *c) {
                     "the script has no INSERT or SELECT, so there is nothing to run");
 }
 
-weir_status weir_sql_compile(weir_text script, const char *script_name,
-                             const weir_setting *overrides, size_t override_count,
-                             weir_graph **graph, weir_error *err) {
+weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,
+                                const char *script_name, const weir_setting *overrides,
+                                size_t override_count, weir_graph **graph, weir_error *err) {
     *graph = weir_graph_new();
     weir_arena *arena = &(*graph)->arena;
     compiler c = {.overrides = overrides, .override_count = override_count, .stale = true};
@@ -131,11 +133,19 @@ weir_status weir_sql_compile(weir_text script, const char *script_name,
                               .err = err,
                               .graph = *graph,
                               .exprs = {.arena = arena}};
-    c.binder = (sql_binder){.planner = &c.planner, .script = &c.script, .arena = arena};
+    c.binder =
+        (sql_binder){.planner = &c.planner, .host = host, .script = &c.script, .arena = arena};
     weir_status status = compile(&c);
     if (status != WEIR_OK) {
         weir_graph_free(*graph);
         *graph = NULL;
     }
     return status;
+}
+
+weir_status weir_sql_compile(weir_text script, const char *script_name,
+                             const weir_setting *overrides, size_t override_count,
+                             weir_graph **graph, weir_error *err) {
+    return weir_sql_compile_in(&(weir_sql_host){0}, script, script_name, overrides, override_count,
+                               graph, err);
 }

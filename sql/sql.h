@@ -4,7 +4,10 @@
 #ifndef WEIR_SQL_H
 #define WEIR_SQL_H
 
-#include "runtime/graph/graph.h"
+#include "connectors/connector.h"
+
+struct weir_function;
+struct weir_aggregate_function;
 
 /* A script past any of these limits is refused. */
 #define WEIR_SQL_BYTES_MAX (4 << 20)
@@ -18,5 +21,47 @@
 weir_status weir_sql_compile(weir_text script, const char *script_name,
                              const weir_setting *overrides, size_t override_count,
                              weir_graph **graph, weir_error *err);
+
+/* A user's function, which is one of the two. Its parts must live as long as the graph. */
+typedef struct {
+    const struct weir_function *scalar;
+    const struct weir_aggregate_function *aggregate;
+    bool gives_rows; /* A table function: a scalar one whose result is an ARRAY of ROWs. */
+} weir_sql_function;
+
+/* What takes the place of a table's connector. The table's own options are then ignored. */
+typedef struct {
+    weir_changelog changelog;
+    bool bounded;
+    /* Adds a node as a connector would. Here the table's metadata columns count as physical ones,
+     * and a source gives all of its columns. */
+    weir_status (*plan)(void *context, weir_graph *graph, const weir_table *table, weir_node **node,
+                        weir_error *err);
+    void *context;
+} weir_sql_stand_in;
+
+/* What the program around the compiler adds to a script. Any part may be left zero. */
+typedef struct {
+    const weir_sql_function *functions; /* They hide built-in functions of their names. */
+    size_t function_count;
+    /* Serves CREATE FUNCTION name AS 'symbol' LANGUAGE C. */
+    weir_status (*load_function)(void *context, weir_arena *arena, const char *name,
+                                 const char *symbol, weir_sql_function *function, weir_error *err);
+    /* Is asked about each table that is read or written, and may fill in a stand-in. The result of
+     * a bare SELECT is a table with no name. */
+    weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,
+                                 bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
+    void *context;
+} weir_sql_host;
+
+weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,
+                                const char *script_name, const weir_setting *overrides,
+                                size_t override_count, weir_graph **graph, weir_error *err);
+
+/* Parses "id BIGINT, tags ARRAY<STRING>" as a ROW, or "DECIMAL(10, 2)" as that type. */
+weir_status weir_sql_parse_columns(weir_arena *arena, const char *text, const weir_type **type,
+                                   weir_error *err);
+weir_status weir_sql_parse_type(weir_arena *arena, const char *text, const weir_type **type,
+                                weir_error *err);
 
 #endif

@@ -72,6 +72,8 @@ typedef struct {
 
 typedef struct {
     sql_planner *planner;
+    const weir_sql_host *host;
+    WEIR_VEC(weir_sql_function) functions; /* The user's. */
     sql_script *script;
     weir_arena *arena;
     WEIR_VEC(sql_object *) objects;
@@ -94,6 +96,17 @@ weir_status sql_find_table(sql_binder *b, sql_path path, sql_object **object);
 const char *sql_object_name(sql_binder *b, const sql_object *object);
 weir_status sql_bind_view(sql_binder *b, sql_object *view, sql_rel **rel);
 
+/* functions.c */
+
+/* Replaces any function of the same name. */
+void sql_add_function(sql_binder *b, weir_sql_function function);
+/* CREATE FUNCTION and DROP FUNCTION. */
+weir_status sql_bind_function_definition(sql_binder *b, const sql_statement *statement);
+/* The user's function that the term calls, or NULL. */
+const weir_sql_function *sql_user_function(const sql_binder *b, const sql_term *call);
+/* The aggregate that the term calls, built in or not, or NULL. */
+const weir_aggregate_function *sql_aggregate_function(const sql_binder *b, const sql_term *call);
+
 /* schema.c */
 
 /* The index of a column, or -1. */
@@ -115,6 +128,13 @@ weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_
 weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hints *hints,
                            bool for_writing, sql_table **table);
 weir_status sql_bind_scan(sql_binder *b, sql_object *object, const sql_hints *hints, sql_rel **rel);
+
+/* The table that a bare SELECT is written to, if the host takes its rows; else NULL. */
+weir_status sql_open_result(sql_binder *b, const sql_rel *rel, sql_table **table);
+/* Whether the connector has the column among its metadata, and not among its physical columns. */
+static inline bool sql_is_metadata(const sql_table *table, const sql_column_def *column) {
+    return column->metadata_key && table->side;
+}
 
 /* hints.c */
 
@@ -185,10 +205,10 @@ weir_status sql_check_window_property(sql_binder *b, sql_scope *scope, const sql
 /* grouping.c */
 
 /* Whether it is a call that only a grouped query can answer. */
-bool sql_needs_grouping(const sql_term *term);
+bool sql_needs_grouping(const sql_binder *b, const sql_term *term);
 /* Adds the calls that `wanted` accepts, from every clause that follows GROUP BY. */
-void sql_collect_calls(sql_binder *b, const sql_query *query, bool (*wanted)(const sql_term *),
-                       sql_terms *calls);
+void sql_collect_calls(sql_binder *b, const sql_query *query,
+                       bool (*wanted)(const sql_binder *, const sql_term *), sql_terms *calls);
 weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_term *term,
                                     sql_call *call);
 /* The index of an equal call, which is added if there is none. */

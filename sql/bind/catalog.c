@@ -147,12 +147,6 @@ static weir_status create_catalog(sql_binder *b, const sql_statement *s, sql_pat
     return WEIR_OK;
 }
 
-static weir_status create_function(sql_binder *b, const sql_statement *s) {
-    return sql_fail(b->script, s->language.text ? s->language.at : s->symbol.at,
-                    "functions in %s are not supported",
-                    s->language.text ? s->language.text : "Java");
-}
-
 static void remove_object(sql_binder *b, sql_object **object) {
     WEIR_VEC_REMOVE(b->objects, (size_t)(object - b->objects.items), 1);
 }
@@ -171,11 +165,10 @@ static weir_status create(sql_binder *b, const sql_statement *s, sql_path path, 
     switch (s->object) {
     case SQL_OBJECT_TABLE: return create_table(b, s, path);
     case SQL_OBJECT_VIEW: return create_view(b, s, path);
-    case SQL_OBJECT_FUNCTION: return create_function(b, s);
+
     case SQL_OBJECT_CATALOG: return create_catalog(b, s, path);
-    case SQL_OBJECT_DATABASE: add_object(b, SQL_OBJECT_DATABASE, path); break;
+    default: add_object(b, SQL_OBJECT_DATABASE, path); return WEIR_OK;
     }
-    return WEIR_OK;
 }
 
 /* Earlier statements keep the table as it was, so it becomes a new one. */
@@ -191,6 +184,7 @@ static void alter_table(sql_binder *b, const sql_statement *s, sql_object *table
 
 weir_status sql_bind_definition(sql_binder *b, const sql_statement *s) {
     WEIR_TRY(sql_check_limits(b, s->at, NULL));
+    if (s->object == SQL_OBJECT_FUNCTION) return sql_bind_function_definition(b, s);
     sql_path path = complete(b, s->object, s->path);
     sql_object **found = find(b, s->object, path, s->temporary);
     if (s->kind == SQL_CREATE) return create(b, s, path, found);

@@ -64,20 +64,30 @@ static weir_status spread_row(sql_binder *b, const char *at, uint32_t index, sql
     return WEIR_OK;
 }
 
+/* The collection that a table function gives for each of the scope's rows. */
+static weir_status bind_items(sql_binder *b, const sql_term *call, sql_scope *scope,
+                              const weir_expr **items) {
+    const weir_sql_function *own = sql_user_function(b, call);
+    if (!(own ? own->gives_rows : sql_term_is_call(call, "UNNEST"))) {
+        sql_report(b->script, call->at, "there is no table function %s", call->text.data);
+        return sql_hint(b->script, "TUMBLE, HOP, CUMULATE, SESSION and UNNEST are built in.");
+    }
+    sql_exprs args = {0};
+    scope->clause = "a table function's argument";
+    WEIR_TRY(sql_bind_terms(b, scope, &call->args, &args));
+    if (own) return sql_call_at(b, call->at, call->text.data, args.items, args.count, items);
+    if (args.count != 1 || weir_type_shape(args.items[0]->type) != WEIR_SHAPE_LIST)
+        return sql_fail(b->script, call->at, "UNNEST takes one ARRAY, MAP or MULTISET");
+    *items = args.items[0];
+    return WEIR_OK;
+}
+
 /* Extends the scope with what a table function gives for each of its rows. */
 static weir_status bind_lateral_function(sql_binder *b, const sql_from *from, sql_join_kind kind,
                                          sql_scope *scope) {
     const sql_term *call = from->call;
-    if (!sql_term_is_call(call, "UNNEST")) {
-        sql_report(b->script, call->at, "there is no table function %s", call->text.data);
-        return sql_hint(b->script, "There are TUMBLE, HOP, CUMULATE, SESSION and UNNEST.");
-    }
     const weir_expr *items = NULL;
-    scope->clause = "UNNEST";
-    if (call->args.count == 1) WEIR_TRY(sql_bind_term(b, scope, call->args.items[0], &items));
-    if (!items || weir_type_shape(items->type) != WEIR_SHAPE_LIST)
-        return sql_fail(b->script, call->at, "UNNEST takes one ARRAY, MAP or MULTISET");
-
+    WEIR_TRY(bind_items(b, call, scope, &items));
     uint32_t first = sql_width(scope->rel);
     scope->rel = sql_unnest(b->planner, call->at, scope->rel, items, kind, from->ordinality);
     sql_column *item = &scope->rel->columns.items[first];

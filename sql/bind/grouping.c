@@ -11,15 +11,15 @@ static bool is_grouping_function(const sql_term *term) {
            sql_term_is_call(term, "GROUP_ID");
 }
 
-bool sql_needs_grouping(const sql_term *term) {
+bool sql_needs_grouping(const sql_binder *b, const sql_term *term) {
     return term->kind == SQL_TERM_CALL && !term->over &&
-           (weir_aggregate_find(term->text.data) || is_grouping_function(term) ||
+           (sql_aggregate_function(b, term) || is_grouping_function(term) ||
             sql_window_property(term) >= 0);
 }
 
 typedef struct {
-    weir_arena *arena;
-    bool (*wanted)(const sql_term *);
+    const sql_binder *binder;
+    bool (*wanted)(const sql_binder *, const sql_term *);
     sql_terms *found;
 } collector;
 
@@ -27,8 +27,8 @@ static void collect_in_over(collector *c, const sql_over *over);
 
 static void collect(collector *c, sql_term *term) {
     if (!term) return;
-    if (c->wanted(term)) {
-        WEIR_ARENA_PUSH(c->arena, *c->found, term);
+    if (c->wanted(c->binder, term)) {
+        WEIR_ARENA_PUSH(c->binder->arena, *c->found, term);
         return;
     }
     for (size_t i = 0; i < term->args.count; i++) collect(c, term->args.items[i]);
@@ -40,9 +40,9 @@ static void collect_in_over(collector *c, const sql_over *over) {
     for (size_t i = 0; i < over->order.count; i++) collect(c, over->order.items[i].term);
 }
 
-void sql_collect_calls(sql_binder *b, const sql_query *query, bool (*wanted)(const sql_term *),
-                       sql_terms *calls) {
-    collector c = {b->arena, wanted, calls};
+void sql_collect_calls(sql_binder *b, const sql_query *query,
+                       bool (*wanted)(const sql_binder *, const sql_term *), sql_terms *calls) {
+    collector c = {b, wanted, calls};
     for (size_t i = 0; i < query->items.count; i++) collect(&c, query->items.items[i]);
     collect(&c, query->having);
     collect(&c, query->qualify);
@@ -64,7 +64,7 @@ static weir_status adapt_json_arguments(sql_binder *b, const sql_term *term, sql
 weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_term *term,
                                     sql_call *call) {
     const char *name = term->text.data;
-    *call = (sql_call){.function = weir_aggregate_find(name),
+    *call = (sql_call){.function = sql_aggregate_function(b, term),
                        .distinct = term->distinct,
                        .ignore_nulls = term->ignore_nulls};
     if (!call->function)

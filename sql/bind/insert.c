@@ -87,7 +87,7 @@ static weir_status write_rows(sql_binder *b, sql_object *object, const sql_hints
     for (size_t i = 0; i < object->table.columns.count; i++) {
         const sql_column_def *column = &object->table.columns.items[i];
         if (!is_written(column)) continue;
-        uint32_t index = column->metadata_key ? next_metadata++ : next_physical++;
+        uint32_t index = sql_is_metadata(table, column) ? next_metadata++ : next_physical++;
         values.items[index] = row[i].value;
         names[index] = column->name.text;
         WEIR_TRY(assign(b, table, column, row[i].at ? row[i].at : at, &values.items[index]));
@@ -191,7 +191,9 @@ weir_status sql_bind_print(sql_binder *b, const sql_statement *select) {
     p->purpose = "SELECT";
     WEIR_TRY(sql_bind_query(b, select->query, NULL, &rel));
     rel = final_rows(p, rel);
-    sql_add_input(p, new_sink(p, select->at, NULL), rel);
+    sql_table *table = NULL;
+    WEIR_TRY(sql_open_result(b, rel, &table));
+    sql_add_input(p, new_sink(p, select->at, table), rel);
     p->graph->ephemeral = true;
     return WEIR_OK;
 }

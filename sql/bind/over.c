@@ -8,7 +8,10 @@ typedef struct {
     uint32_t first_column;
 } step;
 
-static bool has_over(const sql_term *term) { return term->over != NULL; }
+static bool has_over(const sql_binder *b, const sql_term *term) {
+    (void)b;
+    return term->over != NULL;
+}
 
 /* Takes what `over` lacks from the named window that it builds on. Only the first `count` of the
  * query's windows are in sight, so there can be no cycle. */

@@ -56,11 +56,17 @@ static const uint32_t *find_fields(sql_binder *b, const weir_type *row, const sq
     return indexes;
 }
 
-static void describe_columns(sql_binder *b, const sql_table_def *def, weir_table *table) {
+typedef enum { NO_METADATA, WRITTEN_METADATA, ALL_METADATA } metadata_columns;
+
+static void describe_columns(sql_binder *b, const sql_table_def *def, metadata_columns with,
+                             weir_table *table) {
     WEIR_VEC(weir_field) fields = {0};
     for (size_t i = 0; i < def->columns.count; i++) {
         const sql_column_def *column = &def->columns.items[i];
-        if (!column->value && !column->metadata_key)
+        metadata_columns needs = column->is_virtual     ? ALL_METADATA
+                                 : column->metadata_key ? WRITTEN_METADATA
+                                                        : NO_METADATA;
+        if (!column->value && needs <= with)
             WEIR_ARENA_PUSH(b->arena, fields, (weir_field){column->name.text, column->type});
     }
     table->row_type = weir_type_row(b->arena, fields.items, (uint32_t)fields.count);
@@ -70,15 +76,26 @@ static void describe_columns(sql_binder *b, const sql_table_def *def, weir_table
     table->partition_key_count = (uint32_t)def->partition_keys.count;
 }
 
+static weir_status ask_host(sql_binder *b, bool for_writing, sql_table *table) {
+    const weir_sql_host *host = b->host;
+    if (!host->find_stand_in) return WEIR_OK;
+    WEIR_TRY(host->find_stand_in(host->context, b->planner->graph, &table->table, for_writing,
+                                 &table->stand_in, b->script->err));
+    table->traits = (weir_table_traits){table->stand_in.changelog, table->stand_in.bounded, NULL};
+    return WEIR_OK;
+}
+
 static weir_status ask_connector(sql_binder *b, bool for_writing, sql_table *table) {
     weir_error *err = b->script->err;
+    WEIR_TRY(read_scan_options(b->planner->settings, table, err));
+    WEIR_TRY(ask_host(b, for_writing, table));
+    if (table->stand_in.plan) return WEIR_OK;
     const weir_connector *connector = NULL;
     WEIR_TRY(weir_connector_find(&table->table, &connector, err));
     table->side = for_writing ? &connector->sink : &connector->source;
     if (!table->side->plan)
         return weir_error_set(err, WEIR_ERR_USAGE, "a '%s' table cannot be %s", connector->name,
                               for_writing ? "written" : "read");
-    WEIR_TRY(read_scan_options(b->planner->settings, table, err));
     return table->side->describe(b->planner->graph, &table->table, &table->traits, err);
 }
 
@@ -109,7 +126,7 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
     sql_table *table = *opened = WEIR_NEW(b->arena, sql_table, 1);
     table->at = object->path.at;
     table->table.name = sql_object_name(b, object);
-    describe_columns(b, def, &table->table);
+    describe_columns(b, def, NO_METADATA, &table->table);
 
     const sql_hint_item *hint = sql_find_hint(hints, "OPTIONS");
     for (size_t i = 0; i < def->options.count; i++)
@@ -121,16 +138,33 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
     for (size_t i = 0; i < table->written.count; i++)
         weir_options_set(options, table->written.items[i].key, table->written.items[i].value);
     if (ask_connector(b, for_writing, table) != WEIR_OK) return sql_table_fault(b->planner, table);
+    if (table->stand_in.plan)
+        describe_columns(b, def, for_writing ? WRITTEN_METADATA : ALL_METADATA, &table->table);
 
     for (size_t i = 0; i < def->columns.count; i++) {
         const sql_column_def *column = &def->columns.items[i];
-        if (column->metadata_key && !(for_writing && column->is_virtual))
+        if (sql_is_metadata(table, column) && !(for_writing && column->is_virtual))
             WEIR_TRY(add_metadata(b, column, for_writing, table));
     }
     weir_table_use use = {.table = &table->table,
                           .metadata = table->metadata.items,
                           .metadata_count = (uint32_t)table->metadata.count};
     table->raw_type = weir_table_use_type(b->arena, &use, &table->traits);
+    return WEIR_OK;
+}
+
+weir_status sql_open_result(sql_binder *b, const sql_rel *rel, sql_table **opened) {
+    sql_table *table = WEIR_NEW(b->arena, sql_table, 1);
+    weir_field *fields = WEIR_NEW(b->arena, weir_field, rel->columns.count);
+    /* What a query infers about NULLs is only a hint, so it is not enforced. */
+    for (size_t i = 0; i < rel->columns.count; i++)
+        fields[i] =
+            (weir_field){rel->columns.items[i].name,
+                         weir_type_with_not_null(b->arena, rel->columns.items[i].type, false)};
+    table->at = rel->at;
+    table->raw_type = table->table.row_type = weir_type_row(b->arena, fields, sql_width(rel));
+    if (ask_host(b, true, table) != WEIR_OK) return sql_locate(b->script, b->statement->at);
+    *opened = table->stand_in.plan ? table : NULL;
     return WEIR_OK;
 }
 
@@ -144,7 +178,7 @@ static weir_status plan_scan(sql_binder *b, const sql_object *object, const sql_
     for (size_t i = 0; i < def->columns.count; i++) {
         const sql_column_def *column = &def->columns.items[i];
         if (column->value) continue;
-        uint32_t index = column->metadata_key ? next_metadata++ : next_physical++;
+        uint32_t index = sql_is_metadata(table, column) ? next_metadata++ : next_physical++;
         const weir_expr *value =
             weir_expr_column(b->arena, index, table->raw_type->fields[index].type);
         WEIR_TRY(sql_cast_at(b, column->name.at, column->type, &value));

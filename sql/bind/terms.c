@@ -110,7 +110,7 @@ static weir_status unknown_function(sql_binder *b, const sql_term *term) {
 static weir_status bind_call(sql_binder *b, sql_scope *scope, const sql_term *term,
                              const weir_expr **expr) {
     const char *name = term->text.data;
-    if (term->over || sql_needs_grouping(term)) {
+    if (term->over || sql_needs_grouping(b, term)) {
         for (size_t i = 0; i < scope->answers.count; i++) {
             *expr = scope->answers.items[i].value;
             if (scope->answers.items[i].term == term) return WEIR_OK;
@@ -118,6 +118,11 @@ static weir_status bind_call(sql_binder *b, sql_scope *scope, const sql_term *te
         return sql_fail(b->script, term->at, "%s%s is not allowed in %s", name,
                         term->over ? " with OVER" : "", scope->clause);
     }
+    const weir_sql_function *own = sql_user_function(b, term);
+    if (own && own->gives_rows)
+        return sql_fail(b->script, term->at,
+                        "%s gives rows, so it belongs in FROM, as LATERAL TABLE(%s(...))", name,
+                        name);
     if (sql_is_window_function(term))
         return sql_fail(b->script, term->at, "%s belongs in FROM or in GROUP BY", name);
     if (!weir_function_exists(&b->planner->exprs, name)) return unknown_function(b, term);
@@ -168,16 +173,16 @@ static weir_status bind_by_kind(sql_binder *b, sql_scope *scope, const sql_term 
 }
 
 /* Whether it could be worked out from one row before grouping. */
-static bool is_of_one_row(const sql_term *term) {
-    if (term->query || term->over || sql_needs_grouping(term)) return false;
+static bool is_of_one_row(const sql_binder *b, const sql_term *term) {
+    if (term->query || term->over || sql_needs_grouping(b, term)) return false;
     for (size_t i = 0; i < term->args.count; i++)
-        if (!is_of_one_row(term->args.items[i])) return false;
+        if (!is_of_one_row(b, term->args.items[i])) return false;
     return true;
 }
 
 /* After GROUP BY a + b, the term a + b is that key, although a and b alone are not there. */
 static const weir_expr *find_key(sql_binder *b, sql_scope *scope, const sql_term *term) {
-    if (!scope->ungrouped || term->args.count == 0 || !is_of_one_row(term)) return NULL;
+    if (!scope->ungrouped || term->args.count == 0 || !is_of_one_row(b, term)) return NULL;
     /* What does not bind here is bound again part by part, and any error is reported then. */
     const weir_expr *before = NULL;
     if (sql_bind_term(b, scope->ungrouped, term, &before) != WEIR_OK) return NULL;

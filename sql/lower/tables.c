@@ -5,6 +5,12 @@
 
 static weir_status ask_for_node(sql_lowering *l, const sql_table *table, const weir_table_use *use,
                                 weir_node **node) {
+    const weir_sql_stand_in *stand_in = &table->stand_in;
+    if (stand_in->plan) {
+        weir_status status =
+            stand_in->plan(stand_in->context, l->graph, &table->table, node, l->err);
+        return status == WEIR_OK ? WEIR_OK : sql_locate(l->planner->script, table->at);
+    }
     const char *connector = weir_options_take(table->table.options, "connector");
     const char *owner = weir_arena_format(l->arena, "this '%s' table", connector);
     if (table->side->plan(l->graph, use, node, l->err) == WEIR_OK &&
@@ -19,6 +25,7 @@ static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *o
     const bool *needed = l->rels[rel->id].needed;
     uint32_t raw_count = table->raw_type->field_count;
     bool *read = WEIR_NEW(l->arena, bool, raw_count);
+    if (table->stand_in.plan) memset(read, true, raw_count);
     for (size_t i = 0; i < rel->values.count; i++)
         if (needed[i]) weir_expr_mark_columns(rel->values.items[i], read);
 

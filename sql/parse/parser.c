@@ -8,6 +8,13 @@
 
 #include "sql/sql.h"
 
+weir_status sql_parser_open(sql_script *script, sql_parser *p) {
+    *p = (sql_parser){.script = script, .arena = script->arena};
+    WEIR_TRY(sql_tokenize(script, &p->token));
+    for (p->end = p->token; p->end->kind != SQL_TOKEN_END;) p->end++;
+    return WEIR_OK;
+}
+
 /* The token after the phrase, or NULL if the phrase is not next. */
 static const sql_token *match(const sql_token *token, const char *phrase) {
     while (*phrase) {

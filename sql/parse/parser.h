@@ -16,6 +16,8 @@ typedef struct {
     bool failed;
 } sql_parser;
 
+weir_status sql_parser_open(sql_script *script, sql_parser *p);
+
 /* A phrase is keywords and symbols with a space between them: "IS NOT", "( +". */
 bool sql_sees(const sql_parser *p, const char *phrase);
 bool sql_accept(sql_parser *p, const char *phrase);

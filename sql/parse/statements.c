@@ -260,9 +260,8 @@ static sql_statement *parse_statement(sql_parser *p) {
 }
 
 weir_status sql_parse(sql_script *script, sql_statements *statements) {
-    sql_parser parser = {.script = script, .arena = script->arena}, *p = &parser;
-    WEIR_TRY(sql_tokenize(script, &p->token));
-    for (p->end = p->token; p->end->kind != SQL_TOKEN_END;) p->end++;
+    sql_parser parser, *p = &parser;
+    WEIR_TRY(sql_parser_open(script, p));
 
     bool in_set = false;
     while (p->token != p->end) {

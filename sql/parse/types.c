@@ -103,9 +103,7 @@ static const weir_type *parse_scalar(sql_parser *p, const scalar_type *scalar) {
     return weir_type_sized(p->arena, id, precision, scale);
 }
 
-static const weir_type *parse_row(sql_parser *p) {
-    const char *close = sql_accept(p, "(") ? ")" : ">";
-    if (*close == '>') sql_expect(p, "<");
+static const weir_type *parse_fields(sql_parser *p) {
     WEIR_VEC(weir_field) fields = {0};
     do {
         sql_name name = sql_parse_name(p, "a field's name");
@@ -118,8 +116,15 @@ static const weir_type *parse_row(sql_parser *p) {
         WEIR_ARENA_PUSH(p->arena, fields, field);
         if (sql_accept(p, "COMMENT") || p->token->kind == SQL_TOKEN_STRING) sql_parse_string(p);
     } while (sql_accept(p, ","));
-    sql_expect(p, close);
     return weir_type_row(p->arena, fields.items, (uint32_t)fields.count);
+}
+
+static const weir_type *parse_row(sql_parser *p) {
+    const char *close = sql_accept(p, "(") ? ")" : ">";
+    if (*close == '>') sql_expect(p, "<");
+    const weir_type *row = parse_fields(p);
+    sql_expect(p, close);
+    return row;
 }
 
 static const weir_type *parse_last_parameter(sql_parser *p) {
@@ -177,4 +182,25 @@ const weir_type *sql_parse_type(sql_parser *p) {
     }
     p->depth = depth;
     return type;
+}
+
+static weir_status parse_alone(weir_arena *arena, const char *text,
+                               const weir_type *(*rule)(sql_parser *), const weir_type **type,
+                               weir_error *err) {
+    sql_script script = {.text = weir_text_of(text), .name = "types", .arena = arena, .err = err};
+    sql_parser p;
+    WEIR_TRY(sql_parser_open(&script, &p));
+    *type = rule(&p);
+    if (p.token != p.end) sql_expected(&p, "nothing more");
+    return p.failed ? WEIR_ERR_USAGE : WEIR_OK;
+}
+
+weir_status weir_sql_parse_columns(weir_arena *arena, const char *text, const weir_type **type,
+                                   weir_error *err) {
+    return parse_alone(arena, text, parse_fields, type, err);
+}
+
+weir_status weir_sql_parse_type(weir_arena *arena, const char *text, const weir_type **type,
+                                weir_error *err) {
+    return parse_alone(arena, text, sql_parse_type, type, err);
 }

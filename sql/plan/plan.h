@@ -12,6 +12,7 @@
 #include "runtime/time/splits.h"
 #include "sql/parse/ast.h"
 #include "sql/plan/settings.h"
+#include "sql/sql.h"
 
 typedef struct sql_rel sql_rel;
 typedef WEIR_VEC(const weir_expr *) sql_exprs;
@@ -39,7 +40,8 @@ typedef struct {
     const char *at;
     sql_options written; /* For carets. */
     weir_table table;
-    const weir_connector_side *side;
+    const weir_connector_side *side; /* NULL if there is a stand-in. */
+    weir_sql_stand_in stand_in;
     weir_table_traits traits;
     weir_names metadata;
     const weir_type *raw_type; /* The connector's rows: physical columns, then `metadata`. */

@@ -1,0 +1,76 @@
+/* functions.c: the user's own functions. Their names, like all functions', may be in any case. */
+#include <strings.h>
+
+#include "operators/aggregate/function.h"
+#include "operators/expr/function.h"
+#include "sql/bind/binder.h"
+
+static weir_sql_function *find(const sql_binder *b, const char *name) {
+    for (size_t i = 0; i < b->functions.count; i++) {
+        weir_sql_function *function = &b->functions.items[i];
+        if (strcasecmp(function->scalar ? function->scalar->name : function->aggregate->name,
+                       name) == 0)
+            return function;
+    }
+    return NULL;
+}
+
+const weir_sql_function *sql_user_function(const sql_binder *b, const sql_term *call) {
+    return find(b, call->text.data);
+}
+
+const weir_aggregate_function *sql_aggregate_function(const sql_binder *b, const sql_term *call) {
+    const weir_sql_function *own = find(b, call->text.data);
+    return own ? own->aggregate : weir_aggregate_find(call->text.data);
+}
+
+/* Expressions that are bound already point into the old list, so it is left as it is. */
+static void list_scalars(sql_binder *b) {
+    weir_function *rows = WEIR_NEW(b->arena, weir_function, b->functions.count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < b->functions.count; i++)
+        if (b->functions.items[i].scalar) rows[count++] = *b->functions.items[i].scalar;
+    b->planner->exprs.user_functions = rows;
+    b->planner->exprs.user_function_count = count;
+    b->planner->steps += count;
+}
+
+void sql_add_function(sql_binder *b, weir_sql_function function) {
+    weir_sql_function *old =
+        find(b, function.scalar ? function.scalar->name : function.aggregate->name);
+    if (old)
+        *old = function;
+    else
+        WEIR_ARENA_PUSH(b->arena, b->functions, function);
+    list_scalars(b);
+}
+
+static weir_status create_function(sql_binder *b, const sql_statement *s) {
+    const char *language = s->language.text ? s->language.text : "Java";
+    if (strcasecmp(language, "C") != 0) {
+        sql_report(b->script, s->language.text ? s->language.at : s->symbol.at,
+                   "functions in %s are not supported", language);
+        return sql_hint(b->script, "Write it in C, and declare it with LANGUAGE C.");
+    }
+    if (!b->host->load_function)
+        return sql_fail(b->script, s->symbol.at, "this program loads no functions");
+    weir_sql_function function = {0};
+    if (b->host->load_function(b->host->context, b->arena, s->path.name, s->symbol.text, &function,
+                               b->script->err) != WEIR_OK)
+        return sql_locate(b->script, s->symbol.at);
+    sql_add_function(b, function);
+    return WEIR_OK;
+}
+
+weir_status sql_bind_function_definition(sql_binder *b, const sql_statement *s) {
+    weir_sql_function *old = find(b, s->path.name);
+    bool creates = s->kind == SQL_CREATE;
+    if (creates && (!old || s->replace)) return create_function(b, s);
+    if (creates || !old)
+        return s->lenient ? WEIR_OK
+                          : sql_fail(b->script, s->path.at, "there is %s function \"%s\"%s",
+                                     old ? "a" : "no", s->path.name, old ? " already" : "");
+    WEIR_VEC_REMOVE(b->functions, (size_t)(old - b->functions.items), 1);
+    list_scalars(b);
+    return WEIR_OK;
+}
