@@ -46,7 +46,12 @@ static bool is_lost(const weir_manifest *checkpoint, const weir_state_entry *sta
     const weir_node *heir = heir_of(state, graph);
     if (heir && fits(state, heir)) return false;
     if (state->commits && checkpoint->mark >= WEIR_MARK_STOPPED) return false;
-    return weir_snapshot_size(&checkpoint->snapshot, state->name) > 0;
+    for (size_t i = 0; i < checkpoint->snapshot.parts.count; i++) {
+        const weir_part *part = &checkpoint->snapshot.parts.items[i];
+        if (strcmp(part->owner, state->name) == 0 && !weir_starts_with(part->name, "weir."))
+            return true;
+    }
+    return false;
 }
 
 static void add_line(weir_bytes *lines, const char *fate, const char *name) {

@@ -2,8 +2,7 @@
  * checkpoint.
  *   (1) Channels are numbered by shuffle, then sender, then receiver, alike on every worker.
  *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on.
- *   (3) At the same parallelism a subtask gets its own watermark back, so that rows in flight are
- *       not made late. At another it gets the highest, so that what has fired stays closed. */
+ *   (3) No restored watermark is ahead of a row still to come, and what has fired stays closed. */
 #include "runtime/checkpoint/edits.h"
 #include "runtime/job/worker.h"
 #include "runtime/time/timekeeper.h"
@@ -17,6 +16,7 @@ typedef struct {
     const weir_graph *graph;
     const weir_manifest *checkpoint;
     weir_mailbox *const *peers;
+    bool replaying;
     weir_stage ***stages;                 /* By node id and subtask; NULL if on another worker. */
     weir_task ***tasks;                   /* The same, for the heads of tasks. */
     part_list *own_parts, *runtime_parts; /* By node id. */
@@ -173,17 +173,30 @@ static weir_status replay(deployment *d, const weir_part *part, weir_error *err)
     return status;
 }
 
-static int64_t restored_watermark_ms(const part_list *parts, const weir_env *env) {
-    int64_t watermark_ms = WEIR_TIME_MIN;
+static bool hears_every_sender(const weir_node *node) {
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        weir_exchange exchange = node->inputs.items[i].exchange;
+        if (exchange == WEIR_FORWARD || exchange == WEIR_RESCALE) return false;
+    }
+    return true;
+}
+
+/* With rows in flight, only a subtask's own watermark is behind them. Otherwise its rows may now
+ * come from anywhere: the highest is safe if it was the least of all senders', else the lowest. */
+static int64_t restored_watermark_ms(const deployment *d, const weir_env *env) {
+    const part_list *parts = &d->runtime_parts[env->node->id];
+    int64_t lowest_ms = WEIR_TIME_MAX, highest_ms = WEIR_TIME_MIN;
     for (size_t i = 0; i < parts->count; i++) {
         const weir_part *part = &parts->items[i];
         if (strcmp(part->name, WEIR_WATERMARK_PART) != 0) continue;
-        if (part->parallelism == env->parallelism && part->subtask != env->subtask) continue;
+        if (d->replaying && part->subtask != env->subtask) continue;
         weir_reader reader = weir_reader_of(part->data);
         int64_t saved_ms = weir_reader_i64(&reader);
-        watermark_ms = WEIR_MAX(watermark_ms, saved_ms);
+        highest_ms = WEIR_MAX(highest_ms, saved_ms);
+        lowest_ms = WEIR_MIN(lowest_ms, saved_ms);
     }
-    return watermark_ms;
+    if (d->replaying || hears_every_sender(env->node)) return highest_ms;
+    return WEIR_MIN(lowest_ms, highest_ms);
 }
 
 static weir_status open_service(deployment *d, const weir_node *node, weir_error *err) {
@@ -207,7 +220,7 @@ static weir_status open_node(deployment *d, const weir_node *node, weir_error *e
         stage->env.service = d->worker->services[node->id].self;
         for (size_t i = 0; node->inputs.count == 0 && i < parts->count; i++)
             WEIR_TRY(weir_splits_restore(stage->env.splits, &parts->items[i], err));
-        WEIR_TRY(weir_stage_open(stage, restored_watermark_ms(parts, &stage->env), err));
+        WEIR_TRY(weir_stage_open(stage, restored_watermark_ms(d, &stage->env), err));
     }
     return WEIR_OK;
 }
@@ -244,6 +257,7 @@ weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoin
     weir_arena *arena = &worker->arena;
     deployment d = begin(worker, checkpoint);
     d.peers = peers;
+    d.replaying = weir_snapshot_size(&checkpoint->snapshot, WEIR_IN_FLIGHT) > 0;
     name_channels(worker);
     for (size_t id = 0; id < graph->nodes.count; id++) {
         uint32_t parallelism = worker->layout.parallelism[id];

@@ -140,6 +140,10 @@ static weir_status report(weir_job *job, weir_error *err) {
 
 weir_status weir_job_follow(weir_job *job, int64_t *due_ns, weir_error *err) {
     *due_ns = weir_job_now_ns(job) + LOOK_EVERY_MS * WEIR_NS_PER_MS;
+    if (job->serving && !weir_job_stopping(job)) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "only the coordinator takes savepoints");
+        weir_job_answer(job, err);
+    }
     weir_status status = weir_job_hear_leader(job, err);
     if (status != WEIR_AGAIN || job->stage == WEIR_JOB_CLAIMING || job->stage == WEIR_JOB_HALTED)
         return status;

@@ -152,7 +152,8 @@ static void take_request(weir_job *job) {
 static void dismiss_crew(weir_job *job, const weir_error *outcome) {
     weir_crew *crew = &job->crew;
     weir_note end = {.kind = WEIR_NOTE_END, .ending = WEIR_LEADER_ENDS};
-    bool leaving = weir_job_stopping(job) && !job->letter.ticket && job->marked < WEIR_MARK_STOPPED;
+    bool leaving =
+        weir_job_stopping(job) && !job->letter.ticket && job->marked != WEIR_MARK_FINISHED;
     if (!leaving)
         end = (weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_JOB_ENDS, .error = *outcome};
     weir_crew_tell_all(crew, &end);

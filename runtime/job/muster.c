@@ -133,8 +133,8 @@ weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *e
         *report = weir_report_merge(*report, peer->report);
         staying += !peer->leaving;
     }
-    job->others_stay = staying > 0;
     uint32_t newcomers = WEIR_MIN(count_newcomers(job), WEIR_KEY_GROUPS - workers);
+    job->others_stay = staying + newcomers > 0;
     if (newcomers == 0 && staying == workers - 1) return WEIR_OK;
     if (!job->rescaling)
         weir_log(job->host.monitor, WEIR_LOG_INFO, "a worker is %s, so the job rescales",

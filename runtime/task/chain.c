@@ -280,7 +280,7 @@ static weir_status snapshot_stage(weir_stage *stage, weir_snapshot *into, weir_e
     into->owner = env->node->state_name;
     if (stage->op->snapshot) WEIR_TRY(stage->op->snapshot(stage->self, into, err));
     /* A source's watermarks are its splits', and a sink has no use for one. */
-    if (into->owner && env->node->row_type && !stage->op->poll && env->watermark_ms > WEIR_TIME_MIN)
+    if (into->owner && env->node->row_type && !stage->op->poll)
         weir_snapshot_add(into, WEIR_WATERMARK_PART,
                           (weir_text){(const char *)&env->watermark_ms, sizeof env->watermark_ms},
                           NULL, 0);

@@ -1,15 +1,17 @@
-/* director.c: sets a seed's world up, deals its faults, and starts the job whenever no copy of it
- * is alive, as a service manager would. */
+/* director.c: sets a seed's world up, deals its faults, and starts the job whenever too few of
+ * its workers are alive, as a service manager would. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "runtime/channel/channel.h"
+#include "runtime/checkpoint/ledger.h"
 #include "tests/sim/sim.h"
 
 #define START_NS (1000000 * SIM_MS)
 #define PATIENCE_NS (300000 * SIM_MS) /* After the faults have stopped. */
 #define STEPS_MAX 400000
-#define PROCESSES_ALIVE_MAX 3
+#define SPARE_PROCESSES_MAX 2
 
 typedef struct {
     sim_world world;
@@ -18,6 +20,7 @@ typedef struct {
     uint64_t shape;
     weir_settings settings;
     bool has_prefix;
+    uint32_t workers; /* With more than one, each has an address. */
     WEIR_VEC(sim_process *) alive;
     weir_arena processes; /* The models may name one that is gone. */
     uint32_t started_count;
@@ -53,14 +56,18 @@ static void start_process(director *d, bool takeover) {
     sim_world *world = &d->world;
     sim_process *process = WEIR_NEW(&d->processes, sim_process, 1);
     *process = (sim_process){.scheduler = sim_scheduler(),
+                             .network = sim_network_card(),
                              .world = world,
                              .number = ++d->started_count,
                              .graph = weir_graph_new(),
                              .id_prefix = d->has_prefix ? "job" : NULL};
-    if (sim_strikes(world, SIM_RENAME, 2)) process->id_prefix = "renamed";
+    if (d->workers == 1 && sim_strikes(world, SIM_RENAME, 2)) process->id_prefix = "renamed";
     weir_settings *settings = &process->graph->settings;
     *settings = d->settings;
-    settings->parallelism = sim_between(world, 1, 4);
+    if (!world->options->rescale) settings->parallelism = sim_between(world, 1, 4);
+    settings->parallelism_given = true;
+    if (d->workers > 1)
+        settings->address = weir_arena_format(&d->processes, "worker-%u", process->number);
     settings->takeover = takeover;
     d->job->build(process, d->shape);
     sim_trace(world, "process %u starts at parallelism %" PRId64 "%s", process->number,
@@ -70,7 +77,9 @@ static void start_process(director *d, bool takeover) {
     process->monitor = weir_monitor_new(&process->scheduler, console);
     weir_host host = {.scheduler = &process->scheduler,
                       .monitor = process->monitor,
-                      .stores = sim_stores(process)};
+                      .stores = sim_stores(process),
+                      .network = &process->network,
+                      .identity = d->job->name};
     process->job = weir_job_start(process->graph, &host);
     d->overlapped |= d->alive.count > 0;
     WEIR_VEC_PUSH(d->alive, process);
@@ -110,6 +119,8 @@ static void request(director *d, sim_process *process, bool stop) {
 static void strike(director *d, sim_fault fault, sim_process *victim) {
     sim_world *world = &d->world;
     int64_t duration_ns = sim_between(world, 20, sim_one_in(world, 2) ? 400 : 4000) * SIM_MS;
+    if (d->workers > 1 && fault != SIM_OUTAGE)
+        duration_ns *= 3; /* To outlast the patience of others. */
     switch (fault) {
     case SIM_KILL: victim->dead = true; break;
     case SIM_POWER_CUT:
@@ -119,10 +130,18 @@ static void strike(director *d, sim_fault fault, sim_process *victim) {
     case SIM_FREEZE: victim->frozen_until_ns = world->now_ns + duration_ns; break;
     case SIM_TAKEOVER:
         if (sim_one_in(world, 2)) victim->frozen_until_ns = world->now_ns + duration_ns;
-        if (d->alive.count < PROCESSES_ALIVE_MAX) start_process(d, !sim_one_in(world, 5));
+        if (d->alive.count < d->workers + SPARE_PROCESSES_MAX)
+            start_process(d, !sim_one_in(world, 5));
         break;
     case SIM_STOP:
     case SIM_SAVEPOINT: request(d, victim, fault == SIM_STOP); break;
+    case SIM_CUT_LINK: {
+        const sim_process *other =
+            d->alive.items[sim_between(world, 0, (int64_t)d->alive.count - 1)];
+        sim_network_cut(world->network, victim, other == victim ? NULL : other, duration_ns);
+        world->tally->cut_links += d->workers > 1;
+        break;
+    }
     case SIM_OUTAGE: sim_kafka_go_down(world->kafka, duration_ns); break;
     default: sabotage(d, fault);
     }
@@ -139,6 +158,7 @@ static const struct {
     {SIM_TAKEOVER, "a second copy"},
     {SIM_STOP, "a stop"},
     {SIM_SAVEPOINT, "a savepoint"},
+    {SIM_CUT_LINK, "a cut link"},
     {SIM_OUTAGE, "an outage"},
     {SIM_OLD_BACKUP, "a backup, made or restored"},
     {SIM_WIPED_STORE, "the loss of the store"},
@@ -155,7 +175,7 @@ static int64_t deal(void *self) {
         sim_trace(world, "%s, with process %u in mind", dealt[pick].name, victim->number);
         strike(d, dealt[pick].fault, victim);
     }
-    return world->now_ns + sim_between(world, 1, 250) * SIM_MS;
+    return world->now_ns + sim_between(world, 1, 250 * (int64_t)d->workers) * SIM_MS;
 }
 
 /* Whether the faults that were dealt account for the way that a process has ended. */
@@ -249,7 +269,7 @@ static void choose_settings(director *d) {
 /* Rows come in bursts, with pauses, for about as long as the faults do. */
 static void choose_input(sim_world *world) {
     world->split_count = (uint32_t)sim_between(world, 1, 5);
-    world->row_count = (uint32_t)sim_between(world, 40, 250);
+    world->row_count = world->options->rescale ? 900 : (uint32_t)sim_between(world, 40, 250);
     world->arrival_ns = weir_calloc(world->row_count, sizeof *world->arrival_ns);
     int64_t burst = sim_one_in(world, 4) ? 80 : sim_between(world, 2, 15);
     int64_t pause_ns = 2 * (world->calm_ns - START_NS) * burst / world->row_count, at_ns = START_NS;
@@ -263,11 +283,71 @@ static void choose_input(sim_world *world) {
     }
 }
 
+static bool has_rows_at_both_ends(director *d) {
+    weir_stores stores = sim_stores(&d->self);
+    weir_store *store = NULL;
+    weir_manifest latest = {0};
+    weir_error err;
+    bool at[2] = {false, false};
+    if (stores.open(stores.context, d->settings.checkpoint_dir, &store, &err) == WEIR_OK)
+        weir_ledger_latest(store, &latest, &err);
+    for (size_t i = 0; i < latest.snapshot.parts.count; i++) {
+        const weir_part *part = &latest.snapshot.parts.items[i];
+        weir_channel named;
+        weir_channel_end end;
+        if (strcmp(part->owner, WEIR_IN_FLIGHT) == 0 && weir_channel_identify(part, &named, &end))
+            at[end] = true;
+    }
+    weir_manifest_free(&latest);
+    return at[WEIR_AT_SENDER] && at[WEIR_AT_RECEIVER];
+}
+
+static bool is_replaying(director *d) {
+    return weir_job_measure(d->alive.items[0]->job).replayed_bytes > 0;
+}
+
+static void run_until(director *d, bool (*condition)(director *), int64_t more_steps,
+                      const char *what) {
+    sim_world *world = &d->world;
+    weir_error err;
+    start_process(d, false);
+    bool met = false;
+    while (weir_job_outcome(d->alive.items[0]->job, &err) == WEIR_AGAIN &&
+           (!met || more_steps-- > 0) && sim_step(world, START_NS + PATIENCE_NS))
+        met = met || condition(d);
+    if (!met) sim_fail(world, "the job never had %s", what);
+    kill_all(d);
+    reap(d);
+}
+
+static void crash_and_rescale(director *d, const sim_rescale *rescale) {
+    d->settings.parallelism = rescale->from;
+    run_until(d, has_rows_at_both_ends, 0, "rows in flight at both ends");
+    d->settings.parallelism = rescale->to;
+    run_until(d, is_replaying, sim_between(&d->world, 0, 150), "rows to replay");
+}
+
+/* No faults, and all the input within a moment. */
+static void prepare_rescale(director *d, const sim_rescale *rescale) {
+    static const sim_job edge_job = {"slow edge", sim_build_edge};
+    sim_world *world = &d->world;
+    d->job = &edge_job;
+    d->shape = rescale->exchange;
+    d->workers = 1;
+    memset(world->faults, 0, sizeof world->faults);
+    d->settings.unaligned = true;
+    d->settings.aligned_timeout_ms = 0;
+    d->settings.checkpoint_interval_ms = 10;
+    for (uint32_t id = 0; id < world->row_count; id++)
+        world->arrival_ns[id] = START_NS + 2000 * SIM_MS + id * SIM_MS / 3;
+}
+
 static void play(director *d) {
     sim_world *world = &d->world;
+    if (world->options->rescale) crash_and_rescale(d, world->options->rescale);
     uint64_t last_step = world->tally->steps + STEPS_MAX;
     while (!d->over && !world->result.failure[0]) {
-        if (d->alive.count == 0) start_process(d, false);
+        while (d->alive.count < d->workers) start_process(d, false);
         if (!sim_step(world, world->calm_ns + PATIENCE_NS) || world->tally->steps > last_step)
             sim_fail(world, "the job did not finish");
         reap(d);
@@ -286,20 +366,25 @@ sim_result sim_run(uint64_t seed, const sim_options *options, sim_tally *tally) 
     while (sim_jobs[job_count].name) job_count++;
     d.job = &sim_jobs[seed % job_count];
     d.shape = weir_random(&world->random);
+    d.workers = sim_one_in(world, 4) ? (uint32_t)sim_between(world, 2, 3) : 1;
     choose_faults(&d);
+    world->calm_ns += (world->calm_ns - START_NS) * (d.workers - 1) * 2;
     choose_settings(&d);
     choose_input(world);
+    if (options->rescale) prepare_rescale(&d, options->rescale);
     world->disk = sim_disk_new(world, !sim_one_in(world, 6));
     world->kafka = sim_kafka_new(world);
     sim_trace(world, "job \"%s\" of %u rows", d.job->name, world->row_count);
 
     d.self = (sim_process){.scheduler = sim_scheduler(), .world = world};
+    world->network = sim_network_new(&d.self);
     weir_actor *dealer =
         d.self.scheduler.create(&d.self.scheduler, "faults", WEIR_BLOCKING, deal, &d);
     weir_actor_wake(dealer);
     play(&d);
 
     weir_actor_free(dealer);
+    sim_network_free(world->network);
     sim_kafka_free(world->kafka);
     sim_disk_free(world->disk);
     for (size_t i = 0; i < SIM_SINKS_MAX; i++) {

@@ -259,5 +259,6 @@ const sim_job sim_jobs[] = {
     {"copy", build_copy},
     {"count", build_count},
     {"count and copy", build_two_sinks},
+    {"slow edge", sim_build_edge},
     {0},
 };

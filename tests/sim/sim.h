@@ -1,11 +1,12 @@
 /* sim.h: runs whole jobs in one thread, on virtual time, through faults drawn from a seed.
  *   (1) A seed decides everything, so a failing one replays exactly.
  *   (2) The job is the real runtime. Only what lies outside it is a model: the scheduler
- *       (scheduler.c), the store (store.c) and Kafka (kafka.c).
+ *       (scheduler.c), the store (store.c), the network (network.c) and Kafka (kafka.c).
  *   (3) A seed passes if no row was ever committed twice or out of order, and every row was
  *       committed soon after the faults stopped. Where the faults destroyed evidence, a refusal
  *       passes too.
- * director.c deals the faults, jobs.c has the jobs, and mutants.c takes rules out of the engine. */
+ * director.c deals the faults, jobs.c and edges.c have the jobs, and mutants.c takes rules out of
+ * the engine. */
 #ifndef WEIR_SIM_H
 #define WEIR_SIM_H
 
@@ -22,6 +23,7 @@ typedef struct sim_process sim_process;
 typedef struct sim_actor sim_actor;
 typedef struct sim_disk sim_disk;
 typedef struct sim_kafka sim_kafka;
+typedef struct sim_network sim_network;
 
 /* The faults. Each seed turns on some of them, since one kind can hide another. */
 typedef enum {
@@ -31,7 +33,8 @@ typedef enum {
     SIM_TAKEOVER, /* Of a process that may be frozen, and come back. */
     SIM_STOP,
     SIM_SAVEPOINT,
-    SIM_RENAME, /* A new run has other ids, as after a change of workers. */
+    SIM_RENAME,   /* A new run has other ids, as after a change of workers. */
+    SIM_CUT_LINK, /* Between two workers, or between one and all the others. */
     SIM_OUTAGE,
     SIM_STORE_ERRORS,
     SIM_STORE_STALLS,
@@ -48,7 +51,7 @@ typedef enum {
 /* What the seeds have been through, to show that they are not all easy. */
 typedef struct {
     uint64_t steps, processes, commits, aborts, late_commits, timeouts, expired_ids;
-    uint64_t fenced, refused, spills, replayed_bytes;
+    uint64_t fenced, refused, spills, replayed_bytes, network_bytes, cut_links;
 } sim_tally;
 
 /* One job. It reads sim_add_source() and writes to sim_add_sink(). */
@@ -71,8 +74,18 @@ typedef struct {
 
 extern const sim_mutant sim_mutants[]; /* Ends with a NULL name. */
 
+#define SIM_EXCHANGES (WEIR_BROADCAST + 1)
+
+/* In place of random faults: a kill when a checkpoint has rows in flight at both ends of an edge, a
+ * start at another parallelism, and a second kill while that replays them. */
 typedef struct {
-    const char *folder; /* For working files. */
+    weir_exchange exchange;
+    int64_t from, to;
+} sim_rescale;
+
+typedef struct {
+    const sim_rescale *rescale; /* May be NULL. */
+    const char *folder;         /* For working files. */
     const sim_mutant *mutant;
     bool trace; /* Print the jobs' logs and the faults. */
 } sim_options;
@@ -88,6 +101,7 @@ sim_result sim_run(uint64_t seed, const sim_options *options, sim_tally *tally);
 
 struct sim_process {
     weir_scheduler scheduler;
+    weir_network network;
     sim_world *world;
     uint32_t number;
     weir_graph *graph;
@@ -122,6 +136,7 @@ struct sim_world {
     int64_t transaction_timeout_ms;
     sim_disk *disk;
     sim_kafka *kafka;
+    sim_network *network;
 
     uint32_t row_count, split_count;
     int64_t *arrival_ns; /* By row id; rising. */
@@ -167,6 +182,15 @@ void sim_disk_cut_power(sim_disk *disk);
 void sim_disk_back_up(sim_disk *disk);
 void sim_disk_restore(sim_disk *disk); /* To the backup, or to nothing if there is none. */
 
+/* network.c */
+
+/* Its actor belongs to `outside`, which never dies. */
+sim_network *sim_network_new(sim_process *outside);
+void sim_network_free(sim_network *network);
+weir_network sim_network_card(void);
+void sim_network_cut(sim_network *network, const sim_process *a, const sim_process *b,
+                     int64_t duration_ns);
+
 /* kafka.c */
 
 /* A sink's config. */
@@ -204,6 +228,11 @@ weir_node *sim_add_source(sim_process *process);
 /* Every row must reach each sink once; with `ordered`, in its lane's order too. */
 void sim_add_sink(sim_process *process, uint32_t sink, weir_edge edge, bool ordered,
                   weir_guarantee guarantee);
+
+/* edges.c */
+
+/* The edge's kind is `shape` modulo SIM_EXCHANGES. */
+void sim_build_edge(sim_process *process, uint64_t shape);
 
 /* output.c */
 

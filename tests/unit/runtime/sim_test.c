@@ -57,11 +57,29 @@ static void output_is_exact_through_any_faults(void **folder) {
                 {"copies turned away", t.fenced},
                 {"refusals", t.refused},
                 {"spilled chunks stored", t.spills},
-                {"bytes replayed in flight", t.replayed_bytes}};
+                {"bytes replayed in flight", t.replayed_bytes},
+                {"bytes between workers", t.network_bytes},
+                {"links cut", t.cut_links}};
     for (size_t i = 0; i < WEIR_COUNT(seen); i++) {
         print_message("%12" PRIu64 " %s\n", seen[i].count, seen[i].name);
         if (count >= SEEDS) assert_true(seen[i].count > 0);
     }
+}
+
+static void rows_in_flight_survive_every_rescale_of_every_edge(void **folder) {
+    sim_tally tally = {0};
+    uint64_t seed = 0;
+    for (int exchange = 0; exchange < SIM_EXCHANGES; exchange++) {
+        for (int64_t pair = 0; pair < 25; pair++) {
+            sim_rescale rescale = {(weir_exchange)exchange, 1 + pair / 5, 1 + pair % 5};
+            sim_options options = {.rescale = &rescale, .folder = *folder};
+            sim_result result = run(++seed, &options, &tally);
+            if (result.failure[0])
+                fail_msg("exchange %d from parallelism %" PRId64 " to %" PRId64 ": %s", exchange,
+                         rescale.from, rescale.to, result.failure);
+        }
+    }
+    print_message("%" PRIu64 " bytes replayed in flight\n", tally.replayed_bytes);
 }
 
 static void a_seed_replays_exactly(void **folder) {
@@ -106,6 +124,7 @@ int main(void) {
     signal(SIGABRT, on_abort);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_is_exact_through_any_faults),
+        cmocka_unit_test(rows_in_flight_survive_every_rescale_of_every_edge),
         cmocka_unit_test(a_seed_replays_exactly),
         cmocka_unit_test(every_rule_is_missed_when_taken_out),
     };
