@@ -57,7 +57,8 @@ const weir_expr *weir_expr_finish(weir_arena *arena, weir_expr call) {
     call.hash = mix((uintptr_t)call.function, call.index);
     call.depth = call.node_count = 1;
     call.deterministic = !(call.function->flags & WEIR_VOLATILE);
-    call.can_fail = call.function->flags & WEIR_MAY_FAIL;
+    call.can_fail = call.function->flags & WEIR_MAY_FAIL &&
+                    !(call.function->is_safe && call.function->is_safe(&call));
     bool constant = call.deterministic && !(call.function->flags & WEIR_STAYS_CALL);
     for (uint32_t i = 0; i < call.arg_count; i++) {
         const weir_expr *arg = call.args[i];

@@ -4,8 +4,8 @@
  *   (3) A result may share memory with the arguments, but never with the call's state.
  *
  * A signature reads "STRING s, INT from, [INT length] -> STRING". Brackets mark what is optional,
- * and "..." what may be repeated. The kinds of parameter are listed in signature.c; all that are
- * called T are converted to one type. With no arrow, the result has the first argument's type
+ * and "..." what may be repeated. The kinds of parameter are listed in signature.c; with "-> T",
+ * all are converted to one type. With no arrow, the result has the first argument's type
  * unless `bind` says otherwise. */
 #ifndef WEIR_FUNCTION_H
 #define WEIR_FUNCTION_H
@@ -75,6 +75,8 @@ struct weir_function {
      * any bits. `row` is spared them. */
     void (*column)(weir_call *call);
     void (*row)(weir_call *call, uint32_t row);
+    /* Optional, with WEIR_MAY_FAIL: whether these arguments rule failure out. */
+    bool (*is_safe)(const weir_expr *call);
     size_t state_size;
     void (*release)(void *state);
     unsigned flags;

@@ -100,6 +100,11 @@ typedef struct {
     size_t work_bytes;
 } search;
 
+static bool branches(const weir_doc_step *step) {
+    return step->anywhere || step->kind == WEIR_DOC_ALL || step->kind == WEIR_DOC_SLICE ||
+           (step->kind == WEIR_DOC_INDEXES && step->several);
+}
+
 static void follow(search *q, size_t at, weir_text value);
 
 /* Of equal keys, the last counts. */
@@ -173,7 +178,7 @@ static void follow(search *q, size_t at, weir_text value) {
                step->several ? pick_members(q, value, step->items)
                              : find_member(q, value, step->items).value);
     } else if (step->kind != WEIR_DOC_KEYS && weir_doc_is_array(value)) {
-        q->branched |= step->several || step->kind == WEIR_DOC_SLICE;
+        q->branched |= branches(step);
         follow_indexes(q, at, value);
     }
     for (weir_doc_cursor c = {.parent = value}; step->anywhere && weir_doc_next(&c);)
@@ -182,6 +187,9 @@ static void follow(search *q, size_t at, weir_text value) {
 
 weir_text weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value) {
     search q = {.path = path, .arena = arena};
+    /* A lax path gives an empty array even if it ends before it would have branched. */
+    for (size_t i = 0; path->lax && value.data && i < path->step_count; i++)
+        q.branched |= branches(&path->steps[i]);
     follow(&q, 0, value);
     weir_text found = q.only;
     if (q.branched)

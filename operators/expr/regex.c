@@ -56,8 +56,14 @@ static bool at_intersection(weir_scanner s) { return weir_scan_word(&s, "&&"); }
 
 /* Copies up to the next nested class, intersection or end of class. */
 static void put_members(weir_bytes *out, weir_scanner *s) {
-    do put_item(out, s, true);
-    while (!weir_scan_done(s) && *s->next != '[' && *s->next != ']' && !at_intersection(*s));
+    do {
+        const char *item = s->next;
+        put_item(out, s, true);
+        /* Java takes the dash in [\w-.] literally, where PCRE2 sees a bad range. */
+        bool is_set =
+            *item == '\\' && s->next - item > 1 && item[1] && strchr("dDsSwWhHpP", item[1]);
+        if (is_set && weir_scan_char(s, '-')) weir_bytes_printf(out, "\\-");
+    } while (!weir_scan_done(s) && *s->next != '[' && *s->next != ']' && !at_intersection(*s));
 }
 
 /* Java's classes nest and intersect: [a-z&&[^b]] becomes "(?=[a-z])(?=[^b])" and any character. */

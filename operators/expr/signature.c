@@ -90,19 +90,39 @@ static const weir_type *result_type(weir_arena *arena, const char *name) {
     return id == WEIR_TIME ? weir_type_sized(arena, id, 0, 0) : weir_type_of(id);
 }
 
+/* Flink's functions merge types by another rule than its CASE does: here, if any argument has the
+ * type `winner`, those of the type `loser` take it. */
+static weir_status prefer(weir_binding *b, weir_type_id winner, weir_type_id loser,
+                          weir_error *err) {
+    bool present = false;
+    for (uint32_t i = 0; i < b->arg_count; i++) present |= weir_bind_type(b, i)->id == winner;
+    for (uint32_t i = 0; present && i < b->arg_count; i++) {
+        const weir_type *own = weir_bind_type(b, i);
+        int32_t precision = weir_type_is_timestamp(own) ? own->precision : 0;
+        if (own->id == loser)
+            WEIR_TRY(weir_bind_cast(b, i, weir_type_sized(b->arena, winner, precision, 0), err));
+    }
+    return WEIR_OK;
+}
+
+static weir_status merge(weir_binding *b, weir_error *err) {
+    WEIR_TRY(prefer(b, WEIR_TIMESTAMP_LTZ, WEIR_TIMESTAMP, err));
+    WEIR_TRY(prefer(b, WEIR_DOUBLE, WEIR_DECIMAL, err));
+    WEIR_TRY(prefer(b, WEIR_FLOAT, WEIR_DECIMAL, err));
+    return weir_bind_unify(b, 0, 1, &b->type, err);
+}
+
 weir_status weir_signature_apply(weir_binding *b, weir_error *err) {
     const char *signature = b->function->signature, *arrow = strstr(signature, "-> ");
-    const weir_type *common = NULL;
+    if (arrow && strcmp(arrow, "-> T") == 0) return merge(b, err);
     cursor c = cursor_of(signature);
     for (uint32_t i = 0; i < b->arg_count && (c.repeats || advance(&c)); i++) {
         bool bare_null = weir_bind_type(b, i)->id == WEIR_NULL && c.kind->typical != WEIR_NULL;
-        if (is_kind(c.kind, "T") && !common) /* The Ts come last. */
-            WEIR_TRY(weir_bind_unify(b, i, 1, &common, err));
-        else if (bare_null || is_kind(c.kind, "DOUBLE"))
+        if (bare_null || is_kind(c.kind, "DOUBLE"))
             WEIR_TRY(weir_bind_cast(b, i, weir_type_of(c.kind->typical), err));
     }
     if (arrow)
-        b->type = strcmp(arrow, "-> T") == 0 ? common : result_type(b->arena, arrow + 3);
+        b->type = result_type(b->arena, arrow + 3);
     else if (b->arg_count > 0)
         b->type = weir_bind_type(b, 0);
     return WEIR_OK;

@@ -71,9 +71,21 @@ static const char *parse_interval_unit(sql_parser *p) {
     return unit ? unit : "SECOND";
 }
 
+static bool is_range(const char *first, const char *last) {
+    static const char clock_units[] = "DAY HOUR MINUTE SECOND";
+    if (strcmp(first, "YEAR") == 0) return strcmp(last, "MONTH") == 0;
+    const char *from = strstr(clock_units, first);
+    return from && strstr(from + 1, last);
+}
+
 void sql_parse_interval_units(sql_parser *p, const char **unit, const char **last_unit) {
     *unit = parse_interval_unit(p);
-    *last_unit = sql_accept(p, "TO") ? parse_interval_unit(p) : NULL;
+    const sql_token *before = p->token;
+    const char *last = sql_accept(p, "TO") ? sql_accept_time_unit(p) : NULL;
+    p->token = before;
+    /* In FLOOR(t + INTERVAL '8' HOUR TO DAY), the TO is not the interval's. */
+    *last_unit =
+        last && is_range(*unit, last) && sql_accept(p, "TO") ? parse_interval_unit(p) : NULL;
 }
 
 static int32_t parse_size(sql_parser *p, const char *what, int32_t least, int32_t greatest) {

@@ -168,6 +168,14 @@ weir_status weir_bind_identity(weir_binding *b, weir_error *err) {
     return WEIR_OK;
 }
 
+static bool never_divides_by_zero(const weir_expr *call) {
+    const weir_expr *divisor = call->args[1];
+    if (weir_type_shape(call->type) == WEIR_SHAPE_F64) return true;
+    if (divisor->kind != WEIR_EXPR_LITERAL) return false;
+    return call->type->id == WEIR_DECIMAL ? divisor->value.i128[0] != 0
+                                          : divisor->value.i64[0] != 0;
+}
+
 #define OPERATOR(operation, more_flags)                                                            \
     .bind = bind_arithmetic, .column = arithmetic, .variant = (operation),                         \
     .flags = WEIR_INFIX | (more_flags)
@@ -179,9 +187,9 @@ const weir_function weir_arithmetic_functions[] = {
     {"*", "NUMERIC a, NUMERIC b", "The product.", OPERATOR(MULTIPLY, 0)},
     {"/", "NUMERIC a, NUMERIC b",
      "The quotient; of integers, without its fraction. An exact number divided by zero fails.",
-     OPERATOR(DIVIDE, WEIR_MAY_FAIL)},
+     OPERATOR(DIVIDE, WEIR_MAY_FAIL), .is_safe = never_divides_by_zero},
     {"%", "EXACT a, EXACT b", "The remainder, which has the sign of `a`.", .alias = "MOD",
-     OPERATOR(REMAINDER, WEIR_MAY_FAIL)},
+     OPERATOR(REMAINDER, WEIR_MAY_FAIL), .is_safe = never_divides_by_zero},
     {"-", "NUMERIC a", "The opposite.", .syntax = "-a", .row = weir_negate},
     {"+", "NUMERIC a", "The number itself.", .syntax = "+a", .bind = weir_bind_identity},
     {0},

@@ -96,7 +96,10 @@ static void remove_item(weir_call *call, uint32_t row) {
 }
 
 static void concatenate(weir_call *call, uint32_t row) {
-    call->result.list[row] = all_arguments(call, row);
+    size_t length = 0;
+    for (uint32_t i = 0; i < call->arg_count; i++) length += list_of(call, i, row).length;
+    if (weir_call_allows(call, row, length * sizeof(int64_t)))
+        call->result.list[row] = all_arguments(call, row);
 }
 
 enum { UNION, INTERSECT, EXCEPT };

@@ -27,7 +27,31 @@ static weir_status bind_string_side(weir_binding *b, uint32_t side, weir_error *
     return weir_bind_cast(b, side, other, err);
 }
 
+/* (a, b) = (c, d) is a = c AND b = d, which a NULL can leave unknown. */
+static weir_status bind_fieldwise(weir_binding *b, weir_error *err) {
+    uint32_t count = weir_bind_type(b, 0)->field_count;
+    const weir_expr **terms = WEIR_NEW(b->arena, const weir_expr *, count), *sides[2];
+    for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t side = 0; side < 2; side++)
+            WEIR_TRY(weir_expr_field(b->scope, b->args[side],
+                                     weir_bind_type(b, side)->fields[i].name, &sides[side], err));
+        WEIR_TRY(weir_bind_call(b, b->function->name, sides, 2, &terms[i], err));
+    }
+    b->instead = terms[0];
+    if (count == 1) return WEIR_OK;
+    return weir_bind_call(b, b->function->variant == EQUAL ? "AND" : "OR", terms, count,
+                          &b->instead, err);
+}
+
+static bool compares_fieldwise(const weir_binding *b) {
+    int outcomes = b->function->variant;
+    return (outcomes == EQUAL || outcomes == UNEQUAL) &&
+           (weir_expr_is_call(b->args[0], "ROW") || weir_expr_is_call(b->args[1], "ROW")) &&
+           weir_bind_type(b, 0)->field_count == weir_bind_type(b, 1)->field_count;
+}
+
 static weir_status bind_comparison(weir_binding *b, weir_error *err) {
+    if (compares_fieldwise(b)) return bind_fieldwise(b, err);
     bool left_is_string = weir_type_is_string(weir_bind_type(b, 0));
     if (left_is_string != weir_type_is_string(weir_bind_type(b, 1)))
         WEIR_TRY(bind_string_side(b, !left_is_string, err));

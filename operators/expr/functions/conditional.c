@@ -198,7 +198,7 @@ const weir_function weir_conditional_functions[] = {
     {"CASE", "ANY when, ANY then...", "The first result whose condition holds, or else NULL.",
      .syntax = "CASE [x] WHEN c THEN a ... [ELSE b] END", .bind = bind_case, .column = choose_case,
      .flags = WEIR_LAZY},
-    {"IF", "BOOLEAN c, T a, T b -> T", "`a` if `c` is TRUE, otherwise `b`.", .bind = bind_if},
+    {"IF", "BOOLEAN c, ANY a, ANY b", "`a` if `c` is TRUE, otherwise `b`.", .bind = bind_if},
     {"COALESCE", "T a... -> T", "The first that is not NULL.", .alias = "IFNULL",
      .bind = bind_coalesce, .column = coalesce, .flags = WEIR_LAZY},
     {"NULLIF", "ANY a, ANY b", "NULL if they are equal, otherwise `a`.", .bind = bind_nullif},

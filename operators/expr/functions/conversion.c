@@ -7,6 +7,11 @@ weir_status weir_bind_syntax_only(weir_binding *b, weir_error *err) {
                           b->function->syntax);
 }
 
+static bool is_between_numbers_or_times(const weir_expr *call) {
+    return weir_type_shape(call->type) < WEIR_SHAPE_TEXT &&
+           weir_type_shape(call->args[0]->type) < WEIR_SHAPE_TEXT;
+}
+
 static void try_cast(weir_call *call) {
     call->faults = NULL;
     weir_cast_column(call);
@@ -24,7 +29,7 @@ const weir_function weir_conversion_functions[] = {
     {"CAST", "ANY a",
      "Converts a value. Text that cannot be read fails; a number too large for a DECIMAL is NULL.",
      .syntax = "CAST(a AS type)", .bind = weir_bind_syntax_only, .column = weir_cast_column,
-     .flags = WEIR_MAY_FAIL},
+     .flags = WEIR_MAY_FAIL, .is_safe = is_between_numbers_or_times},
     {"TRY_CAST", "ANY a", "The same, with NULL in place of a failure.",
      .syntax = "TRY_CAST(a AS type)", .bind = weir_bind_syntax_only, .column = try_cast,
      .flags = WEIR_NULLABLE},

@@ -44,11 +44,9 @@ static void put_fields(weir_call *call, const weir_column *column, uint32_t row)
     put_close(call, "}");
 }
 
-/* As Java's own classes print: no seconds that are zero, and a fraction in groups of three. */
 static void put_timestamp(weir_call *call, weir_timestamp time, bool is_instant) {
-    int32_t digits = time.nanos % 1000 ? 9 : time.nanos ? 6 : time.ms % 1000 ? 3 : 0;
-    char text[WEIR_DATETIME_TEXT_SIZE], *end = weir_timestamp_print(text, time, 'T', digits);
-    if (!is_instant && digits == 0 && time.ms % WEIR_MINUTE_MS == 0) end -= 3;
+    char text[WEIR_DATETIME_TEXT_SIZE],
+        *end = weir_timestamp_print(text, time, 'T', WEIR_DIGITS_NEEDED);
     if (is_instant) *end++ = 'Z';
     weir_doc_put_string(call->buffer, weir_text_between(text, end));
 }

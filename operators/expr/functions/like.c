@@ -72,10 +72,14 @@ static bool matches(weir_scanner s, weir_scanner pattern, const syntax *x) {
 }
 
 static void like(weir_call *call, uint32_t row) {
-    syntax x = {weir_text_of("\\"), "%_"};
+    /* Flink has a shortcut for constant patterns with no _, and it knows no escape. */
+    weir_text pattern = weir_arg_text(call, 1, row);
+    bool shortcut =
+        call->expr->args[1]->kind == WEIR_EXPR_LITERAL && !memchr(pattern.data, '_', pattern.size);
+    syntax x = {weir_text_of(shortcut ? "" : "\\"), "%_"};
     if (!read_escape(call, row, &x)) return;
-    call->result.i64[row] = matches(weir_scanner_of(weir_arg_text(call, 0, row)),
-                                    weir_scanner_of(weir_arg_text(call, 1, row)), &x);
+    call->result.i64[row] =
+        matches(weir_scanner_of(weir_arg_text(call, 0, row)), weir_scanner_of(pattern), &x);
 }
 
 static void put_as_regex(weir_bytes *out, weir_scanner pattern, const syntax *x) {
@@ -118,8 +122,8 @@ static void similar(weir_call *call, uint32_t row) {
 
 const weir_function weir_like_functions[] = {
     {"LIKE", SIGNATURE,
-     "Whether all of `s` matches, where `_` is any character and `%` any text. The escape is a "
-     "backslash by default.",
+     "Whether all of `s` matches, where `_` is any character and `%` any text. With no ESCAPE, "
+     "a backslash escapes, except in a constant pattern that has no `_`.",
      .syntax = "s [NOT] LIKE pattern [ESCAPE c]", .row = like, .flags = WEIR_INFIX | WEIR_MAY_FAIL},
     {"SIMILAR TO", SIGNATURE,
      "The same, with the classes, repeats and groups of regular expressions.",

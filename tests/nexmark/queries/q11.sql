@@ -1,0 +1,7 @@
+-- Bids in each burst of a bidder's activity.
+CREATE TABLE results WITH (${SINK}) AS
+SELECT bidder, COUNT(*) AS bids,
+       SESSION_START(`dateTime`, INTERVAL '10' SECOND) AS opens,
+       SESSION_END(`dateTime`, INTERVAL '10' SECOND) AS closes
+FROM bid
+GROUP BY bidder, SESSION(`dateTime`, INTERVAL '10' SECOND);
