@@ -175,7 +175,12 @@ def test_strangers_and_other_scripts_are_refused_without_harm(weir):
 
         chance = random.Random(1)
         preamble = b"WEIR\x01\0\0\0"
-        for greeting in (b"GET / HTTP/1.1\r\n\r\n", b"WEIR\x63\0\0\0", preamble + b"\xff" * 5, preamble):
+        for greeting in (
+            b"GET / HTTP/1.1\r\n\r\n",
+            b"WEIR\x63\0\0\0",
+            preamble + b"\xff" * 5,
+            preamble,
+        ):
             for cable in cluster.cables.values():
                 with socket.create_connection((LOOPBACK, cable.to_port)) as call, suppress(OSError):
                     call.sendall(greeting + chance.randbytes(10_000))

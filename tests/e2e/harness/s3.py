@@ -61,7 +61,8 @@ class Minio:
             "MINIO_CI_CD": "on",  # Small buffers, and a disk that others use too.
         }
         address = f"{LOOPBACK}:{self.port}"
-        command = [self._program, "server", "--quiet", "--address", address, self._folder / "data"]
+        data = str(self._folder / "data")
+        command = [str(self._program), "server", "--quiet", "--address", address, data]
         self._child = subprocess.Popen([*DIE_WITH_PARENT, *command], env=settings)
 
         def serving() -> bool:
@@ -93,7 +94,9 @@ class Minio:
         path, _, query = target.partition("?")
         stamp, digest = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), hashlib.sha256(body)
         headers = {
-            "content-type": "application/x-www-form-urlencoded" if service == "sts" else "text/plain",
+            "content-type": "application/x-www-form-urlencoded"
+            if service == "sts"
+            else "text/plain",
             "host": f"{LOOPBACK}:{self.port}",
             "x-amz-content-sha256": digest.hexdigest(),
             "x-amz-date": stamp,
@@ -178,6 +181,7 @@ class _Relay(BaseHTTPRequestHandler):
             fault.before()
         if fault.drop_request:
             return
+        headers: list[tuple[str, str]]
         with suppress(OSError):
             if fault.answer:
                 status, headers, content = fault.answer[0], [], fault.answer[1]
@@ -195,4 +199,4 @@ class _Relay(BaseHTTPRequestHandler):
             self.wfile.write(b"" if self.command == "HEAD" else content)
             self.close_connection = False
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay

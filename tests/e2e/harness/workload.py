@@ -3,6 +3,7 @@
 import os
 import random
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -76,8 +77,11 @@ class Workload:
         stop = threading.Event()
 
         def feed() -> None:
-            while not stop.wait(0.02):
-                self.send(self.rows_per_s // 50)
+            last_s = time.monotonic()
+            while not stop.wait(0.02):  # Paced by the clock, so a busy machine gets the same load.
+                now_s = time.monotonic()
+                self.send(int(self.rows_per_s * min(now_s - last_s, 1)))
+                last_s = now_s
 
         with ThreadPoolExecutor(1) as pool:
             feeder = pool.submit(feed)
