@@ -48,6 +48,8 @@ static const flag flags[] = {
      .help = "first fire every open window; the job is then finished for good"},
     {"--message", "-m", "TEXT", CLI_MESSAGE, FIELD(request.message),
      .help = "what the savepoint is for"},
+    {"--update", NULL, NULL, CLI_TEST, FIELD(update),
+     .help = "write the expected rows, instead of comparing with them"},
     {"--help", "-h", NULL, ~0u, FIELD(help), .help = "show this text"},
 };
 

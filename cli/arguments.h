@@ -13,12 +13,12 @@ typedef struct {
     weir_names operands;
     weir_options settings; /* From --set, and from the flags that stand for an option. */
     weir_request request;
-    bool help, verbose;
+    bool help, verbose, update;
     weir_arena arena;
 } cli_arguments;
 
 /* The groups that flags come in. */
-enum { CLI_SCRIPT = 1, CLI_RUN = 2, CLI_STOP = 4, CLI_MESSAGE = 8 };
+enum { CLI_SCRIPT = 1, CLI_RUN = 2, CLI_STOP = 4, CLI_MESSAGE = 8, CLI_TEST = 16 };
 
 struct cli_command {
     const char *name;     /* One word, or two. */

@@ -19,6 +19,13 @@ static const cli_command commands[] = {
      "weir check totals.sql", cli_check},
     {"explain", "JOB.sql", CLI_SCRIPT, "print a script's tasks and shuffles", NULL,
      "weir explain --parallelism 4 totals.sql", cli_explain},
+    {"test", "JOB.sql [FOLDER]", CLI_SCRIPT | CLI_TEST,
+     "run a script on files, and compare its rows",
+     "Runs a script with no broker. FOLDER, by default JOB.tests, holds TABLE.jsonl for each "
+     "table\n"
+     "that is read and TABLE.expected.jsonl for each that is written; or it holds several such\n"
+     "folders. The order of the expected rows does not matter.",
+     "weir test totals.sql", cli_test},
     {"stop", "JOB", CLI_SCRIPT | CLI_STOP | CLI_MESSAGE, "end a job cleanly",
      "Has the job take a last checkpoint, commit its output and exit, and waits until it has. For "
      "a\n"

@@ -7,10 +7,15 @@
 
 #include "runtime/base/hash.h"
 #include "runtime/checkpoint/savepoint.h"
-#include "sql/sql.h"
 #include "state/store/stores.h"
 
 const weir_stores cli_stores = {weir_store_open, NULL};
+
+const char *cli_beside(weir_arena *arena, const char *script, const char *suffix) {
+    size_t size = strlen(script);
+    if (size > 4 && strcasecmp(script + size - 4, ".sql") == 0) size -= 4;
+    return weir_arena_format(arena, "%.*s.%s", (int)size, script, suffix);
+}
 
 static weir_status name_default_folder(weir_graph *graph, const char *path, weir_error *err) {
     struct stat found;
@@ -19,12 +24,7 @@ static weir_status name_default_folder(weir_graph *graph, const char *path, weir
     /* A link may be pointed at a new version of the script, and should keep its checkpoints. */
     const char *base =
         weir_starts_with(path, "/dev/") || weir_starts_with(path, "/proc/") ? real : path;
-    if (is_file) {
-        size_t size = strlen(base);
-        if (size > 4 && strcasecmp(base + size - 4, ".sql") == 0) size -= 4;
-        graph->settings.checkpoint_dir =
-            weir_arena_format(&graph->arena, "%.*s.checkpoints", (int)size, base);
-    }
+    if (is_file) graph->settings.checkpoint_dir = cli_beside(&graph->arena, base, "checkpoints");
     free(real);
     if (is_file) return WEIR_OK;
     weir_error_set(err, WEIR_ERR_USAGE,
@@ -44,19 +44,25 @@ static uint64_t hash_source(const weir_bytes *script, const weir_options *settin
     return hash;
 }
 
-weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
+weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph **graph,
+                        weir_error *err) {
     const char *path = arguments->operands.items[0];
     weir_bytes script = {0};
     weir_status status = weir_file_read(path, 0, WEIR_SQL_BYTES_MAX + 1, &script, err);
     if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
     if (status == WEIR_OK)
-        status = weir_sql_compile(weir_bytes_text(&script), path, arguments->settings.given.items,
-                                  arguments->settings.given.count, graph, err);
+        status = weir_sql_compile_in(&host, weir_bytes_text(&script), path,
+                                     arguments->settings.given.items,
+                                     arguments->settings.given.count, graph, err);
     if (status == WEIR_OK) (*graph)->source_hash = hash_source(&script, &arguments->settings);
     weir_bytes_free(&script);
-    if (status != WEIR_OK || (*graph)->ephemeral || (*graph)->settings.checkpoint_dir)
-        return status;
-    return name_default_folder(*graph, path, err);
+    return status;
+}
+
+weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
+    WEIR_TRY(cli_compile(arguments, (weir_sql_host){0}, graph, err));
+    if ((*graph)->ephemeral || (*graph)->settings.checkpoint_dir) return WEIR_OK;
+    return name_default_folder(*graph, arguments->operands.items[0], err);
 }
 
 static bool names_a_store(const char *operand) {

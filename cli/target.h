@@ -3,9 +3,15 @@
 #define WEIR_CLI_TARGET_H
 
 #include "cli/arguments.h"
+#include "sql/sql.h"
 
 extern const weir_stores cli_stores;
 
+/* JOB.suffix for JOB.sql. */
+const char *cli_beside(weir_arena *arena, const char *script, const char *suffix);
+
+weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph **graph,
+                        weir_error *err);
 /* Compiles the script, and gives it the default checkpoint folder if it names none. */
 weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err);
 

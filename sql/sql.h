@@ -47,11 +47,12 @@ typedef struct {
     /* Serves CREATE FUNCTION name AS 'symbol' LANGUAGE C. */
     weir_status (*load_function)(void *context, weir_arena *arena, const char *name,
                                  const char *symbol, weir_sql_function *function, weir_error *err);
+    void *function_context;
     /* Is asked about each table that is read or written, and may fill in a stand-in. The result of
      * a bare SELECT is a table with no name. */
     weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,
                                  bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
-    void *context;
+    void *table_context;
 } weir_sql_host;
 
 weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,

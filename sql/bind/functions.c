@@ -55,8 +55,8 @@ static weir_status create_function(sql_binder *b, const sql_statement *s) {
     if (!b->host->load_function)
         return sql_fail(b->script, s->symbol.at, "this program loads no functions");
     weir_sql_function function = {0};
-    if (b->host->load_function(b->host->context, b->arena, s->path.name, s->symbol.text, &function,
-                               b->script->err) != WEIR_OK)
+    if (b->host->load_function(b->host->function_context, b->arena, s->path.name, s->symbol.text,
+                               &function, b->script->err) != WEIR_OK)
         return sql_locate(b->script, s->symbol.at);
     sql_add_function(b, function);
     return WEIR_OK;

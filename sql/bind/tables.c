@@ -79,7 +79,7 @@ static void describe_columns(sql_binder *b, const sql_table_def *def, metadata_c
 static weir_status ask_host(sql_binder *b, bool for_writing, sql_table *table) {
     const weir_sql_host *host = b->host;
     if (!host->find_stand_in) return WEIR_OK;
-    WEIR_TRY(host->find_stand_in(host->context, b->planner->graph, &table->table, for_writing,
+    WEIR_TRY(host->find_stand_in(host->table_context, b->planner->graph, &table->table, for_writing,
                                  &table->stand_in, b->script->err));
     table->traits = (weir_table_traits){table->stand_in.changelog, table->stand_in.bounded, NULL};
     return WEIR_OK;

@@ -1,0 +1,86 @@
+"""`weir test` runs a script on files, with no broker, and shows how its rows differ."""
+
+import json
+
+import pytest
+
+NOWHERE = "'properties.bootstrap.servers' = '127.0.0.1:1'"
+SCRIPT = f"""
+SET 'execution.checkpointing.dir' = 'real-checkpoints';
+CREATE TABLE bids (auction INT, price DECIMAL(6, 2), ts TIMESTAMP(3),
+  `offset` BIGINT METADATA VIRTUAL, WATERMARK FOR ts AS ts)
+WITH ('connector' = 'kafka', 'topic' = 'bids', {NOWHERE}, 'scan.startup.mode' = 'earliest-offset',
+  'format' = 'json', 'json.timestamp-format.standard' = 'ISO-8601');
+CREATE TABLE minutes (opened TIMESTAMP(3), total DECIMAL(10, 2), last_offset BIGINT)
+WITH ('connector' = 'kafka', 'topic' = 'minutes', {NOWHERE}, 'format' = 'json');
+CREATE TABLE latest (auction INT PRIMARY KEY NOT ENFORCED, price DECIMAL(6, 2))
+WITH ('connector' = 'upsert-kafka', 'topic' = 'latest', {NOWHERE},
+  'key.format' = 'json', 'value.format' = 'json');
+INSERT INTO minutes SELECT window_start, SUM(price), MAX(`offset`)
+FROM TUMBLE(TABLE bids, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, window_end;
+INSERT INTO latest SELECT auction, price FROM bids;
+"""
+BIDS = [
+    {"auction": 1, "price": 1.5, "ts": "2025-01-01T00:00:01", "offset": 7},
+    {"auction": 2, "price": 2, "ts": "2025-01-01T00:00:02", "offset": 8},
+    {"auction": 1, "price": 4, "ts": "2025-01-01T00:01:00"},
+]
+MINUTES = [
+    {"total": 4, "opened": "2025-01-01 00:01:00"},
+    {"opened": "2025-01-01 00:00:00.000", "total": 3.5, "last_offset": 8},
+]
+LATEST = [{"auction": 2, "price": 2}, {"auction": 1, "price": 4}]
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def case(tmp_path):
+    (tmp_path / "job.sql").write_text(SCRIPT)
+    folder = tmp_path / "job.tests" / "three-bids"
+    write(folder / "bids.jsonl", BIDS)
+    write(folder / "minutes.expected.jsonl", MINUTES)
+    write(folder / "latest.expected.jsonl", LATEST)
+    return folder
+
+
+def run_test(weir, *arguments, expect=0):
+    process = weir.spawn("test", "job.sql", *arguments)
+    process.wait(expect)
+    return process
+
+
+def test_order_and_spelling_are_free_and_upserts_are_folded(weir, case, tmp_path):
+    assert run_test(weir).stdout.count("ok ") == 2
+    assert run_test(weir, case, "--parallelism", 3).stdout.count("ok ") == 2
+    assert not (tmp_path / "real-checkpoints").exists()
+
+
+def test_a_difference_is_shown_and_update_accepts_it(weir, case):
+    write(case / "latest.expected.jsonl", [LATEST[0], LATEST[0], {"auction": 1, "price": 1.5}])
+    shown = run_test(weir, expect=1).stdout
+    assert "latest.expected.jsonl: 2 missing (-), 1 unexpected (+)" in shown
+    assert '- {"auction":1,"price":1.5}' in shown
+    assert '+ {"auction":1,"price":4}' in shown
+    run_test(weir, "--update")
+    run_test(weir)
+
+
+def test_missing_and_stray_files_are_named(weir, case):
+    write(case / "gone.expected.jsonl", [])
+    assert "gone.expected.jsonl" in run_test(weir, expect=2).log
+    (case / "minutes.expected.jsonl").unlink()
+    assert "--update" in run_test(weir, expect=2).log
+    (case / "bids.jsonl").unlink()
+    assert "three-bids/bids.jsonl" in run_test(weir, expect=2).log
+
+
+def test_a_bare_select_over_changes(weir, tmp_path):
+    (tmp_path / "job.sql").write_text(SCRIPT.split("INSERT")[0] + "SELECT SUM(price) s FROM latest")
+    changes = [{"op": "c", "after": row} for row in LATEST] + [{"op": "d", "before": LATEST[0]}]
+    write(tmp_path / "job.tests" / "latest.changes.jsonl", changes)
+    write(tmp_path / "job.tests" / "select.expected.jsonl", [{"s": 4}])
+    assert "ok " in run_test(weir).stdout
