@@ -2,21 +2,28 @@
 #
 #   make         build/weir
 #   make demo    a job on a local Kafka that is killed half way and loses nothing
+#   make demo-cluster   the same on three workers, of which one is killed and another added
 #   make test    all tests;                    ARGS go to ctest:  make test ARGS='-L unit'
 #   make bench   Weir beside Flink;            ARGS go to tests/bench/run:  make bench ARGS=--quick
+#   make fuzz    libFuzzer on every decoder, for FUZZ_SECONDS each
 #   make soak    the long fault tests
 #   make lint    formatting and static checks; ARGS go to tools/lint:  make lint ARGS=--fix
+#   make install the program, the library and its header, under PREFIX
+#   make package the same as a .tar.gz in build/
 #   make clean
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 SIM_SEEDS ?= 50000
+FUZZ_SECONDS ?= 120
 
 export WEIR_PROGRAM = $(abspath $(BUILD))/weir
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: weir demo test bench soak lint clean
+.PHONY: weir demo demo-cluster test bench fuzz soak lint install package clean
 
+comma = ,
 # $(call configure,PURPOSES,FLAGS) installs for all purposes at once, then runs CMake.
 configure = tools/setup build $(1) >/dev/null && \
 	cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_PREFIX_PATH="$$(tools/setup build)" \
@@ -27,10 +34,11 @@ weir:
 	@$(call configure)
 	@$(compile) weir
 
-demo:
+demo-cluster: DEMO_FLAGS = --cluster
+demo demo-cluster:
 	@$(call configure,python kafka)
 	@$(compile) weir
-	@tools/python -u tools/demo
+	@tools/python -u tools/demo $(DEMO_FLAGS)
 
 test:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
@@ -43,15 +51,33 @@ bench:
 	@$(compile) weir bench_tool
 	@tools/python -u tests/bench/run $(ARGS)
 
+fuzz: override BUILD := $(BUILD)/fuzz
+fuzz:
+	@$(call configure,unit fuzz,-DWEIR_TESTS=ON -DWEIR_FUZZ=ON -DWEIR_FUZZ_SECONDS=$(FUZZ_SECONDS) \
+		-DCMAKE_C_COMPILER=clang -DWEIR_SANITIZE=address$(comma)undefined \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1')
+	@$(compile) fuzzers
+	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error -L fuzz $(ARGS)
+
 soak:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
-	@$(compile) weir sim_test
+	@$(compile) all
 	WEIR_SIM_SEEDS=$(SIM_SEEDS) $(BUILD)/tests/sim_test
 	tools/python -m pytest -m soak --capture=no $(ARGS)
+	@$(MAKE) fuzz ARGS=
 
 lint:
 	@$(call configure,unit python lint,-DWEIR_TESTS=ON)
 	@WEIR_BUILD=$(BUILD) tools/lint $(ARGS)
+
+install:
+	@$(call configure)
+	@$(compile) weir weir_library
+	@cmake --install $(BUILD) --prefix $(PREFIX)
+
+package:
+	@$(call configure,,-DWEIR_TESTS=OFF)
+	@$(compile) package
 
 clean:
 	rm -rf $(BUILD)

@@ -16,12 +16,16 @@ if(WEIR_SANITIZE)
   add_link_options(-fsanitize=${WEIR_SANITIZE})
 endif()
 
+if(WEIR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 set(gcc_release OFF)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT WEIR_SANITIZE)
   set(gcc_release ON)
   # At -O2 GCC leaves alone any loop of unknown length, which is every loop over a column.
   add_compile_options(-ftree-vectorize -fvect-cost-model=dynamic)
-  add_link_options(-fno-lto)
+  add_link_options(-fno-lto) # Except where weir_optimise_together asks.
 endif()
 
 # Link-time optimisation of one program with a static library. The library keeps ordinary machine

@@ -25,7 +25,7 @@ weir_find_library(crypto openssl/evp.h libssl-dev)
 weir_find_library(ssl openssl/ssl.h libssl-dev)
 
 # A sanitizer brings an allocator of its own.
-if(NOT WEIR_SANITIZE)
+if(PROJECT_IS_TOP_LEVEL AND NOT WEIR_SANITIZE)
   weir_find_library(mimalloc mimalloc.h libmimalloc-dev)
 endif()
 

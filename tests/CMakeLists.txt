@@ -1,4 +1,4 @@
-# Tests are found by their file names, and labelled unit, conformance or e2e.
+# Tests are found by their file names, and labelled unit, fuzz, conformance or e2e.
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
@@ -25,6 +25,7 @@ foreach(source ${unit_sources})
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 # Lets the end-to-end tests call a checkpoint store directly.
 add_executable(store_tool e2e/store_tool.c)
@@ -33,10 +34,6 @@ target_link_libraries(store_tool PRIVATE weir_engine)
 # Preloaded by those that need a disk to fail.
 add_library(faulty_disk MODULE e2e/faulty_disk.c)
 target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
-
-if(NOT TARGET weir)
-  return()
-endif()
 
 # Every folder of conformance/cases is an area.
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/conformance/cases

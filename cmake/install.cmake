@@ -1,0 +1,32 @@
+# What `cmake --install` and CPack deliver. The result can be moved to any prefix.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# Libraries that did not come from the system are copied to lib/weir, where only Weir looks.
+set(private_libdir ${CMAKE_INSTALL_LIBDIR}/weir)
+file(RELATIVE_PATH bin_to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/weir)
+set_target_properties(weir PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_private})
+set_target_properties(weir_library PROPERTIES INSTALL_RPATH $ORIGIN/weir)
+
+install(TARGETS weir RUNTIME_DEPENDENCY_SET dependencies)
+install(TARGETS weir_library EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${private_libdir}
+        POST_EXCLUDE_REGEXES "^(/usr)?/lib")
+install(DIRECTORY include/ TYPE INCLUDE OPTIONAL)
+install(FILES LICENSE TYPE DOC)
+install(DIRECTORY docs/ TYPE DOC)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
+install(EXPORT weir NAMESPACE weir:: FILE weir-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(weir-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/weir-config-version.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pkgconfig_to_include
+     ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/weir.pc.in weir.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weir.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+include(CPack)
