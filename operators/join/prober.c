@@ -179,7 +179,7 @@ static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t
     for (bool found = weir_ordered_seek(self->stateful.state, probe->partners, from, &at); found;
          found = weir_cursor_next(&at)) {
         if (probe->by_time && weir_name_to_i64(at.name.data) > probe->last_ms) break;
-        if (self->pair_count == WEIR_BATCH_ROWS) {
+        if (self->pair_copies >= WEIR_BATCH_ROWS) {
             self->in_row = true;
             self->next_name.size = 0;
             weir_bytes_append(&self->next_name, at.name.data, at.name.size);
@@ -190,7 +190,9 @@ static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t
             at.value = weir_stateful_copy(&self->stateful, at.value);
         }
         self->pair_rows[self->pair_count] = row;
-        self->partners[self->pair_count++] = weir_stored_row_read(at.name, at.value);
+        self->partners[self->pair_count] = weir_stored_row_read(at.name, at.value);
+        self->pair_copies += WEIR_MAX(self->partners[self->pair_count].copies, 1);
+        self->pair_count++;
     }
     return true;
 }
@@ -248,7 +250,8 @@ weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uin
         if (done_rows && round > 0 && (round == 16 || weir_output_full(out))) break;
         weir_arena_mark mark = weir_arena_here(scratch);
         uint32_t first_row = row;
-        for (self->pair_count = 0; row < row_count; row++) {
+        self->pair_copies = self->pair_count = 0;
+        for (; row < row_count; row++) {
             probes[row].partners = roots[row];
             if (!self->in_row) kind->start(self, row, &probes[row]);
             if (!gather_row(self, kind, row, &probes[row])) break;

@@ -85,6 +85,7 @@ struct weir_prober {
     weir_status status;
     weir_error *err;
     uint32_t pair_rows[WEIR_BATCH_ROWS], pair_count;
+    uint64_t pair_copies; /* How many rows the pairs may give. */
     weir_column *partner_columns;
     uint32_t emitted_rows[WEIR_BATCH_ROWS], emitted_pairs[WEIR_BATCH_ROWS], emitted_count;
     uint8_t emitted_kinds[WEIR_BATCH_ROWS];

@@ -242,6 +242,7 @@ static void a_hot_key_resumes_within_a_row(void **unused) {
     };
     for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         weir_graph *graph = join_graph(cases[i].plan, true);
+        graph->settings.memory_bytes = 200 << 10; /* Its pages are evicted between calls. */
         harness *h = harness_new(graph, HARNESS_RESCALING);
         for (int first = 0; first < 3000; first += 1000) push_copies(h, 0, first, 1000);
         push_copies(h, 1, 2500, 3);

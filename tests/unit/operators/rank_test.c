@@ -84,6 +84,7 @@ static void rank_by_sorting(const weir_rank_plan *plan, row *rows, size_t count,
 static void check_against_sort(weir_rank_plan plan, int rows_per_step, uint64_t seed) {
     enum { STEPS = 16 };
     weir_graph *graph = rank_graph(plan);
+    if (rows_per_step > 100) graph->settings.memory_bytes = 200 << 10; /* So that it spills. */
     harness *h = harness_new(graph, (harness_mode)(seed % HARNESS_MODES));
     row *rows = weir_calloc((size_t)rows_per_step * STEPS, sizeof *rows);
     size_t count = 0;
