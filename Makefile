@@ -48,8 +48,9 @@ test:
 
 bench:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
-	@$(compile) weir bench_tool
+	@$(compile) weir bench_tool shuffle_bench
 	@tools/python -u tests/bench/run $(ARGS)
+	@echo && $(BUILD)/shuffle_bench
 
 fuzz: override BUILD := $(BUILD)/fuzz
 fuzz:

@@ -163,7 +163,7 @@ weir_status cli_parse(const cli_command *commands, int argc, char **argv, cli_ar
             next++;
         }
     }
-    return arguments->help ? WEIR_OK : check_operands(arguments, err);
+    return arguments->help || !arguments->command ? WEIR_OK : check_operands(arguments, err);
 }
 
 static void print_command(FILE *out, const cli_command *command) {

@@ -61,10 +61,15 @@ void weir_queue_free(weir_pool *pool, weir_queue *queue) {
     while (queue->first) weir_message_free(pool, weir_queue_pop(queue));
 }
 
+static weir_text rows_left(const weir_message *buffer) {
+    return (weir_text){buffer->rows.data + buffer->taken_bytes,
+                       buffer->rows.size - buffer->taken_bytes};
+}
+
 /* Watermarks are not saved: restored sources send theirs again, behind the replayed rows. */
 void weir_message_save(const weir_message *buffer, weir_bytes *into) {
     weir_bytes_put_varint(into, buffer->row_count);
-    weir_bytes_put_text(into, weir_bytes_text(&buffer->rows));
+    weir_bytes_put_text(into, rows_left(buffer));
 }
 
 bool weir_queue_load(weir_pool *pool, weir_queue *queue, uint32_t channel, weir_text saved) {
@@ -91,22 +96,25 @@ weir_message *weir_queue_overtake(weir_queue *queue, weir_bytes *overtaken) {
     return message;
 }
 
-weir_status weir_message_read(const weir_message *buffer, const weir_type *row_type,
+weir_status weir_message_take(weir_message *buffer, uint32_t rows_max, const weir_type *row_type,
                               weir_arena *arena, weir_batch *batch, weir_error *err) {
-    weir_reader reader = weir_reader_of(weir_bytes_text(&buffer->rows));
+    weir_reader reader = weir_reader_of(rows_left(buffer));
     weir_text *rows = WEIR_RAW(arena, weir_text, buffer->row_count);
-    uint8_t *kinds = WEIR_RAW(arena, uint8_t, buffer->row_count), any_kind = 0;
-    for (uint32_t i = 0; i < buffer->row_count; i++) {
+    uint8_t *kinds = WEIR_RAW(arena, uint8_t, buffer->row_count), any_kind = 0, kind = WEIR_INSERT;
+    uint32_t count = 0;
+    for (; count < buffer->row_count && (count < rows_max || kind == WEIR_UPDATE_BEFORE); count++) {
         uint64_t head = weir_reader_varint(&reader);
-        any_kind |= kinds[i] = head & 3;
-        rows[i] = weir_reader_take(&reader, head >> 2);
+        any_kind |= kinds[count] = kind = head & 3;
+        rows[count] = weir_reader_take(&reader, head >> 2);
     }
-    *batch = (weir_batch){.row_count = buffer->row_count,
+    buffer->row_count -= count;
+    buffer->taken_bytes += reader.offset;
+    *batch = (weir_batch){.row_count = count,
                           .column_count = row_type->field_count,
                           .columns = WEIR_RAW(arena, weir_column, row_type->field_count),
                           .kinds = any_kind ? kinds : NULL};
-    if (weir_reader_done(&reader) &&
-        weir_rows_decode(arena, row_type, rows, buffer->row_count, batch->columns))
+    if (!reader.failed && (buffer->row_count > 0 || weir_reader_done(&reader)) &&
+        weir_rows_decode(arena, row_type, rows, count, batch->columns))
         return WEIR_OK;
     return weir_error_set(err, WEIR_ERR_CORRUPT, "a buffer of rows is malformed");
 }

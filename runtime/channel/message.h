@@ -49,9 +49,10 @@ struct weir_message {
     uint32_t channel;
     weir_progress progress; /* The channel's, once this message has been consumed. */
     uint64_t checkpoint_id;
-    uint32_t backlog; /* Buffers that the sender had waiting behind this one. */
-    bool replayed;    /* It came from a checkpoint, and used no credit. */
-    uint32_t row_count;
+    uint32_t backlog;   /* Buffers that the sender had waiting behind this one. */
+    bool replayed;      /* It came from a checkpoint, and used no credit. */
+    uint32_t row_count; /* Not yet taken. */
+    size_t taken_bytes;
     weir_bytes rows; /* For each, a varint of 4 * size + kind, then its encoding. */
 };
 
@@ -103,8 +104,9 @@ static inline void weir_message_add_row(weir_message *buffer, uint8_t kind, weir
     buffer->row_count++;
 }
 
-/* The batch may point into the buffer. */
-weir_status weir_message_read(const weir_message *buffer, const weir_type *row_type,
+/* Takes up to `rows_max` rows off the front, and one more to keep an update whole. The batch may
+ * point into the buffer. */
+weir_status weir_message_take(weir_message *buffer, uint32_t rows_max, const weir_type *row_type,
                               weir_arena *arena, weir_batch *batch, weir_error *err);
 
 typedef struct {

@@ -4,7 +4,9 @@
  *   (2) A takeover is never removed, so the owner before it fails its next create for ever.
  *   (3) Other numbers are removed, and so could be created again by a newcomer that was slow. It
  *       finds that out by listing the log after its takeover.
- *   (4) A run removes files only after a checkpoint of its own, and none of a later run. */
+ *   (4) A run removes files only after a checkpoint of its own, and none of a later run.
+ *   (5) An empty file bears witness to a run's first checkpoint and, where that is cheap, to each.
+ *       So a log that has lost its newest manifest is not mistaken for a shorter one. */
 #include "runtime/checkpoint/ledger.h"
 
 #include <inttypes.h>
@@ -19,6 +21,12 @@ typedef struct {
 static file_name manifest_file(uint64_t number) {
     file_name name;
     snprintf(name.string, sizeof name.string, "manifest-%012" PRIu64, number);
+    return name;
+}
+
+static file_name witness_file(uint64_t number) {
+    file_name name;
+    snprintf(name.string, sizeof name.string, "reached-%012" PRIu64, number);
     return name;
 }
 
@@ -37,8 +45,10 @@ weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_er
     weir_store_listing listing = {0};
     weir_status status = store->list(store, &arena, &listing, err);
     *number = 0;
-    for (size_t i = 0; i < listing.count; i++)
-        *number = WEIR_MAX(*number, manifest_number(listing.items[i].name));
+    for (size_t i = 0; i < listing.count; i++) {
+        const char *file = listing.items[i].name;
+        *number = WEIR_MAX(*number, manifest_number(file) + number_in(file, "reached-"));
+    }
     weir_arena_free(&arena);
     return status;
 }
@@ -54,15 +64,15 @@ weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *
 
 /* A live owner may remove the newest manifest between the listing and the read. */
 weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err) {
-    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        uint64_t number = 0;
+    for (uint64_t number = 0, tried = 0;; tried = number) {
         WEIR_TRY(weir_ledger_last_number(store, &number, err));
         if (number == 0)
             return weir_error_set(err, WEIR_ERR_NOT_FOUND, "%s holds no checkpoint", store->uri);
+        if (number == tried)
+            return weir_store_unsound(store, manifest_file(number).string, "missing", err);
         weir_status status = weir_ledger_read(store, number, manifest, err);
         if (status != WEIR_ERR_NOT_FOUND) return status;
     }
-    return err->status = WEIR_ERR_IO;
 }
 
 weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest) {
@@ -134,6 +144,19 @@ weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, 
     return WEIR_OK;
 }
 
+static weir_status bear_witness(weir_ledger *ledger, weir_error *err) {
+    weir_store *store = ledger->shelf.store;
+    if (!store->touch && ledger->witnessed > ledger->run) return WEIR_OK;
+    file_name file = witness_file(ledger->number);
+    WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(file.string));
+    if (store->touch)
+        store->touch(store, file.string);
+    else
+        WEIR_TRY(store->put(store, file.string, NULL, 0, err));
+    ledger->witnessed = ledger->number;
+    return WEIR_OK;
+}
+
 weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, weir_error *err) {
     manifest->run = ledger->run;
     manifest->number = ledger->number + 1;
@@ -151,11 +174,12 @@ weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, wei
     if (status != WEIR_OK) return status;
     WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(file.string));
     ledger->number = manifest->number;
-    return WEIR_OK;
+    return bear_witness(ledger, err);
 }
 
 static bool is_leftover(const weir_ledger *ledger, const char *file) {
     uint64_t run = number_in(file, "data-"), number = number_in(file, "manifest-");
+    if (run == 0) run = number_in(file, "reached-");
     if (run > 0) return run < ledger->run;
     if (number == 0 || number > ledger->run) return false;
     if (manifest_number(file) == 0) return true; /* A store's draft of one. */
@@ -181,11 +205,12 @@ weir_status weir_ledger_sweep(weir_ledger *ledger, const weir_manifest *manifest
     weir_status status = ledger->swept ? WEIR_OK : list_leftovers(ledger, err);
     weir_file_list known = ledger->shelf.written, needed = weir_snapshot_files(&manifest->snapshot);
     weir_file_list left = {0};
-    file_name newest = manifest_file(manifest->number);
+    file_name newest = manifest_file(manifest->number), witness = witness_file(ledger->witnessed);
     for (size_t i = 0; i < known.count; i++) {
         const char *file = known.items[i];
         if (weir_file_list_has(&needed, file)) continue;
         if (status == WEIR_OK && strcmp(file, newest.string) != 0 &&
+            strcmp(file, witness.string) != 0 &&
             (status = weir_shelf_remove(&ledger->shelf, file, err)) == WEIR_OK)
             continue;
         WEIR_VEC_PUSH(left, weir_strdup(file));

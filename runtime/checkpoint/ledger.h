@@ -10,6 +10,7 @@ typedef struct {
     weir_shelf shelf;
     const char *owner;
     uint64_t run, number; /* Of its takeover, and of its last manifest. */
+    uint64_t witnessed;   /* The last manifest that has a witness. */
     bool swept;           /* Of what earlier runs left. */
 } weir_ledger;
 

@@ -122,7 +122,7 @@ static void encode_body(const weir_manifest *manifest, weir_bytes *body) {
     weir_parts_encode(&manifest->snapshot, body);
 }
 
-static bool decode_body(weir_text body, weir_store *store, weir_manifest *manifest) {
+bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *manifest) {
     weir_arena *arena = &manifest->snapshot.arena;
     weir_reader reader = weir_reader_of(body);
     uint8_t mark = weir_reader_u8(&reader);
@@ -189,10 +189,8 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_store *stor
 }
 
 static weir_status damaged(const weir_store *store, const char *file, weir_error *err) {
-    weir_error_set(err, WEIR_ERR_CORRUPT,
-                   "%s/%s is damaged: it is cut short or its checksum is wrong", store->uri, file);
-    return weir_error_hint(err, "Put back a sound copy of that file, or start from a savepoint "
-                                "with --from.");
+    return weir_store_unsound(store, file, "damaged: it is cut short or its checksum is wrong",
+                              err);
 }
 
 static weir_status read_header(weir_store *store, const char *file, header *head, weir_error *err) {
@@ -231,7 +229,7 @@ weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifes
     weir_status status = store->read(store, file, head.body_offset, head.body_size, &body, err);
     if (status == WEIR_OK &&
         (body.size != head.body_size || weir_crc32c(0, body.data, body.size) != head.body_crc ||
-         !decode_body(weir_bytes_text(&body), store, manifest)))
+         !weir_manifest_decode(weir_bytes_text(&body), store, manifest)))
         status = damaged(store, file, err);
     if (status != WEIR_OK) weir_manifest_free(manifest);
     weir_bytes_free(&body);

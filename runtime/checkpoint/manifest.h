@@ -47,6 +47,9 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_store *stor
                                  bool hold, weir_error *err);
 weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifest *manifest,
                                weir_error *err);
+/* Fills in all but the numbers from a body. False if it is malformed; free the manifest either way.
+ */
+bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *manifest);
 /* Reads only as far as `run`. */
 weir_status weir_manifest_read_run(weir_store *store, const char *file, uint64_t *run,
                                    weir_error *err);

@@ -80,10 +80,15 @@ bool weir_piece_is_stored(weir_piece *piece) {
     return stored;
 }
 
-static weir_status unsound(const weir_place *place, const char *how, weir_error *err) {
-    weir_error_set(err, WEIR_ERR_CORRUPT, "%s/%s is %s", place->store->uri, place->file, how);
+weir_status weir_store_unsound(const weir_store *store, const char *file, const char *how,
+                               weir_error *err) {
+    weir_error_set(err, WEIR_ERR_CORRUPT, "%s/%s is %s", store->uri, file, how);
     return weir_error_hint(err, "Put back a sound copy of that file, or start from a savepoint "
                                 "with --from.");
+}
+
+static weir_status unsound(const weir_place *place, const char *how, weir_error *err) {
+    return weir_store_unsound(place->store, place->file, how, err);
 }
 
 static weir_status read_stored(weir_piece *piece, weir_bytes *buffer, weir_error *err) {

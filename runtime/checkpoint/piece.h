@@ -29,6 +29,10 @@ struct weir_piece {
     weir_place place;
 };
 
+/* The error for a stored file that is "missing", or "damaged" in some way. */
+weir_status weir_store_unsound(const weir_store *store, const char *file, const char *how,
+                               weir_error *err);
+
 /* A piece that a manifest names. Copies place->file. */
 weir_piece *weir_piece_at(const weir_place *place, uint64_t size_bytes);
 /* Records that the piece is stored, and gives a lasting piece's memory back. A zeroed place says

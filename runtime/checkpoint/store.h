@@ -43,6 +43,9 @@ struct weir_store {
     /* An absent file is no error. */
     weir_status (*remove)(weir_store *store, const char *name, weir_error *err);
     void (*close)(weir_store *store);
+    /* Makes an empty file if it can, with no promise that it lasts. NULL where that costs as much
+     * as a `put`. */
+    void (*touch)(weir_store *store, const char *name);
 };
 
 /* How a job reaches stores by URI. Opening one writes nothing. */

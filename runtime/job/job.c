@@ -242,8 +242,8 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
 /* An heir removes the files of the run before it, so a fault may only be a sign of a takeover. */
 static void blame_takeover(weir_job *job, weir_error *fault) {
     weir_error verdict;
-    if (job->stage == WEIR_JOB_LEADING && fault->status > WEIR_ERR_IO &&
-        check_owner(job, &verdict) == WEIR_ERR_FENCED)
+    bool owning = job->stage == WEIR_JOB_GATHERING || job->stage == WEIR_JOB_LEADING;
+    if (owning && fault->status > WEIR_ERR_IO && check_owner(job, &verdict) == WEIR_ERR_FENCED)
         *fault = verdict;
 }
 

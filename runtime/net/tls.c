@@ -42,7 +42,6 @@ weir_status weir_tls_new(weir_text secret, weir_tls **tls, weir_error *err) {
     }
     SSL_CTX_set_psk_server_callback(context, give_key);
     SSL_CTX_set_psk_client_callback(context, offer_key);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF); /* Frames carry their lengths. */
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
@@ -63,6 +62,7 @@ weir_tls_session *weir_tls_begin(weir_tls *tls, int fd, bool calling) {
     SSL *session = SSL_new(tls->context);
     if (!session || !SSL_set_fd(session, fd)) weir_panic(__FILE__, __LINE__, "out of memory");
     SSL_set_app_data(session, tls);
+    if (calling) SSL_set_verify(session, SSL_VERIFY_PEER, NULL); /* (1) */
     (calling ? SSL_set_connect_state : SSL_set_accept_state)(session);
     return session;
 }

@@ -157,18 +157,18 @@ int64_t weir_chain_wake_at_ms(const weir_chain *chain) {
     return wake_at_ms;
 }
 
-static weir_status process_buffer(weir_stage *stage, uint32_t input, const weir_message *buffer,
-                                  weir_error *err) {
+static weir_status process_buffer(weir_stage *stage, uint32_t input, weir_message *buffer,
+                                  uint32_t rows_max, weir_error *err) {
     begin_call(stage->chain);
     const weir_type *row_type = weir_edge_type(&stage->env.node->inputs.items[input]);
     weir_batch batch;
-    WEIR_TRY(weir_message_read(buffer, row_type, &stage->chain->scratch, &batch, err));
+    WEIR_TRY(weir_message_take(buffer, rows_max, row_type, &stage->chain->scratch, &batch, err));
     return process(stage, input, &batch, err);
 }
 
-weir_status weir_chain_feed(weir_chain *chain, uint32_t input, const weir_message *buffer,
-                            weir_error *err) {
-    return process_buffer(chain->stages.items[0], input, buffer, err);
+weir_status weir_chain_feed(weir_chain *chain, uint32_t input, weir_message *buffer,
+                            uint32_t rows_max, weir_error *err) {
+    return process_buffer(chain->stages.items[0], input, buffer, rows_max, err);
 }
 
 weir_status weir_chain_poll(weir_chain *chain, weir_error *err) {
@@ -183,7 +183,8 @@ weir_status weir_chain_resume(weir_chain *chain, weir_error *err) {
         weir_stage *stage = chain->stages.items[i];
         weir_message *buffer = weir_queue_pop(&stage->parked);
         if (!buffer) continue;
-        weir_status status = process_buffer(stage, stage->parked_input, buffer, err);
+        weir_status status =
+            process_buffer(stage, stage->parked_input, buffer, WEIR_BATCH_ROWS, err);
         weir_message_free(chain->pool, buffer);
         return status;
     }

@@ -53,8 +53,8 @@ int64_t weir_chain_wake_at_ms(const weir_chain *chain);
 weir_status weir_chain_resume(weir_chain *chain, weir_error *err);
 weir_status weir_chain_advance(weir_chain *chain, weir_error *err);
 weir_status weir_chain_poll(weir_chain *chain, weir_error *err);
-weir_status weir_chain_feed(weir_chain *chain, uint32_t input, const weir_message *buffer,
-                            weir_error *err);
+weir_status weir_chain_feed(weir_chain *chain, uint32_t input, weir_message *buffer,
+                            uint32_t rows_max, weir_error *err);
 
 /* Has every operator and writer pass on what it was saving up. */
 weir_status weir_chain_idle(weir_chain *chain, weir_error *err);

@@ -10,6 +10,7 @@
 
 enum {
     CALLS_PER_STEP = 64,
+    FIRST_BITE_ROWS = 16,
     STEP_NS = 2 * WEIR_NS_PER_MS,
     /* Results that are due get this long to join the checkpoint, rather than wait for the next. */
     CALLS_BEFORE_CUT = 32,
@@ -107,14 +108,22 @@ static weir_status poll_source(weir_task *task, weir_error *err) {
     return status;
 }
 
+/* A barrier can overtake a buffer but not a call, so a slow chain is fed in smaller bites. */
+static weir_status feed(weir_task *task, weir_channel *channel, weir_error *err) {
+    weir_message *buffer = channel->in.queue.first;
+    int64_t began_ns = weir_monotonic_ns(task->run->scheduler);
+    WEIR_TRY(weir_chain_feed(&task->chain, channel->in.input, buffer, task->bite_rows, err));
+    int64_t took_ns = weir_monotonic_ns(task->run->scheduler) - began_ns;
+    if (took_ns > 2 * STEP_NS) task->bite_rows = (task->bite_rows + 1) / 2;
+    if (took_ns < STEP_NS / 2 && buffer->row_count > 0) task->bite_rows *= 2;
+    if (buffer->row_count == 0) weir_gate_consumed(&task->gate, channel);
+    return WEIR_OK;
+}
+
 static weir_status take_input(weir_task *task, weir_error *err) {
     if (task->splits) return poll_source(task, err);
     weir_channel *channel = weir_gate_next(&task->gate);
-    if (!channel) return WEIR_AGAIN;
-    weir_status status =
-        weir_chain_feed(&task->chain, channel->in.input, channel->in.queue.first, err);
-    weir_gate_consumed(&task->gate, channel);
-    return status;
+    return channel ? feed(task, channel, err) : WEIR_AGAIN;
 }
 
 /* Makes one call into the chain, or returns WEIR_AGAIN if none can be made now. */
@@ -200,6 +209,7 @@ weir_task *weir_task_new(weir_run *run, weir_pool *pool, weir_channel *channels)
     weir_task *task = weir_calloc(1, sizeof *task);
     task->run = run;
     task->channels = channels;
+    task->bite_rows = FIRST_BITE_ROWS;
     task->gate.pool = task->chain.pool = pool;
     task->actor = run->scheduler->create(run->scheduler, "task", WEIR_COOPERATIVE, step, task);
     weir_mailbox_init(&task->mailbox, task->actor);

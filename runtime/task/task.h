@@ -20,7 +20,7 @@ typedef struct {
     weir_orders posted; /* Under the mailbox's lock. */
     weir_orders orders;
     uint64_t cut_id; /* The last checkpoint that it has taken a snapshot for. */
-    uint32_t calls_since_aligned;
+    uint32_t calls_since_aligned, bite_rows;
     int64_t flushed_ns;
     bool failed;
 

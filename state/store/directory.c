@@ -125,6 +125,11 @@ static weir_status remove_file(weir_store *store, const char *name, weir_error *
     return weir_file_error(err, errno, "remove", path.string);
 }
 
+static void touch(weir_store *store, const char *name) {
+    weir_error ignored;
+    weir_file_write(path_of(store, name).string, NULL, 0, &ignored);
+}
+
 static void close_store(weir_store *store) {
     directory *d = (directory *)store;
     if (d->held_fd >= 0) close(d->held_fd);
@@ -138,7 +143,7 @@ weir_store *weir_directory_store(const char *path) {
     for (size_t size = strlen(path); size > 1 && d->folder[size - 1] == '/';)
         d->folder[--size] = '\0';
     d->held_fd = -1;
-    d->base = (weir_store){d->folder, put,      put_file, create,      is_held,
-                           read_part, get_file, list,     remove_file, close_store};
+    d->base = (weir_store){d->folder, put,  put_file,    create,      is_held, read_part,
+                           get_file,  list, remove_file, close_store, touch};
     return &d->base;
 }

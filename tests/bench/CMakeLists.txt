@@ -4,3 +4,7 @@ add_executable(bench_tool ${sources})
 target_link_libraries(bench_tool PRIVATE weir::rdkafka m)
 set_target_properties(bench_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 weir_use_mimalloc(bench_tool)
+
+add_executable(shuffle_bench shuffle.c)
+target_link_libraries(shuffle_bench PRIVATE weir_engine)
+set_target_properties(shuffle_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

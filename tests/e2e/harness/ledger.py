@@ -33,7 +33,7 @@ END;
 """
 
 FILES = """'connector' = 'filesystem', 'format' = 'json',
-  'sink.rolling-policy.rollover-interval' = '1 ms', 'sink.rolling-policy.check-interval' = '1 ms'"""
+  'sink.rolling-policy.rollover-interval' = '99 ms', 'sink.rolling-policy.check-interval' = '9 ms'"""
 
 
 class Ledger:
