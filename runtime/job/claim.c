@@ -29,7 +29,7 @@ static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *
 static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, weir_error *err) {
     weir_crew *crew = &job->crew;
     crew->leading = false;
-    bool resigned = job->leader_resigned && latest->run == job->ledger.run;
+    bool resigned = latest->run == job->resigned_run;
     if (resigned || weir_ledger_owner(weir_job_store(job), latest) == WEIR_OWNER_GONE)
         return WEIR_OK;
     if (latest->number != job->watched_number) {

@@ -80,7 +80,7 @@ static weir_status run_ends(weir_job *job, const weir_note *end, weir_error *err
                      end->ending == WEIR_JOB_ENDS ? "the job has ended" : "left the job");
         return err->status;
     }
-    job->leader_resigned = end->ending == WEIR_LEADER_ENDS;
+    if (end->ending == WEIR_LEADER_ENDS) job->resigned_run = job->takeover.run;
     weir_job_undeploy(job);
     weir_actor_wake(job->supervisor);
     return WEIR_AGAIN;

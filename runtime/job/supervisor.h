@@ -49,7 +49,8 @@ struct weir_job {
     uint32_t expected_workers; /* In the next run, this one included. */
     const char *benched;       /* A worker that sits out... */
     int64_t benched_until_ns;  /* ...until then. */
-    bool others_stay, leader_resigned;
+    uint64_t resigned_run;     /* One whose coordinator said that it was leaving. */
+    bool others_stay;
     bool dismissed; /* By the coordinator, which has had the say on restarts. */
     uint32_t planned_parallelism;
     weir_report told; /* To the coordinator. */

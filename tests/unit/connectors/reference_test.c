@@ -1,11 +1,11 @@
-/* reference_test.c: the option reference in docs/connectors.md is what the tables say.
- * With WEIR_UPDATE_DOCS=1 in the environment, it rewrites that part of the page. */
+/* reference_test.c: the option references in docs/ are what the tables say.
+ * With WEIR_UPDATE_DOCS=1 in the environment, it rewrites that part of each page. */
 #include "connectors/datagen/datagen.h"
 #include "connectors/datagen/generator.h"
 #include "connectors/formats/format_class.h"
 #include "tests/support/check.h"
 
-#define PAGE WEIR_TESTS_DIR "/../docs/connectors.md"
+#define DOCS WEIR_TESTS_DIR "/../docs/"
 #define MARKER "<!-- The rest is generated: WEIR_UPDATE_DOCS=1 build/tests/reference_test -->\n"
 
 static void put_option(weir_bytes *out, const char *prefix, const weir_option *option) {
@@ -50,29 +50,43 @@ static void put_format(weir_bytes *out, const weir_format_class *format) {
     free(prefix);
 }
 
-static void the_page_is_current(void **state) {
-    (void)state;
+static void put_connectors(weir_bytes *out) {
+    for (const weir_connector *const *connector = weir_connectors; *connector; connector++)
+        put_connector(out, *connector);
+    for (const weir_format_class *const *format = weir_formats; *format; format++)
+        put_format(out, *format);
+}
+
+static void put_settings(weir_bytes *out) {
+    put_table_heading(out);
+    put_options(out, "", weir_settings_table);
+}
+
+static void check_page(const char *path, void (*put)(weir_bytes *out)) {
     weir_error err;
     weir_bytes page = {0}, wanted = {0};
-    assert_ok(weir_file_read(PAGE, 0, 1 << 20, &page, &err));
+    assert_ok(weir_file_read(path, 0, 1 << 20, &page, &err));
     const char *marker = memmem(page.data, page.size, MARKER, strlen(MARKER));
     assert_non_null(marker);
     weir_bytes_printf(&wanted, "%.*s" MARKER, (int)(marker - page.data), page.data);
-    for (const weir_connector *const *connector = weir_connectors; *connector; connector++)
-        put_connector(&wanted, *connector);
-    for (const weir_format_class *const *format = weir_formats; *format; format++)
-        put_format(&wanted, *format);
+    put(&wanted);
 
     weir_text text = weir_bytes_text(&wanted);
     if (getenv("WEIR_UPDATE_DOCS"))
-        assert_ok(weir_file_write(PAGE, &text, 1, &err));
+        assert_ok(weir_file_write(path, &text, 1, &err));
     else if (!weir_text_equal(text, weir_bytes_text(&page)))
-        fail_msg("docs/connectors.md is out of date; run this test with WEIR_UPDATE_DOCS=1");
+        fail_msg("%s is out of date; run this test with WEIR_UPDATE_DOCS=1", path);
     weir_bytes_free(&page);
     weir_bytes_free(&wanted);
 }
 
+static void the_pages_are_current(void **state) {
+    (void)state;
+    check_page(DOCS "connectors.md", put_connectors);
+    check_page(DOCS "running.md", put_settings);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_page_is_current)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_pages_are_current)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
