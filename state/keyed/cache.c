@@ -38,21 +38,22 @@ static size_t packed_bytes(size_t key_size, uint16_t flags, size_t room_bytes) {
     return sizeof(weir_entry) + (key_size + 7) / 8 * 8 + stamp_bytes + room_bytes;
 }
 
-static size_t *heap_block(weir_entry *entry) {
-    return entry->flags & WEIR_ENTRY_ON_HEAP ? (size_t *)entry->value - 1 : NULL;
+static bool is_on_heap(const weir_entry *entry) { return (entry->flags & WEIR_ENTRY_ON_HEAP) != 0; }
+
+static size_t heap_capacity(const weir_entry *entry) {
+    return is_on_heap(entry) ? ((const size_t *)entry->value)[-1] : 0;
 }
 
-static size_t footprint(weir_entry *entry) {
-    const size_t *block = heap_block(entry);
-    return packed_bytes(entry->key_size, entry->flags, entry->room_bytes) + (block ? *block : 0);
+static size_t footprint(const weir_entry *entry) {
+    return packed_bytes(entry->key_size, entry->flags, entry->room_bytes) + heap_capacity(entry);
 }
 
 static void free_heap_value(weir_cache *cache, weir_shard *shard, weir_entry *entry) {
-    size_t *block = heap_block(entry);
-    if (!block) return;
-    shard->entry_bytes -= *block;
+    if (!is_on_heap(entry)) return;
+    size_t capacity = heap_capacity(entry);
+    shard->entry_bytes -= capacity;
     shard->heap_count--;
-    give_back(cache, block, sizeof *block + *block);
+    give_back(cache, entry->value - sizeof capacity, sizeof capacity + capacity);
 }
 
 static void count_in(weir_cache *cache, weir_shard *shard, weir_entry *entry) {
@@ -96,9 +97,9 @@ static void move_value_to_heap(weir_cache *cache, weir_shard *shard, weir_entry 
 char *weir_entry_resize(weir_cache *cache, weir_entry *entry, size_t size) {
     WEIR_ASSERT(size <= UINT32_MAX);
     weir_shard *shard = weir_entry_shard(cache, entry);
-    const size_t *block = heap_block(entry);
-    bool wasteful = block && *block > ROOM_BYTES_MAX && size < *block / 4;
-    if (wasteful || size > (block ? *block : entry->room_bytes)) {
+    size_t capacity = is_on_heap(entry) ? heap_capacity(entry) : entry->room_bytes;
+    bool wasteful = capacity > ROOM_BYTES_MAX && size < capacity / 4;
+    if (wasteful || size > capacity) {
         if (weir_entry_exists(entry)) count_out(cache, shard, entry);
         move_value_to_heap(cache, shard, entry, size);
     }
@@ -226,12 +227,11 @@ void weir_cache_free_shard(weir_cache *cache, weir_shard *shard) {
 
 static void move_entry(weir_cache *cache, weir_shard *from, weir_entry *entry, weir_shard *to) {
     weir_entry *copy = weir_shard_add(cache, to, entry->hash, weir_entry_key(entry));
-    const size_t *block = heap_block(entry);
-    if (block) {
+    if (is_on_heap(entry)) {
         copy->value = entry->value;
         from->heap_count--;
         to->heap_count++;
-        to->entry_bytes += *block;
+        to->entry_bytes += heap_capacity(entry);
     } else {
         memcpy(copy->value, entry->value, entry->size);
     }

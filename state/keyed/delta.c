@@ -170,7 +170,7 @@ static weir_status visit_blocks(weir_piece *piece, weir_workdir *workdir, block_
     weir_status status = from.path ? weir_piece_fetch(piece, from.path, err)
                                    : weir_piece_read(piece, &from.buffer, &from.whole, err);
     while (status == WEIR_OK && from.offset < from.size_bytes) {
-        weir_text records = {0};
+        weir_text records = {"", 0};
         status = next_block(&from, &records, err);
         if (status == WEIR_OK) status = visit(context, records, err);
     }
