@@ -46,6 +46,10 @@ foreach(area ${areas})
     set_tests_properties(${name} PROPERTIES
                          LABELS conformance TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
   endforeach()
+  add_test(NAME conformance/${area}/crash COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run
+           --engine $<TARGET_FILE:weir> --crash 2 --parallelism 3 ${area})
+  set_tests_properties(conformance/${area}/crash PROPERTIES
+                       LABELS conformance TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
 endforeach()
 
 # Every e2e/test_NAME.py is a pytest file. These take longest, so their cost starts them first.
