@@ -125,6 +125,10 @@ static weir_status bind_call(sql_binder *b, sql_scope *scope, const sql_term *te
                         name);
     if (sql_is_window_function(term))
         return sql_fail(b->script, term->at, "%s belongs in FROM or in GROUP BY", name);
+    if (!own && sql_term_is_call(term, "CURRENT_DATABASE") && term->args.count == 0) {
+        *expr = weir_expr_string(b->arena, weir_text_of(b->database));
+        return sql_cast_at(b, term->at, weir_type_of(WEIR_VARCHAR), expr);
+    }
     if (!weir_function_exists(&b->planner->exprs, name)) return unknown_function(b, term);
     if (term->distinct || term->filter || term->ignore_nulls)
         return sql_fail(b->script, term->at,
