@@ -1,6 +1,6 @@
 # Short names for what CMake and tools/ do. Each target first installs what it needs.
 #
-#   make         build/weir
+#   make         build/weir and build/libweir.so
 #   make demo    a job on a local Kafka that is killed half way and loses nothing
 #   make demo-cluster   the same on three workers, of which one is killed and another added
 #   make test    all tests;                    ARGS go to ctest:  make test ARGS='-L unit'
@@ -32,7 +32,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS) --target
 
 weir:
 	@$(call configure)
-	@$(compile) weir
+	@$(compile) weir weir_library
 
 demo-cluster: DEMO_FLAGS = --cluster
 demo demo-cluster:
@@ -71,9 +71,7 @@ lint:
 	@$(call configure,unit python lint,-DWEIR_TESTS=ON)
 	@WEIR_BUILD=$(BUILD) tools/lint $(ARGS)
 
-install:
-	@$(call configure)
-	@$(compile) weir weir_library
+install: weir
 	@cmake --install $(BUILD) --prefix $(PREFIX)
 
 package:

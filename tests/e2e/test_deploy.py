@@ -1,0 +1,96 @@
+"""The commands that the Helm chart and the systemd unit would run do run, and stop cleanly."""
+
+import base64
+import json
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from harness.weir import program
+from weirdev import ROOT, installed
+from weirdev.process import LOOPBACK, free_ports
+
+CHART = ROOT / "deploy/helm/weir"
+UNIT = ROOT / "deploy/weir@.service"
+JOB = """
+CREATE TABLE ticks (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '100');
+CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
+INSERT INTO nowhere SELECT n FROM ticks;
+"""
+
+
+@pytest.fixture
+def helm(tmp_path):
+    """Runs helm on the chart, without a cluster."""
+    prefix = installed("helm")
+    if not prefix.is_absolute():
+        pytest.skip("helm is installed from conda-forge, and there is no conda")
+    (tmp_path / "given.sql").write_text(JOB)
+
+    def run(action, *values):
+        flags = ["--set-file", f"script={tmp_path}/given.sql", "--set", "image=weir:test"]
+        command = [prefix / "bin/helm", action, CHART, *flags, *values]
+        return subprocess.run(
+            command, env={"HOME": str(tmp_path)}, capture_output=True, text=True, check=False
+        )
+
+    return run
+
+
+def test_the_chart_needs_a_place_for_checkpoints(helm):
+    assert "checkpoints.uri" in helm("template").stderr
+    assert helm("lint", "--strict", "--set", "checkpoints.uri=s3://b/job").returncode == 0
+
+
+def test_two_pods_of_the_chart_form_one_job(helm, weir):
+    settings = 'settings={"weir.stop.timeout": 1000000}'
+    rendered = helm("template", "--set", "checkpoints.claim=c", "--set-json", settings)
+    assert rendered.returncode == 0, rendered.stderr
+    for key, mount in (("job.sql", "job"), ("secret", "workers")):
+        (folder := weir.folder / "etc/weir" / mount).mkdir(parents=True)
+        encoded = re.search(rf"(?m)^  {key}: (\S+)$", rendered.stdout)[1]
+        (folder / key).write_bytes(base64.b64decode(encoded))
+    arguments = re.search(r"args: (.*)", rendered.stdout)[1]
+    arguments = re.sub(r"/(etc|var)/", rf"{weir.folder}/\1/", arguments)
+
+    pods = []
+    for size, port in enumerate(free_ports(2), start=1):
+        pods.append(
+            weir.spawn(*json.loads(arguments.replace("$(POD_IP):7400", f"{LOOPBACK}:{port}")))
+        )
+        pods[-1].wait_until(lambda size=size: f"coordinating {size} " in pods[0].log, "joining")
+    for pod in reversed(pods):
+        pod.terminate()
+
+
+def test_the_unit_resumes_after_a_stop(weir):
+    (weir.folder / "job.sql").write_text(JOB)
+    unit = UNIT.read_text().replace("\\\n", " ")
+    command = re.search(r"(?m)^ExecStart=\S+ (.*)", unit)[1]
+    for name, value in {
+        "$WEIR_FLAGS": "--verbose",
+        "${WEIR_CHECKPOINTS}": re.search(r"WEIR_CHECKPOINTS=(.*)", unit)[1],
+        "%S": f"{weir.folder}/state",
+        "%C": f"{weir.folder}/cache",
+        "%d": str(weir.folder),
+        "%i": "ticks",
+    }.items():
+        command = command.replace(name, value)
+
+    for sign_of_life in (r"checkpoint \d+ took", "resuming from checkpoint"):
+        service = weir.spawn(*shlex.split(command))
+        service.wait_for_log(sign_of_life)
+        service.terminate()
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = tmp_path / "weir@job.service"
+    unit.write_text(UNIT.read_text().replace("/usr/local/bin/weir", str(program())))
+    command = ["systemd-analyze", "verify", "--man=no", unit]
+    verified = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert verified.returncode == 0, verified.stderr
+    assert unit.name not in verified.stderr  # An unknown key is only a warning.
