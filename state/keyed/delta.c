@@ -149,6 +149,7 @@ static weir_status next_bytes(source *from, uint64_t size, weir_text *bytes, wei
         if (from->buffer.size != size) return weir_keyed_malformed(err, "a delta");
         *bytes = weir_bytes_text(&from->buffer);
     } else {
+        WEIR_ASSERT(from->whole.data);
         *bytes = (weir_text){from->whole.data + from->offset, size};
     }
     from->offset += size;

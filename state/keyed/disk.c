@@ -114,6 +114,9 @@ static rocksdb_options_t *make_options(const weir_disk *disk, rocksdb_cache_t *b
     rocksdb_options_set_level0_stop_writes_trigger(options, LEVEL0_FILES_MAX + 8);
     rocksdb_options_set_soft_pending_compaction_bytes_limit(options, 0);
     rocksdb_options_add_compact_on_deletion_collector_factory(options, 32768, 16384);
+    /* All databases share these threads. */
+    uint32_t core_count = weir_machine_cores();
+    rocksdb_options_set_max_background_jobs(options, (int)WEIR_MIN(WEIR_MAX(core_count, 2), 8));
     rocksdb_options_set_max_manifest_file_size(options, (size_t)1 << 20);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_open_files(options, 512);
