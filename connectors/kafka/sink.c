@@ -61,7 +61,8 @@ const weir_option weir_upsert_kafka_sink_options[] = {
      .kind = WEIR_OPTION_INT,
      .offset = offsetof(sink_options, buffer_rows),
      .fallback = "0",
-     .help = "How many keys a subtask may hold, to write only the last change of each."},
+     .help = "How many keys a subtask may hold, to write only the last change of each. An "
+             "exactly-once sink does that anyway, for all keys until each checkpoint."},
     {.key = "sink.buffer-flush.interval",
      .kind = WEIR_OPTION_DURATION,
      .offset = offsetof(sink_options, buffer_interval_ms),
@@ -158,6 +159,11 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
         return weir_error_hint(err, "Remove it, or set 'sink.delivery-guarantee' = "
                                     "'at-least-once'.");
     }
+    if ((options.buffer_rows > 0) != (options.buffer_interval_ms > 0)) {
+        weir_error_set(err, WEIR_ERR_USAGE,
+                       "'sink.buffer-flush.max-rows' and 'sink.buffer-flush.interval' go together");
+        return weir_error_hint(err, "Set both above zero, or neither.");
+    }
     if (options.id_prefix && !*options.id_prefix) {
         use->table->options->culprit = "sink.transactional-id-prefix";
         weir_error_set(err, WEIR_ERR_USAGE, "'sink.transactional-id-prefix' is empty");
@@ -169,6 +175,13 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
                       .config = config,
                       .guarantee = options.guarantee,
                       .transaction_timeout_ms = config->transaction_timeout_ms};
+    /* Readers see nothing before the commit, so holding every key until then costs them no time. */
+    if (kafka->upsert && sink.guarantee == WEIR_EXACTLY_ONCE) {
+        sink.latest_keys_max = sink.latest_ms_max = INT64_MAX;
+    } else {
+        sink.latest_keys_max = options.buffer_rows;
+        sink.latest_ms_max = options.buffer_interval_ms;
+    }
     if (options.id_prefix)
         sink.id_prefix = weir_arena_string(&graph->arena, weir_text_of(options.id_prefix));
     *node = weir_sink_add(graph, sink, weir_arena_format(&graph->arena, "sink \"%s\"", kafka->name),

@@ -1,12 +1,17 @@
 /* outbox.c: the chunks of an outbox, under one lock that is taken once for each. */
 #include "runtime/outbox/outbox.h"
 
+#include <inttypes.h>
+
 /* Enough to keep a relay busy, and little enough for a slow sink to stop promptly. */
 #define BACKLOG_BYTES_MAX (UINT64_C(8) << 20)
+/* How much an outbox may hold on disk, in memory budgets. */
+#define SPILL_BUDGETS_MAX 16
 
 typedef struct {
     weir_chunk chunk;
     uint64_t after_id;
+    bool restored;                 /* Then it is in the store, and takes no room here. */
     uint64_t end_count, end_bytes; /* Of it and all before it. */
 } entry;
 
@@ -29,7 +34,7 @@ struct weir_outbox {
     uint64_t prepared_id; /* 0 until this run's first checkpoint. */
     WEIR_VEC(place) prepared;
     place durable, end;
-    uint64_t memory_bytes;
+    uint64_t memory_bytes, spilled_bytes;
     WEIR_VEC(weir_actor *) tasks;
 };
 
@@ -44,11 +49,13 @@ static weir_chunk retained(weir_chunk chunk) {
     return chunk;
 }
 
-/* A restored chunk is in the store, and takes no memory either. */
-static bool is_in_memory(const entry *e) { return !e->chunk.spilled && e->after_id != UINT64_MAX; }
+static bool is_in_memory(const entry *e) { return !e->chunk.spilled && !e->restored; }
 
 static void release(weir_outbox *outbox, entry *e) {
-    if (is_in_memory(e)) outbox->memory_bytes -= e->chunk.size_bytes;
+    if (is_in_memory(e))
+        outbox->memory_bytes -= e->chunk.size_bytes;
+    else if (!e->restored)
+        outbox->spilled_bytes -= e->chunk.size_bytes;
     weir_piece_release(e->chunk.piece);
 }
 
@@ -82,10 +89,25 @@ static uint64_t backlog_bytes(const weir_outbox *outbox) {
 static void lock(weir_outbox *outbox) { pthread_mutex_lock(&outbox->lock); }
 static void unlock(weir_outbox *outbox) { pthread_mutex_unlock(&outbox->lock); }
 
+/* (4) This waits for a checkpoint, so it holds only where barriers can overtake the rows it stops.
+ */
+static bool has_spilled_too_much(const weir_outbox *outbox) {
+    const weir_run *run = outbox->run;
+    if (!run->settings->unaligned ||
+        outbox->spilled_bytes / SPILL_BUDGETS_MAX <= run->memory.budget_bytes)
+        return false;
+    weir_log_rarely(run->monitor, "spill", WEIR_LOG_WARN,
+                    "input is paused, since %" PRIu64 " MiB of output on disk awaits a checkpoint; "
+                    "a shorter 'execution.checkpointing.interval' would help",
+                    outbox->spilled_bytes >> 20);
+    return true;
+}
+
 static void unlock_changed(weir_outbox *outbox) {
     uint64_t allowance = weir_memory_allowance(&outbox->run->memory, WEIR_MEMORY_OUTBOX);
     bool full = outbox->memory_bytes > allowance / 4 * 3 || /* The rest is the producer's. */
-                backlog_bytes(outbox) > WEIR_MIN(allowance / 4, BACKLOG_BYTES_MAX);
+                backlog_bytes(outbox) > WEIR_MIN(allowance / 4, BACKLOG_BYTES_MAX) ||
+                has_spilled_too_much(outbox);
     outbox->needs_spill = outbox->memory_bytes > allowance / 8 * 5;
     if (atomic_exchange(&outbox->full, full) && !full)
         for (size_t i = 0; i < outbox->tasks.count; i++) weir_actor_wake(outbox->tasks.items[i]);
@@ -99,7 +121,7 @@ weir_outbox *weir_outbox_new(weir_run *run, weir_marker known, const weir_chunks
     outbox->end.cut.record_count = known.record_count;
     pthread_mutex_init(&outbox->lock, NULL);
     for (size_t i = 0; i < restored->count; i++)
-        number(outbox, (entry){.chunk = retained(restored->items[i]), .after_id = UINT64_MAX});
+        number(outbox, (entry){.chunk = retained(restored->items[i]), .restored = true});
     outbox->durable = outbox->end;
     outbox->durable.cut.checkpoint_id = run->checkpoint_id;
     return outbox;
@@ -258,6 +280,7 @@ void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_chun
     if (e) {
         release(outbox, e);
         e->chunk = spilled;
+        outbox->spilled_bytes += spilled.size_bytes;
     }
     unlock_changed(outbox);
     if (!e) weir_piece_release(spilled.piece);

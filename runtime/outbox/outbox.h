@@ -5,8 +5,8 @@
  *   (2) Subtasks reach a barrier at different moments. What one makes beyond it is held back,
  *       without numbers, until all have and the checkpoint is prepared.
  *   (3) Cuts and commits fall between chunks.
- *   (4) Only output of completed checkpoints makes it full for longer than a spill takes, or it
- *       could block the very barrier that would empty it. */
+ *   (4) Being full must not block the very barrier that would empty it. So output that awaits a
+ *       checkpoint spills to disk, and what pushes back is the output of completed ones. */
 #ifndef WEIR_OUTBOX_H
 #define WEIR_OUTBOX_H
 

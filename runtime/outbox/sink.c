@@ -36,11 +36,42 @@ void weir_outlet_hand_over(weir_outlet *outlet) {
     self->due_at_ms = WEIR_TIME_MAX;
 }
 
+static void take_latest(void *context, weir_text record) {
+    weir_outlet *outlet = context;
+    weir_bytes_append(&outlet->chunk, record.data, record.size);
+    outlet->record_count++;
+    if (outlet->chunk.size >= outlet->chunk_bytes) weir_outlet_hand_over(outlet);
+}
+
+static void hand_over_all(subtask *self) {
+    if (self->outlet.latest) weir_latest_drain(self->outlet.latest, take_latest, &self->outlet);
+    weir_outlet_hand_over(&self->outlet);
+    self->due_at_ms = WEIR_TIME_MAX;
+}
+
+static bool holds_records(const subtask *self) {
+    const weir_outlet *outlet = &self->outlet;
+    return outlet->record_count > 0 ||
+           (outlet->latest && weir_latest_key_count(outlet->latest) > 0);
+}
+
+/* The subtasks' tables together take a quarter of the writer's allowance. */
+static bool holds_too_many_keys(const subtask *self) {
+    const weir_latest *latest = self->outlet.latest;
+    const weir_env *env = self->env;
+    return latest && (weir_latest_key_count(latest) >= (uint64_t)self->sink->latest_keys_max ||
+                      weir_latest_size_bytes(latest) >
+                          weir_memory_allowance(&env->run->memory, WEIR_MEMORY_OUTBOX) / 4 /
+                              env->parallelism);
+}
+
 static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
     subtask *self = *result = weir_malloc(sizeof *self);
     *self = (subtask){
         .env = env, .sink = env->node->config, .writer = env->service, .due_at_ms = WEIR_TIME_MAX};
     self->outlet.chunk_bytes = self->sink->chunk_bytes;
+    if (self->sink->latest_keys_max > 0)
+        self->outlet.latest = weir_latest_new(env->run->checkpoint_id == 0);
     weir_outbox_watch(weir_writer_outbox(self->writer), env->task);
     return self->sink->encoder->open(self->sink->config, env, &self->encoder, err);
 }
@@ -50,8 +81,11 @@ static weir_status process(void *context, weir_input *in, weir_output *out, weir
     subtask *self = context;
     self->outlet.record_bytes_max = weir_writer_record_bytes_max(self->writer);
     WEIR_TRY(self->sink->encoder->encode(self->encoder, in->batch, &self->outlet, err));
-    if (self->outlet.record_count > 0 && self->due_at_ms == WEIR_TIME_MAX) {
-        self->due_at_ms = self->env->now_ms + LINGER_MS;
+    if (holds_too_many_keys(self)) hand_over_all(self);
+    int64_t linger_ms = self->outlet.latest ? self->sink->latest_ms_max : LINGER_MS;
+    if (holds_records(self) && self->due_at_ms == WEIR_TIME_MAX &&
+        linger_ms < WEIR_TIME_MAX - self->env->now_ms) {
+        self->due_at_ms = self->env->now_ms + linger_ms;
         self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, self->due_at_ms);
     }
     return WEIR_OK;
@@ -60,10 +94,7 @@ static weir_status process(void *context, weir_input *in, weir_output *out, weir
 static weir_status advance(void *context, weir_output *out, weir_error *err) {
     (void)out, (void)err;
     subtask *self = context;
-    if (self->env->now_ms >= self->due_at_ms) {
-        self->due_at_ms = WEIR_TIME_MAX;
-        weir_outlet_hand_over(&self->outlet);
-    }
+    if (self->env->now_ms >= self->due_at_ms) hand_over_all(self);
     self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, self->due_at_ms);
     return WEIR_OK;
 }
@@ -81,7 +112,7 @@ static weir_status snapshot(void *context, weir_snapshot *into, weir_error *err)
     (void)err;
     subtask *self = context;
     self->outlet.mid_update = false; /* Its other half was filtered out, or rejected. */
-    weir_outlet_hand_over(&self->outlet);
+    hand_over_all(self);
     self->barrier_id = into->checkpoint_id;
     return WEIR_OK;
 }
@@ -93,13 +124,13 @@ static bool full(void *context) {
 
 static bool wants_checkpoint(void *context) {
     const subtask *self = context;
-    return self->outlet.record_count > 0 ||
-           weir_outbox_awaits_checkpoint(weir_writer_outbox(self->writer));
+    return holds_records(self) || weir_outbox_awaits_checkpoint(weir_writer_outbox(self->writer));
 }
 
 static void close_subtask(void *context) {
     subtask *self = context;
     if (self->encoder) self->sink->encoder->close(self->encoder);
+    weir_latest_free(self->outlet.latest);
     weir_bytes_free(&self->outlet.chunk);
     free(self);
 }

@@ -8,8 +8,8 @@
 
 #include "runtime/graph/graph.h"
 #include "runtime/outbox/broker.h"
+#include "runtime/outbox/latest.h"
 #include "runtime/outbox/protocol.h"
-#include "runtime/outbox/records.h"
 
 typedef enum {
     WEIR_EXACTLY_ONCE,
@@ -22,6 +22,7 @@ typedef struct {
     uint64_t record_bytes_max; /* As the broker counts them; UINT64_MAX if that is not known. */
 
     /* The rest is private. */
+    weir_latest *latest; /* If records wait there before they join the chunk. */
     weir_bytes chunk;
     size_t chunk_bytes;
     uint32_t record_count;
@@ -32,6 +33,10 @@ void weir_outlet_hand_over(weir_outlet *outlet);
 
 /* `kind` is that of the record's row. */
 static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *record, uint8_t kind) {
+    if (outlet->latest) {
+        weir_latest_put(outlet->latest, record, kind);
+        return;
+    }
     weir_outgoing_put(&outlet->chunk, record);
     outlet->record_count++;
     outlet->mid_update = kind == WEIR_UPDATE_BEFORE;
@@ -53,6 +58,10 @@ typedef struct {
     weir_guarantee guarantee;
     const char *id_prefix; /* Names the ids and the commit topic; NULL for the job's own id. */
     int64_t transaction_timeout_ms;
+
+    /* Above 0, only the last record of each key is written. A subtask holds this many keys, for
+     * this long, as far as its memory allows and never across a checkpoint. */
+    int64_t latest_keys_max, latest_ms_max;
 
     /* weir_sink_add() fills those that are zero. */
     uint64_t transaction_bytes_max;
