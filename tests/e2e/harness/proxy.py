@@ -59,6 +59,7 @@ class Proxy:
         self.port = free_ports(1)[0]
         self.broker_port = 0
         self.end_txn_count = 0
+        self.bytes_per_s = 0  # Above 0, each connection carries requests no faster.
         self._lock = threading.Lock()
         self._faults: deque[Fault] = deque()
         self._kept: deque[bytes] = deque()
@@ -93,11 +94,11 @@ class Proxy:
             self._cut = False
 
     def reset(self) -> None:
-        """Forgets the faults, the kept requests and the count."""
+        """Forgets the faults, the kept requests, the count and the speed limit."""
         with self._lock:
             self._faults.clear()
             self._kept.clear()
-            self.end_txn_count = 0
+            self.end_txn_count = self.bytes_per_s = 0
             self._cut = False
 
     def close(self) -> None:
@@ -133,6 +134,8 @@ class Proxy:
         try:
             while True:
                 request = read_frame(client)
+                if rate := self.bytes_per_s:
+                    time.sleep(len(request) / rate)
                 if fault := self._fault_for(request):
                     time.sleep(fault.request_delay_s)
                     if fault.drop_request:
