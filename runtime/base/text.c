@@ -4,23 +4,38 @@
 #include <ctype.h>
 #include <stdio.h>
 
+/* The size of the printable UTF-8 character at `at`, or 0 if none starts there. */
+static size_t printable_size(weir_text text, size_t at) {
+    const unsigned char *c = (const unsigned char *)text.data + at;
+    if (c[0] < 0x80) return c[0] >= 0x20 && c[0] != 0x7f;
+    size_t size = c[0] >= 0xf0 ? 4 : c[0] >= 0xe0 ? 3 : 2;
+    if (c[0] < 0xc2 || c[0] > 0xf4 || size > text.size - at) return 0;
+    uint32_t code = c[0] & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((c[i] & 0xc0) != 0x80) return 0;
+        code = code << 6 | (c[i] & 0x3fU);
+    }
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    return code >= least[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size : 0;
+}
+
 char *weir_text_printable(weir_text text, char *out, size_t out_size) {
     WEIR_ASSERT(out_size >= 8);
     size_t used = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = (unsigned char)text.data[i];
+    for (size_t i = 0; i < text.size;) {
         if (used + 8 > out_size) {
-            /* Do not leave the start of a character without its end. */
-            for (; (c & 0xc0) == 0x80 && i > 0 && used > 0; c = (unsigned char)text.data[--i])
-                used--;
             memcpy(out + used, "...", 3);
             used += 3;
             break;
         }
-        if (c < 0x20 || c == 0x7f)
-            used += (size_t)snprintf(out + used, 5, "\\x%02x", c);
-        else
-            out[used++] = (char)c;
+        size_t size = printable_size(text, i);
+        if (size == 0) {
+            used += (size_t)snprintf(out + used, 5, "\\x%02x", (unsigned char)text.data[i++]);
+            continue;
+        }
+        memcpy(out + used, text.data + i, size);
+        used += size;
+        i += size;
     }
     out[used] = '\0';
     return out;

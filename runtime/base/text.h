@@ -33,8 +33,9 @@ static inline bool weir_starts_with(const char *string, const char *prefix) {
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
-/* Copies what fits into `out`, with control characters spelt as \xNN so that a user's text cannot
- * steer a terminal or forge a log line. Ends with "..." if cut short. Returns `out`. */
+/* Copies what fits into `out`, with control characters and stray bytes spelt as \xNN so that a
+ * user's text cannot steer a terminal or forge a log line. Ends with "..." if cut short. Returns
+ * `out`. */
 char *weir_text_printable(weir_text text, char *out, size_t out_size);
 
 /* Finds the nearest name to a misspelt one: zero it, set `given`, and offer every candidate. */

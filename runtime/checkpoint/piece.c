@@ -31,6 +31,12 @@ weir_piece *weir_piece_of_file(const char *path, uint64_t size_bytes) {
     return piece;
 }
 
+weir_piece *weir_piece_of_spill(const char *path, uint64_t size_bytes) {
+    weir_piece *piece = weir_piece_of_file(path, size_bytes);
+    piece->life = WEIR_PIECE_TRANSIENT;
+    return piece;
+}
+
 weir_piece *weir_piece_at(const weir_place *place, uint64_t size_bytes) {
     weir_piece *piece = piece_new(size_bytes, WEIR_PIECE_LASTING);
     weir_piece_set_place(piece, place);
@@ -105,7 +111,7 @@ static weir_status read_stored(weir_piece *piece, weir_bytes *buffer, weir_error
 
 weir_status weir_piece_read(weir_piece *piece, weir_bytes *buffer, weir_text *contents,
                             weir_error *err) {
-    if (piece->life == WEIR_PIECE_TRANSIENT) {
+    if (piece->life == WEIR_PIECE_TRANSIENT && !piece->owns_path) {
         *contents = weir_bytes_text(&piece->memory);
         return WEIR_OK;
     }

@@ -54,7 +54,8 @@ static weir_status put_packs(weir_shelf *shelf, const piece_list *pieces, weir_e
             const weir_piece *piece = pieces->items[end];
             size_bytes += piece->size_bytes;
             if (end > first &&
-                size_bytes > (piece->place.store ? COPIED_BYTES_MAX : PACK_BYTES_MAX))
+                size_bytes >
+                    (piece->place.store || piece->owns_path ? COPIED_BYTES_MAX : PACK_BYTES_MAX))
                 break;
         }
         WEIR_TRY(put_pack(shelf, pieces->items + first, end - first, err));
@@ -99,11 +100,12 @@ weir_status weir_shelf_put(weir_shelf *shelf, const weir_snapshot *snapshot, uin
             piece_list *list = piece->life == WEIR_PIECE_LASTING ? &lasting : &transient;
             bool listed = false;
             for (size_t n = 0; n < list->count && !listed; n++) listed = list->items[n] == piece;
-            if (piece->owns_path)
+            if (piece->owns_path && list == &lasting)
                 status = put_file(shelf, piece, err);
             else if (!listed)
                 WEIR_VEC_PUSH(*list, piece);
             if (list == &transient) transient_bytes += piece->size_bytes + 1;
+            if (list == &transient && piece->owns_path) leave_bytes = 0;
         }
     }
     if (status == WEIR_OK) status = put_packs(shelf, &lasting, err);

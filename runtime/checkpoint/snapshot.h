@@ -24,6 +24,8 @@ typedef enum {
 weir_piece *weir_piece_of_bytes(weir_bytes *bytes, weir_piece_life life);
 /* Takes over a finished local file, and unlinks it when the piece is released. */
 weir_piece *weir_piece_of_file(const char *path, uint64_t size_bytes);
+/* The same for transient bytes that memory had no room for. They are stored with others. */
+weir_piece *weir_piece_of_spill(const char *path, uint64_t size_bytes);
 weir_piece *weir_piece_retain(weir_piece *piece);
 void weir_piece_release(weir_piece *piece); /* Accepts NULL. */
 

@@ -89,13 +89,17 @@ static uint64_t backlog_bytes(const weir_outbox *outbox) {
 static void lock(weir_outbox *outbox) { pthread_mutex_lock(&outbox->lock); }
 static void unlock(weir_outbox *outbox) { pthread_mutex_unlock(&outbox->lock); }
 
-/* (4) This waits for a checkpoint, so it holds only where barriers can overtake the rows it stops.
- */
+/* Whether output that follows the checkpoint being stored has outgrown memory. Spilling it would
+ * make the next checkpoint larger and slower still, and so on without end. */
+static bool outruns_store(const weir_outbox *outbox, uint64_t allowance) {
+    if (outbox->prepared.count == 0) return false;
+    const place *last = &outbox->prepared.items[outbox->prepared.count - 1];
+    return outbox->end.end_bytes - last->end_bytes > allowance / 2;
+}
+
 static bool has_spilled_too_much(const weir_outbox *outbox) {
     const weir_run *run = outbox->run;
-    if (!run->settings->unaligned ||
-        outbox->spilled_bytes / SPILL_BUDGETS_MAX <= run->memory.budget_bytes)
-        return false;
+    if (outbox->spilled_bytes / SPILL_BUDGETS_MAX <= run->memory.budget_bytes) return false;
     weir_log_rarely(run->monitor, "spill", WEIR_LOG_WARN,
                     "input is paused, since %" PRIu64 " MiB of output on disk awaits a checkpoint; "
                     "a shorter 'execution.checkpointing.interval' would help",
@@ -106,8 +110,10 @@ static bool has_spilled_too_much(const weir_outbox *outbox) {
 static void unlock_changed(weir_outbox *outbox) {
     uint64_t allowance = weir_memory_allowance(&outbox->run->memory, WEIR_MEMORY_OUTBOX);
     bool full = outbox->memory_bytes > allowance / 4 * 3 || /* The rest is the producer's. */
-                backlog_bytes(outbox) > WEIR_MIN(allowance / 4, BACKLOG_BYTES_MAX) ||
-                has_spilled_too_much(outbox);
+                backlog_bytes(outbox) > WEIR_MIN(allowance / 4, BACKLOG_BYTES_MAX);
+    /* (4) These wait for a checkpoint, so they hold only where barriers can overtake rows. */
+    if (outbox->run->settings->unaligned)
+        full = full || outruns_store(outbox, allowance) || has_spilled_too_much(outbox);
     outbox->needs_spill = outbox->memory_bytes > allowance / 8 * 5;
     if (atomic_exchange(&outbox->full, full) && !full)
         for (size_t i = 0; i < outbox->tasks.count; i++) weir_actor_wake(outbox->tasks.items[i]);
@@ -180,7 +186,7 @@ weir_marker weir_outbox_prepare(weir_outbox *outbox, uint64_t checkpoint_id, wei
         WEIR_VEC_PUSH(*chunks, retained(outbox->numbered.items[i].chunk));
     number_before(outbox, checkpoint_id + 1);
     weir_marker known = outbox->known;
-    unlock(outbox);
+    unlock_changed(outbox);
     return known;
 }
 

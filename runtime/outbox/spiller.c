@@ -15,7 +15,7 @@ static weir_status spill(weir_spiller *spiller, const weir_chunk *chunk, weir_er
     if (status == WEIR_OK) status = weir_file_write(path, &contents, 1, err);
     if (status == WEIR_OK) {
         weir_chunk spilled = *chunk;
-        spilled.piece = weir_piece_of_file(path, contents.size);
+        spilled.piece = weir_piece_of_spill(path, contents.size);
         spilled.spilled = true;
         spilled.crc = weir_crc32c(0, contents.data, contents.size);
         weir_outbox_replace(spiller->outbox, chunk->piece, spilled);

@@ -10,7 +10,7 @@ struct sim_actor {
     weir_step step;
     void *self;
     int64_t due_ns, busy_until_ns, lag_ns;
-    bool halted;
+    bool halted, spills;
 };
 
 static sim_process *process_of(const sim_actor *actor) {
@@ -19,7 +19,7 @@ static sim_process *process_of(const sim_actor *actor) {
 
 static weir_actor *create(weir_scheduler *scheduler, const char *name, weir_actor_kind kind,
                           weir_step step, void *self) {
-    (void)name, (void)kind;
+    (void)kind;
     static const int64_t lags_us[] = {20, 20, 100, 100, 500, 500, 3000, 15000};
     sim_process *process = (sim_process *)scheduler;
     sim_world *world = process->world;
@@ -28,6 +28,7 @@ static weir_actor *create(weir_scheduler *scheduler, const char *name, weir_acto
         (sim_actor){.actor = {scheduler},
                     .step = step,
                     .self = self,
+                    .spills = strcmp(name, "spill") == 0,
                     .due_ns = WEIR_DUE_NEVER,
                     .lag_ns = lags_us[sim_between(world, 0, WEIR_COUNT(lags_us) - 1)] * SIM_US};
     if (!process->supervisor) process->supervisor = actor;
@@ -104,6 +105,7 @@ bool sim_step(sim_world *world, int64_t until_ns) {
         weir_hash_fold(world->result.fingerprint ^ (uint64_t)world->now_ns, 0x9e3779b97f4a7c15) +
         index;
     world->tally->steps++;
+    world->tally->spills += next->spills;
     next->due_ns = WEIR_DUE_NEVER;
     world->running = next;
     schedule(next, next->step(next->self));

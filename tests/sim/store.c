@@ -112,7 +112,6 @@ static weir_status put(weir_store *store, const char *name, const weir_text *par
 
 static weir_status put_file(weir_store *store, const char *name, const char *path,
                             weir_error *err) {
-    ((handle *)store)->disk->world->tally->spills++;
     weir_bytes contents = {0};
     weir_status status = weir_file_read(path, 0, SIZE_MAX, &contents, err);
     weir_text text = weir_bytes_text(&contents);

@@ -56,7 +56,7 @@ static void output_is_exact_through_any_faults(void **folder) {
                 {"ids expired", t.expired_ids},
                 {"copies turned away", t.fenced},
                 {"refusals", t.refused},
-                {"spilled chunks stored", t.spills},
+                {"steps of spilling", t.spills},
                 {"bytes replayed in flight", t.replayed_bytes},
                 {"bytes between workers", t.network_bytes},
                 {"links cut", t.cut_links}};
