@@ -3,6 +3,7 @@
  *       The planner's apply to the statements after their SET. */
 #include "sql/sql.h"
 
+#include "connectors/kafka/dead_letters.h"
 #include "sql/bind/binder.h"
 #include "sql/lower/lowering.h"
 
@@ -111,7 +112,12 @@ static weir_status compile(compiler *c) {
         }
     }
     WEIR_TRY(read_job_settings(c));
-    if (c->planner.sinks.count > 0) return sql_lower(&c->planner);
+    if (c->planner.sinks.count > 0) {
+        WEIR_TRY(sql_lower(&c->planner));
+        if (weir_kafka_plan_dead_letters(c->planner.graph, c->script.err) == WEIR_OK)
+            return WEIR_OK;
+        return sql_locate(&c->script, sql_option_place(&c->set, "weir.bad-records"));
+    }
     return sql_fail(&c->script,
                     statements.count > 0 ? statements.items[statements.count - 1]->at
                                          : c->script.text.data,

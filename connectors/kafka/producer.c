@@ -42,7 +42,7 @@ static void fail_record(weir_kafka_session *session, const char *topic, rd_kafka
         code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE)
         weir_kafka_too_large(
             &err, size_bytes,
-            (uint64_t)WEIR_MIN(session->record_bytes_max, session->topic_bytes_max));
+            WEIR_MIN(session->limits.record_bytes_max, (uint64_t)session->topic_bytes_max));
     else if (session->sink->table->topic_pattern &&
              (code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
               code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART))

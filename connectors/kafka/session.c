@@ -206,6 +206,7 @@ static weir_status connect_session(const void *config, weir_run *run, const weir
                                     .metadata_ms = WEIR_KAFKA_SLICE_MS,
                                     .topic_bytes_max = INT64_MAX,
                                     .retention_ms = INT64_MAX,
+                                    .limits = WEIR_NO_RECORD_LIMITS,
                                     .turn = (uint32_t)run->scheduler->seed(run->scheduler)};
     weir_status status = weir_kafka_session_open(session, 0, err);
     if (status == WEIR_OK)
@@ -215,13 +216,13 @@ static weir_status connect_session(const void *config, weir_run *run, const weir
     return status;
 }
 
-static weir_status init(void *self, uint64_t *record_bytes_max, weir_error *err) {
+static weir_status init(void *self, weir_record_limits *limits, weir_error *err) {
     weir_kafka_session *session = self;
     WEIR_TRY(weir_kafka_topics_prepare(session, err));
     if (session->identity->id)
         WEIR_TRY(outcome(session, "a transactional id",
                          rd_kafka_init_transactions(session->handle, WEIR_KAFKA_SLICE_MS), err));
-    *record_bytes_max = (uint64_t)session->record_bytes_max;
+    *limits = session->limits;
     session->reported = true; /* An earlier session may have left a wait. */
     return conclude(session, WEIR_OK);
 }

@@ -49,7 +49,7 @@ typedef struct {
     int64_t missing_since_ns;
     weir_kafka_request request;
     int64_t topic_bytes_max, retention_ms; /* The least among the topics; INT64_MAX if unknown. */
-    int64_t record_bytes_max;
+    weir_record_limits limits;
 
     /* Transactions. */
     bool open, committing;

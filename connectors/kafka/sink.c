@@ -122,6 +122,27 @@ static const char *bar_to_idempotence(const weir_kafka_property_list *given) {
     return NULL;
 }
 
+weir_kafka_sink *weir_kafka_sink_new(weir_arena *arena, const weir_kafka_table *kafka) {
+    const weir_kafka_property_list *given = &kafka->properties.producer;
+    const char *timeout = weir_kafka_property_find(given, "transaction.timeout.ms");
+    weir_kafka_sink *config = WEIR_NEW(arena, weir_kafka_sink, 1);
+    *config = (weir_kafka_sink){
+        .table = kafka,
+        .idempotent = bar_to_idempotence(given) == NULL,
+        .transaction_timeout_ms = timeout ? strtol(timeout, NULL, 10) : TRANSACTION_TIMEOUT_MS,
+        .topic_column = -1,
+        .timestamp_column = -1,
+        .headers_column = -1,
+    };
+    return config;
+}
+
+bool weir_kafka_is_topic_name(const char *name) {
+    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    size_t size = strlen(name);
+    return size > 0 && size <= 249 && strspn(name, legal) == size;
+}
+
 static const char *state_name_of(weir_arena *arena, const weir_kafka_table *kafka) {
     const char *name = kafka->topic_pattern ? kafka->topic_pattern : kafka->topics.items[0];
     for (size_t i = 1; i < kafka->topics.count; i++)
@@ -133,20 +154,12 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
                                  const weir_kafka_table *kafka, weir_node **node, weir_error *err) {
     sink_options options;
     WEIR_TRY(read_options(use->table, kafka, &options, err));
-    const weir_kafka_property_list *given = &kafka->properties.producer;
-    const char *timeout = weir_kafka_property_find(given, "transaction.timeout.ms");
-    const char *bar = bar_to_idempotence(given);
-
-    weir_kafka_sink *config = WEIR_NEW(&graph->arena, weir_kafka_sink, 1);
-    *config = (weir_kafka_sink){
-        .table = kafka,
-        .fixed_partitions = options.partitioner == PARTITION_FIXED,
-        .idempotent = bar == NULL,
-        .transaction_timeout_ms = timeout ? strtol(timeout, NULL, 10) : TRANSACTION_TIMEOUT_MS,
-        .topic_column = metadata_column(use, "topic"),
-        .timestamp_column = metadata_column(use, "timestamp"),
-        .headers_column = metadata_column(use, "headers"),
-    };
+    const char *bar = bar_to_idempotence(&kafka->properties.producer);
+    weir_kafka_sink *config = weir_kafka_sink_new(&graph->arena, kafka);
+    config->fixed_partitions = options.partitioner == PARTITION_FIXED;
+    config->topic_column = metadata_column(use, "topic");
+    config->timestamp_column = metadata_column(use, "timestamp");
+    config->headers_column = metadata_column(use, "headers");
     if (kafka->topics.count != 1 && config->topic_column < 0) {
         weir_error_set(err, WEIR_ERR_USAGE, "table \"%s\" has more than one topic to write to",
                        kafka->name);
@@ -200,6 +213,5 @@ weir_status weir_kafka_too_large(weir_error *err, uint64_t size_bytes, uint64_t 
                    " including up to %d of its own",
                    size_bytes, limit_bytes, WEIR_KAFKA_RECORD_OVERHEAD_BYTES);
     return weir_error_hint(err, "Raise both the topic's max.message.bytes and the table's "
-                                "'properties.max.request.size', and run the job again. Nothing "
-                                "after this record has been committed.");
+                                "'properties.max.request.size', and run the job again.");
 }

@@ -32,6 +32,17 @@ typedef struct {
 extern const weir_sink_encoder weir_kafka_encoder;
 extern const weir_broker_class weir_kafka_broker;
 
+/* The config for a table, with no metadata columns. */
+weir_kafka_sink *weir_kafka_sink_new(weir_arena *arena, const weir_kafka_table *kafka);
+bool weir_kafka_is_topic_name(const char *name);
+
+/* The size of a record's key, value and headers in a batch, or a little more. */
+static inline uint64_t weir_kafka_record_bytes(const weir_outgoing *record) {
+    /* A length of over 63 may take Kafka a byte more than it takes the outbox. */
+    return record->key.size + record->value.size + record->headers.size +
+           (record->headers.size + 63) / 64;
+}
+
 /* The error for a record that Kafka will never take. */
 weir_status weir_kafka_too_large(weir_error *err, uint64_t size_bytes, uint64_t limit_bytes);
 

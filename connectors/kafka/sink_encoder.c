@@ -1,6 +1,6 @@
 /* sink_encoder.c: turns a Kafka sink's rows into records.
- *   (1) A record over the known limit stops the job here, while its origin is known and before a
- *       checkpoint holds it. No policy skips it. */
+ *   (1) A record that the broker is known to refuse is a bad row. It is turned away here, while its
+ *       origin is known and before a checkpoint holds it, after which nothing could skip it. */
 #include <inttypes.h>
 
 #include "connectors/kafka/sink.h"
@@ -43,8 +43,7 @@ static weir_status take_topic(encoder *self, const weir_column *column, uint32_t
     for (size_t i = 0; i < self->topics.count; i++)
         if (weir_text_equal(topic, weir_text_of(self->topics.items[i]))) return WEIR_OK;
     const char *name = weir_arena_string(self->env->scratch, topic);
-    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    if (topic.size == 0 || topic.size > 249 || strspn(name, legal) != topic.size ||
+    if (strlen(name) != topic.size || !weir_kafka_is_topic_name(name) ||
         !weir_kafka_table_has_topic(self->sink->table, name))
         return weir_error_set(err, WEIR_ERR_DATA, "\"%s\" is not a topic of table \"%s\"", name,
                               self->sink->table->name);
@@ -92,14 +91,25 @@ static weir_status take_metadata(encoder *self, const weir_batch *batch, uint32_
     return WEIR_OK;
 }
 
-static weir_status refuse_size(const weir_batch *batch, uint32_t row, uint64_t size_bytes,
-                               uint64_t limit_bytes, weir_error *err) {
-    weir_kafka_too_large(err, size_bytes, limit_bytes);
-    const weir_record *origin = weir_batch_record(batch, row);
-    if (origin)
-        weir_error_context(err, "writing a row from %s %s %" PRId64, batch->origin->place,
-                           batch->origin->unit, origin->position);
-    return err->status;
+/* (1) */
+static weir_status check_limits(const encoder *self, const weir_record_limits *limits,
+                                const weir_outgoing *record, weir_error *err) {
+    uint64_t size_bytes = weir_kafka_record_bytes(record);
+    if (size_bytes + WEIR_KAFKA_RECORD_OVERHEAD_BYTES > limits->record_bytes_max)
+        return weir_kafka_too_large(err, size_bytes, limits->record_bytes_max);
+    if (limits->needs_keys && !record->key.data) {
+        /* With no key format, every row would be bad, and the fault is the table's. */
+        weir_error_set(err, self->keys ? WEIR_ERR_DATA : WEIR_ERR_REFUSED,
+                       "a compacted topic takes only records with keys");
+        return self->keys ? err->status
+                          : weir_error_hint(err, "Set the table's 'key.format' and 'key.fields'.");
+    }
+    if (record->timestamp_ms == 0) return WEIR_OK;
+    int64_t ahead_ms = record->timestamp_ms - self->env->now_ms;
+    if (ahead_ms <= limits->future_ms_max && -ahead_ms <= limits->past_ms_max) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_DATA,
+                          "timestamp %" PRId64 " is beyond the topic's message.timestamp.%s.max.ms",
+                          record->timestamp_ms, ahead_ms > 0 ? "after" : "before");
 }
 
 static weir_status encode(void *context, const weir_batch *batch, weir_outlet *outlet,
@@ -117,14 +127,11 @@ static weir_status encode(void *context, const weir_batch *batch, weir_outlet *o
         if (keys) record.key = keys[row];
         if (upsert && weir_kind_retracts(weir_batch_kind(batch, row)))
             record.value = (weir_text){0};
-        if (take_metadata(self, batch, row, &record, err) != WEIR_OK) {
+        if (take_metadata(self, batch, row, &record, err) == WEIR_OK &&
+            check_limits(self, &outlet->limits, &record, err) == WEIR_OK)
+            weir_outlet_put(outlet, &record, weir_batch_kind(batch, row));
+        else
             WEIR_TRY(weir_env_reject_row(self->env, batch, row, err));
-            continue;
-        }
-        uint64_t size_bytes = record.key.size + record.value.size + record.headers.size;
-        if (size_bytes + WEIR_KAFKA_RECORD_OVERHEAD_BYTES > outlet->record_bytes_max)
-            return refuse_size(batch, row, size_bytes, outlet->record_bytes_max, err); /* (1) */
-        weir_outlet_put(outlet, &record, weir_batch_kind(batch, row));
     }
     return WEIR_OK;
 }

@@ -92,6 +92,21 @@ static void lower_to(int64_t *least, const char *value) {
     if (number > 0) *least = WEIR_MIN(*least, number);
 }
 
+/* What a sink's only topic will refuse, so that such a row can be turned away in time. */
+static void take_limits(weir_kafka_session *session, const rd_kafka_ConfigResource_t *topic) {
+    weir_record_limits *limits = &session->limits;
+    const char *policy = setting_of(topic, "cleanup.policy");
+    const char *clock = setting_of(topic, "message.timestamp.type");
+    const char *codec =
+        weir_kafka_property_find(&session->sink->table->properties.producer, "compression.type");
+    if (!codec || strcmp(codec, "none") == 0) /* The limit is on compressed bytes. */
+        limits->record_bytes_max = (uint64_t)session->topic_bytes_max;
+    limits->needs_keys = policy && strstr(policy, "compact");
+    if (!clock || strcmp(clock, "CreateTime") != 0) return;
+    lower_to(&limits->past_ms_max, setting_of(topic, "message.timestamp.before.max.ms"));
+    lower_to(&limits->future_ms_max, setting_of(topic, "message.timestamp.after.max.ms"));
+}
+
 /* Returns whether the commit topic is known to exist. */
 static bool take_settings(weir_kafka_session *session) {
     size_t count = 0;
@@ -105,6 +120,7 @@ static bool take_settings(weir_kafka_session *session) {
             lower_to(&session->topic_bytes_max, setting_of(topics[i], "max.message.bytes"));
             if (policy && strstr(policy, "delete"))
                 lower_to(&session->retention_ms, setting_of(topics[i], "retention.ms"));
+            if (session->sink->table->topics.count == 1) take_limits(session, topics[i]);
             continue;
         }
         exists = rd_kafka_ConfigResource_error(topics[i]) == RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -117,12 +133,6 @@ static bool take_settings(weir_kafka_session *session) {
     return exists;
 }
 
-static bool compresses(const weir_kafka_session *session) {
-    const char *codec =
-        weir_kafka_property_find(&session->sink->table->properties.producer, "compression.type");
-    return codec && strcmp(codec, "none") != 0;
-}
-
 static weir_status describe(weir_kafka_session *session, weir_error *err) {
     bool transactional = session->identity->id != NULL, exists = false;
     size_t count = session->sink->table->topics.count + transactional;
@@ -132,10 +142,9 @@ static weir_status describe(weir_kafka_session *session, weir_error *err) {
         exists = take_settings(session);
         weir_kafka_request_end(&session->request);
     }
-    /* A topic's limit is on compressed bytes, so it may not rule a record out. */
-    session->record_bytes_max = weir_kafka_session_setting(session, "message.max.bytes");
-    if (!compresses(session))
-        session->record_bytes_max = WEIR_MIN(session->record_bytes_max, session->topic_bytes_max);
+    session->limits.record_bytes_max =
+        WEIR_MIN(session->limits.record_bytes_max,
+                 (uint64_t)weir_kafka_session_setting(session, "message.max.bytes"));
 
     int64_t batch_bytes = WEIR_MAX(session->topic_bytes_max - BATCH_MARGIN_BYTES, 1);
     if (weir_kafka_session_setting(session, "batch.size") > batch_bytes) {

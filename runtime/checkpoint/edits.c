@@ -15,10 +15,10 @@ void weir_manifest_describe(weir_manifest *manifest, const weir_graph *graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];
         if (!node->state_name) continue;
-        WEIR_ARENA_PUSH(&manifest->snapshot.arena, manifest->states,
-                        (weir_state_entry){node->state_name,
-                                           node->state_shape ? node->state_shape : "",
-                                           node->commits, node->inputs.count == 0});
+        WEIR_ARENA_PUSH(
+            &manifest->snapshot.arena, manifest->states,
+            (weir_state_entry){node->state_name, node->state_shape ? node->state_shape : "",
+                               node->commits, node->inputs.count == 0 && !node->commits});
     }
 }
 

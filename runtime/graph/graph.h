@@ -49,6 +49,8 @@ struct weir_node {
 typedef struct {
     weir_arena arena;
     WEIR_VEC(weir_node *) nodes;
+    /* The last node, or NULL. It has no inputs and no task: every task has a subtask of it. */
+    const weir_node *dead_letters;
     weir_settings settings;
     uint64_t source_hash; /* Of what it was made from; workers with different ones do not mix. */
     bool ephemeral;       /* A bare SELECT: it keeps no checkpoint. */

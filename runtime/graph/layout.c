@@ -27,6 +27,8 @@ void weir_layout_init(weir_layout *layout, const weir_graph *graph, uint32_t par
     for (uint32_t id = 0; id < graph->nodes.count; id++) {
         const weir_node *node = graph->nodes.items[id];
         layout->parallelism[id] = parallelism_of(layout, node, parallelism);
+        for (uint32_t other = 0; node == graph->dead_letters && other < id; other++)
+            layout->parallelism[id] = WEIR_MAX(layout->parallelism[id], layout->parallelism[other]);
         if (joins_its_input(layout, node)) {
             layout->head[id] = layout->head[node->inputs.items[0].from->id];
             continue;
@@ -113,6 +115,11 @@ static void explain_chain(const weir_layout *layout, const weir_node *node, int 
 void weir_layout_explain(const weir_layout *layout, weir_bytes *text) {
     for (uint32_t id = 0; id < layout->graph->nodes.count; id++) {
         if (layout->head[id] != id) continue;
+        if (layout->graph->nodes.items[id] == layout->graph->dead_letters) {
+            weir_bytes_printf(text, "\nin every task\n");
+            explain_chain(layout, layout->graph->dead_letters, 2, false, text);
+            continue;
+        }
         weir_bytes_printf(text, "%stask %" PRIu32 ", parallelism %" PRIu32 "\n", id ? "\n" : "",
                           task_number(layout, id), layout->parallelism[id]);
         for (size_t i = 0; i < layout->shuffles.count; i++)
@@ -128,6 +135,7 @@ uint64_t weir_graph_fingerprint(const weir_graph *graph) {
     weir_bytes essence = {0};
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const weir_node *node = graph->nodes.items[id];
+        if (node == graph->dead_letters) continue; /* No row is ever in flight to it. */
         weir_bytes_put_string(&essence, node->state_name ? node->state_name : "");
         weir_bytes_put_varint(&essence, node->parallelism);
         weir_bytes_put_varint(&essence, node->inputs.count);

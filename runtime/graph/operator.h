@@ -47,6 +47,7 @@ typedef struct {
     weir_arena *scratch;           /* Rewound after each call. */
     weir_counters *counters;
     void *service;       /* The node's service, if it has one. */
+    void *dead_letters;  /* The task's subtask of that sink, if the job has one. */
     weir_splits *splits; /* In a source's task. */
     /* Wake it, from any thread, when `poll` may have rows or `full` may have turned false. */
     weir_actor *task;

@@ -225,6 +225,21 @@ static weir_status open_node(deployment *d, const weir_node *node, weir_error *e
     return WEIR_OK;
 }
 
+/* It is the last stage of its chain, so it is cut after every stage that could reject a row. */
+static weir_status add_dead_letters(deployment *d, weir_task *task, weir_error *err) {
+    const weir_node *node = d->graph->dead_letters;
+    weir_chain *chain = &task->chain;
+    weir_env env = env_for(d, node, chain->stages.items[0]->env.subtask,
+                           d->worker->layout.parallelism[node->id]);
+    env.task = task->actor;
+    env.service = d->worker->services[node->id].self;
+    weir_stage *stage = weir_chain_add(chain, NULL, &env);
+    WEIR_TRY(weir_stage_open(stage, WEIR_TIME_MIN, err));
+    for (size_t i = 0; i + 1 < chain->stages.count; i++)
+        chain->stages.items[i]->env.dead_letters = stage->self;
+    return WEIR_OK;
+}
+
 static deployment begin(weir_worker *worker, const weir_manifest *checkpoint) {
     const weir_graph *graph = worker->layout.graph;
     weir_arena *arena = &worker->arena;
@@ -264,7 +279,8 @@ weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoin
         d.stages[id] = WEIR_NEW(arena, weir_stage *, parallelism);
         d.tasks[id] = WEIR_NEW(arena, weir_task *, parallelism);
         for (uint32_t subtask = 0; subtask < parallelism; subtask++)
-            if (is_here(&d, subtask)) add_stage(&d, graph->nodes.items[id], subtask);
+            if (is_here(&d, subtask) && graph->nodes.items[id] != graph->dead_letters)
+                add_stage(&d, graph->nodes.items[id], subtask);
     }
     connect_channels(&d);
     for (size_t i = 0; i < checkpoint->snapshot.parts.count; i++)
@@ -272,5 +288,7 @@ weir_status weir_worker_open(weir_worker *worker, const weir_manifest *checkpoin
             WEIR_TRY(replay(&d, &checkpoint->snapshot.parts.items[i], err));
     for (size_t id = 0; id < graph->nodes.count; id++)
         WEIR_TRY(open_node(&d, graph->nodes.items[id], err));
+    for (size_t i = 0; graph->dead_letters && i < worker->tasks.count; i++)
+        WEIR_TRY(add_dead_letters(&d, worker->tasks.items[i], err));
     return WEIR_OK;
 }

@@ -154,7 +154,8 @@ static void say_farewell(weir_job *job) {
     if (figures.rows_late > 0)
         weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " rows were late", figures.rows_late);
     if (figures.rows_bad > 0)
-        weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " bad records were skipped", figures.rows_bad);
+        weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " bad records were %s", figures.rows_bad,
+                 job->graph->dead_letters ? "set aside as dead letters" : "skipped");
     if (job->graph->ephemeral) return;
     weir_log(monitor, WEIR_LOG_INFO,
              "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64

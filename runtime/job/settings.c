@@ -87,8 +87,14 @@ const weir_option weir_settings_table[] = {
     OPTION("restart-strategy.exponential-delay.attempts-before-reset-backoff", INT,
            restart.backoff_attempts, .help = "Restarts before the job fails. By default no limit."),
 
-    OPTION("weir.bad-records", CHOICE, bad_records, .fallback = "fail", .choices = "fail|skip",
+    OPTION("weir.bad-records", CHOICE, bad_records, .fallback = "fail",
+           .choices = "fail|skip|dead-letter",
            .help = "What a record that cannot be decoded or computed does to the job."),
+    OPTION("weir.dead-letter.topic", STRING, dead_letter_topic,
+           .help = "The Kafka topic that takes bad records, exactly once."),
+    OPTION("weir.dead-letter.cluster-of", STRING, dead_letter_table,
+           .help = "The table whose cluster and `properties.*` that topic shares. By default the "
+                   "first Kafka source, or else the first Kafka sink."),
     OPTION("execution.state-recovery.path", STRING, first_from, .alias = "execution.savepoint.path",
            .help = "A savepoint to start from, unless the job has started from it already."),
     OPTION("weir.from", STRING, from, .help = "A savepoint to roll back to or fork (`--from`)."),

@@ -20,7 +20,7 @@ typedef struct {
     double backoff_multiplier, backoff_jitter;
 } weir_restart_settings;
 
-typedef enum { WEIR_BAD_FAIL, WEIR_BAD_SKIP } weir_bad_records;
+typedef enum { WEIR_BAD_FAIL, WEIR_BAD_SKIP, WEIR_BAD_DEAD_LETTER } weir_bad_records;
 
 typedef struct {
     const char *name;
@@ -39,6 +39,7 @@ typedef struct {
     int64_t stop_timeout_ms;
     weir_restart_settings restart;
     weir_bad_records bad_records;
+    const char *dead_letter_topic, *dead_letter_table;
 
     /* A person's decisions, each with a flag of the same name. */
     const char *from;        /* --from: the savepoint to start from. */

@@ -18,6 +18,15 @@ typedef struct {
     const char *commit_topic; /* Where its notes go; NULL if `id` is. */
 } weir_identity;
 
+/* What the broker will never accept, as far as that can be known beforehand. */
+typedef struct {
+    uint64_t record_bytes_max; /* As the broker counts them. */
+    bool needs_keys;
+    int64_t past_ms_max, future_ms_max; /* How far a timestamp may be from the present. */
+} weir_record_limits;
+
+#define WEIR_NO_RECORD_LIMITS ((weir_record_limits){UINT64_MAX, false, INT64_MAX, INT64_MAX})
+
 /* One chunk's records on their way out. */
 typedef struct {
     weir_reader records; /* For weir_outgoing_read(). `send` advances it past those it takes. */
@@ -30,8 +39,8 @@ typedef struct {
     weir_status (*connect)(const void *config, weir_run *run, const weir_identity *identity,
                            void **session, weir_error *err);
     /* Takes the id's next epoch, which ends whatever was open under it and fences every earlier
-     * session. Creates the commit topic if need be. May lower `*record_bytes_max`. */
-    weir_status (*init)(void *session, uint64_t *record_bytes_max, weir_error *err);
+     * session. Creates the commit topic if need be. May narrow the limits. */
+    weir_status (*init)(void *session, weir_record_limits *limits, weir_error *err);
     /* WEIR_AGAIN while too much is unacknowledged to take the whole parcel. */
     weir_status (*send)(void *session, weir_parcel *parcel, weir_error *err);
     /* Adds a record for the commit topic to the transaction. */

@@ -17,7 +17,8 @@ struct weir_relay {
     weir_outbox *outbox;
     weir_actor *actor;
     atomic_bool writing;
-    _Atomic uint64_t record_bytes_max;
+    pthread_mutex_t limits_lock;
+    weir_record_limits limits;
 
     /* The rest is the actor's. */
     weir_protocol state;
@@ -101,9 +102,11 @@ static weir_status read_marker(weir_relay *relay, weir_protocol_event *event, we
 }
 
 static weir_status init(weir_relay *relay, weir_error *err) {
-    uint64_t record_bytes_max = UINT64_MAX;
-    WEIR_TRY(relay->sink->broker->init(relay->session, &record_bytes_max, err));
-    relay->record_bytes_max = record_bytes_max;
+    weir_record_limits limits = WEIR_NO_RECORD_LIMITS;
+    WEIR_TRY(relay->sink->broker->init(relay->session, &limits, err));
+    pthread_mutex_lock(&relay->limits_lock);
+    relay->limits = limits;
+    pthread_mutex_unlock(&relay->limits_lock);
     return WEIR_OK;
 }
 
@@ -258,9 +261,10 @@ weir_relay *weir_relay_new(weir_run *run, const weir_sink *sink, weir_identity i
                           .sink = sink,
                           .identity = identity,
                           .outbox = outbox,
-                          .record_bytes_max = UINT64_MAX,
+                          .limits = WEIR_NO_RECORD_LIMITS,
                           .state = start,
                           .troubled_since_ms = WEIR_NEVER_MS};
+    pthread_mutex_init(&relay->limits_lock, NULL);
     relay->actor = run->scheduler->create(run->scheduler, "relay", WEIR_BLOCKING, step, relay);
     weir_actor_wake(relay->actor);
     return relay;
@@ -270,6 +274,7 @@ void weir_relay_free(weir_relay *relay) {
     if (!relay) return;
     weir_actor_free(relay->actor);
     disconnect(relay);
+    pthread_mutex_destroy(&relay->limits_lock);
     free(relay);
 }
 
@@ -280,4 +285,9 @@ bool weir_relay_is_settled(weir_relay *relay) {
     return weir_outbox_is_settled(relay->outbox) && relay->writing;
 }
 
-uint64_t weir_relay_record_bytes_max(const weir_relay *relay) { return relay->record_bytes_max; }
+weir_record_limits weir_relay_limits(weir_relay *relay) {
+    pthread_mutex_lock(&relay->limits_lock);
+    weir_record_limits limits = relay->limits;
+    pthread_mutex_unlock(&relay->limits_lock);
+    return limits;
+}

@@ -21,6 +21,6 @@ void weir_relay_free(weir_relay *relay); /* Accepts NULL. */
 void weir_relay_wake(weir_relay *relay);
 /* Whether it has no doubts, and all completed output is committed. */
 bool weir_relay_is_settled(weir_relay *relay);
-uint64_t weir_relay_record_bytes_max(const weir_relay *relay);
+weir_record_limits weir_relay_limits(weir_relay *relay);
 
 #endif

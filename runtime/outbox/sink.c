@@ -76,11 +76,8 @@ static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
     return self->sink->encoder->open(self->sink->config, env, &self->encoder, err);
 }
 
-static weir_status process(void *context, weir_input *in, weir_output *out, weir_error *err) {
-    (void)out;
-    subtask *self = context;
-    self->outlet.record_bytes_max = weir_writer_record_bytes_max(self->writer);
-    WEIR_TRY(self->sink->encoder->encode(self->encoder, in->batch, &self->outlet, err));
+/* Sees to it that what the subtask holds will be handed over. */
+static void note_records(subtask *self) {
     if (holds_too_many_keys(self)) hand_over_all(self);
     int64_t linger_ms = self->outlet.latest ? self->sink->latest_ms_max : LINGER_MS;
     if (holds_records(self) && self->due_at_ms == WEIR_TIME_MAX &&
@@ -88,7 +85,22 @@ static weir_status process(void *context, weir_input *in, weir_output *out, weir
         self->due_at_ms = self->env->now_ms + linger_ms;
         self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, self->due_at_ms);
     }
+}
+
+static weir_status process(void *context, weir_input *in, weir_output *out, weir_error *err) {
+    (void)out;
+    subtask *self = context;
+    self->outlet.limits = weir_writer_limits(self->writer);
+    WEIR_TRY(self->sink->encoder->encode(self->encoder, in->batch, &self->outlet, err));
+    note_records(self);
     return WEIR_OK;
+}
+
+void weir_sink_take_rejection(void *context, const weir_rejection *rejection) {
+    subtask *self = context;
+    self->outlet.limits = weir_writer_limits(self->writer);
+    self->sink->encoder->encode_rejection(self->encoder, rejection, &self->outlet);
+    note_records(self);
 }
 
 static weir_status advance(void *context, weir_output *out, weir_error *err) {

@@ -19,7 +19,7 @@ typedef enum {
 
 /* Where one subtask puts its records. */
 typedef struct {
-    uint64_t record_bytes_max; /* As the broker counts them; UINT64_MAX if that is not known. */
+    weir_record_limits limits;
 
     /* The rest is private. */
     weir_latest *latest; /* If records wait there before they join the chunk. */
@@ -43,11 +43,24 @@ static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *rec
     if (outlet->chunk.size >= outlet->chunk_bytes) weir_outlet_hand_over(outlet);
 }
 
+/* A record or row that an operator could not take. */
+typedef struct {
+    const weir_node *node;
+    const char *reason;
+    const weir_record *record; /* NULL if it is no longer known. */
+    const weir_origin *origin;
+    const char *where;       /* The record's place and position, in words. */
+    const weir_batch *batch; /* NULL if the record gave no row. */
+    uint32_t row;
+} weir_rejection;
+
 /* One subtask's way from rows to records. It follows operator.h's rules. */
 typedef struct {
     weir_status (*open)(const void *config, weir_env *env, void **self, weir_error *err);
     weir_status (*encode)(void *self, const weir_batch *batch, weir_outlet *outlet,
                           weir_error *err);
+    /* For a graph's `dead_letters`, in place of `encode`. */
+    void (*encode_rejection)(void *self, const weir_rejection *rejection, weir_outlet *outlet);
     void (*close)(void *self);
 } weir_sink_encoder;
 
@@ -70,6 +83,9 @@ typedef struct {
 } weir_sink;
 
 extern const weir_operator_class weir_sink_operator;
+
+/* `context` is an env's `dead_letters`. */
+void weir_sink_take_rejection(void *context, const weir_rejection *rejection);
 
 /* Adds the node, with a copy of `sink` as its config. Transactional ids are made from `state_name`,
  * so it must say where the output goes. */

@@ -118,7 +118,7 @@ static lane open_lane(const weir_writer *writer, const saved_writer *saved, bool
     const weir_sink *sink = writer->sink;
     weir_protocol_terms terms = {
         .transactional = saved->identity.id != NULL,
-        .eager = run->settings->checkpoint_interval_ms <= sink->transaction_timeout_ms / 4,
+        .eager = run->settings->checkpoint_interval_ms <= sink->transaction_timeout_ms / 3,
         .timeout_ms = sink->transaction_timeout_ms,
         .transaction_bytes_max = sink->transaction_bytes_max,
         .lineage = lineage_of(run),
@@ -229,10 +229,10 @@ static weir_status abandon_id(const weir_env *env, const weir_identity *identity
     int64_t deadline_ns = weir_monotonic_ns(run->scheduler) + ABANDON_MS_MAX * WEIR_NS_PER_MS;
     void *session = NULL;
     WEIR_TRY(sink->broker->connect(sink->config, run, identity, &session, err));
-    uint64_t record_bytes_max = UINT64_MAX;
+    weir_record_limits limits = WEIR_NO_RECORD_LIMITS;
     weir_status status = WEIR_AGAIN;
     while (status == WEIR_AGAIN && weir_monotonic_ns(run->scheduler) < deadline_ns)
-        status = sink->broker->init(session, &record_bytes_max, err);
+        status = sink->broker->init(session, &limits, err);
     sink->broker->close(session);
     if (status == WEIR_AGAIN)
         weir_error_set(err, WEIR_ERR_IO, "the broker has not answered for %d s",
@@ -278,6 +278,6 @@ void weir_writer_add(weir_writer *writer, weir_chunk chunk, uint64_t after_id) {
     if (weir_outbox_needs_spill(writer->own.outbox)) weir_actor_wake(writer->spiller.actor);
 }
 
-uint64_t weir_writer_record_bytes_max(const weir_writer *writer) {
-    return weir_relay_record_bytes_max(writer->own.relay);
+weir_record_limits weir_writer_limits(const weir_writer *writer) {
+    return weir_relay_limits(writer->own.relay);
 }

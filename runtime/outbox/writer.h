@@ -9,6 +9,7 @@
 #define WEIR_OUTBOX_WRITER_H
 
 #include "runtime/graph/operator.h"
+#include "runtime/outbox/broker.h"
 #include "runtime/outbox/outbox.h"
 
 typedef struct weir_writer weir_writer;
@@ -20,6 +21,6 @@ extern const weir_service_class weir_writer_service;
 weir_outbox *weir_writer_outbox(const weir_writer *writer);
 /* weir_outbox_add(), which also wakes those whom it concerns. */
 void weir_writer_add(weir_writer *writer, weir_chunk chunk, uint64_t after_id);
-uint64_t weir_writer_record_bytes_max(const weir_writer *writer);
+weir_record_limits weir_writer_limits(const weir_writer *writer);
 
 #endif

@@ -208,8 +208,8 @@ static void delay(session *s, uint64_t epoch) {
                     (straggler){s->id, epoch, world->now_ns + delay_ms * SIM_MS});
 }
 
-static weir_status init(void *self, uint64_t *record_bytes_max, weir_error *err) {
-    (void)record_bytes_max;
+static weir_status init(void *self, weir_record_limits *limits, weir_error *err) {
+    (void)limits;
     session *s = self;
     sim_world *world = s->kafka->world;
     WEIR_TRY(reach(s, err));
@@ -225,9 +225,9 @@ static weir_status init(void *self, uint64_t *record_bytes_max, weir_error *err)
     return WEIR_OK;
 }
 
-weir_status sim_kafka_init_lazily(void *self, uint64_t *record_bytes_max, weir_error *err) {
+weir_status sim_kafka_init_lazily(void *self, weir_record_limits *limits, weir_error *err) {
     session *s = self;
-    if (!s->id || s->id->epoch == 0) return init(s, record_bytes_max, err);
+    if (!s->id || s->id->epoch == 0) return init(s, limits, err);
     WEIR_TRY(reach(s, err));
     end_transaction(s->kafka, s->id, false);
     s->epoch = s->id->epoch;

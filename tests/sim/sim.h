@@ -209,7 +209,7 @@ void sim_kafka_lose_markers(sim_kafka *kafka);
 void sim_kafka_settle(sim_kafka *kafka);
 bool sim_kafka_has_open(sim_kafka *kafka, const sim_process *process);
 /* For mutants: an `init` that keeps the epoch, and a `read` that stops at the first obstacle. */
-weir_status sim_kafka_init_lazily(void *session, uint64_t *record_bytes_max, weir_error *err);
+weir_status sim_kafka_init_lazily(void *session, weir_record_limits *limits, weir_error *err);
 weir_status sim_kafka_read_hastily(void *session, const char *key, weir_bytes *value,
                                    weir_error *err);
 

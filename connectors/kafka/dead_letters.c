@@ -1,0 +1,237 @@
+/* dead_letters.c: plans the sink of dead letters, and makes each letter. */
+#include "connectors/kafka/dead_letters.h"
+
+#include <inttypes.h>
+
+#include "connectors/kafka/sink.h"
+#include "connectors/kafka/source/source.h"
+
+#define OWN_HEADER "weir."
+/* Room for the header that says that a letter was shortened. */
+#define MARK_BYTES 64
+
+typedef struct {
+    weir_env *env;
+    weir_bytes headers, row;
+} letter_writer;
+
+static weir_status open_writer(const void *config, weir_env *env, void **self, weir_error *err) {
+    (void)config, (void)err;
+    letter_writer *writer = *self = weir_calloc(1, sizeof *writer);
+    writer->env = env;
+    return WEIR_OK;
+}
+
+static void close_writer(void *self) {
+    letter_writer *writer = self;
+    weir_bytes_free(&writer->headers);
+    weir_bytes_free(&writer->row);
+    free(writer);
+}
+
+/* A batch has no names, but one that is as wide as an input, with its types, is that input's. */
+static const weir_type *row_type_of(const weir_rejection *rejection, weir_arena *arena) {
+    const weir_batch *batch = rejection->batch;
+    weir_field *fields = WEIR_NEW(arena, weir_field, batch->column_count);
+    for (uint32_t i = 0; i < batch->column_count; i++)
+        fields[i] = (weir_field){weir_arena_format(arena, "f%" PRIu32, i), batch->columns[i].type};
+    const weir_type *unnamed = weir_type_row(arena, fields, batch->column_count);
+    for (size_t i = 0; i < rejection->node->inputs.count; i++) {
+        const weir_type *input = weir_edge_type(&rejection->node->inputs.items[i]);
+        if (!weir_type_equal(input, unnamed)) continue;
+        for (uint32_t k = 0; k < batch->column_count; k++)
+            if (input->fields[k].name) fields[k].name = input->fields[k].name;
+        break;
+    }
+    return weir_type_row(arena, fields, batch->column_count);
+}
+
+/* Absent if JSON cannot hold the row. */
+static weir_text row_as_json(letter_writer *writer, const weir_rejection *rejection) {
+    weir_arena *arena = writer->env->scratch;
+    weir_options options = {.arena = arena};
+    weir_options_set(&options, "json.map-null-key.mode", "LITERAL");
+    weir_options_set(&options, "json.encode.decimal-as-plain-number", "true");
+    weir_format_plan plan;
+    weir_error ignored;
+    if (weir_format_plan_read(arena, &options, "", "json", row_type_of(rejection, arena), &plan,
+                              &ignored) != WEIR_OK)
+        return (weir_text){0};
+    weir_batch row = weir_batch_slice(arena, rejection->batch, rejection->row, 1);
+    weir_encoder *encoder = weir_encoder_new(&plan, NULL, writer->env);
+    bool rejected = false;
+    const weir_text *messages = NULL;
+    writer->row.size = 0;
+    if (weir_encode(encoder, &row, &rejected, &messages, &ignored) == WEIR_OK)
+        weir_bytes_append(&writer->row, messages[0].data, messages[0].size);
+    weir_encoder_free(encoder);
+    return writer->row.size > 0 ? weir_bytes_text(&writer->row) : (weir_text){0};
+}
+
+static void put_header(weir_bytes *headers, const char *key, const char *value) {
+    weir_header_put(headers, (weir_header){weir_text_of(key), weir_text_of(value)});
+}
+
+static void put_original_headers(letter_writer *writer, const weir_rejection *rejection) {
+    if (!rejection->record || !rejection->origin->headers) return;
+    const weir_header *headers = NULL;
+    size_t count = rejection->origin->headers(rejection->record, writer->env->scratch, &headers);
+    for (size_t i = 0; i < count; i++) weir_header_put(&writer->headers, headers[i]);
+}
+
+static void put_own_headers(letter_writer *writer, const weir_rejection *rejection) {
+    weir_bytes *headers = &writer->headers;
+    const weir_record *record = rejection->record;
+    put_header(headers, OWN_HEADER "reason", rejection->reason);
+    put_header(headers, OWN_HEADER "stage", rejection->node->label);
+    put_header(headers, OWN_HEADER "content", record ? "record" : "row");
+    if (!record) return;
+    put_header(headers, OWN_HEADER "origin", rejection->where);
+    if (record->timestamp_ms != WEIR_TIME_MIN)
+        put_header(headers, OWN_HEADER "timestamp",
+                   weir_arena_format(writer->env->scratch, "%" PRId64, record->timestamp_ms));
+}
+
+static size_t take_room(size_t wanted_bytes, uint64_t *room_bytes) {
+    size_t size = (size_t)WEIR_MIN(wanted_bytes, *room_bytes);
+    *room_bytes -= size;
+    return size;
+}
+
+/* (2) The reason is kept before all else, then the record's headers, its key and its value. */
+static void shorten(letter_writer *writer, weir_outgoing *letter, size_t original_headers_bytes,
+                    uint64_t room_bytes) {
+    weir_bytes *headers = &writer->headers;
+    size_t whole_bytes = letter->key.size + letter->value.size + original_headers_bytes;
+    take_room(MARK_BYTES + headers->size - original_headers_bytes, &room_bytes);
+    if (original_headers_bytes <= room_bytes / 2) {
+        room_bytes -= original_headers_bytes;
+    } else {
+        headers->size -= original_headers_bytes;
+        memmove(headers->data, headers->data + original_headers_bytes, headers->size);
+    }
+    letter->key.size = take_room(letter->key.size, &room_bytes);
+    letter->value.size = take_room(letter->value.size, &room_bytes);
+    put_header(headers, OWN_HEADER "shortened-from",
+               weir_arena_format(writer->env->scratch, "%zu", whole_bytes));
+}
+
+static void write_letter(void *self, const weir_rejection *rejection, weir_outlet *outlet) {
+    letter_writer *writer = self;
+    weir_arena_mark mark = weir_arena_here(writer->env->scratch);
+    weir_outgoing letter = {0};
+    if (rejection->record)
+        letter = (weir_outgoing){.key = rejection->record->key, .value = rejection->record->value};
+    else if (rejection->batch)
+        letter.value = row_as_json(writer, rejection);
+    writer->headers.size = 0;
+    put_original_headers(writer, rejection);
+    size_t original_headers_bytes = writer->headers.size;
+    put_own_headers(writer, rejection);
+
+    uint64_t room_bytes = outlet->limits.record_bytes_max;
+    take_room(WEIR_KAFKA_RECORD_OVERHEAD_BYTES, &room_bytes);
+    letter.headers = weir_bytes_text(&writer->headers);
+    if (weir_kafka_record_bytes(&letter) > room_bytes) {
+        /* Kafka's lengths take a little more room than the outbox's. */
+        take_room(weir_kafka_record_bytes(&(weir_outgoing){.headers = letter.headers}) -
+                      letter.headers.size,
+                  &room_bytes);
+        shorten(writer, &letter, original_headers_bytes, room_bytes);
+        letter.headers = weir_bytes_text(&writer->headers);
+    }
+    weir_outlet_put(outlet, &letter, WEIR_INSERT);
+    weir_arena_rewind(writer->env->scratch, mark);
+}
+
+static const weir_sink_encoder letter_encoder = {
+    .open = open_writer,
+    .encode_rejection = write_letter,
+    .close = close_writer,
+};
+
+static const weir_sink *kafka_sink_of(const weir_node *node) {
+    const weir_sink *sink = node->operator_class == &weir_sink_operator ? node->config : NULL;
+    return sink && sink->broker == &weir_kafka_broker ? sink : NULL;
+}
+
+/* The table of a node that reads or writes Kafka, or NULL. */
+static const weir_kafka_table *table_of(const weir_node *node) {
+    if (node->service_class == &weir_kafka_source_service)
+        return ((const weir_kafka_scan *)node->config)->table;
+    const weir_sink *sink = kafka_sink_of(node);
+    return sink ? ((const weir_kafka_sink *)sink->config)->table : NULL;
+}
+
+/* The table whose cluster takes the letters: the one named, or the first source, or first sink. */
+static weir_status find_host(const weir_graph *graph, const weir_kafka_table **host,
+                             weir_error *err) {
+    const char *name = graph->settings.dead_letter_table;
+    const char *topic = graph->settings.dead_letter_topic;
+    bool is_source = false;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const weir_node *node = graph->nodes.items[i];
+        const weir_kafka_table *table = table_of(node);
+        bool reads = node->inputs.count == 0;
+        if (!table || (name && strcmp(table->name, name) != 0)) continue;
+        if (!*host || (reads && !is_source)) *host = table;
+        is_source |= reads;
+    }
+    if (!*host) {
+        weir_error_set(err, WEIR_ERR_USAGE,
+                       "dead letters go to the cluster of a Kafka table, and the job uses none%s%s",
+                       name ? " named " : "", name ? name : "");
+        return weir_error_hint(err, "Name one in 'weir.dead-letter.cluster-of', or use 'skip'.");
+    }
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const weir_node *node = graph->nodes.items[i];
+        const weir_kafka_table *table = node->inputs.count == 0 ? table_of(node) : NULL;
+        if (table && strcmp(table->properties.servers, (*host)->properties.servers) == 0 &&
+            weir_kafka_table_has_topic(table, topic))
+            return weir_error_set(err, WEIR_ERR_USAGE,
+                                  "table \"%s\" reads topic \"%s\", so dead letters sent there "
+                                  "would go round for ever",
+                                  table->name, topic);
+    }
+    return WEIR_OK;
+}
+
+/* That of a sink, since the job has been granted the ids that begin with it. */
+static const char *borrowed_prefix(const weir_graph *graph) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const weir_sink *sink = kafka_sink_of(graph->nodes.items[i]);
+        if (sink && sink->id_prefix) return sink->id_prefix;
+    }
+    return NULL;
+}
+
+weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err) {
+    const weir_settings *settings = &graph->settings;
+    if (settings->bad_records != WEIR_BAD_DEAD_LETTER) return WEIR_OK;
+    if (!settings->dead_letter_topic || !weir_kafka_is_topic_name(settings->dead_letter_topic)) {
+        weir_error_set(err, WEIR_ERR_USAGE, "dead letters need the name of a topic");
+        return weir_error_hint(err, "SET 'weir.dead-letter.topic'.");
+    }
+    const weir_kafka_table *host = NULL;
+    WEIR_TRY(find_host(graph, &host, err));
+
+    weir_kafka_table *table = WEIR_NEW(&graph->arena, weir_kafka_table, 1);
+    *table = (weir_kafka_table){.name = "dead letters", .properties = host->properties};
+    WEIR_ARENA_PUSH(&graph->arena, table->topics, settings->dead_letter_topic);
+    weir_kafka_sink *config = weir_kafka_sink_new(&graph->arena, table);
+    if (!config->idempotent)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "the properties of table \"%s\" rule out exactly-once dead letters",
+                              host->name);
+    /* A job that keeps no checkpoint would leave a commit topic behind at every run. */
+    weir_sink sink = {.encoder = &letter_encoder,
+                      .broker = &weir_kafka_broker,
+                      .config = config,
+                      .guarantee = graph->ephemeral ? WEIR_AT_LEAST_ONCE : WEIR_EXACTLY_ONCE,
+                      .id_prefix = borrowed_prefix(graph),
+                      .transaction_timeout_ms = config->transaction_timeout_ms};
+    const char *name = weir_arena_format(&graph->arena, "dead letters to topic \"%s\"",
+                                         settings->dead_letter_topic);
+    graph->dead_letters = weir_sink_add(graph, sink, name, name);
+    return WEIR_OK;
+}
