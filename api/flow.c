@@ -1,0 +1,158 @@
+/* flow.c: a flow's settings, its one error, and hosting its job on threads of its own. */
+#include "api/flow.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "sql/plan/settings.h"
+#include "state/store/stores.h"
+
+weir_flow *weir_flow_new(void) {
+    weir_flow *flow = weir_calloc(1, sizeof *flow);
+    flow->graph = weir_graph_new();
+    flow->settings.arena = &flow->graph->arena;
+    flow->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (flow->wake_fd < 0) weir_error_errno(&flow->failure, errno, "cannot make a flow");
+    return flow;
+}
+
+void weir_flow_free(weir_flow *flow) {
+    if (!flow) return;
+    api_test_free(flow->test);
+    if (flow->job) weir_job_free(flow->job);
+    if (flow->host.monitor) weir_monitor_free(flow->host.monitor);
+    if (flow->host.scheduler) weir_threads_free(flow->host.scheduler);
+    for (size_t i = 0; i < flow->scripts.count; i++) weir_graph_free(flow->scripts.items[i]);
+    weir_graph_free(flow->graph);
+    if (flow->wake_fd >= 0) close(flow->wake_fd);
+    free(flow);
+}
+
+int api_flow_result(const weir_flow *flow) { return !flow || flow->failure.status != WEIR_OK; }
+
+const char *weir_flow_error(weir_flow *flow) {
+    if (!flow) return "there is no flow";
+    return api_flow_result(flow) ? weir_error_text(&flow->failure, flow->failure_text) : NULL;
+}
+
+bool api_flow_given(weir_flow *flow, bool given, const char *function, const char *argument) {
+    if (!given) api_misuse(&flow->failure, "%s needs %s", function, argument);
+    return !api_flow_result(flow);
+}
+
+int weir_flow_set(weir_flow *flow, const char *key, const char *value) {
+    if (!flow || !api_flow_given(flow, key && value, __func__, "a key and a value")) return 1;
+    if (flow->settled)
+        api_misuse(&flow->failure, "'%s' must be set before the flow's first stream is made", key);
+    else
+        weir_options_set(&flow->settings, key, value);
+    return api_flow_result(flow);
+}
+
+int weir_flow_log(weir_flow *flow, void (*log)(const char *line, void *user), void *user) {
+    if (!flow || !api_flow_given(flow, !flow->started, __func__, "a flow that has not started"))
+        return 1;
+    flow->log = log;
+    flow->log_user = user;
+    return 0;
+}
+
+static weir_status read_settings(weir_flow *flow, weir_error *err) {
+    weir_options *options = &flow->settings;
+    sql_settings planner = {0};
+    WEIR_TRY(weir_settings_read(options, &flow->graph->settings, err));
+    WEIR_TRY(sql_settings_read(options, &planner, err));
+    flow->zone = planner.zone;
+    for (size_t i = 0; i < options->given.count; i++)
+        options->given.items[i].used |= sql_setting_is_harmless(options->given.items[i].key);
+    WEIR_TRY(weir_options_refuse_rest(options, "a job", err));
+    if (!flow->graph->settings.address) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_USAGE, "a flow runs in one process, so it has no address");
+}
+
+bool api_flow_building(weir_flow *flow) {
+    if (api_flow_result(flow)) return false;
+    if (flow->started) api_misuse(&flow->failure, "a flow cannot be changed once it has started");
+    if (!flow->settled) read_settings(flow, &flow->failure);
+    flow->settled = true;
+    return !api_flow_result(flow);
+}
+
+/* Running */
+
+static void log_line(void *context, weir_log_level level, const char *line) {
+    const weir_flow *flow = context;
+    if (flow->log && level > WEIR_LOG_DEBUG) flow->log(line, flow->log_user);
+}
+
+static void print_lines(void *context, weir_text lines) {
+    char *copy = weir_format("%.*s", WEIR_TEXT_ARGS(lines)), *rest = NULL;
+    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        log_line(context, WEIR_LOG_INFO, line);
+    free(copy);
+}
+
+static void wake(void *context) {
+    int saved = errno; /* This may be a signal handler. */
+    eventfd_write(((weir_flow *)context)->wake_fd, 1);
+    errno = saved;
+}
+
+static weir_status check_runnable(weir_flow *flow, weir_error *err) {
+    weir_graph *graph = flow->graph;
+    bool has_sink = false;
+    graph->ephemeral = !graph->settings.checkpoint_dir;
+    if (flow->test)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "a flow under test is stepped, and cannot be run");
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const weir_node *node = graph->nodes.items[i];
+        has_sink |= !node->row_type;
+        if (!node->commits || !graph->ephemeral) continue;
+        weir_error_set(err, WEIR_ERR_USAGE, "%s needs checkpoints to write exactly once",
+                       node->label);
+        return weir_error_hint(err, "Set 'execution.checkpointing.dir' with weir_flow_set().");
+    }
+    if (has_sink) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_USAGE, "the flow has no sink, so there is nothing to run");
+    return weir_error_hint(err, "End a stream with weir_write() or weir_sink().");
+}
+
+int weir_flow_start(weir_flow *flow) {
+    if (flow && flow->job) return api_flow_result(flow);
+    if (!api_flow_result(flow) && !flow->test) api_flow_building(flow);
+    if (api_flow_result(flow) || check_runnable(flow, &flow->failure) != WEIR_OK) return 1;
+    weir_host *host = &flow->host;
+    *host = (weir_host){
+        .scheduler = weir_threads_new(weir_machine_cores()), .on_end = wake, .context = flow};
+    host->monitor = weir_monitor_new(host->scheduler, (weir_console){log_line, print_lines, flow});
+    host->stores = (weir_stores){weir_store_open, host->monitor};
+    for (size_t i = 0; i < flow->graph->notices.count; i++)
+        weir_log(host->monitor, WEIR_LOG_INFO, "%s", flow->graph->notices.items[i]);
+    flow->started = true;
+    flow->job = weir_job_start(flow->graph, host);
+    return 0;
+}
+
+int weir_flow_run(weir_flow *flow) {
+    if (weir_flow_start(flow) != 0) return 1;
+    weir_error err;
+    weir_status status = WEIR_AGAIN;
+    while ((status = weir_job_outcome(flow->job, &err)) == WEIR_AGAIN) {
+        if (atomic_exchange(&flow->stopping, false))
+            weir_job_request(flow->job, &(weir_request){.stop = true});
+        eventfd_t count = 0;
+        poll(&(struct pollfd){.fd = flow->wake_fd, .events = POLLIN}, 1, -1);
+        eventfd_read(flow->wake_fd, &count);
+    }
+    if (status != WEIR_OK) flow->failure = err;
+    return api_flow_result(flow);
+}
+
+void weir_flow_stop(weir_flow *flow) {
+    if (!flow) return;
+    atomic_store(&flow->stopping, true);
+    wake(flow);
+}

@@ -1,0 +1,81 @@
+/* flow.h: what lies behind the public header's flows, streams and contexts. */
+#ifndef WEIR_API_FLOW_H
+#define WEIR_API_FLOW_H
+
+#include "api/row.h"
+#include "operators/window/trigger.h"
+#include "runtime/job/job.h"
+#include "sql/sql.h"
+
+typedef struct api_step api_step;
+typedef struct api_test api_test;
+
+struct weir_flow {
+    weir_graph *graph;
+    weir_options settings; /* As given, in the graph's arena. */
+    const struct weir_zone *zone;
+    bool settled;                          /* The settings have been read, and cannot change. */
+    WEIR_VEC(weir_graph *) scripts;        /* Graphs whose nodes have moved into `graph`. */
+    WEIR_VEC(weir_sql_function) functions; /* The user's, in the graph's arena. */
+    weir_error failure;
+    char failure_text[WEIR_ERROR_TEXT_SIZE];
+
+    void (*log)(const char *line, void *user);
+    void *log_user;
+    weir_host host;
+    weir_job *job;
+    api_test *test;
+    bool started;
+    int wake_fd; /* An eventfd: the job has ended, or is to stop. */
+    atomic_bool stopping;
+};
+
+struct weir_stream {
+    weir_flow *flow;
+    weir_edge edge;
+    api_step *step; /* The user's function whose main output this is, or NULL. */
+    /* Of a stream that has windows and awaits its aggregate. No assigner means a built-in one. */
+    weir_triggered_plan *windows;
+};
+
+/* Whether the flow can still be built on. If not, its failure says why. The first call reads the
+ * settings. */
+bool api_flow_building(weir_flow *flow);
+/* The same for a stream that must be one of rows, and not of windows. `function` is the caller. */
+bool api_stream_usable(const weir_stream *stream, const char *function);
+bool api_stream_joinable(const weir_stream *stream, const weir_stream *other, const char *function);
+/* Fails the flow if a step with state cannot have that name. */
+bool api_name_is_free(weir_flow *flow, const char *function, const char *name);
+/* Fails the flow unless `argument` was given. */
+bool api_flow_given(weir_flow *flow, bool given, const char *function, const char *argument);
+/* 0, or 1 if the flow has failed. */
+int api_flow_result(const weir_flow *flow);
+
+weir_stream *api_stream_new(weir_flow *flow, weir_edge edge);
+static inline const weir_type *api_stream_type(const weir_stream *stream) {
+    return weir_edge_type(&stream->edge);
+}
+/* Adds a node that takes the stream's rows. */
+weir_node *api_stream_feed(const weir_stream *stream, const weir_operator_class *operator_class,
+                           const void *config, const weir_type *row_type, const char *label);
+
+weir_text api_trim(weir_text text);
+const weir_type *api_nullable_columns(weir_arena *arena, const weir_type *row_type);
+/* These fail the flow, and give NULL or false, if the text is wrong. */
+const weir_type *api_parse_columns(weir_flow *flow, const char *function, const char *columns);
+bool api_find_columns(const weir_stream *stream, weir_text names, const uint32_t **columns,
+                      uint32_t *count);
+
+/* Compiles a script with the flow's settings and functions. NULL if the flow has failed. */
+weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text script,
+                             const char *name);
+/* Moves a compiled script's nodes into the flow's graph, except `left_out`, which may be NULL. */
+void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_out);
+
+/* A source whose columns are as in CREATE TABLE: a connector's, or else the stand-in's. */
+weir_stream *api_read_table(weir_flow *flow, const char *name, const char *columns,
+                            const char *const *options, const weir_sql_stand_in *stand_in);
+
+void api_test_free(api_test *test); /* Accepts NULL. */
+
+#endif
