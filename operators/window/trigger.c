@@ -6,9 +6,9 @@
 /* Each row is added to each of its windows here, so their number has a bound. */
 #define OVERLAP_MAX 100000
 
-static weir_status assign(const void *context, const weir_batch *batch, uint32_t row,
-                          int64_t local_ms, weir_spans *windows, weir_error *err) {
-    (void)err;
+static weir_status assign(const void *context, const weir_env *env, const weir_batch *batch,
+                          uint32_t row, int64_t local_ms, weir_spans *windows, weir_error *err) {
+    (void)env, (void)err;
     const weir_window *window = context;
     if (window->kind == WEIR_WINDOW_SESSION) {
         WEIR_VEC_PUSH(*windows, (weir_span){local_ms, local_ms + window->size_ms});

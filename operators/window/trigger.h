@@ -22,8 +22,8 @@ typedef WEIR_VEC(weir_span) weir_spans;
 
 typedef struct {
     /* Adds the row's windows, which may be none, with WEIR_VEC_PUSH. */
-    weir_status (*assign)(const void *context, const weir_batch *batch, uint32_t row,
-                          int64_t local_ms, weir_spans *windows, weir_error *err);
+    weir_status (*assign)(const void *context, const weir_env *env, const weir_batch *batch,
+                          uint32_t row, int64_t local_ms, weir_spans *windows, weir_error *err);
     bool merges; /* A key's windows that overlap or touch become one. */
     const void *context;
 } weir_assigner;

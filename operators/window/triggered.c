@@ -323,7 +323,8 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
     const weir_assigner *assigner = &w->panes.plan->assigner;
     const weir_trigger *trigger = &w->panes.plan->trigger;
     w->spans.count = 0;
-    WEIR_TRY(assigner->assign(assigner->context, w->batch, row, local_ms, &w->spans, err));
+    WEIR_TRY(assigner->assign(assigner->context, w->panes.base.env, w->batch, row, local_ms,
+                              &w->spans, err));
     *late = w->spans.count > 0;
     for (size_t i = 0; i < w->spans.count; i++) {
         weir_span span = w->spans.items[i];

@@ -216,9 +216,10 @@ static void sessions_that_merge_withdraw_their_results(void **state) {
 
 /* A user's own */
 
-static weir_status assign_endless(const void *context, const weir_batch *batch, uint32_t row,
-                                  int64_t local_ms, weir_spans *windows, weir_error *err) {
-    (void)context, (void)batch, (void)row, (void)local_ms, (void)err;
+static weir_status assign_endless(const void *context, const weir_env *env, const weir_batch *batch,
+                                  uint32_t row, int64_t local_ms, weir_spans *windows,
+                                  weir_error *err) {
+    (void)context, (void)env, (void)batch, (void)row, (void)local_ms, (void)err;
     WEIR_VEC_PUSH(*windows, WEIR_SPAN_ENDLESS);
     return WEIR_OK;
 }
