@@ -3,6 +3,7 @@
 
 #include "connectors/file/committer.h"
 #include "connectors/file/partition.h"
+#include "connectors/formats/format_class.h"
 #include "runtime/types/codec.h"
 
 #define FIELD(name) offsetof(weir_file_table, name)
@@ -86,8 +87,11 @@ static weir_status read_format(weir_arena *arena, const weir_table *table, weir_
         }
     }
     file->stored_columns = columns;
-    return weir_format_plan_read(arena, table->options, "", file->format_name,
-                                 weir_type_row(arena, fields, count), &file->format, err);
+    WEIR_TRY(weir_format_plan_read(arena, table->options, "", file->format_name,
+                                   weir_type_row(arena, fields, count), &file->format, err));
+    if (!file->format.format->is_binary) return WEIR_OK;
+    return refuse(table, "format",
+                  "must be one with a record to a line: Avro files are not supported", err);
 }
 
 static weir_status read_table(weir_graph *graph, const weir_table *table, weir_file_table **result,

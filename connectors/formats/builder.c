@@ -45,3 +45,12 @@ void weir_target_reset(weir_target target) {
 void weir_builder_truncate(weir_builder *builder, uint32_t count) {
     while (builder->count > count) weir_target_reset(weir_builder_at(builder, --builder->count));
 }
+
+weir_target weir_builder_add_entry(weir_builder *entries, weir_index *keys, weir_arena *arena,
+                                   weir_text key) {
+    uint32_t number = weir_index_add(keys, arena, key);
+    if (number < entries->count) weir_target_reset(weir_builder_at(entries, number));
+    if (number == entries->count) weir_builder_add(entries, arena);
+    entries->column->fields[0].text[number] = key;
+    return weir_target_field(weir_builder_at(entries, number), 1);
+}

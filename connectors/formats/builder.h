@@ -4,6 +4,7 @@
 #ifndef WEIR_BUILDER_H
 #define WEIR_BUILDER_H
 
+#include "connectors/index.h"
 #include "runtime/types/batch.h"
 
 /* A cell that is waiting for its value. It lasts until its builder next grows. */
@@ -30,6 +31,11 @@ static inline weir_target weir_builder_add(weir_builder *builder, weir_arena *ar
     if (builder->count == builder->capacity) weir_builder_grow(builder, arena);
     return weir_builder_at(builder, builder->count++);
 }
+
+/* For a map with the given `keys` so far: the place for this key's value, in place of any earlier.
+ */
+weir_target weir_builder_add_entry(weir_builder *entries, weir_index *keys, weir_arena *arena,
+                                   weir_text key);
 
 static inline weir_list weir_builder_list(const weir_builder *builder) {
     return (weir_list){builder->column, 0, builder->count};

@@ -2,7 +2,13 @@
 #include "connectors/formats/format_class.h"
 
 const weir_format_class *const weir_formats[] = {
-    &weir_json_format, &weir_debezium_format, &weir_csv_format, &weir_raw_format, NULL,
+    &weir_json_format,
+    &weir_debezium_format,
+    &weir_csv_format,
+    &weir_raw_format,
+    &weir_avro_format,
+    &weir_avro_confluent_format,
+    NULL,
 };
 
 static weir_status refuse_name(const char *name, weir_error *err) {
@@ -54,6 +60,7 @@ weir_decoder *weir_decoder_new(const weir_format_plan *plan, const weir_decoding
 
 void weir_decoder_free(weir_decoder *decoder) {
     if (!decoder) return;
+    if (decoder->plan->format->close_decoder) decoder->plan->format->close_decoder(decoder);
     free(decoder->kinds.items);
     weir_bytes_free(&decoder->buffer);
     free(decoder->record_of_row.items);
@@ -218,6 +225,11 @@ weir_encoder *weir_encoder_new(const weir_format_plan *plan, const uint32_t *col
     weir_bytes_reserve(&encoder->out, 1); /* So that an empty message has an address. */
     if (plan->format->open_encoder) plan->format->open_encoder(encoder);
     return encoder;
+}
+
+weir_status weir_encoder_start(weir_encoder *encoder, const char *subject, weir_error *err) {
+    const weir_format_class *format = encoder->plan->format;
+    return format->start_encoder ? format->start_encoder(encoder, subject, err) : WEIR_OK;
 }
 
 void weir_encoder_free(weir_encoder *encoder) {

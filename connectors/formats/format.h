@@ -68,6 +68,9 @@ typedef struct weir_encoder weir_encoder;
  * first, in order. It must outlive the encoder, as must the plan and `env`. */
 weir_encoder *weir_encoder_new(const weir_format_plan *plan, const uint32_t *columns,
                                weir_env *env);
+/* Call it while opening, as it may wait for a registry. `subject` is where a schema is registered
+ * unless the options say otherwise; it may be NULL. A format that suits files does not need it. */
+weir_status weir_encoder_start(weir_encoder *encoder, const char *subject, weir_error *err);
 void weir_encoder_free(weir_encoder *encoder); /* Accepts NULL. */
 
 /* Gives a message per row, with no line ending; `data` is NULL for a null message. They last until

@@ -46,6 +46,7 @@ struct weir_format_class {
     const char *name, *help;
     const weir_option *options;
     size_t config_bytes; /* Of the struct that the options fill. */
+    bool is_binary;      /* Its messages cannot be the lines of a file. */
     /* Checks the options and plan->row_type, and completes the plan. */
     weir_status (*plan)(weir_arena *arena, weir_format_plan *plan, void *config, weir_error *err);
 
@@ -54,8 +55,10 @@ struct weir_format_class {
     weir_status (*begin)(weir_decoder *decoder, const weir_record *records, uint32_t record_count,
                          weir_error *err);
     weir_status (*decode)(weir_decoder *decoder, weir_text message, weir_error *err);
+    void (*close_decoder)(weir_decoder *decoder); /* Optional, as are the next two. */
 
-    void (*open_encoder)(weir_encoder *encoder); /* Optional. */
+    void (*open_encoder)(weir_encoder *encoder);
+    weir_status (*start_encoder)(weir_encoder *encoder, const char *subject, weir_error *err);
     /* `rows` is a column of the plan's row type. */
     weir_status (*encode)(weir_encoder *encoder, const weir_column *rows, uint32_t row,
                           uint8_t kind, weir_error *err);
@@ -70,7 +73,7 @@ struct weir_format_class {
 /* Ends with NULL. */
 extern const weir_format_class *const weir_formats[];
 extern const weir_format_class weir_json_format, weir_debezium_format, weir_csv_format,
-    weir_raw_format;
+    weir_raw_format, weir_avro_format, weir_avro_confluent_format;
 
 /* Starts a row, and thereby finishes the one before it. All of its cells must be written. */
 static inline weir_target weir_decoder_add_row(weir_decoder *decoder, weir_row_kind kind) {

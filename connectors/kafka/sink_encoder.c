@@ -13,8 +13,16 @@ typedef struct {
     WEIR_VEC(char *) topics; /* Those that rows have named, and may. */
 } encoder;
 
+static weir_status start_half(const encoder *self, weir_encoder *half, const char *name,
+                              weir_error *err) {
+    weir_names topics = self->sink->table->topics;
+    const char *subject = NULL;
+    if (topics.count == 1)
+        subject = weir_arena_format(self->env->scratch, "%s-%s", topics.items[0], name);
+    return half ? weir_encoder_start(half, subject, err) : WEIR_OK;
+}
+
 static weir_status open_encoder(const void *config, weir_env *env, void **result, weir_error *err) {
-    (void)err;
     encoder *self = *result = weir_calloc(1, sizeof *self);
     self->sink = config;
     self->env = env;
@@ -22,7 +30,8 @@ static weir_status open_encoder(const void *config, weir_env *env, void **result
     if (table->key.plan.format)
         self->keys = weir_encoder_new(&table->key.plan, table->key.columns, env);
     self->values = weir_encoder_new(&table->value.plan, table->value.columns, env);
-    return WEIR_OK;
+    WEIR_TRY(start_half(self, self->keys, "key", err));
+    return start_half(self, self->values, "value", err);
 }
 
 static void close_encoder(void *context) {

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from harness.registry import Registry
 from harness import Kafka, Proxy, Weir
 from harness.s3 import Minio, minio_program
 from weirdev.kafka import temporary_cluster
@@ -75,3 +76,10 @@ def weir(tmp_path):
         yield runner
     for process in runner.processes[-4:]:
         print(f"--- {' '.join(process.command)} ({process.exit_code})\n{process.log[-4000:]}")
+
+
+@pytest.fixture
+def registry():
+    server = Registry()
+    yield server
+    server.close()

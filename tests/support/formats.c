@@ -121,7 +121,11 @@ const char *format_read(format_bench *bench, const char *lines) {
 }
 
 const char *format_write(format_bench *bench, const weir_batch *rows) {
-    if (!bench->encoder) bench->encoder = weir_encoder_new(&bench->plan, NULL, &bench->env);
+    if (!bench->encoder) {
+        bench->encoder = weir_encoder_new(&bench->plan, NULL, &bench->env);
+        check_ok(weir_encoder_start(bench->encoder, NULL, &bench->err), &bench->err, __FILE__,
+                 __LINE__);
+    }
     bool rejected[WEIR_BATCH_ROWS] = {0};
     const weir_text *messages;
     bench->text.size = 0;

@@ -241,15 +241,6 @@ static const char *read_row(weir_json_reader *r, value_reader *row, const char *
     return at && (missing == 0 || fill_missing(r, row, target)) ? at : NULL;
 }
 
-static weir_target add_entry(weir_builder *entries, weir_index *keys, weir_arena *arena,
-                             weir_text key) {
-    uint32_t number = weir_index_add(keys, arena, key);
-    if (number < entries->count) weir_target_reset(weir_builder_at(entries, number));
-    if (number == entries->count) weir_builder_add(entries, arena);
-    entries->column->fields[0].text[number] = key;
-    return weir_target_field(weir_builder_at(entries, number), 1);
-}
-
 static const char *read_list(weir_json_reader *r, value_reader *list, const char *at,
                              uint32_t depth, weir_target target) {
     weir_arena *arena = r->lexer.arena;
@@ -261,8 +252,8 @@ static const char *read_list(weir_json_reader *r, value_reader *list, const char
         at = weir_json_item(&r->lexer, at, items.count == 0, keyed ? &key : NULL, &closed);
         if (!at || closed) break;
         if (!items.column) items = weir_builder_new(arena, target.column->type->element, 4);
-        weir_target item =
-            keyed ? add_entry(&items, &keys, arena, key) : weir_builder_add(&items, arena);
+        weir_target item = keyed ? weir_builder_add_entry(&items, &keys, arena, key)
+                                 : weir_builder_add(&items, arena);
         at = read_value(r, list->item, at, depth, item);
     }
     target.column->list[target.row] = weir_builder_list(&items);

@@ -1,0 +1,75 @@
+"""A schema registry on loopback, with the part of the REST API that Weir uses."""
+
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import unquote
+
+Answer = tuple[int, Any]
+
+
+class Registry:
+    """Set `outage` to answer as a broken proxy would, and `login` to require "user:password"."""
+
+    def __init__(self) -> None:
+        self.schemas: list[dict[str, Any]] = []  # The id of each is its index plus one.
+        self.subjects: dict[str, list[int]] = {}
+        self.outage: Answer | None = None
+        self.login: str | None = None
+        registry = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                code, answer = registry.answer(self.path, body, self.headers["Authorization"])
+                data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
+                self.send_response(code)
+                self.send_header("Content-Length", str(len(data)))
+                self.end_headers()
+                self.wfile.write(data)
+
+            def do_POST(self) -> None:
+                self.do_GET()
+
+            def log_message(self, *_: object) -> None:
+                pass
+
+        self._lock = threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def add(self, subject: str, schema: object, **more: object) -> int:
+        entry = {"schema": json.dumps(schema), **more}
+        with self._lock:
+            if entry not in self.schemas:
+                self.schemas.append(entry)
+            number = self.schemas.index(entry) + 1
+            if number not in self.subjects.setdefault(subject, []):
+                self.subjects[subject].append(number)
+        return number
+
+    def answer(self, path: str, body: bytes, authorization: str | None) -> Answer:
+        if self.outage:
+            return self.outage
+        if self.login and authorization != "Basic " + base64.b64encode(self.login.encode()).decode():
+            return 401, {"error_code": 401, "message": "Unauthorized"}
+        match [unquote(word) for word in path.split("?")[0].split("/")[1:]]:
+            case ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
+                return 200, self.schemas[int(number) - 1]
+            case ["subjects", subject, "versions", version]:
+                return 200, self.schemas[self.subjects[subject][int(version) - 1] - 1]
+            case ["subjects", subject, "versions"]:
+                return 200, {"id": self.add(subject, json.loads(json.loads(body)["schema"]))}
+            case ["subjects", subject]:
+                given = json.dumps(json.loads(json.loads(body)["schema"]))
+                for known in self.subjects.get(subject, []):
+                    if self.schemas[known - 1]["schema"] == given:
+                        return 200, {"id": known}
+        return 404, {"error_code": 40403, "message": "Schema not found"}
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()

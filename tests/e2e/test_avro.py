@@ -1,0 +1,182 @@
+"""Avro on Kafka, both ways against Apache Avro's own implementation."""
+
+import io
+import json
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import avro.io
+import avro.schema
+
+BOUNDED = {"scan.bounded.mode": "latest-offset"}
+SKIP = {"weir.bad-records": "skip"}
+
+
+def record(name, /, **fields):
+    listed = [
+        {"name": key, **(value[1] if isinstance(value, tuple) else {})}
+        | {"type": value[0] if isinstance(value, tuple) else value}
+        for key, value in fields.items()
+    ]
+    return {"type": "record", "name": name, "namespace": "shop", "fields": listed}
+
+
+def logical(base, name, **more):
+    return {"type": base, "logicalType": name, **more}
+
+
+def encode(schema, datum, number=None):
+    out = io.BytesIO()
+    writer = avro.io.DatumWriter(avro.schema.parse(json.dumps(schema)))
+    writer.write(datum, avro.io.BinaryEncoder(out))
+    return (b"" if number is None else b"\0" + number.to_bytes(4, "big")) + out.getvalue()
+
+
+def decode(registry, message):
+    schema = registry.schemas[int.from_bytes(message[1:5], "big") - 1]["schema"]
+    reader = avro.io.DatumReader(avro.schema.parse(schema))
+    return reader.read(avro.io.BinaryDecoder(io.BytesIO(message[5:])))
+
+
+def framed(registry, **more):
+    options = {"url": registry.url, **{key.replace("_", "."): more[key] for key in more}}
+    return {"format": "avro-confluent"} | {f"avro-confluent.{k}": v for k, v in options.items()}
+
+
+def copy_job(kafka, columns, source, reading, sink, writing=None):
+    return f"""CREATE TABLE a ({columns}) {kafka.table(source, reading)};
+        CREATE TABLE b ({columns}) {kafka.table(sink, writing or {})};
+        INSERT INTO b SELECT * FROM a;"""
+
+
+EVERYTHING = record(
+    "Order",
+    id="long",
+    note=["null", "string"],
+    paid="boolean",
+    weight="float",
+    ratio="double",
+    state={"type": "enum", "name": "State", "symbols": ["NEW", "SENT"]},
+    code={"type": "fixed", "name": "Code", "size": 2},
+    price=logical("bytes", "decimal", precision=30, scale=2),
+    tax=logical("fixed", "decimal", precision=9, scale=2, size=5) | {"name": "Tax"},
+    due=logical("int", "date"),
+    slot=logical("long", "time-micros"),
+    placed=logical("long", "timestamp-micros"),
+    items={"type": "array", "items": record("Item", sku="string", qty=["int", "null"])},
+    tags={"type": "map", "values": ["null", "Item"]},
+)
+EVERY_COLUMN = """id BIGINT, note STRING, paid BOOLEAN, weight FLOAT, ratio DOUBLE, state STRING,
+    code BYTES, price DECIMAL(30, 2), tax DECIMAL(9, 2), due DATE, slot TIME(0),
+    placed TIMESTAMP_LTZ(6), items ARRAY<ROW<sku STRING, qty INT>>,
+    tags MAP<STRING, ROW<sku STRING, qty INT>>"""
+ORDER = {
+    "id": -(2**63),
+    "note": "Grüße",
+    "paid": True,
+    "weight": 1.5,
+    "ratio": 0.1,
+    "state": "SENT",
+    "code": b"\xff\0",
+    "price": Decimal("-12345678901234567890123.28"),
+    "tax": Decimal("1.28"),
+    "due": date(1969, 12, 31),
+    "slot": time(23, 59, 58),
+    "placed": datetime(2025, 1, 2, 3, 4, 5, 678901, UTC),
+    "items": [{"sku": f"s{n}", "qty": n or None} for n in range(9)],
+    "tags": {"a": None, "b": {"sku": "", "qty": -1}},
+}
+
+
+def test_every_type_goes_both_ways(weir, kafka, registry):
+    source, given, derived, readable = (kafka.topic(name) for name in ("in", "g", "d", "j"))
+    orders = [ORDER, ORDER | {"note": None, "items": [], "tags": {}, "tax": Decimal("-0.01")}]
+    number = registry.add("orders", EVERYTHING)
+    kafka.produce(source, [encode(EVERYTHING, order, number) for order in orders])
+    existing = framed(registry, schema=json.dumps(EVERYTHING), subject="orders")
+    existing["avro-confluent.auto.register.schemas"] = "false"
+    weir.run(f"""
+        CREATE TABLE a ({EVERY_COLUMN}) {kafka.table(source, framed(registry) | BOUNDED)};
+        CREATE TABLE g ({EVERY_COLUMN}) {kafka.table(given, existing)};
+        CREATE TABLE d ({EVERY_COLUMN}) {kafka.table(derived, framed(registry))};
+        CREATE TABLE j (price STRING, placed TIMESTAMP_LTZ(6), due DATE) {kafka.table(readable)};
+        EXECUTE STATEMENT SET BEGIN
+          INSERT INTO g SELECT * FROM a;
+          INSERT INTO d SELECT * FROM a;
+          INSERT INTO j SELECT CAST(price AS STRING), placed, due FROM a;
+        END;""")
+    for topic in given, derived:
+        assert [decode(registry, r.value) for r in kafka.records(topic)] == orders
+    assert registry.subjects.keys() == {"orders", f"{derived}-value"}
+    assert kafka.rows(readable)[0] == {
+        "price": "-12345678901234567890123.28",
+        "placed": "2025-01-02 03:04:05.678901Z",
+        "due": "1969-12-31",
+    }
+
+
+def test_schemas_evolve_among_garbage(weir, kafka, registry):
+    source, sink = kafka.topic("in"), kafka.topic("out")
+    chain = record("Link", next=["null", "Link"])
+    old = record("Sale", dropped=chain, qty="int", title="string")
+    new = record("Sale", name="string", region="string", qty="long", more="Link")
+    expected = record(
+        "Sale",
+        qty="long",
+        name=("string", {"aliases": ["title"]}),
+        region=("string", {"default": "EU"}),
+    )
+    first = registry.add("sales", old)
+    registry.add("link", chain)
+    second = registry.add("sales", new, references=[{"subject": "link", "version": 1}])
+    other = registry.add("other", "message M {}", schemaType="PROTOBUF")
+    sound = encode(old, {"dropped": {"next": {"next": None}}, "qty": 1, "title": "a"}, first)
+    whole = record("Sale", name="string", region="string", qty="long", more=chain)
+    later = encode(whole, {"name": "b", "region": "US", "qty": 2**40, "more": {"next": None}}, second)
+    garbage = [b"", b"{}", b"\0\0\0\1\0", sound[:-1], b"\0" + other.to_bytes(4, "big")]
+    kafka.produce(source, [sound, *garbage, None, later])
+
+    reading = framed(registry, schema=json.dumps(expected)) | BOUNDED
+    sql = copy_job(kafka, "qty BIGINT, name STRING, region STRING", source, reading, sink)
+    assert "offset 1" in weir.run(sql, expect=1).log
+    weir.run(sql, settings=SKIP)
+    assert kafka.rows(sink) == [
+        {"qty": 1, "name": "a", "region": "EU"},
+        {"qty": 2**40, "name": "b", "region": "US"},
+    ]
+
+
+def test_a_registry_in_trouble_is_waited_for_and_makes_no_record_bad(weir, kafka, registry):
+    source, sink = kafka.topic("in"), kafka.topic("out")
+    schema = record("R", id="int")
+    kafka.produce(source, [encode(schema, {"id": 7}, registry.add("r", schema))])
+    registry.outage, registry.login = (404, "<html>No such page</html>"), "ana:other"
+    reading = framed(registry) | BOUNDED | {"avro-confluent.basic-auth.user-info": "ana:hunter2"}
+    sql = copy_job(kafka, "id INT", source, reading, sink)
+    job = weir.start(sql, settings=SKIP)
+    job.wait_for_log("is not a registry's")
+    job.terminate()
+    registry.outage = None
+    job = weir.start(sql, settings=SKIP)
+    job.wait_for_log("refuses the login")
+    registry.login = "ana:hunter2"
+    job.wait()
+    assert kafka.rows(sink) == [{"id": 7}]
+    stored = b"".join(path.read_bytes() for path in weir.checkpoints.rglob("*") if path.is_file())
+    assert b"hunter2" not in stored + job.log.encode()
+
+
+def test_a_schema_that_cannot_hold_the_rows_is_refused_before_any(weir, kafka, registry):
+    writing = framed(registry, schema=json.dumps(record("R", id="string")))
+    sql = copy_job(kafka, "id INT", kafka.topic("in"), BOUNDED, kafka.topic("out"), writing)
+    assert "an Avro string cannot hold" in weir.run(sql, expect=2).log
+    assert not registry.subjects
+
+
+def test_plain_avro_has_the_schema_of_the_table(weir, kafka):
+    source, sink = kafka.topic("in"), kafka.topic("out")
+    message = encode(record("record", id="long", s=["null", "string"]), {"id": 300, "s": "x"})
+    kafka.produce(source, [message])
+    plain = {"format": "avro"}
+    weir.run(copy_job(kafka, "id BIGINT NOT NULL, s STRING", source, plain | BOUNDED, sink, plain))
+    assert [r.value for r in kafka.records(sink)] == [message]
