@@ -50,6 +50,7 @@ static const flag flags[] = {
      .help = "what the savepoint is for"},
     {"--update", NULL, NULL, CLI_TEST, FIELD(update),
      .help = "write the expected rows, instead of comparing with them"},
+    {"--option", "-o", "KEY=VALUE", CLI_INFER, .help = "an option of the table, as in WITH"},
     {"--help", "-h", NULL, ~0u, FIELD(help), .help = "show this text"},
 };
 
@@ -80,7 +81,7 @@ static weir_status apply(cli_arguments *arguments, const flag *f, const char *va
     } else {
         const char *equals = value ? strchr(value, '=') : NULL;
         if (!equals || equals == value)
-            return weir_error_set(err, WEIR_ERR_USAGE, "--set takes KEY=VALUE");
+            return weir_error_set(err, WEIR_ERR_USAGE, "%s takes KEY=VALUE", f->name);
         weir_text key = {value, (size_t)(equals - value)};
         weir_options_set(&arguments->settings, weir_arena_string(&arguments->arena, key),
                          equals + 1);

@@ -18,7 +18,7 @@ typedef struct {
 } cli_arguments;
 
 /* The groups that flags come in. */
-enum { CLI_SCRIPT = 1, CLI_RUN = 2, CLI_STOP = 4, CLI_MESSAGE = 8, CLI_TEST = 16 };
+enum { CLI_SCRIPT = 1, CLI_RUN = 2, CLI_STOP = 4, CLI_MESSAGE = 8, CLI_TEST = 16, CLI_INFER = 32 };
 
 struct cli_command {
     const char *name;     /* One word, or two. */

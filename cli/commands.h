@@ -8,6 +8,7 @@ weir_status cli_run(cli_arguments *arguments, weir_error *err);
 weir_status cli_check(cli_arguments *arguments, weir_error *err);
 weir_status cli_test(cli_arguments *arguments, weir_error *err);
 weir_status cli_explain(cli_arguments *arguments, weir_error *err);
+weir_status cli_infer(cli_arguments *arguments, weir_error *err);
 
 weir_status cli_stop(cli_arguments *arguments, weir_error *err);
 weir_status cli_abort(cli_arguments *arguments, weir_error *err);

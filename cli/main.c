@@ -26,6 +26,10 @@ static const cli_command commands[] = {
      "that is read and TABLE.expected.jsonl for each that is written; or it holds several such\n"
      "folders. The order of the expected rows does not matter.",
      "weir test totals.sql", cli_test},
+    {"infer", "FILE_OR_TOPIC", CLI_INFER, "print a CREATE TABLE for a file or a topic",
+     "Samples the start of a file, a folder or, given 'properties.bootstrap.servers', a topic.\n"
+     "Prints a table with its format, types, likely event time and watermark.",
+     "weir infer orders -o properties.bootstrap.servers=localhost:9092", cli_infer},
     {"stop", "JOB", CLI_SCRIPT | CLI_STOP | CLI_MESSAGE, "end a job cleanly",
      "Has the job take a last checkpoint, commit its output and exit, and waits until it has. For "
      "a\n"

@@ -1,0 +1,148 @@
+/* guess.c: rules out the types that the formats would not read a value as. */
+#include "cli/infer/guess.h"
+
+#include <strings.h>
+
+#include "connectors/formats/json/lexer.h"
+#include "connectors/formats/scalar.h"
+
+#define DEPTH_MAX 8
+/* An object with more keys than this is taken for a map. */
+#define FIELDS_MAX 1000
+
+/* The first that is not ruled out wins. */
+typedef enum {
+    BOOLEAN,
+    BIGINT,
+    HUGE_INTEGER,
+    DOUBLE,
+    DATE,
+    TIME,
+    TIMESTAMP,
+    INSTANT,
+    ISO_TIMESTAMP,
+    ISO_INSTANT,
+    ROW,
+    ARRAY,
+    CANDIDATES,
+} candidate;
+
+static const weir_type types[ROW] = {
+    {.id = WEIR_BOOLEAN},
+    {.id = WEIR_BIGINT},
+    {.id = WEIR_DECIMAL, .precision = 38},
+    {.id = WEIR_DOUBLE},
+    {.id = WEIR_DATE},
+    {.id = WEIR_TIME},
+    {.id = WEIR_TIMESTAMP, .precision = 3},
+    {.id = WEIR_TIMESTAMP_LTZ, .precision = 3},
+    {.id = WEIR_TIMESTAMP, .precision = 3},
+    {.id = WEIR_TIMESTAMP_LTZ, .precision = 3},
+};
+
+static bool reads_as(candidate c, weir_arena *arena, weir_text text) {
+    weir_text bare = weir_text_trimmed(text);
+    const char *end = bare.data + bare.size;
+    if (c == BOOLEAN)
+        return (bare.size == 4 && strncasecmp(bare.data, "true", 4) == 0) ||
+               (bare.size == 5 && strncasecmp(bare.data, "false", 5) == 0);
+    if (c <= DOUBLE) {
+        /* By JSON's grammar, so that "007" and "12f" stay text. */
+        weir_json_lexer lexer = {.start = bare.data, .end = end, .arena = arena};
+        weir_json_token token;
+        if (weir_json_next(&lexer, bare.data, &token) != end) return false;
+        if (token.kind != WEIR_JSON_INTEGER) return token.kind == WEIR_JSON_REAL && c == DOUBLE;
+    }
+    weir_i128 cell;
+    weir_column column = {.type = &types[c], .cells = &cell};
+    return weir_scalar_read(text, (weir_spelling){.iso = c >= ISO_TIMESTAMP}, arena,
+                            (weir_target){&column, 1, 0}) == WEIR_SCALAR_OK;
+}
+
+/* The value can be only those from `first` to `last`, and a simple one must read as them. */
+static void show(cli_guess *guess, weir_arena *arena, weir_text text, candidate first,
+                 candidate last) {
+    guess->seen = true;
+    for (candidate c = 0; c < CANDIDATES; c++)
+        if (!(guess->ruled_out >> c & 1) &&
+            (c < first || c > last || (c < ROW && !reads_as(c, arena, text))))
+            guess->ruled_out |= 1u << c;
+}
+
+void cli_guess_text(cli_guess *guess, weir_arena *arena, weir_text text) {
+    if (text.size > 0) show(guess, arena, text, BOOLEAN, INSTANT);
+}
+
+static cli_guess *member_for(cli_guess *guess, weir_arena *arena, const weir_text *key) {
+    if (!key) return guess->item ? guess->item : (guess->item = WEIR_NEW(arena, cli_guess, 1));
+    uint32_t number = weir_index_find(&guess->keys, *key);
+    if (number != WEIR_INDEX_ABSENT) return guess->fields.items[number];
+    if (guess->fields.count > FIELDS_MAX) return NULL;
+    cli_guess *field = WEIR_NEW(arena, cli_guess, 1);
+    char shown[1024];
+    field->name = weir_arena_string(arena, *key);
+    /* A key that cannot be shown as it is cannot name a column. */
+    if (key->size == 0 || strcmp(weir_text_printable(*key, shown, sizeof shown), field->name) != 0)
+        return NULL;
+    weir_index_add(&guess->keys, arena, (weir_text){field->name, key->size});
+    WEIR_ARENA_PUSH(arena, guess->fields, field);
+    return field;
+}
+
+/* The JSON is known to be sound. */
+static const char *show_json(cli_guess *guess, weir_json_lexer *lexer, const char *start,
+                             uint32_t depth) {
+    weir_json_token token;
+    const char *at = weir_json_next(lexer, start, &token);
+    weir_json_kind kind = token.kind;
+    if (guess && kind == WEIR_JSON_STRING) show(guess, lexer->arena, token.text, DATE, ISO_INSTANT);
+    if (guess && kind > WEIR_JSON_STRING && kind < WEIR_JSON_NULL)
+        show(guess, lexer->arena, token.text, BOOLEAN, DOUBLE);
+    if (kind < WEIR_JSON_OBJECT) return at;
+    if (!guess) return weir_json_skip(lexer, start, 0);
+
+    candidate shape = depth > DEPTH_MAX ? CANDIDATES : kind == WEIR_JSON_OBJECT ? ROW : ARRAY;
+    show(guess, lexer->arena, token.text, shape, shape);
+    weir_text *key = kind == WEIR_JSON_OBJECT ? &token.text : NULL;
+    for (bool first = true, closed = false; !closed; first = false) {
+        at = weir_json_item(lexer, at, first, key, &closed);
+        if (closed) break;
+        cli_guess *member = shape == CANDIDATES ? NULL : member_for(guess, lexer->arena, key);
+        at = show_json(member, lexer, at, depth + 1);
+    }
+    return at;
+}
+
+bool cli_guess_json(cli_guess *row, weir_arena *arena, weir_text message) {
+    weir_json_lexer lexer = {
+        .start = message.data, .end = message.data + message.size, .arena = arena};
+    const char *at = weir_json_skip_space(lexer.start, lexer.end);
+    if (at == lexer.end || (*at != '{' && *at != '[') || !weir_json_skip(&lexer, at, 0))
+        return false;
+    cli_guess list = {.item = row};
+    show_json(*at == '[' ? &list : row, &lexer, at, 0);
+    return true;
+}
+
+static const weir_type *row_type(const cli_guess *guess, weir_arena *arena, int *iso) {
+    const weir_type *string = weir_type_of(WEIR_VARCHAR);
+    uint32_t count = (uint32_t)guess->fields.count;
+    if (count == 0 || count > FIELDS_MAX) return weir_type_map(arena, string, string);
+    weir_field *fields = WEIR_NEW(arena, weir_field, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const cli_guess *field = guess->fields.items[i];
+        fields[i] = (weir_field){field->name, cli_guess_type(field, arena, iso)};
+    }
+    return weir_type_row(arena, fields, count);
+}
+
+const weir_type *cli_guess_type(const cli_guess *guess, weir_arena *arena, int *iso) {
+    candidate c = guess && guess->seen ? (candidate)__builtin_ctz(~guess->ruled_out) : CANDIDATES;
+    if (c == ROW) return row_type(guess, arena, iso);
+    if (c == ARRAY) return weir_type_array(arena, cli_guess_type(guess->item, arena, iso));
+    if (c >= TIMESTAMP && c <= ISO_INSTANT) {
+        if (*iso < 0) *iso = c >= ISO_TIMESTAMP;
+        if (*iso != (c >= ISO_TIMESTAMP)) c = CANDIDATES;
+    }
+    return c < ROW ? &types[c] : weir_type_of(WEIR_VARCHAR);
+}

@@ -1,0 +1,367 @@
+/* infer.c: `weir infer`: prints a CREATE TABLE for a file or a topic.
+ *   (1) The sample is read again with the finished table, so what is printed is known to run.
+ *   (2) An option that may hold a secret is used, but not printed. */
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/infer/guess.h"
+#include "cli/infer/sample.h"
+#include "connectors/formats/avro/registry.h"
+#include "runtime/types/datetime.h"
+#include "runtime/types/encoding.h"
+#include "sql/parse/script.h"
+
+/* A number between these is taken for milliseconds since 1970: they are 2001 and 2096. */
+#define EPOCH_MS_MIN INT64_C(1000000000000)
+#define EPOCH_MS_MAX INT64_C(4000000000000)
+
+/* How one column would do as event time. */
+typedef struct {
+    bool unfit;
+    int64_t disorder_ms;
+    WEIR_VEC(int64_t) latest_ms; /* In each file or partition. */
+} timeline;
+
+typedef struct {
+    weir_arena *arena;
+    bool is_topic;
+    WEIR_VEC(weir_setting) options;
+    WEIR_VEC(weir_text) messages;
+    const weir_type *row_type;
+
+    cli_guess *columns; /* Of CSV, from all but its first row. */
+    weir_text *first_row;
+
+    weir_index places;
+    timeline *timelines;
+    size_t row_count;
+} inference;
+
+static const char *option(const inference *self, const char *key) {
+    for (size_t i = 0; i < self->options.count; i++)
+        if (strcmp(self->options.items[i].key, key) == 0) return self->options.items[i].value;
+    return NULL;
+}
+
+/* What the user has given stands. */
+static void suggest(inference *self, const char *key, const char *value) {
+    if (!option(self, key))
+        WEIR_ARENA_PUSH(self->arena, self->options, (weir_setting){key, value, false});
+}
+
+/* With `raw`, it gives whole messages. */
+static weir_status sample(inference *self, bool raw, const weir_type *row_type, cli_visitor visit,
+                          weir_error *err) {
+    WEIR_VEC(weir_setting) options = {0};
+    for (size_t i = 0; i < self->options.count; i++) {
+        const char *key = self->options.items[i].key;
+        bool of_format = weir_starts_with(key, "json.") || weir_starts_with(key, "csv.") ||
+                         weir_starts_with(key, "avro-confluent.");
+        if (!raw || !of_format) WEIR_ARENA_PUSH(self->arena, options, self->options.items[i]);
+    }
+    if (raw) WEIR_ARENA_PUSH(self->arena, options, (weir_setting){"format", "raw", false});
+    if (self->is_topic)
+        WEIR_ARENA_PUSH(self->arena, options,
+                        (weir_setting){"scan.bounded.mode", "latest-offset", false});
+    return cli_sample(options.items, options.count, row_type, visit, self, err);
+}
+
+static weir_text kept(const inference *self, weir_text text) {
+    return (weir_text){weir_arena_string(self->arena, text), text.size};
+}
+
+static void keep_messages(void *context, const weir_batch *batch) {
+    inference *self = context;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        weir_text text = batch->columns[0].text[row];
+        if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+            text = (weir_text){text.data + 3, text.size - 3};
+        if (text.size > 0) WEIR_ARENA_PUSH(self->arena, self->messages, kept(self, text));
+    }
+}
+
+static weir_status infer_avro(inference *self, uint32_t id, weir_error *err) {
+    weir_registry_access access = {option(self, "avro-confluent.url"),
+                                   option(self, "avro-confluent.basic-auth.user-info"),
+                                   option(self, "avro-confluent.bearer-auth.token"),
+                                   option(self, "avro-confluent.ssl.truststore.location")};
+    if (!access.urls || !weir_starts_with(access.urls, "http")) {
+        weir_error_set(err, WEIR_ERR_USAGE,
+                       "the messages are Avro, with their schema in a registry");
+        return weir_error_hint(err, "Name it: --option avro-confluent.url=http://HOST:8081");
+    }
+    const weir_avro_schema *schema;
+    weir_registry *registry = weir_registry_new(&access);
+    weir_status status = weir_registry_fetch(registry, id, self->arena, &schema, err);
+    weir_registry_free(registry);
+    WEIR_TRY(status);
+    suggest(self, "format", "avro-confluent");
+    self->row_type = weir_avro_type(self->arena, schema);
+    if (self->row_type && self->row_type->id == WEIR_ROW) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_DATA, "schema %u is not a record that a table can hold",
+                          id);
+}
+
+static bool infer_json(inference *self) {
+    cli_guess row = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < self->messages.count; i++)
+        count += cli_guess_json(&row, self->arena, self->messages.items[i]);
+    int iso = -1;
+    const weir_type *type = cli_guess_type(&row, self->arena, &iso);
+    if (2 * count < self->messages.count || type->id != WEIR_ROW) return false;
+    self->row_type = type;
+    suggest(self, "format", "json");
+    if (iso == 1) suggest(self, "json.timestamp-format.standard", "ISO-8601");
+    return true;
+}
+
+static uint32_t count_fields(weir_text line, char delimiter) {
+    uint32_t count = 1;
+    bool quoted = false;
+    for (size_t i = 0; i < line.size; i++) {
+        quoted ^= line.data[i] == '"';
+        count += !quoted && line.data[i] == delimiter;
+    }
+    return count;
+}
+
+/* The one that cuts most lines into as many fields as the first. NULL if none does. */
+static const char *find_delimiter(const inference *self, uint32_t *field_count) {
+    static const char *const delimiters[] = {",", ";", "\t", "|"};
+    const char *best = NULL;
+    size_t most = self->messages.count / 2;
+    for (size_t d = 0; d < WEIR_COUNT(delimiters); d++) {
+        uint32_t count = count_fields(self->messages.items[0], *delimiters[d]);
+        size_t alike = 0;
+        for (size_t i = 0; count > 1 && i < self->messages.count; i++)
+            alike += count_fields(self->messages.items[i], *delimiters[d]) == count;
+        if (alike <= most) continue;
+        most = alike;
+        best = delimiters[d];
+        *field_count = count;
+    }
+    return best;
+}
+
+static void guess_fields(void *context, const weir_batch *batch) {
+    inference *self = context;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        bool first = !self->first_row[0].data;
+        if (!first && !self->is_topic && weir_batch_record(batch, row)->position == 1) continue;
+        for (uint32_t i = 0; i < batch->column_count; i++) {
+            if (first)
+                self->first_row[i] = kept(self, batch->columns[i].text[row]);
+            else
+                cli_guess_text(&self->columns[i], self->arena, batch->columns[i].text[row]);
+        }
+    }
+}
+
+/* A header is distinct words, over at least one column that is otherwise not text. */
+static bool has_header(const inference *self, uint32_t count) {
+    weir_index names = {0};
+    bool stands_out = false;
+    for (uint32_t i = 0; i < count; i++) {
+        cli_guess alone = {0};
+        int iso = 0;
+        char shown[1024];
+        weir_text name = self->first_row[i];
+        cli_guess_text(&alone, self->arena, name);
+        if (!alone.seen || !weir_type_is_string(cli_guess_type(&alone, self->arena, &iso)) ||
+            weir_index_add(&names, self->arena, name) != i ||
+            strcmp(weir_text_printable(name, shown, sizeof shown), name.data) != 0)
+            return false;
+        stands_out |= !weir_type_is_string(cli_guess_type(&self->columns[i], self->arena, &iso));
+    }
+    return !self->is_topic && (stands_out || option(self, "csv.ignore-first-line"));
+}
+
+static weir_status infer_csv(inference *self, const char *delimiter, uint32_t count,
+                             weir_error *err) {
+    weir_arena *arena = self->arena;
+    weir_field *fields = WEIR_NEW(arena, weir_field, count);
+    for (uint32_t i = 0; i < count; i++)
+        fields[i] =
+            (weir_field){weir_arena_format(arena, "c%u", i + 1), weir_type_of(WEIR_VARCHAR)};
+    self->columns = WEIR_NEW(arena, cli_guess, count);
+    self->first_row = WEIR_NEW(arena, weir_text, count);
+    suggest(self, "format", "csv");
+    if (*delimiter != ',')
+        suggest(self, "csv.field-delimiter", *delimiter == '\t' ? "\\t" : delimiter);
+    /* Whatever the user says about the first line and about NULL, all is wanted as text for now. */
+    size_t option_count = self->options.count;
+    WEIR_ARENA_PUSH(arena, self->options, (weir_setting){"csv.ignore-first-line", "false", false});
+    WEIR_TRY(sample(self, false, weir_type_row(arena, fields, count), guess_fields, err));
+    self->options.count = option_count;
+
+    bool header = has_header(self, count);
+    for (uint32_t i = 0; i < count; i++) {
+        int iso = 0;
+        if (header)
+            fields[i].name = self->first_row[i].data;
+        else
+            cli_guess_text(&self->columns[i], arena, self->first_row[i]);
+        fields[i].type = cli_guess_type(&self->columns[i], arena, &iso);
+    }
+    if (header) suggest(self, "csv.ignore-first-line", "true");
+    suggest(self, "csv.null-literal", "");
+    self->row_type = weir_type_row(arena, fields, count);
+    return WEIR_OK;
+}
+
+static weir_status infer_format(inference *self, weir_error *err) {
+    weir_field whole = {"line", weir_type_of(WEIR_VARBINARY)};
+    WEIR_TRY(sample(self, true, weir_type_row(self->arena, &whole, 1), keep_messages, err));
+    if (self->messages.count == 0)
+        return weir_error_set(err, WEIR_ERR_DATA, "there is nothing to sample");
+    uint32_t id, newest_id = 0, field_count = 0;
+    size_t framed = 0, readable = 0;
+    for (size_t i = 0; i < self->messages.count; i++) {
+        readable += weir_utf8_valid(self->messages.items[i]);
+        /* Garbage may look framed too, but seldom twice with one id. */
+        uint32_t before = UINT32_MAX;
+        if (!weir_registry_id_of(self->messages.items[i], &id)) continue;
+        if (i > 0) weir_registry_id_of(self->messages.items[i - 1], &before);
+        if (framed++ == 0 || id == before) newest_id = id;
+    }
+    if (self->is_topic && 2 * framed > self->messages.count)
+        return infer_avro(self, newest_id, err);
+    if (infer_json(self)) return WEIR_OK;
+    const char *delimiter = find_delimiter(self, &field_count);
+    if (delimiter) return infer_csv(self, delimiter, field_count, err);
+    if (readable == self->messages.count) whole.type = weir_type_of(WEIR_VARCHAR);
+    suggest(self, "format", "raw");
+    self->row_type = weir_type_row(self->arena, &whole, 1);
+    return WEIR_OK;
+}
+
+static void follow_times(void *context, const weir_batch *batch) {
+    inference *self = context;
+    uint32_t place =
+        weir_index_add(&self->places, self->arena, kept(self, weir_text_of(batch->origin->place)));
+    self->row_count += batch->row_count;
+    for (uint32_t i = 0; i < batch->column_count; i++) {
+        const weir_column *column = &batch->columns[i];
+        timeline *line = &self->timelines[i];
+        bool is_number = column->type->id == WEIR_BIGINT;
+        line->unfit |= !is_number && !weir_type_is_timestamp(column->type);
+        if (place == line->latest_ms.count)
+            WEIR_ARENA_PUSH(self->arena, line->latest_ms, WEIR_TIME_MIN);
+        int64_t *latest_ms = &line->latest_ms.items[place];
+        for (uint32_t row = 0; row < batch->row_count && !line->unfit; row++) {
+            int64_t time_ms = is_number ? column->i64[row] : weir_timestamp_get(column, row).ms;
+            line->unfit = weir_column_is_null(column, row) || time_ms > EPOCH_MS_MAX ||
+                          time_ms < (is_number ? EPOCH_MS_MIN : 0);
+            if (line->unfit) break;
+            *latest_ms = WEIR_MAX(*latest_ms, time_ms);
+            line->disorder_ms = WEIR_MAX(line->disorder_ms, *latest_ms - time_ms);
+        }
+    }
+}
+
+static const char *quoted(weir_arena *arena, const char *text, char quote) {
+    char *copy = weir_arena_alloc(arena, 2 * strlen(text) + 3), *out = copy;
+    for (*out++ = quote; *text; *out++ = *text++)
+        if (*text == quote) *out++ = quote;
+    *out++ = quote;
+    *out = '\0';
+    return copy;
+}
+
+/* Unlike weir_type_name(), it quotes the names of fields. */
+static void print_type(weir_arena *arena, const weir_type *type) {
+    if (!type->element && type->id != WEIR_ROW) {
+        fputs(weir_type_name(arena, type), stdout);
+        return;
+    }
+    fputs(type->id == WEIR_ROW     ? "ROW<"
+          : type->id == WEIR_ARRAY ? "ARRAY<"
+                                   : "MAP<STRING, ",
+          stdout);
+    if (type->element)
+        print_type(arena, type->id == WEIR_ARRAY ? type->element : type->element->fields[1].type);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        printf("%s%s ", i > 0 ? ", " : "", quoted(arena, type->fields[i].name, '`'));
+        print_type(arena, type->fields[i].type);
+    }
+    putchar('>');
+}
+
+/* The likeliest event time is the column that is most nearly in order. */
+static void print_watermark(const inference *self) {
+    const timeline *best = NULL;
+    for (uint32_t i = 0; self->row_count > 0 && i < self->row_type->field_count; i++) {
+        const timeline *line = &self->timelines[i];
+        if (!line->unfit && (!best || line->disorder_ms < best->disorder_ms)) best = line;
+    }
+    if (!best || best->disorder_ms > 30 * WEIR_DAY_MS) return;
+    weir_field field = self->row_type->fields[best - self->timelines];
+    const char *name = quoted(self->arena, field.name, '`');
+    if (field.type->id == WEIR_BIGINT || field.type->precision > 3) {
+        const char *own = "event_time";
+        while (weir_type_find_field(self->row_type, own) >= 0)
+            own = weir_arena_format(self->arena, "%s_", own);
+        if (field.type->id == WEIR_BIGINT)
+            printf(",\n  %s AS TO_TIMESTAMP_LTZ(%s, 3)", own, name);
+        else
+            printf(",\n  %s AS CAST(%s AS %s)", own, name,
+                   weir_type_name(self->arena, weir_type_of(field.type->id)));
+        name = own;
+    }
+    int64_t count = 2 * best->disorder_ms / WEIR_SECOND_MS + 1;
+    const char *unit = "SECOND";
+    if (count > 99) count = count / 60 + 1, unit = "MINUTE";
+    if (count > 99) count = count / 60 + 1, unit = "HOUR";
+    if (count > 99) count = count / 24 + 1, unit = "DAY";
+    printf(",\n  -- Rows were up to %" PRId64 " ms out of order. This allows twice that.\n"
+           "  WATERMARK FOR %s AS %s - INTERVAL '%" PRId64 "' %s",
+           best->disorder_ms, name, name, count, unit);
+}
+
+static void print_table(const inference *self, const char *source) {
+    weir_arena *arena = self->arena;
+    const char *slash = strrchr(source, '/'), *name = slash && slash[1] ? slash + 1 : source;
+    weir_text stem = {name, self->is_topic ? strlen(name) : strcspn(name + 1, "./") + 1};
+    printf("-- From a sample of %zu rows.\nCREATE TABLE %s (", self->row_count,
+           quoted(arena, weir_arena_string(arena, stem), '`'));
+    for (uint32_t i = 0; i < self->row_type->field_count; i++) {
+        weir_field field = self->row_type->fields[i];
+        printf("%s\n  %s ", i > 0 ? "," : "", quoted(arena, field.name, '`'));
+        print_type(arena, field.type);
+    }
+    print_watermark(self);
+    printf("\n) WITH (");
+    for (size_t i = 0; i < self->options.count; i++) {
+        weir_setting setting = self->options.items[i];
+        bool secret = sql_names_secret(weir_text_of(setting.key)) ||
+                      (strstr(setting.value, "://") && strchr(setting.value, '@'));
+        printf("%s\n  %s = %s", i > 0 ? "," : "", quoted(arena, setting.key, '\''),
+               secret ? "'...' /* Left out, as it may be secret. */"
+                      : quoted(arena, setting.value, '\''));
+    }
+    printf("\n);\n");
+}
+
+weir_status cli_infer(cli_arguments *arguments, weir_error *err) {
+    const char *source = arguments->operands.items[0];
+    inference self = {.arena = &arguments->arena};
+    self.is_topic = weir_options_take(&arguments->settings, "properties.bootstrap.servers") != NULL;
+    suggest(&self, "connector", self.is_topic ? "kafka" : "filesystem");
+    suggest(&self, self.is_topic ? "topic" : "path", source);
+    for (size_t i = 0; i < arguments->settings.given.count; i++)
+        suggest(&self, arguments->settings.given.items[i].key,
+                arguments->settings.given.items[i].value);
+    if (self.is_topic) suggest(&self, "scan.startup.mode", "earliest-offset");
+    if (option(&self, "format"))
+        return weir_error_set(err, WEIR_ERR_USAGE, "`weir infer` finds the 'format' by itself");
+
+    weir_status status = infer_format(&self, err);
+    if (status == WEIR_ERR_NOT_FOUND && !self.is_topic)
+        weir_error_hint(err, "For a topic, add --option properties.bootstrap.servers=HOST:PORT.");
+    WEIR_TRY(status);
+    self.timelines = WEIR_NEW(self.arena, timeline, self.row_type->field_count);
+    WEIR_TRY(sample(&self, false, self.row_type, follow_times, err));
+    print_table(&self, source);
+    return WEIR_OK;
+}
