@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "connectors/kafka/compat.h"
+#include "connectors/kafka/credentials.h"
 
 /* librdkafka logs a failure that keeps recurring only every 30 seconds. */
 #define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
@@ -88,16 +89,18 @@ static weir_status set_all(rd_kafka_conf_t *conf, const weir_kafka_property *lis
 }
 
 static weir_status apply(rd_kafka_conf_t *conf, const weir_kafka_client_spec *spec,
-                         weir_error *err) {
+                         weir_arena *scratch, weir_error *err) {
     const weir_kafka_properties *given = spec->properties;
-    const weir_kafka_property_list *list =
-        spec->type == RD_KAFKA_CONSUMER ? &given->consumer : &given->producer;
+    weir_kafka_property_list list;
+    WEIR_TRY(weir_kafka_credentials_load(spec->type == RD_KAFKA_CONSUMER ? &given->consumer
+                                                                         : &given->producer,
+                                         scratch, &list, err));
     WEIR_TRY(set_all(conf, common_defaults, true, err));
     WEIR_TRY(set_all(conf, spec->defaults, true, err));
     WEIR_TRY(set(conf, (weir_kafka_property){"bootstrap.servers", given->servers}, false, err));
     if (given->client_id)
         WEIR_TRY(set(conf, (weir_kafka_property){"client.id", given->client_id}, false, err));
-    for (size_t i = 0; i < list->count; i++) WEIR_TRY(set(conf, list->items[i], false, err));
+    for (size_t i = 0; i < list.count; i++) WEIR_TRY(set(conf, list.items[i], false, err));
     return set_all(conf, spec->fixed, false, err);
 }
 
@@ -121,7 +124,9 @@ weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
-    weir_status status = apply(conf, spec, err);
+    weir_arena scratch = {0};
+    weir_status status = apply(conf, spec, &scratch, err);
+    weir_arena_free(&scratch);
     if (status == WEIR_OK) {
         if (spec->configure) spec->configure(conf, spec->owner);
         char why[512];
@@ -184,16 +189,28 @@ rd_kafka_t *weir_kafka_client_handle(const weir_kafka_client *client) { return c
 
 void *weir_kafka_client_owner(void *opaque) { return ((weir_kafka_client *)opaque)->owner; }
 
-static bool is_denial(rd_kafka_resp_err_t code) {
-    return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+const char *weir_kafka_missing_right(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        return "The job's principal needs Read on a source's topic, Write on a sink's, and both on "
+               "the commit topic. It needs Create on that too, unless it is made in advance.";
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        return "The job's principal needs Read on the group.";
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+        return "The job's principal needs Write on the transactional ids that start with "
+               "'sink.transactional-id-prefix', or without that, with \"weir-\".";
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+        return "The job's principal needs Write on a sink's topic, or on a broker older than 2.8, "
+               "IdempotentWrite on the cluster.";
+    default: return NULL;
+    }
 }
 
 static bool is_refused_login(const char *trouble) {
     return strstr(trouble, "Authentication failed") || strstr(trouble, "Unsupported SASL") ||
-           strstr(trouble, "certificate verify failed");
+           strstr(trouble, "certificate verify failed") ||
+           strstr(trouble, "alert bad certificate") || strstr(trouble, "certificate required") ||
+           strstr(trouble, "certificate unknown");
 }
 
 weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
@@ -205,10 +222,10 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
         memcpy(trouble, client->trouble, sizeof trouble);
     pthread_mutex_unlock(&client->lock);
 
-    if (is_denial(code)) {
+    if (weir_kafka_missing_right(code)) {
         weir_error_set(err, WEIR_ERR_REFUSED, "Kafka denies %s access to %s: %s", client->who, what,
                        rd_kafka_err2str(code));
-        return weir_error_hint(err, "Check the cluster's ACLs for this job's principal.");
+        return weir_error_hint(err, "%s", weir_kafka_missing_right(code));
     }
     if (!client->has_succeeded && is_refused_login(trouble)) {
         weir_error_set(err, WEIR_ERR_REFUSED, "%s cannot log in to Kafka: %s", client->who,

@@ -48,6 +48,9 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
 /* A call has succeeded: ends the wait, if there is one. */
 void weir_kafka_client_resume(weir_kafka_client *client);
 
+/* If `code` means that access is denied, a hint that says which ACL is missing; else NULL. */
+const char *weir_kafka_missing_right(rd_kafka_resp_err_t code);
+
 /* One admin request, whose answer comes to a queue of its own. */
 typedef struct {
     rd_kafka_AdminOptions_t *options;

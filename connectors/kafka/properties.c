@@ -6,7 +6,9 @@
 #include <librdkafka/rdkafka.h>
 #include <strings.h>
 
+#include "connectors/kafka/credentials.h"
 #include "connectors/kafka/jaas.h"
+#include "connectors/security/secret.h"
 
 #define PREFIX "properties."
 
@@ -15,6 +17,7 @@ enum { CONSUMER = 1, PRODUCER = 2, BOTH = CONSUMER | PRODUCER };
 typedef struct {
     weir_options *options;
     weir_arena *arena;
+    weir_names *notices;
     weir_kafka_properties *properties;
     rd_kafka_conf_t *trial; /* Judges each value. */
     const char *key;        /* The option in hand, as the user wrote it. */
@@ -37,25 +40,22 @@ static weir_status refuse(const translation *t, const char *hint, weir_error *er
     return weir_error_hint(err, "%s", hint);
 }
 
-/* librdkafka puts these in a shell command, to run kinit. */
-static bool reaches_a_shell(const char *name) {
-    return strcmp(name, "sasl.kerberos.principal") == 0 ||
-           strcmp(name, "sasl.kerberos.keytab") == 0;
+static void notice(const translation *t, const char *words) {
+    const char *line = weir_arena_format(t->arena, "'%s' %s", t->key, words);
+    for (size_t i = 0; i < t->notices->count; i++)
+        if (strcmp(t->notices->items[i], line) == 0) return;
+    WEIR_ARENA_PUSH(t->arena, *t->notices, line);
 }
 
-static bool is_plain_word(const char *value) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./@:+";
-    return value[0] != '-' && value[strspn(value, plain)] == '\0';
+static void push(translation *t, unsigned clients, weir_kafka_property property) {
+    if (clients & CONSUMER) WEIR_ARENA_PUSH(t->arena, t->properties->consumer, property);
+    if (clients & PRODUCER) WEIR_ARENA_PUSH(t->arena, t->properties->producer, property);
 }
 
 static weir_status add(translation *t, unsigned clients, const char *name, const char *value,
                        weir_error *err) {
-    if (reaches_a_shell(name) && !is_plain_word(value))
-        return weir_error_set(err, WEIR_ERR_USAGE,
-                              "a Kerberos principal or keytab in '%s' may hold only letters, "
-                              "digits and _-./@:+",
-                              t->key);
+    weir_kafka_property property = {name, value};
+    if (!weir_secret_is_referred_to(value)) WEIR_TRY(weir_kafka_credential_check(property, err));
     /* Secrets are free text, which librdkafka never finds fault with, and so never quotes. */
     char why[256];
     if (rd_kafka_conf_set(t->trial, name, value, why, sizeof why) != RD_KAFKA_CONF_OK) {
@@ -63,9 +63,15 @@ static weir_status add(translation *t, unsigned clients, const char *name, const
         return weir_error_set(err, WEIR_ERR_USAGE, "librdkafka %s does not accept '%s': %s",
                               rd_kafka_version_str(), t->key, why);
     }
-    weir_kafka_property property = {name, value};
-    if (clients & CONSUMER) WEIR_ARENA_PUSH(t->arena, t->properties->consumer, property);
-    if (clients & PRODUCER) WEIR_ARENA_PUSH(t->arena, t->properties->producer, property);
+    push(t, clients, property);
+    return WEIR_OK;
+}
+
+/* Keeps it under its Java name, for credentials.c to deal with when a client opens. */
+static weir_status on_connecting(translation *t, const rule *r, const char *value,
+                                 weir_error *err) {
+    (void)err;
+    push(t, BOTH, (weir_kafka_property){r->name, value});
     return WEIR_OK;
 }
 
@@ -90,6 +96,7 @@ static weir_status fetch_limit(translation *t, const rule *r, const char *value,
 }
 
 static weir_status jaas_line(translation *t, const rule *r, const char *value, weir_error *err) {
+    if (weir_starts_with(value, "${")) return on_connecting(t, r, value, err);
     weir_kafka_property_list login = {0};
     WEIR_TRY(weir_kafka_jaas_translate(value, t->arena, &login, err));
     for (size_t i = 0; i < login.count; i++)
@@ -110,39 +117,24 @@ static weir_status login_handler(translation *t, const rule *r, const char *valu
     return refuse(t, r->refusal, err);
 }
 
-/* The kind of a Java key store, which its location and password are read by. */
-static bool store_is(translation *t, const char *store, const char *type) {
-    const char *given =
-        weir_options_take(t->options, weir_arena_format(t->arena, PREFIX "ssl.%s.type", store));
-    return given && strcasecmp(given, type) == 0;
-}
-
+/* A store is told by its contents, so this only refuses the kinds that cannot be read. */
 static weir_status store_type(translation *t, const rule *r, const char *value, weir_error *err) {
     bool known = strcasecmp(value, "PEM") == 0 || strcasecmp(value, "PKCS12") == 0 ||
                  strcasecmp(value, "JKS") == 0;
     return known ? WEIR_OK : refuse(t, r->refusal, err);
 }
 
-static weir_status truststore(translation *t, const rule *r, const char *value, weir_error *err) {
-    return store_is(t, "truststore", "PEM") ? as_is(t, r, value, err) : refuse(t, r->refusal, err);
-}
-
-static weir_status keystore(translation *t, const rule *r, const char *value, weir_error *err) {
-    if (store_is(t, "keystore", "PEM")) {
-        WEIR_TRY(add(t, BOTH, "ssl.key.location", value, err));
-        return add(t, BOTH, "ssl.certificate.location", value, err);
-    }
-    /* Since Java 9, a store of no stated type is as likely to be PKCS#12 as JKS. */
-    return store_is(t, "keystore", "JKS") ? refuse(t, r->refusal, err) : as_is(t, r, value, err);
+/* librdkafka cannot be held to a version. OpenSSL 3 takes none below 1.2, so that is the most
+ * that can be promised. */
+static weir_status tls_versions(translation *t, const rule *r, const char *value, weir_error *err) {
+    bool is_list = strcmp(r->name, "ssl.enabled.protocols") == 0; /* The other has a fallback. */
+    if (!strstr(value, is_list ? "TLSv1.2" : "TLS")) return refuse(t, r->refusal, err);
+    notice(t, "is taken to mean TLS 1.2 or later");
+    return WEIR_OK;
 }
 
 #define NO_JAVA "Weir loads no Java classes."
-#define USE_PEM                                                                                    \
-    "Export the certificates with `keytool -list -rfc`, give that file as "                        \
-    "'properties.ssl.truststore.location', and set 'properties.ssl.truststore.type' to 'PEM'."
-#define USE_PKCS12                                                                                 \
-    "Convert the store with `keytool -importkeystore -deststoretype PKCS12`, and set "             \
-    "'properties.ssl.keystore.type' to 'PKCS12'."
+#define STORE_TYPES "Weir reads JKS, PKCS12 and PEM stores."
 #define BY_OPENSSL "Protocol versions and ciphers follow the system's OpenSSL configuration."
 #define OWN_OFFSETS "Weir keeps offsets in its checkpoints, and joins no consumer group."
 
@@ -167,21 +159,24 @@ static const rule rules[] = {
     {"sasl.jaas.config", BOTH, .translate = jaas_line},
     {"sasl.kerberos.service.name", .clients = BOTH},
     {"sasl.oauthbearer.token.endpoint.url", BOTH, .translate = token_endpoint},
+    {"sasl.oauthbearer.client.credentials.client.id", BOTH, .native = "sasl.oauthbearer.client.id"},
+    {"sasl.oauthbearer.client.credentials.client.secret", BOTH,
+     .native = "sasl.oauthbearer.client.secret"},
     {"sasl.login.callback.handler.class", .translate = login_handler, .refusal = NO_JAVA},
     {"sasl.client.callback.handler.class", .refusal = NO_JAVA},
     {"ssl.endpoint.identification.algorithm", BOTH, .translate = host_check},
-    {"ssl.truststore.type", .translate = store_type, .refusal = USE_PEM},
-    {"ssl.truststore.location", BOTH, "ssl.ca.location", truststore, USE_PEM},
-    {"ssl.truststore.password", .refusal = USE_PEM},
+    {"ssl.truststore.type", .translate = store_type, .refusal = STORE_TYPES},
+    {"ssl.truststore.location", .translate = on_connecting},
+    {"ssl.truststore.password", .translate = on_connecting},
     {"ssl.truststore.certificates", BOTH, .native = "ssl.ca.pem"},
-    {"ssl.keystore.type", .translate = store_type, .refusal = USE_PKCS12},
-    {"ssl.keystore.location", BOTH, .translate = keystore, .refusal = USE_PKCS12},
-    {"ssl.keystore.password", .clients = BOTH},
+    {"ssl.keystore.type", .translate = store_type, .refusal = STORE_TYPES},
+    {"ssl.keystore.location", .translate = on_connecting},
+    {"ssl.keystore.password", .translate = on_connecting},
     {"ssl.keystore.key", BOTH, .native = "ssl.key.pem"},
     {"ssl.keystore.certificate.chain", BOTH, .native = "ssl.certificate.pem"},
     {"ssl.key.password", .clients = BOTH},
-    {"ssl.protocol", .refusal = BY_OPENSSL},
-    {"ssl.enabled.protocols", .refusal = BY_OPENSSL},
+    {"ssl.protocol", .translate = tls_versions, .refusal = BY_OPENSSL},
+    {"ssl.enabled.protocols", .translate = tls_versions, .refusal = BY_OPENSSL},
     {"ssl.cipher.suites", .refusal = BY_OPENSSL},
 
     /* Security, by librdkafka's. */
@@ -231,6 +226,9 @@ static const rule rules[] = {
     {.name = "allow.auto.create.topics"},
     {.name = "auto.commit.interval.ms"},
     {.name = "buffer.memory"},
+    {.name = "config.providers"},
+    {.name = "config.providers.env.class"},
+    {.name = "config.providers.file.class"},
     {.name = "default.api.timeout.ms"},
     {.name = "enable.auto.commit"},
     {.name = "heartbeat.interval.ms"},
@@ -278,15 +276,7 @@ static weir_status refuse_unknown(const translation *t, weir_error *err) {
     return weir_suggestion_hint(&suggestion, err);
 }
 
-static void notice_once(weir_arena *arena, weir_names *notices, const char *key) {
-    const char *notice = weir_arena_format(arena, "'%s' has no effect in Weir", key);
-    for (size_t i = 0; i < notices->count; i++)
-        if (strcmp(notices->items[i], notice) == 0) return;
-    WEIR_ARENA_PUSH(arena, *notices, notice);
-}
-
-static weir_status translate(translation *t, weir_setting *setting, weir_names *notices,
-                             weir_error *err) {
+static weir_status translate(translation *t, weir_setting *setting, weir_error *err) {
     const rule *r = find_rule(setting->key + strlen(PREFIX));
     if (!r) return setting->used ? WEIR_OK : refuse_unknown(t, err);
     setting->used = true;
@@ -294,7 +284,7 @@ static weir_status translate(translation *t, weir_setting *setting, weir_names *
     if (r->translate) return r->translate(t, r, value, err);
     if (r->refusal) return refuse(t, r->refusal, err);
     if (r->clients) return as_is(t, r, value, err);
-    notice_once(t->arena, notices, setting->key);
+    notice(t, "has no effect in Weir");
     return WEIR_OK;
 }
 
@@ -333,12 +323,11 @@ weir_status weir_kafka_properties_read(weir_options *options, weir_arena *arena,
         return weir_error_set(err, WEIR_ERR_USAGE, "'%s' names no broker", options->culprit);
     }
 
-    translation t = {options, arena, properties, rd_kafka_conf_new(), NULL};
+    translation t = {options, arena, notices, properties, rd_kafka_conf_new(), NULL};
     weir_status status = WEIR_OK;
     for (size_t i = 0; status == WEIR_OK && i < options->given.count; i++) {
         t.key = options->given.items[i].key;
-        if (weir_starts_with(t.key, PREFIX))
-            status = translate(&t, &options->given.items[i], notices, err);
+        if (weir_starts_with(t.key, PREFIX)) status = translate(&t, &options->given.items[i], err);
     }
     rd_kafka_conf_destroy(t.trial);
     if (status != WEIR_OK) options->culprit = t.key;

@@ -9,7 +9,8 @@
 
 #include "runtime/base/options.h"
 
-/* By librdkafka's name. In a list, a NULL name is the end. */
+/* By librdkafka's name, except for those that credentials.h completes. In a list, a NULL name is
+ * the end. */
 typedef struct {
     const char *name, *value;
 } weir_kafka_property;

@@ -53,6 +53,7 @@ static rd_kafka_resp_err_t take_answer(weir_kafka_group *group) {
 static const char *explain(rd_kafka_resp_err_t code) {
     switch (code) {
     case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID: return "other consumers are in it";
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED: return "the job needs Read on the group";
     case RD_KAFKA_RESP_ERR__IN_PROGRESS:
     case RD_KAFKA_RESP_ERR__TIMED_OUT:
     case RD_KAFKA_RESP_ERR__TRANSPORT:

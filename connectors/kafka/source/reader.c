@@ -225,7 +225,9 @@ static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *me
         ask_service(r, l, WEIR_KAFKA_LOST);
         pthread_mutex_unlock(&r->source->lock);
         return WEIR_OK;
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED: status = WEIR_ERR_REFUSED; break;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        weir_error_set(err, WEIR_ERR_REFUSED, "Kafka denies access to %s", l->shared->name);
+        return weir_error_hint(err, "The job's principal needs Read on the topic.");
     case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED: status = WEIR_ERR_CORRUPT; break;

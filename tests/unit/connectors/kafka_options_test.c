@@ -45,8 +45,7 @@ static void java_properties_get_librdkafkas_names(void **state) {
         {"properties.send.buffer.bytes=-1", "socket.send.buffer.bytes", "0"},
         {SASL "properties.ssl.endpoint.identification.algorithm=",
          "ssl.endpoint.identification.algorithm", "none"},
-        {SASL "properties.ssl.truststore.location=/ca\nproperties.ssl.truststore.type=PEM",
-         "ssl.ca.location", "/ca"},
+        {SASL "properties.ssl.truststore.certificates=pem", "ssl.ca.pem", "pem"},
         {JAAS "org.apache.flink.kafka.shaded.org.apache.kafka.common.security.scram."
               "ScramLoginModule required username=\"u\" password = \"a\\\"; b\\\\\" ; ",
          "sasl.password", "a\"; b\\"},
