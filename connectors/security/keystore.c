@@ -9,6 +9,7 @@
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <openssl/provider.h>
+#include <openssl/x509v3.h>
 
 #include "connectors/security/secret.h"
 #include "runtime/base/bytes.h"
