@@ -51,10 +51,12 @@ static bool is_routine(const char *facility) {
 }
 
 static void hear(weir_kafka_client *client, int level, const char *facility, const char *line) {
-    if (strcmp(facility, "FAIL") == 0) {
+    bool of_broker = strcmp(facility, "FAIL") == 0;
+    if (of_broker || strcmp(facility, "OIDC") == 0) {
         const char *detail = strstr(line, " (after ");
         int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
-        snprintf(client->trouble, sizeof client->trouble, "%.*s", size, line);
+        snprintf(client->trouble, sizeof client->trouble, "%s%.*s", of_broker ? "broker " : "",
+                 size, line);
         client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
     }
     if (level > LOG_WARNING || is_routine(facility)) {
@@ -109,6 +111,12 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
     (void)handle, (void)code, (void)reason, (void)opaque;
 }
 
+static void release(weir_kafka_client *client) {
+    pthread_mutex_destroy(&client->lock);
+    free(client->who);
+    free(client);
+}
+
 weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *spec,
                                    weir_kafka_client **result, weir_error *err) {
     weir_kafka_warn_if_old(run);
@@ -136,23 +144,21 @@ weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *
     }
     if (status != WEIR_OK) {
         rd_kafka_conf_destroy(conf);
-        weir_kafka_client_close(client);
+        release(client);
         return weir_error_context(err, "connecting %s", spec->who);
     }
     *result = client;
     return WEIR_OK;
 }
 
-static void release(weir_kafka_client *client) {
-    pthread_mutex_destroy(&client->lock);
-    free(client->who);
-    free(client);
-}
-
-static void *destroy_handle(void *self) {
-    weir_kafka_client *client = self;
+static void destroy_handle(const weir_kafka_client *client) {
     /* No client joins a group, so there is none to leave. */
     rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+static void *destroy_and_report(void *self) {
+    weir_kafka_client *client = self;
+    destroy_handle(client);
     pthread_mutex_lock(&client->lock);
     client->closed = true;
     bool abandoned = client->abandoned;
@@ -165,7 +171,7 @@ static void *destroy_handle(void *self) {
  * thread, which is left to finish by itself if it is slow. False if it was. */
 static bool destroy_in_time(weir_kafka_client *client) {
     pthread_t thread;
-    if (client->calls_owner || pthread_create(&thread, NULL, destroy_handle, client) != 0) {
+    if (client->calls_owner || pthread_create(&thread, NULL, destroy_and_report, client) != 0) {
         destroy_handle(client);
         return true;
     }
@@ -182,7 +188,7 @@ static bool destroy_in_time(weir_kafka_client *client) {
 }
 
 void weir_kafka_client_close(weir_kafka_client *client) {
-    if (client && (!client->handle || destroy_in_time(client))) release(client);
+    if (client && destroy_in_time(client)) release(client);
 }
 
 rd_kafka_t *weir_kafka_client_handle(const weir_kafka_client *client) { return client->handle; }
@@ -238,7 +244,7 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
     if (from_broker && now_ns - client->failing_since_ns < WEIR_KAFKA_CALL_MS * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
     if (trouble[0] && !from_broker)
-        weir_monitor_wait(client->run->monitor, client->who, "%s: broker %s", what, trouble);
+        weir_monitor_wait(client->run->monitor, client->who, "%s: %s", what, trouble);
     else
         weir_monitor_wait(client->run->monitor, client->who, "%s from %s: %s", what,
                           client->servers, rd_kafka_err2str(code));

@@ -42,7 +42,9 @@ def test_a_partition_behind_an_open_transaction_is_not_idle(kafka, weir):
     producer.begin_transaction()
     kafka.produce(topic, at(1, 2, 3), producer=producer)
     kafka.produce(topic, at(0, 1, 61))
-    job = weir.start(count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 ms"})
+    job = weir.start(
+        count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 ms"}
+    )
     job.wait_for_log("partition 1 holds back .* a transaction is open on it")
     producer.commit_transaction()  # Its marker is the last offset, and is never delivered.
     wait_for_rows(job, 1)
@@ -53,7 +55,9 @@ def test_a_partition_behind_an_open_transaction_is_not_idle(kafka, weir):
 def test_a_job_that_was_frozen_does_not_take_unread_partitions_for_idle(kafka, weir):
     topic = kafka.topic("in", 2)
     kafka.produce(topic, at(0, 0, 61) + at(1, 61))
-    job = weir.start(count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 s"})
+    job = weir.start(
+        count_by_minute(kafka.table(topic)), settings={"table.exec.source.idle-timeout": "1 s"}
+    )
     wait_for_rows(job, 1)
     job.signal(signal.SIGSTOP)
     slow = kafka.producer({"linger.ms": 1200})

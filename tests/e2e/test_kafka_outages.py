@@ -20,6 +20,8 @@ from harness.tail import (
 )
 from weirdev.kafka import temporary_cluster
 
+pytestmark = pytest.mark.soak
+
 UNREPLICATED = {
     "default.replication.factor": 1,
     "offsets.topic.replication.factor": 1,

@@ -122,7 +122,9 @@ def test_a_position_near_the_start_of_the_log_gets_a_warning(kafka, weir):
 def test_backpressure_neither_skips_nor_repeats(kafka, weir):
     """With the least memory there is, queues fill and drain hundreds of times."""
     topic = kafka.topic("in", 8)
-    kafka.produce(topic, [Record({"id": i, "pad": "x" * 100}, partition=i % 8) for i in range(80_000)])
+    kafka.produce(
+        topic, [Record({"id": i, "pad": "x" * 100}, partition=i % 8) for i in range(80_000)]
+    )
     sql = print_job(kafka.table(topic, {"scan.bounded.mode": "latest-offset"}))
     job = weir.run(sql, settings={"weir.memory": "32 mb"})
     assert printed_ids(job) == list(range(80_000))

@@ -1,80 +1,184 @@
-"""Java-style security properties, against a broker that wants TLS and a login."""
+"""Java-style security properties, against a broker that wants TLS, a login and ACLs."""
 
-import subprocess
+import time
+import uuid
 from contextlib import closing
 
 import pytest
 
-from harness import Kafka
-from weirdev.kafka import temporary_cluster
+from harness.secure import (
+    KEY_PASSWORD,
+    MODULES,
+    PASSWORD,
+    STORE_PASSWORD,
+    SecureKafka,
+    TokenService,
+)
+from harness.tail import group_offset, ids
 
-PASSWORD = "s3cret;phrase"
-MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule"
+TO_THE_END = {"scan.bounded.mode": "latest-offset"}
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    """A client that goes around the guarded listener, and that listener's certificate."""
-    folder = tmp_path_factory.mktemp("tls")
-    store, certificate = folder / "broker.p12", folder / "broker.pem"
-    keytool = ["keytool", "-keystore", store, "-storepass", "changeit", "-alias", "broker"]
-    subject = ["-keyalg", "EC", "-dname", "CN=broker", "-ext", "SAN=ip:127.0.0.1"]
-    subprocess.run([*keytool, "-genkeypair", *subject], check=True)
-    subprocess.run([*keytool, "-exportcert", "-rfc", "-file", certificate], check=True)
-    properties = {
-        "listener.security.protocol.map": "CLIENT:SASL_SSL,DIRECT:PLAINTEXT,CONTROLLER:PLAINTEXT",
-        "ssl.keystore.location": store,
-        "ssl.keystore.password": "changeit",
-        "sasl.enabled.mechanisms": "PLAIN",
-        "listener.name.client.plain.sasl.jaas.config": f'{MODULE} required user_job="{PASSWORD}";',
-    }
-    with temporary_cluster(properties=properties) as cluster, closing(Kafka(cluster)) as kafka:
-        yield kafka, certificate
+def secure(tmp_path_factory):
+    with closing(SecureKafka(tmp_path_factory.mktemp("secure"))) as kafka:
+        yield kafka
 
 
-def copy_job(secured, password=PASSWORD, **changes):
-    kafka, certificate = secured
-    source, sink = kafka.topic("in"), kafka.topic("out")
-    kafka.produce(source, [{"id": 1}])
-    login = f'org.apache.flink.kafka.shaded.{MODULE} required username="job" password="{password}";'
-    options = {
-        "scan.bounded.mode": "latest-offset",
-        "properties.security.protocol": "SASL_SSL",
-        "properties.sasl.mechanism": "PLAIN",
-        "properties.sasl.jaas.config": login,
-        "properties.ssl.truststore.type": "PEM",
-        "properties.ssl.truststore.location": certificate,
-        **changes,
-    }
-    sql = f"""
-        CREATE TABLE a (id INT) {kafka.table(source, options)};
-        CREATE TABLE b (id INT) {kafka.table(sink, options)};
-        INSERT INTO b SELECT id FROM a;"""
-    return sql, sink
-
-
-def test_a_job_logs_in_over_tls_and_keeps_its_password_to_itself(secured, weir):
-    sql, sink = copy_job(secured)
-    job = weir.run(sql)
-    assert secured[0].rows(sink) == [{"id": 1}]
+@pytest.fixture(autouse=True)
+def secrets_are_kept(weir):
+    """No test may find one in a log, a plan or a checkpoint."""
+    yield
+    said = "".join(process.log + process.stdout for process in weir.processes).encode()
     stored = b"".join(p.read_bytes() for p in weir.checkpoints.rglob("*") if p.is_file())
-    assert PASSWORD not in job.log
-    assert PASSWORD.encode() not in stored
+    for secret in (PASSWORD, STORE_PASSWORD, KEY_PASSWORD, "wrong-phrase", "PRIVATE KEY"):
+        assert secret.encode() not in said + stored
 
 
-def test_a_wrong_password_stops_the_job_without_being_shown(secured, weir):
-    log = weir.run(copy_job(secured, "not-the-phrase")[0], expect=1).log
-    assert "cannot log in to Kafka" in log
-    assert "not-the-phrase" not in log
+class Copy:
+    """A job that copies a topic with one row in it."""
+
+    def __init__(self, kafka):
+        self.kafka, self.name = kafka, f"job-{uuid.uuid4().hex[:8]}"
+        self.source, self.sink = kafka.topic("in"), kafka.topic("out")
+        kafka.produce(self.source, ids(0, 1))
+
+    def sql(self, options):
+        named = {"sink.transactional-id-prefix": self.name, **options}
+        return f"""
+            CREATE TABLE a (id INT) {self.kafka.table(self.source, options)};
+            CREATE TABLE b (id INT) {self.kafka.table(self.sink, named)};
+            INSERT INTO b SELECT id FROM a;"""
+
+    def succeeds(self, weir, options, env=None):
+        weir.start(self.sql(TO_THE_END | options), env=env).wait()
+        assert self.kafka.rows(self.sink) == ids(0, 1)
+
+    def least_rights(self):
+        return {
+            "source": ("READ", "TOPIC", self.source),
+            "sink": ("WRITE", "TOPIC", self.sink),
+            "ids": ("WRITE", "TRANSACTIONAL_ID", f"{self.name}-*"),
+            "create commits": ("CREATE", "TOPIC", f"{self.name}-weir-commits"),
+            "read commits": ("READ", "TOPIC", f"{self.name}-weir-commits"),
+            "write commits": ("WRITE", "TOPIC", f"{self.name}-weir-commits"),
+            "group": ("READ", "GROUP", self.name),
+        }
+
+    def login_without(self, missing=None, mechanism="SCRAM-SHA-512", more=()):
+        rights = [right for name, right in self.least_rights().items() if name != missing]
+        user = self.kafka.scram_user([*rights, *more], mechanism)
+        return self.kafka.login(user, mechanism) | {"properties.group.id": self.name}
 
 
-def test_a_certificate_that_is_not_trusted_stops_the_job(secured, weir):
-    sql, _ = copy_job(secured, **{"properties.ssl.truststore.location": None})
-    assert "certificate verify failed" in weir.run(sql, expect=1).log
+@pytest.fixture
+def copy(secure):
+    return Copy(secure)
 
 
-def test_a_refused_property_does_not_show_its_secret(secured, weir):
-    sql, _ = copy_job(secured, **{"properties.ssl.truststore.password": "store-phrase"})
-    log = weir.run(sql, expect=2).log
-    assert "'properties.ssl.truststore.password' is not supported" in log
-    assert "store-phrase" not in log
+def mutual(secure, store):
+    return {
+        "properties.bootstrap.servers": secure.mutual_address,
+        "properties.security.protocol": "SSL",
+        "properties.ssl.enabled.protocols": "TLSv1.2,TLSv1.3",
+        "properties.ssl.keystore.location": secure.folder / store,
+        "properties.ssl.keystore.password": STORE_PASSWORD,
+        "properties.ssl.key.password": KEY_PASSWORD,
+    }
+
+
+@pytest.mark.parametrize(("key", "trust"), [("jks", "trust.p12"), ("p12", "broker.pem")])
+def test_mutual_tls_works_with_each_kind_of_store(secure, copy, weir, key, trust):
+    copy.succeeds(weir, mutual(secure, f"client.{key}") | secure.trust(trust))
+
+
+def test_secrets_come_from_variables_and_files_but_only_to_run(secure, copy, weir):
+    (weir.folder / "secrets").write_text(f"other=1\nstore = {STORE_PASSWORD}\n")
+    options = secure.login(password="${env:KAFKA_PASSWORD}") | {
+        "properties.ssl.truststore.password": f"${{file:{weir.folder}/secrets:store}}"
+    }
+    assert "KAFKA_PASSWORD is not set" in weir.run(copy.sql(options), expect=None).log
+    weir.spawn("explain", weir.processes[-1].command[-1]).wait()
+    copy.succeeds(weir, options, env={"KAFKA_PASSWORD": PASSWORD})
+
+
+def test_the_least_acls_are_enough(secure, copy, weir):
+    copy.succeeds(weir, copy.login_without())
+    assert group_offset(secure, copy.name, copy.source) == 1
+
+
+def test_the_commit_topic_can_be_made_in_advance(secure, copy, weir):
+    secure.create_topic(f"{copy.name}-weir-commits", config={"cleanup.policy": "compact"})
+    copy.succeeds(weir, copy.login_without("create commits", "SCRAM-SHA-256"))
+
+
+@pytest.mark.parametrize(
+    ("missing", "resource", "operation"),
+    [
+        ("source", 'topic "in-', "Read"),
+        ("sink", 'topic "out-', "Write"),
+        ("ids", "transactional id", "Write"),
+        ("read commits", "commit topic", "Read"),
+        pytest.param("write commits", "commit", "Write", marks=pytest.mark.soak),
+        pytest.param("create commits", "-weir-commits", "create", marks=pytest.mark.soak),
+        pytest.param("group", 'group "job-', "Read", marks=pytest.mark.soak),
+    ],
+)
+def test_a_missing_acl_is_named(copy, weir, missing, resource, operation):
+    options = copy.login_without(missing) | TO_THE_END
+    if missing == "group":
+        options |= {"scan.startup.mode": None, "properties.auto.offset.reset": "earliest"}
+    message, _, hint = weir.run(copy.sql(options), expect=1).log.partition("hint:")
+    assert resource in message
+    assert operation.lower() in hint.lower()
+
+
+def test_the_right_to_describe_a_source_is_not_enough(copy, weir):
+    options = copy.login_without("source", more=[("DESCRIBE", "TOPIC", copy.source)])
+    assert "needs Read on the topic" in weir.run(copy.sql(options), expect=1).log
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda k: k.login(password="wrong-phrase"), "cannot log in to Kafka"),
+        (lambda k: k.trust("client.jks"), "certificate verify failed"),
+        (lambda k: k.trust("absent.jks"), "absent.jks"),
+        (lambda _: {"properties.ssl.truststore.password": "wrong-phrase"}, "password is wrong"),
+        (
+            lambda k: k.trust("trust.p12") | {"properties.ssl.truststore.password": "wrong-phrase"},
+            "password is wrong",
+        ),
+        (
+            lambda k: mutual(k, "client.jks") | {"properties.ssl.key.password": "wrong-phrase"},
+            "the key's password is wrong",
+        ),
+        (lambda k: mutual(k, "trust.jks"), "no private key"),
+    ],
+)
+def test_wrong_credentials_stop_the_job_and_say_why(secure, copy, weir, change, words):
+    job = weir.run(copy.sql(secure.login() | change(secure)), expect=None)
+    assert job.exit_code in (1, 2)
+    assert words in job.log
+
+
+def test_oauth_tokens_are_renewed_while_the_job_is_idle(secure, copy, weir):
+    with closing(TokenService(life_s=3)) as tokens:
+        package = f"{MODULES}.oauthbearer"
+        options = secure.login() | {
+            "properties.sasl.mechanism": "OAUTHBEARER",
+            "properties.sasl.oauthbearer.token.endpoint.url": tokens.url,
+            "properties.sasl.login.callback.handler.class": (
+                f"{package}.OAuthBearerLoginCallbackHandler"
+            ),
+            "properties.sasl.jaas.config": f"{package}.OAuthBearerLoginModule required "
+            f'clientId="job" clientSecret="{KEY_PASSWORD}" scope="kafka";',
+        }
+        job, reader = weir.start(copy.sql(options), env={"no_proxy": "*"}), secure.reader(copy.sink)
+        job.wait_until(reader.poll, "the first row")
+        expiry = max(tokens.expiries)
+        job.wait_until(lambda: time.time() > expiry, "every token so far to expire")
+        secure.produce(copy.source, ids(1, 2))
+        job.wait_until(reader.poll, "the second row")
+        job.terminate()
+    assert secure.rows(copy.sink) == ids(0, 2)

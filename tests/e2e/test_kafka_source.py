@@ -222,3 +222,21 @@ def test_an_upsert_topic_is_a_table_of_its_latest_values(kafka, weir, include):
         "-D[2, b]",
         "+I[4, d]",
     ]
+
+
+def test_every_codec_is_read_and_written(kafka, weir):
+    """The broker compresses the input, so it is framed as Java frames it."""
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    rows = [{"id": i, "pad": "x" * 200} for i in range(300)]
+    tables, inserts, sinks = "", "", {}
+    for codec in codecs:
+        source, sinks[codec] = kafka.topic("in", 1, {"compression.type": codec}), kafka.topic("out")
+        kafka.produce(source, rows)
+        sink = kafka.table(sinks[codec], {"properties.compression.type": codec})
+        tables += f"""
+            CREATE TABLE a_{codec} (id INT, pad STRING) {kafka.table(source, TO_THE_END)};
+            CREATE TABLE b_{codec} (id INT, pad STRING) {sink};"""
+        inserts += f"INSERT INTO b_{codec} SELECT * FROM a_{codec};"
+    weir.run(f"{tables} EXECUTE STATEMENT SET BEGIN {inserts} END;")
+    for topic in sinks.values():
+        assert kafka.rows(topic) == rows

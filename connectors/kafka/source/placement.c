@@ -226,7 +226,8 @@ static weir_status find_resets(const weir_run *run, const weir_kafka_scan *scan,
             WEIR_TRY(status);
             continue;
         }
-        bool provably_same = status == WEIR_OK && position->topic_id.text[0] && view->id.text[0];
+        bool provably_same =
+            status == WEIR_OK && view && position->topic_id.text[0] && view->id.text[0];
         if (!provably_same && !weir_kafka_list_has(resets, position->topic))
             WEIR_ARENA_PUSH(arena, *resets, position->topic);
     }

@@ -211,6 +211,7 @@ weir_status weir_kafka_rows_emit(weir_kafka_rows *self, weir_kafka_messages *mes
     rows.columns = WEIR_RAW(arena, weir_column, type->field_count);
     for (uint32_t i = 0; i < type->field_count; i++) {
         weir_kafka_column from = self->scan->columns[i];
+        WEIR_ASSERT(from.metadata >= 0 || from.value >= 0 || keys.columns);
         if (from.metadata >= 0)
             rows.columns[i] =
                 metadata_column(arena, type->fields[i].type, (weir_kafka_metadata)from.metadata,
