@@ -1,15 +1,18 @@
 /* producer.c: hands a session's records to librdkafka, which reads their values where they lie.
  *   (1) A flight keeps its chunk alive until all of its records are acknowledged, or the handle is
  *       gone.
- *   (2) Little is unacknowledged at a time: librdkafka's thread spins while it has more queued than
- *       it may send, and a commit has to wait for all of it. */
+ *   (2) Records go in rounds: they gather until the round is full, and are then all flushed. That
+ *       makes full batches. It also spares librdkafka's thread, which spins while a partition has
+ *       both a request in flight and records that have lingered. */
 #include <inttypes.h>
 
 #include "connectors/kafka/session.h"
 
 #define BATCH_RECORDS 2048
-#define UNACKNOWLEDGED_RECORDS_MAX 16384
-#define UNACKNOWLEDGED_BYTES_MAX (4 << 20)
+#define BATCH_BYTES (256 << 10)
+#define ROUND_BYTES_MAX (UINT64_C(8) << 20)
+/* What librdkafka keeps for each record, roughly. */
+#define MESSAGE_BYTES 200
 
 /* Records that were handed over together. */
 struct weir_kafka_flight {
@@ -85,8 +88,21 @@ static void free_flights(weir_kafka_session *session, size_t count) {
     if (count > 0) WEIR_VEC_REMOVE(session->flights, 0, count);
 }
 
+/* When a transaction fails, its records say only that they were purged. An attempt to begin another
+ * can do nothing while one is open, but its error is the cause. */
+static void find_cause(weir_kafka_session *session) {
+    if (session->failure.status != WEIR_ERR_IO || !session->open || session->committing) return;
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(session->handle);
+    if (!error) return;
+    if (rd_kafka_error_txn_requires_abort(error) || rd_kafka_error_is_fatal(error))
+        weir_kafka_session_error("the transaction", rd_kafka_error_code(error),
+                                 rd_kafka_error_string(error), &session->failure);
+    rd_kafka_error_destroy(error);
+}
+
 weir_status weir_kafka_producer_check(weir_kafka_session *session, weir_error *err) {
     if (session->failure.status != WEIR_OK) {
+        find_cause(session);
         *err = session->failure;
         return err->status;
     }
@@ -177,7 +193,7 @@ static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, wei
                                 ? weir_kafka_session_topic(session, weir_text_of(topics->items[0]))
                                 : NULL;
     weir_reader *r = &parcel->records;
-    size_t count = 0, end = r->offset + UNACKNOWLEDGED_BYTES_MAX / 4;
+    size_t count = 0, end = r->offset + BATCH_BYTES;
     int64_t oldest_ms = INT64_MAX;
     for (size_t i = 0; i < BATCH_RECORDS && weir_reader_left(r) > 0 && r->offset < end; i++) {
         weir_outgoing record = weir_outgoing_read(r);
@@ -203,23 +219,29 @@ static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, wei
     return weir_kafka_producer_check(session, err);
 }
 
-static bool has_room(const weir_kafka_session *session) {
-    return session->unacknowledged_count + BATCH_RECORDS <= UNACKNOWLEDGED_RECORDS_MAX &&
-           session->unacknowledged_bytes < UNACKNOWLEDGED_BYTES_MAX;
+weir_status weir_kafka_producer_flush(weir_kafka_session *session, weir_error *err) {
+    rd_kafka_resp_err_t code = rd_kafka_flush(session->handle, WEIR_KAFKA_SLICE_MS);
+    WEIR_TRY(weir_kafka_producer_check(session, err));
+    session->flushing = session->unacknowledged_count > 0;
+    if (!session->flushing) return WEIR_OK;
+    return weir_kafka_session_wait(session, session->client, "acknowledgements", code, err);
+}
+
+static bool round_is_full(weir_kafka_session *session) {
+    uint64_t allowance = weir_memory_allowance(&session->run->memory, WEIR_MEMORY_OUTBOX);
+    return session->unacknowledged_bytes + session->unacknowledged_count * MESSAGE_BYTES >
+           WEIR_MIN(allowance / 4, ROUND_BYTES_MAX);
 }
 
 weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *parcel,
                                      weir_error *err) {
     rd_kafka_poll(session->handle, 0);
-    if (!has_room(session)) rd_kafka_poll(session->handle, WEIR_KAFKA_SLICE_MS);
-    WEIR_TRY(weir_kafka_producer_check(session, err));
-    while (weir_reader_left(&parcel->records) > 0) {
-        if (!has_room(session))
-            return weir_kafka_session_wait(session, session->client, "acknowledgements",
-                                           RD_KAFKA_RESP_ERR__TIMED_OUT, err);
+    if (session->flushing || round_is_full(session))
+        WEIR_TRY(weir_kafka_producer_flush(session, err));
+    do {
         WEIR_TRY(produce(session, parcel, err));
-    }
-    return WEIR_OK;
+    } while (weir_reader_left(&parcel->records) > 0 && !round_is_full(session));
+    return weir_reader_left(&parcel->records) > 0 ? WEIR_AGAIN : WEIR_OK;
 }
 
 weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,

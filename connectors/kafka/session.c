@@ -120,6 +120,8 @@ static const weir_kafka_property defaults[] = {
     {"acks", "all"},
     {"allow.auto.create.topics", "true"}, /* As for a Java producer, if the broker allows it. */
     {"message.max.bytes", "1048576"},     /* Java's too. */
+    {"linger.ms", "100"},                 /* A round, or a commit, does not wait for it. */
+    {"batch.num.messages", "100000"},
     {"sticky.partitioning.linger.ms", "0"},
     {"retry.backoff.ms", "10"},
     {"retry.backoff.max.ms", "250"},
@@ -245,11 +247,7 @@ static weir_status note(void *self, const char *key, weir_text value, weir_error
 }
 
 static weir_status flush(void *self, weir_error *err) {
-    weir_kafka_session *session = self;
-    rd_kafka_resp_err_t code = rd_kafka_flush(session->handle, WEIR_KAFKA_SLICE_MS);
-    WEIR_TRY(weir_kafka_producer_check(session, err));
-    if (session->unacknowledged_count == 0) return conclude(session, WEIR_OK);
-    return weir_kafka_session_wait(session, session->client, "acknowledgements", code, err);
+    return conclude(self, weir_kafka_producer_flush(self, err));
 }
 
 static weir_status commit(void *self, uint32_t *request_count, weir_error *err) {

@@ -60,6 +60,7 @@ typedef struct {
     /* Records that are not yet acknowledged. */
     WEIR_VEC(weir_kafka_flight *) flights;
     size_t unacknowledged_count, unacknowledged_bytes;
+    bool flushing;                /* The round is full, and no record joins it. */
     uint32_t turn;                /* Picks the partition for the next records without keys. */
     rd_kafka_message_t *messages; /* Room for one batch. */
     weir_error failure;           /* The gravest of any record, or WEIR_OK. */
@@ -97,6 +98,7 @@ weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *p
                                      weir_error *err);
 weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,
                                      weir_error *err);
+weir_status weir_kafka_producer_flush(weir_kafka_session *session, weir_error *err);
 /* Frees what has been acknowledged, and returns the failure of any record. */
 weir_status weir_kafka_producer_check(weir_kafka_session *session, weir_error *err);
 /* After the handle has been destroyed. */
