@@ -14,6 +14,7 @@
 
 struct weir_http {
     char *ca_bundle;
+    weir_http_tls tls;
     pthread_mutex_t lock;
     WEIR_VEC(CURL *) idle;
 };
@@ -36,6 +37,14 @@ void weir_http_free(weir_http *http) {
     curl_global_cleanup();
 }
 
+void weir_http_set_tls(weir_http *http, weir_http_tls tls) { http->tls = tls; }
+
+static void set_pem(CURL *curl, CURLoption option, const char *pem) {
+    if (!pem) return;
+    struct curl_blob blob = {(void *)pem, strlen(pem), CURL_BLOB_COPY};
+    curl_easy_setopt(curl, option, &blob);
+}
+
 static size_t collect(char *data, size_t size, size_t count, void *into) {
     weir_bytes_append(into, data, size * count);
     return size * count;
@@ -51,6 +60,10 @@ static void prepare(CURL *curl, const weir_http *http, const weir_http_request *
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
     if (http->ca_bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_bundle);
+    if (http->ca_bundle || http->tls.trusted) curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, http->tls.trusted);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, http->tls.chain);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, http->tls.key);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply->headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);

@@ -12,6 +12,14 @@ typedef struct weir_http weir_http;
 weir_http *weir_http_new(const char *ca_bundle); /* NULL trusts what the system does. */
 void weir_http_free(weir_http *http);            /* Accepts NULL. */
 
+/* PEM text, or NULL: the authorities to trust in place of any others, and the client's own. */
+typedef struct {
+    const char *trusted, *chain, *key;
+} weir_http_tls;
+
+/* Call it before the first exchange. The text must outlive the pool. */
+void weir_http_set_tls(weir_http *http, weir_http_tls tls);
+
 typedef struct {
     const char *method, *url;
     weir_names headers; /* "name: value" */
