@@ -1,11 +1,13 @@
 """Java-style security properties, against a broker that wants TLS, a login and ACLs."""
 
+import random
 import time
 import uuid
 from contextlib import closing
 
 import pytest
 
+from harness import assert_same_rows
 from harness.secure import (
     KEY_PASSWORD,
     MODULES,
@@ -15,6 +17,7 @@ from harness.secure import (
     TokenService,
 )
 from harness.tail import group_offset, ids
+from test_avro import encode, framed, record
 
 TO_THE_END = {"scan.bounded.mode": "latest-offset"}
 
@@ -182,3 +185,43 @@ def test_oauth_tokens_are_renewed_while_the_job_is_idle(secure, copy, weir):
         job.wait_until(reader.poll, "the second row")
         job.terminate()
     assert secure.rows(copy.sink) == ids(0, 2)
+
+
+def test_each_avro_record_is_output_or_a_dead_letter_once_through_kills(
+    secure, copy, weir, registry
+):
+    source, letters = secure.topic("in", 3), secure.topic("dead")
+    schemas = [record("Order", id="int"), record("Order", note="string", id="long")]
+    numbers = [registry.add(f"{source}-value", schema) for schema in schemas]
+    more = [("READ", "TOPIC", source), ("WRITE", "TOPIC", letters)]
+    login = copy.login_without("source", more=more)
+    sql = f"""
+        CREATE TABLE a (id BIGINT, note STRING) {secure.table(source, login | framed(registry))};
+        CREATE TABLE b (id BIGINT, note STRING)
+          {secure.table(copy.sink, login | {"sink.transactional-id-prefix": copy.name})};
+        INSERT INTO b SELECT * FROM a;"""
+    settings = {"weir.bad-records": "dead-letter", "weir.dead-letter.topic": letters}
+    chance, rows, garbage = random.Random(8), [], []
+
+    def message(number):
+        if number % 100 == 7:
+            garbage.append(b"\xff garbage %d" % number)
+            return garbage[-1]
+        new = number >= 1500
+        rows.append({"id": number, "note": "new" if new else None})
+        datum = rows[-1] if new else {"id": number}
+        return encode(schemas[new], datum, numbers[new])
+
+    sent = secure.reader(copy.sink, committed=False)
+    for run in range(10):
+        secure.produce(source, [message(300 * run + i) for i in range(300)])
+        job = weir.start(sql, settings=settings, parallelism=1 + run % 3)
+        job.wait_until(sent.poll, "some output")
+        time.sleep(chance.uniform(0, 0.15))  # To land anywhere in a checkpoint's interval.
+        job.kill()
+    job = weir.start(sql, settings=settings)
+    secure.reader(copy.sink).wait_for(len(rows))
+    secure.reader(letters).wait_for(len(garbage))
+    job.terminate()
+    assert_same_rows(secure.rows(copy.sink), rows)
+    assert sorted(letter.value for letter in secure.records(letters)) == sorted(garbage)
