@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "api/sql/feed.h"
 #include "sql/plan/settings.h"
 #include "state/store/stores.h"
 
@@ -24,6 +25,7 @@ void weir_flow_free(weir_flow *flow) {
     if (flow->job) weir_job_free(flow->job);
     if (flow->host.monitor) weir_monitor_free(flow->host.monitor);
     if (flow->host.scheduler) weir_threads_free(flow->host.scheduler);
+    for (size_t i = 0; i < flow->feeds.count; i++) api_feed_free(flow->feeds.items[i]);
     for (size_t i = 0; i < flow->scripts.count; i++) weir_graph_free(flow->scripts.items[i]);
     weir_graph_free(flow->graph);
     if (flow->wake_fd >= 0) close(flow->wake_fd);

@@ -7,6 +7,7 @@
 #include "runtime/job/job.h"
 #include "sql/sql.h"
 
+typedef struct api_feed api_feed;
 typedef struct api_step api_step;
 typedef struct api_test api_test;
 
@@ -17,6 +18,7 @@ struct weir_flow {
     bool settled;                          /* The settings have been read, and cannot change. */
     WEIR_VEC(weir_graph *) scripts;        /* Graphs whose nodes have moved into `graph`. */
     WEIR_VEC(weir_sql_function) functions; /* The user's, in the graph's arena. */
+    WEIR_VEC(api_feed *) feeds;            /* The tables that weir_feed() fills. */
     weir_error failure;
     char failure_text[WEIR_ERROR_TEXT_SIZE];
 

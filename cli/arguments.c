@@ -16,6 +16,8 @@ static const flag flags[] = {
     {"--parallelism", "-p", "N", CLI_SCRIPT, .setting = "parallelism.default",
      .help = "subtasks for each operator (default: one for each core, up to 8)"},
     {"--set", NULL, "KEY=VALUE", CLI_SCRIPT, .help = "set an option, overriding the script's SET"},
+    {"--load", NULL, "PATH", CLI_SCRIPT, FIELD(plugins),
+     .help = "a shared object for CREATE FUNCTION ... LANGUAGE C; may be repeated"},
     {"--memory", NULL, "SIZE", CLI_SCRIPT, .setting = "weir.memory",
      .help = "the budget for the whole process, such as 512MiB"},
     {"--address", NULL, "HOST:PORT", CLI_RUN, .setting = "weir.worker.address",
@@ -72,6 +74,7 @@ static weir_status find_flag(const cli_command *command, const char *name, const
 static weir_status apply(cli_arguments *arguments, const flag *f, const char *value,
                          weir_error *err) {
     void *field = (char *)arguments + f->offset;
+    if (field == &arguments->plugins) return cli_plugins_load(field, value, err);
     if (f->setting) {
         weir_options_set(&arguments->settings, f->setting, value ? value : "true");
     } else if (f->offset > 0 && value) {

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "cli/plugins.h"
 #include "runtime/job/job.h"
 
 typedef struct cli_command cli_command;
@@ -13,6 +14,7 @@ typedef struct {
     weir_names operands;
     weir_options settings; /* From --set, and from the flags that stand for an option. */
     weir_request request;
+    cli_plugins plugins;
     bool help, verbose, update;
     weir_arena arena;
 } cli_arguments;

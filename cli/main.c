@@ -80,6 +80,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "weir: %s\n", weir_error_text(&err, text));
         exit_status = status == WEIR_ERR_USAGE ? EXIT_MISUSED : EXIT_FAILED;
     }
+    cli_plugins_free(&arguments.plugins);
     weir_arena_free(&arguments.arena);
     return exit_status;
 }

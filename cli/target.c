@@ -46,6 +46,8 @@ static uint64_t hash_source(const weir_bytes *script, const weir_options *settin
 
 weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph **graph,
                         weir_error *err) {
+    host.load_function = cli_plugins_define;
+    host.function_context = &arguments->plugins;
     const char *path = arguments->operands.items[0];
     weir_bytes script = {0};
     weir_status status = weir_file_read(path, 0, WEIR_SQL_BYTES_MAX + 1, &script, err);

@@ -5,9 +5,8 @@
 #define WEIR_SQL_H
 
 #include "connectors/connector.h"
-
-struct weir_function;
-struct weir_aggregate_function;
+#include "operators/aggregate/aggregate.h"
+#include "operators/expr/expr.h"
 
 /* A script past any of these limits is refused. */
 #define WEIR_SQL_BYTES_MAX (4 << 20)
@@ -24,10 +23,17 @@ weir_status weir_sql_compile(weir_text script, const char *script_name,
 
 /* A user's function, which is one of the two. Its parts must live as long as the graph. */
 typedef struct {
-    const struct weir_function *scalar;
-    const struct weir_aggregate_function *aggregate;
+    const weir_function *scalar;
+    const weir_aggregate_function *aggregate;
+    const weir_type *parameters; /* A ROW. */
     bool gives_rows; /* A table function: a scalar one whose result is an ARRAY of ROWs. */
 } weir_sql_function;
+
+const char *weir_sql_function_name(const weir_sql_function *function);
+/* Converts a call's arguments to a function's parameters, as INSERT does values to columns. */
+weir_status weir_sql_fit_arguments(const weir_expr_scope *scope, const char *name,
+                                   const weir_type *parameters, const weir_expr **args,
+                                   uint32_t arg_count, weir_error *err);
 
 /* What takes the place of a table's connector. The table's own options are then ignored. */
 typedef struct {

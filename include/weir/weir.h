@@ -220,6 +220,44 @@ int weir_sink(weir_stream *stream, const char *name,
                           void *user),
               void *user);
 
+/* SQL. Batches are those of Apache Arrow's C data interface: a struct array of the columns. */
+
+struct ArrowSchema;
+struct ArrowArray;
+
+/* Takes rows of a table whose 'connector' is 'arrow', or of a bare SELECT, whose `table` is NULL. A
+ * last column, $op, has +I, -U, +U or -D. Both structs are released afterwards, unless they have
+ * been moved. Calls come one at a time. */
+typedef int (*weir_batch_fn)(const char *table, struct ArrowSchema *schema,
+                             struct ArrowArray *array, void *user);
+
+/* Makes a script the job of a flow that has no streams yet. `on_batch` may be NULL. */
+int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *user);
+/* Copies rows into an 'arrow' table, by column name; no `array` ends the table. Once the flow has
+ * started, this waits while the job is behind. Call it on the thread that runs the flow. */
+int weir_feed(weir_flow *flow, const char *table, const struct ArrowSchema *schema,
+              const struct ArrowArray *array);
+
+/* Functions for SQL, to be defined before their use. `parameters` are written as columns are, and
+ * `result` has one column. The same arguments must give the same result, unless there are none. */
+int weir_define_scalar(weir_flow *flow, const char *name, const char *parameters,
+                       const char *result_type,
+                       int (*scalar)(weir_context *context, const weir_row *arguments,
+                                     weir_row *result, void *user),
+                       void *user);
+/* `table` calls weir_add_row() for each row that it gives. */
+int weir_define_table(weir_flow *flow, const char *name, const char *parameters,
+                      const char *columns, weir_row_fn table, void *user);
+/* A group's state is up to 4096 plain bytes, at first zero. Rows with a NULL argument are left out.
+ * `merge` may be NULL, at the cost of keeping the rows wherever states must be combined. */
+int weir_define_aggregate(
+    weir_flow *flow, const char *name, const char *parameters, const char *result_type,
+    size_t state_size,
+    int (*add)(weir_context *context, void *state, const weir_row *arguments, void *user),
+    int (*merge)(weir_context *context, void *state, const void *other, void *user),
+    int (*finish)(weir_context *context, const void *state, weir_row *result, void *user),
+    void *user);
+
 /* Testing, on the caller's thread and with a manual clock. Such a flow is stepped, not run. */
 
 weir_stream *weir_test_input(weir_flow *flow, const char *columns);

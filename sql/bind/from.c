@@ -24,7 +24,7 @@ static weir_status bind_table(sql_binder *b, const sql_from *from, sql_rel **rel
     if (options)
         return sql_fail(b->script, options->name.at, "\"%s\" is no table, so it has no options",
                         from->table.name);
-    if (object) return sql_bind_view(b, object, rel);
+    if (!binding) return sql_bind_view(b, object, rel);
     *rel = binding->rel;
     return WEIR_OK;
 }

@@ -5,12 +5,32 @@
 #include "operators/expr/function.h"
 #include "sql/bind/binder.h"
 
+const char *weir_sql_function_name(const weir_sql_function *function) {
+    return function->scalar ? function->scalar->name : function->aggregate->name;
+}
+
+weir_status weir_sql_fit_arguments(const weir_expr_scope *scope, const char *name,
+                                   const weir_type *parameters, const weir_expr **args,
+                                   uint32_t arg_count, weir_error *err) {
+    if (arg_count != parameters->field_count)
+        return weir_error_set(err, WEIR_ERR_USAGE, "%s takes %u argument%s, not %u", name,
+                              parameters->field_count, parameters->field_count == 1 ? "" : "s",
+                              arg_count);
+    for (uint32_t i = 0; i < arg_count; i++) {
+        const weir_field *parameter = &parameters->fields[i];
+        if (!weir_type_assignable(args[i]->type, parameter->type))
+            return weir_error_set(err, WEIR_ERR_USAGE, "%s takes %s as %s, not %s", name,
+                                  parameter->name, weir_type_name(scope->arena, parameter->type),
+                                  weir_type_name(scope->arena, args[i]->type));
+        WEIR_TRY(weir_expr_cast(scope, args[i], parameter->type, &args[i], err));
+    }
+    return WEIR_OK;
+}
+
 static weir_sql_function *find(const sql_binder *b, const char *name) {
     for (size_t i = 0; i < b->functions.count; i++) {
         weir_sql_function *function = &b->functions.items[i];
-        if (strcasecmp(function->scalar ? function->scalar->name : function->aggregate->name,
-                       name) == 0)
-            return function;
+        if (strcasecmp(weir_sql_function_name(function), name) == 0) return function;
     }
     return NULL;
 }
@@ -36,8 +56,7 @@ static void list_scalars(sql_binder *b) {
 }
 
 void sql_add_function(sql_binder *b, weir_sql_function function) {
-    weir_sql_function *old =
-        find(b, function.scalar ? function.scalar->name : function.aggregate->name);
+    weir_sql_function *old = find(b, weir_sql_function_name(&function));
     if (old)
         *old = function;
     else

@@ -81,6 +81,10 @@ weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_t
         call->args.count = 0;
     if (sql_term_is_call(term, "JSON_OBJECTAGG") || sql_term_is_call(term, "JSON_ARRAYAGG"))
         WEIR_TRY(adapt_json_arguments(b, term, call));
+    const weir_sql_function *own = sql_user_function(b, term);
+    if (own && weir_sql_fit_arguments(&b->planner->exprs, name, own->parameters, call->args.items,
+                                      (uint32_t)call->args.count, b->script->err) != WEIR_OK)
+        return sql_locate(b->script, term->at);
     /* The default of LAG or LEAD stands in for the value, so it takes the value's type. */
     if (weir_aggregate_needs_over(call->function) && call->args.count == 3)
         WEIR_TRY(sql_cast_at(b, term->args.items[2]->at, call->args.items[0]->type,

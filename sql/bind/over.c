@@ -112,6 +112,7 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
         WEIR_TRY(sql_check_limits(b, next->at, scope->rel));
     }
     for (size_t i = 0; i < terms.count; i++) {
+        WEIR_ASSERT(step_of[i] < steps.count);
         uint32_t column = steps.items[step_of[i]].first_column + call_of[i];
         WEIR_ARENA_PUSH(
             b->arena, scope->answers,

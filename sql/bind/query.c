@@ -63,6 +63,7 @@ static weir_status bind_operands(sql_binder *b, const sql_query *query, sql_rels
         for (size_t c = 0; c < rel->columns.count; c++)
             WEIR_TRY(unify(b, query, operand->at, c, rel->columns.items[c].type, &types[c]));
     }
+    WEIR_ASSERT(types && operands->items); /* The parser gives two operands or more. */
     for (size_t i = 0; i < operands->count; i++) {
         sql_rel *rel = operands->items[i];
         sql_exprs values = sql_columns_of(b->planner, rel, rel->columns.count);

@@ -37,6 +37,7 @@ weir_status sql_bind_terms(sql_binder *b, sql_scope *scope, const sql_terms *ter
 weir_status sql_bind_condition(sql_binder *b, sql_scope *scope, const sql_term *term,
                                const weir_expr **expr) {
     WEIR_TRY(sql_bind_term(b, scope, term, expr));
+    WEIR_ASSERT(*expr);
     const weir_type *type = (*expr)->type;
     if (type->id == WEIR_NULL) *expr = weir_expr_null(b->arena, weir_type_of(WEIR_BOOLEAN));
     if ((*expr)->type->id == WEIR_BOOLEAN) return WEIR_OK;

@@ -91,6 +91,7 @@ static weir_status bind_window(sql_binder *b, sql_scope *scope, const window_fun
                                const sql_term *const *args, sql_input *input) {
     weir_window *window = WEIR_NEW(b->arena, weir_window, 1);
     window->kind = function->kind;
+    WEIR_ASSERT(args[TIMECOL]);
     WEIR_TRY(bind_time(b, scope, args[TIMECOL], window, &input->time));
     const sql_term *const *size = &args[FIRST_LENGTH + function->length_count - 1];
     if (function->length_count == 2)

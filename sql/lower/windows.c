@@ -1,4 +1,5 @@
 /* windows.c: lowers window table functions, aggregations and OVER. */
+#include "operators/aggregate/function.h"
 #include "operators/over/over.h"
 #include "operators/over/sorted.h"
 #include "sql/lower/lowering.h"
@@ -60,6 +61,9 @@ static const char *call_text(sql_lowering *l, const sql_rel *input, const sql_ca
         weir_bytes_printf(&text, "%s%s", i > 0 ? ", " : "",
                           sql_expr_name(l->planner, input, call->args.items[i]));
     weir_bytes_printf(&text, ")");
+    /* A user's function may be rebuilt with another state, which must not take over the old one. */
+    if (call->function->context)
+        weir_bytes_printf(&text, " in %u bytes", call->function->kernel->bytes);
     if (call->filter)
         weir_bytes_printf(&text, " FILTER (WHERE %s)",
                           sql_expr_name(l->planner, input, call->filter));

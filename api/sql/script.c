@@ -1,0 +1,117 @@
+/* script.c: makes a SQL script a flow's job, and hands the program the rows that it asks for.
+ *   (1) All of a script's tables share one callback, which is never called twice at once. */
+#include "api/flow.h"
+#include "api/sql/arrow.h"
+#include "api/sql/feed.h"
+
+typedef struct {
+    weir_flow *flow;
+    weir_batch_fn on_batch;
+    void *user;
+    pthread_mutex_t lock; /* (1) */
+} receiver;
+
+typedef struct {
+    receiver *receiver;
+    const char *table;
+    const weir_type *with_op; /* The table's columns, and then the kind of change. */
+} delivery;
+
+static weir_status open_delivery(weir_env *env, void **self, weir_error *err) {
+    (void)err;
+    *self = env;
+    return WEIR_OK;
+}
+
+static weir_status deliver(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    static const char *const ops[] = {"+I", "-U", "+U", "-D"};
+    (void)out;
+    weir_env *env = self;
+    const delivery *d = env->node->config;
+    const weir_batch *batch = in->batch;
+    weir_column rows = {.type = d->with_op,
+                        .fields = WEIR_NEW(env->scratch, weir_column, d->with_op->field_count)};
+    memcpy(rows.fields, batch->columns, batch->column_count * sizeof *rows.fields);
+    weir_column *op = &rows.fields[batch->column_count];
+    *op = weir_column_new(env->scratch, weir_type_of(WEIR_VARCHAR), batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        op->text[row] = weir_text_of(ops[weir_batch_kind(batch, row)]);
+
+    struct ArrowSchema schema;
+    struct ArrowArray array;
+    WEIR_TRY(weir_arrow_export(env->scratch, &rows, batch->row_count, &schema, &array, err));
+    pthread_mutex_lock(&d->receiver->lock);
+    int refused = d->receiver->on_batch(d->table, &schema, &array, d->receiver->user);
+    pthread_mutex_unlock(&d->receiver->lock);
+    if (schema.release) schema.release(&schema);
+    if (array.release) array.release(&array);
+    return refused
+               ? weir_error_set(err, WEIR_ERR_USAGE, "the program's callback returned %d", refused)
+               : WEIR_OK;
+}
+
+static const weir_operator_class delivery_operator = {
+    .name = "deliver", .open = open_delivery, .process = deliver};
+
+static weir_status plan_delivery(void *context, weir_graph *graph, const weir_table *table,
+                                 weir_node **node, weir_error *err) {
+    (void)err;
+    uint32_t count = table->row_type->field_count;
+    weir_field *fields = WEIR_NEW(&graph->arena, weir_field, count + 1);
+    memcpy(fields, table->row_type->fields, count * sizeof *fields);
+    fields[count] = (weir_field){"$op", weir_type_of(WEIR_VARCHAR)};
+    delivery *d = WEIR_NEW(&graph->arena, delivery, 1);
+    *d = (delivery){context, table->name, weir_type_row(&graph->arena, fields, count + 1)};
+    *node = weir_table_add_node(graph, &(weir_table){.name = table->name ? table->name : "SELECT"},
+                                &delivery_operator, d, NULL, WEIR_OPTION_UNSET);
+    return WEIR_OK;
+}
+
+static api_feed *feed_for(weir_flow *flow, const char *table) {
+    for (size_t i = 0; i < flow->feeds.count; i++)
+        if (strcmp(api_feed_table(flow->feeds.items[i]), table) == 0) return flow->feeds.items[i];
+    WEIR_ARENA_PUSH(&flow->graph->arena, flow->feeds, api_feed_new(table));
+    return flow->feeds.items[flow->feeds.count - 1];
+}
+
+static weir_status find_stand_in(void *context, weir_graph *graph, const weir_table *table,
+                                 bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+    (void)graph;
+    receiver *r = context;
+    if (table->name) {
+        const char *connector = weir_options_take(table->options, "connector");
+        if (!connector || strcmp(connector, "arrow") != 0) return WEIR_OK;
+        WEIR_TRY(weir_options_refuse_rest(table->options, "an 'arrow' table", err));
+    }
+    if (!for_writing)
+        *stand_in =
+            (weir_sql_stand_in){WEIR_APPENDS, true, api_feed_plan, feed_for(r->flow, table->name)};
+    else if (r->on_batch)
+        *stand_in = (weir_sql_stand_in){WEIR_RETRACTS, true, plan_delivery, r};
+    else if (table->name)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "writing an 'arrow' table needs a callback for its batches");
+    return WEIR_OK;
+}
+
+int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *user) {
+    if (!flow || !api_flow_given(flow, script, __func__, "a script") ||
+        !api_flow_given(flow, flow->graph->nodes.count == 0, __func__,
+                        "a flow with no streams or script yet"))
+        return 1;
+    receiver *r = WEIR_NEW(&flow->graph->arena, receiver, 1);
+    *r = (receiver){flow, on_batch, user, PTHREAD_MUTEX_INITIALIZER};
+    weir_graph *graph =
+        api_flow_compile(flow, (weir_sql_host){.find_stand_in = find_stand_in, .table_context = r},
+                         weir_text_of(script), "script");
+    if (!graph ||
+        !api_flow_given(flow, !graph->settings.address, __func__, "a script for one process"))
+        return 1;
+    api_flow_adopt(flow, graph, NULL);
+    weir_settings *settings = &flow->graph->settings;
+    *settings = graph->settings;
+    if (graph->ephemeral) settings->checkpoint_dir = NULL;
+    /* A restart would lose the rows that were fed since the last checkpoint, and say nothing. */
+    if (flow->feeds.count > 0) settings->restart.kind = WEIR_RESTART_NONE;
+    return 0;
+}
