@@ -13,7 +13,7 @@ install(TARGETS weir RUNTIME_DEPENDENCY_SET dependencies)
 install(TARGETS weir_library EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${private_libdir}
         POST_EXCLUDE_REGEXES "^(/usr)?/lib")
-install(DIRECTORY include/ TYPE INCLUDE OPTIONAL)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 

@@ -1,6 +1,10 @@
 # Every NAME_fuzz.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its first inputs.
 # With WEIR_FUZZ a target searches for new inputs; without, it only replays the corpus.
 
+# libFuzzer links libstdc++, which must be the one that RocksDB was built with.
+get_target_property(rocksdb weir::rocksdb IMPORTED_LOCATION)
+get_filename_component(rocksdb_folder ${rocksdb} DIRECTORY)
+
 add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source ${sources})
@@ -10,6 +14,7 @@ foreach(source ${sources})
   add_dependencies(fuzzers ${name}_fuzz)
   if(WEIR_FUZZ)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+    target_link_directories(${name}_fuzz PRIVATE ${rocksdb_folder})
     file(GLOB corpus corpus/${name})
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/found/${name})
     add_test(NAME fuzz/${name} COMMAND ${name}_fuzz -max_total_time=${WEIR_FUZZ_SECONDS} -timeout=20

@@ -1,0 +1,132 @@
+"""An installed Weir needs neither the checkout nor the cache, and others can build on it."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.weir import program
+from weirdev import ROOT
+
+BUILD = program().parent
+
+USER_C = r"""
+#include <stdio.h>
+#include <weir/weir.h>
+
+static void print(const char *line, void *out) { fprintf(out, "%s\n", line); }
+
+int main(void) {
+    const char *source[] = {"connector", "datagen", "fields.n.kind", "sequence",
+                            "fields.n.start", "7", "fields.n.end", "7", NULL};
+    const char *sink[] = {"connector", "print", NULL};
+    weir_flow *flow = weir_flow_new();
+    weir_flow_set(flow, "execution.checkpointing.dir", "checkpoints");
+    weir_flow_log(flow, print, stdout);
+    weir_write(weir_read(flow, "numbers", "n INT", source), "screen", NULL, sink);
+    int failed = weir_flow_run(flow);
+    if (failed) print(weir_flow_error(flow), stderr);
+    weir_flow_free(flow);
+    return failed;
+}
+"""
+
+USER_CMAKE = """
+cmake_minimum_required(VERSION 3.22)
+project(user C)
+{find_weir}
+add_executable(user user.c)
+target_link_libraries(user PRIVATE weir::weir)
+"""
+
+
+def run(*command, cwd=None, env=None):
+    environment = {**os.environ, **(env or {})}
+    done = subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, f"{command}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed in one place and then moved, as an unpacked archive is."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def assert_self_contained(prefix):
+    for binary in (prefix / "bin/weir", *prefix.glob("lib*/**/libweir.so")):
+        loaded = run("ldd", binary)
+        assert "not found" not in loaded
+        for path in re.findall(r"=> (\S+)", loaded):
+            assert path.startswith((str(prefix), "/lib", "/usr/lib")), f"{binary} loads {path}"
+
+
+def assert_user_program_works(user: Path):
+    assert "+I[7]" in run(user, cwd=user.parent)
+
+
+def build_with_cmake(folder, find_weir, prefix):
+    (folder / "user.c").write_text(USER_C)
+    (folder / "CMakeLists.txt").write_text(USER_CMAKE.format(find_weir=find_weir))
+    run("cmake", "-S", folder, "-B", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
+    return folder / "build/user"
+
+
+def test_the_installed_program_stands_alone(prefix, tmp_path):
+    assert_self_contained(prefix)
+    (tmp_path / "job.sql").write_text("SELECT 6 * 7;")
+    assert "42" in run(prefix / "bin/weir", "run", "job.sql", cwd=tmp_path)
+
+
+def test_the_library_exports_only_what_its_headers_declare(prefix):
+    headers = "".join(path.read_text() for path in prefix.glob("include/weir/*.h"))
+    symbols = run("nm", "--dynamic", "--defined-only", next(prefix.glob("lib*/**/libweir.so")))
+    exported = {line.split()[-1] for line in symbols.splitlines()}
+    assert "weir_flow_new" in exported
+    assert exported <= set(re.findall(r"\bweir_\w+", headers))
+
+
+def test_a_program_builds_with_pkg_config(prefix, tmp_path):
+    where = {"PKG_CONFIG_PATH": str(next(prefix.glob("lib*/**/pkgconfig")))}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "weir", env=where))
+    (tmp_path / "user.c").write_text(USER_C)
+    run("cc", "-Wall", "-Wextra", "-Werror", "user.c", "-o", "user", *flags, cwd=tmp_path)
+    assert_user_program_works(tmp_path / "user")
+
+
+def test_a_project_builds_with_find_package(prefix, tmp_path):
+    assert_user_program_works(build_with_cmake(tmp_path, "find_package(weir 0.1 REQUIRED)", prefix))
+
+
+@pytest.mark.soak
+def test_a_project_builds_with_fetch_content(tmp_path):
+    commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+    find_weir = f"""
+        include(FetchContent)
+        FetchContent_Declare(weir GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
+        FetchContent_MakeAvailable(weir)
+    """
+    libraries = run(ROOT / "tools/setup", "build").strip()
+    assert_user_program_works(build_with_cmake(tmp_path, find_weir, libraries))
+
+
+@pytest.mark.soak
+def test_the_package_unpacks_to_a_whole_installation(prefix, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "package")
+    (unpacked := tmp_path / "unpacked").mkdir()
+    archive = next(tmp_path.glob("package/weir-*.tar.gz"))
+    run("tar", "-xf", archive, "--strip-components=1", "-C", unpacked)
+
+    def listing(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*")}
+
+    assert listing(unpacked) == listing(prefix)
+    assert_self_contained(unpacked)
