@@ -9,6 +9,7 @@
 #include "connectors/kafka/session.h"
 
 #define BATCH_RECORDS 2048
+#define SORTED_PARTITIONS_MAX 256
 #define BATCH_BYTES (256 << 10)
 #define ROUND_BYTES_MAX (UINT64_C(8) << 20)
 /* What librdkafka keeps for each record, roughly. */
@@ -20,20 +21,32 @@ struct weir_kafka_flight {
     size_t unacknowledged_count;
     uint32_t turn; /* Picks the partition of those that no key places. */
     bool fixed;    /* No key does, and there is no other partition to fall back on. */
+    _Atomic int32_t partition_count, in_turn; /* As place() last saw them. */
 };
 
-static int32_t place(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
-                     int32_t partition_count, void *topic_opaque, void *record_opaque) {
-    const weir_kafka_flight *flight = record_opaque;
-    if (key && !flight->fixed)
-        return rd_kafka_msg_partitioner_murmur2(topic, key, key_size, partition_count, topic_opaque,
-                                                record_opaque);
+static bool is_placed_by_key(const weir_kafka_flight *flight, const void *key) {
+    return key && !flight->fixed;
+}
+
+static int32_t partition_in_turn(const weir_kafka_flight *flight, const rd_kafka_topic_t *topic,
+                                 int32_t partition_count) {
     int32_t partition = (int32_t)(flight->turn % (uint32_t)partition_count);
     for (int32_t i = 0; i < partition_count && !flight->fixed; i++) {
         if (rd_kafka_topic_partition_available(topic, partition)) break;
         partition = (partition + 1) % partition_count;
     }
     return partition;
+}
+
+/* librdkafka's partitioner, which is also how a flight learns of the topic's partitions. */
+static int32_t place(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
+                     int32_t partition_count, void *topic_opaque, void *record_opaque) {
+    weir_kafka_flight *flight = record_opaque;
+    int32_t in_turn = flight->in_turn = partition_in_turn(flight, topic, partition_count);
+    flight->partition_count = partition_count;
+    if (!is_placed_by_key(flight, key)) return in_turn;
+    return rd_kafka_msg_partitioner_murmur2(topic, key, key_size, partition_count, topic_opaque,
+                                            record_opaque);
 }
 
 static void fail_record(weir_kafka_session *session, const char *topic, rd_kafka_resp_err_t code,
@@ -132,13 +145,51 @@ static void account(weir_kafka_session *session, weir_kafka_flight *flight,
     if (flight) flight->unacknowledged_count++;
 }
 
+static void produce_to(weir_kafka_session *session, rd_kafka_topic_t *topic, int32_t partition,
+                       rd_kafka_message_t *messages, size_t count) {
+    if (count == 0) return;
+    rd_kafka_produce_batch(topic, partition, 0, messages, (int)count);
+    for (size_t i = 0; i < count; i++)
+        account(session, messages[i]._private, topic, messages[i].err,
+                messages[i].len + messages[i].key_len);
+}
+
+/* One call for each partition saves a look-up for each record, and lays a partition's records side
+ * by side in memory for the thread that sends them. */
+static void produce_sorted(weir_kafka_session *session, const weir_kafka_flight *flight,
+                           rd_kafka_topic_t *topic, int32_t partition_count,
+                           rd_kafka_message_t *messages, size_t count) {
+    int32_t in_turn = flight->in_turn % partition_count;
+    size_t starts[SORTED_PARTITIONS_MAX + 1] = {0};
+    for (rd_kafka_message_t *m = messages; m < messages + count; m++) {
+        m->partition = is_placed_by_key(flight, m->key)
+                           ? rd_kafka_msg_partitioner_murmur2(topic, m->key, m->key_len,
+                                                              partition_count, NULL, NULL)
+                           : in_turn;
+        starts[m->partition]++;
+    }
+    if (starts[in_turn] == count) {
+        produce_to(session, topic, in_turn, messages, count);
+        return;
+    }
+    rd_kafka_message_t *sorted = session->messages + BATCH_RECORDS;
+    for (int32_t p = 1; p <= partition_count; p++) starts[p] += starts[p - 1];
+    for (size_t i = count; i-- > 0;) sorted[--starts[messages[i].partition]] = messages[i];
+    for (int32_t p = 0; p < partition_count; p++)
+        produce_to(session, topic, p, sorted + starts[p], starts[p + 1] - starts[p]);
+}
+
 static void produce_batch(weir_kafka_session *session, weir_kafka_flight *flight,
                           rd_kafka_topic_t *topic, size_t count) {
     if (count == 0) return;
     rd_kafka_message_t *messages = session->messages;
-    rd_kafka_produce_batch(topic, RD_KAFKA_PARTITION_UA, 0, messages, (int)count);
-    for (size_t i = 0; i < count; i++)
-        account(session, flight, topic, messages[i].err, messages[i].len + messages[i].key_len);
+    produce_to(session, topic, RD_KAFKA_PARTITION_UA, messages, 1);
+    /* It is 0 while librdkafka has no metadata, or the user's partitioner in place of ours. */
+    int32_t partition_count = flight->partition_count;
+    if (partition_count > 0 && partition_count <= SORTED_PARTITIONS_MAX)
+        produce_sorted(session, flight, topic, partition_count, messages + 1, count - 1);
+    else
+        produce_to(session, topic, RD_KAFKA_PARTITION_UA, messages + 1, count - 1);
 }
 
 static rd_kafka_headers_t *headers_of(weir_text encoded) {
@@ -181,7 +232,7 @@ static weir_kafka_flight *take_off(weir_kafka_session *session, const weir_parce
                                   .fixed = fixed};
     WEIR_VEC_PUSH(session->flights, flight);
     if (!session->messages)
-        session->messages = weir_calloc(BATCH_RECORDS, sizeof *session->messages);
+        session->messages = weir_calloc(2 * (size_t)BATCH_RECORDS, sizeof *session->messages);
     return flight;
 }
 

@@ -14,14 +14,7 @@ typedef struct {
     const char *hint;
 } incurable;
 
-#define ACL_HINT                                                                                   \
-    "The job needs to write its topics, to use its transactional ids, and to create, read and "    \
-    "write its commit topic."
-
 static const incurable incurables[] = {
-    {RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, WEIR_ERR_REFUSED, ACL_HINT},
-    {RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED, WEIR_ERR_REFUSED, ACL_HINT},
-    {RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, WEIR_ERR_REFUSED, ACL_HINT},
     {RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT, WEIR_ERR_USAGE,
      "Lower or remove 'properties.transaction.timeout.ms'. No output depends on its length."},
     {RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, WEIR_ERR_USAGE,
@@ -41,6 +34,11 @@ static const incurable incurables[] = {
 weir_status weir_kafka_session_error(const char *what, rd_kafka_resp_err_t code, const char *detail,
                                      weir_error *err) {
     if (!detail) detail = rd_kafka_err2str(code);
+    const char *missing_right = weir_kafka_missing_right(code);
+    if (missing_right) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "Kafka refuses %s: %s", what, detail);
+        return weir_error_hint(err, "%s", missing_right);
+    }
     for (size_t i = 0; i < WEIR_COUNT(incurables); i++) {
         if (incurables[i].code != code) continue;
         weir_error_set(err, incurables[i].status, "Kafka refuses %s: %s", what, detail);

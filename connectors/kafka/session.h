@@ -62,7 +62,7 @@ typedef struct {
     size_t unacknowledged_count, unacknowledged_bytes;
     bool flushing;                /* The round is full, and no record joins it. */
     uint32_t turn;                /* Picks the partition for the next records without keys. */
-    rd_kafka_message_t *messages; /* Room for one batch. */
+    rd_kafka_message_t *messages; /* Room for one batch, and for it sorted. */
     weir_error failure;           /* The gravest of any record, or WEIR_OK. */
 } weir_kafka_session;
 
