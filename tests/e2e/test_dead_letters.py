@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import Record
+from weirdev import ROOT
 
 BOUNDED = {"scan.bounded.mode": "latest-offset"}
 
@@ -135,3 +136,18 @@ def test_through_kills_each_record_is_once_in_the_output_or_the_letters(kafka, w
 def test_a_policy_that_cannot_work_is_refused(kafka, weir, settings, words):
     sql = f"CREATE TABLE a (id INT) {kafka.table('in')}; SELECT id FROM a;"
     assert words in weir.run(sql, settings={**policy("dead"), **settings}, expect=2).log
+
+
+def test_the_documented_script_replays_whole_records(kafka, weir):
+    source, sink, letters = kafka.topic("in"), kafka.topic("out"), kafka.topic("dead")
+    kafka.produce(source, [Record({"n": "one"}, key="k")])
+    sql = f"""
+    CREATE TABLE a (n STRING) {kafka.table(source, BOUNDED)};
+    CREATE TABLE b (n INT) {kafka.table(sink)};
+    INSERT INTO b SELECT CAST(n AS INT) FROM a;"""
+    weir.run(sql, settings=policy(letters))
+    replay = (ROOT / "docs/bad-records.md").read_text().split("```sql")[-1].split("```")[0]
+    for old, new in ("orders-dead", letters), ("orders", source), ("localhost:9092", kafka.address):
+        replay = replay.replace(f"'{old}'", f"'{new}'")
+    weir.run(replay, settings={"execution.checkpointing.dir": weir.folder / "replay"})
+    assert [(r.key, r.row) for r in kafka.records(source)] == [(b"k", {"n": "one"})] * 2
