@@ -24,7 +24,10 @@ static weir_status compare_with_checkpoint(const weir_graph *graph, weir_error *
                           latest.snapshot.checkpoint_id);
         weir_edits_describe(&latest, graph, &lines);
         print_and_free(&lines);
+        weir_graph *earlier = NULL;
         status = weir_edits_check(&latest, graph, err);
+        if (status == WEIR_OK) status = weir_edits_recall(&latest, graph, &earlier, err);
+        weir_graph_free(earlier);
     }
     weir_manifest_free(&latest);
     store->close(store);

@@ -6,6 +6,7 @@
 #include "connectors/kafka/dead_letters.h"
 #include "sql/bind/binder.h"
 #include "sql/lower/lowering.h"
+#include "sql/recall.h"
 
 typedef struct {
     sql_script script;
@@ -142,6 +143,8 @@ weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,
     c.binder =
         (sql_binder){.planner = &c.planner, .host = host, .script = &c.script, .arena = arena};
     weir_status status = compile(&c);
+    if (status == WEIR_OK)
+        status = sql_make_recallable(*graph, host, &c.script, overrides, override_count);
     if (status != WEIR_OK) {
         weir_graph_free(*graph);
         *graph = NULL;

@@ -53,7 +53,7 @@ typedef struct {
     /* Serves CREATE FUNCTION name AS 'symbol' LANGUAGE C. */
     weir_status (*load_function)(void *context, weir_arena *arena, const char *name,
                                  const char *symbol, weir_sql_function *function, weir_error *err);
-    void *function_context;
+    void *function_context; /* It must live as long as the graph. */
     /* Is asked about each table that is read or written, and may fill in a stand-in. The result of
      * a bare SELECT is a table with no name. */
     weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,

@@ -7,10 +7,16 @@
 #include "runtime/channel/channel.h"
 #include "runtime/graph/layout.h"
 
+#define PLAN "weir.plan"
 #define STOP_CLEANLY "Run the job once more as it was, and stop it cleanly with `weir stop`"
 
 void weir_manifest_describe(weir_manifest *manifest, const weir_graph *graph) {
     manifest->fingerprint = weir_graph_fingerprint(graph);
+    weir_snapshot *snapshot = &manifest->snapshot;
+    if (graph->recall && weir_snapshot_size(snapshot, WEIR_IN_FLIGHT) > 0)
+        weir_snapshot_copy_part(
+            snapshot,
+            &(weir_part){.owner = PLAN, .name = PLAN, .parallelism = 1, .data = graph->plan});
     manifest->states.count = 0;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];
@@ -99,15 +105,29 @@ static weir_status refuse_loss(const weir_state_entry *state, const weir_node *h
                                 "lost, and --accept-state-loss goes on without it.");
 }
 
+weir_status weir_edits_recall(const weir_manifest *checkpoint, const weir_graph *graph,
+                              weir_graph **earlier, weir_error *err) {
+    const weir_snapshot *snapshot = &checkpoint->snapshot;
+    *earlier = NULL;
+    if (weir_snapshot_size(snapshot, WEIR_IN_FLIGHT) == 0 ||
+        checkpoint->fingerprint == weir_graph_fingerprint(graph))
+        return WEIR_OK;
+    weir_error cause = {.message = "the earlier job cannot be rebuilt"};
+    for (size_t i = 0; graph->recall && !*earlier && i < snapshot->parts.count; i++)
+        if (strcmp(snapshot->parts.items[i].owner, PLAN) == 0)
+            graph->recall(graph, snapshot->parts.items[i].data, earlier, &cause);
+    if (*earlier && checkpoint->fingerprint == weir_graph_fingerprint(*earlier)) return WEIR_OK;
+    weir_graph_free(*earlier);
+    *earlier = NULL;
+    weir_error_set(
+        err, WEIR_ERR_REFUSED,
+        "the last checkpoint holds rows in flight between operators that this edit changes, and %s",
+        cause.message);
+    return weir_error_hint(err, STOP_CLEANLY ". Then make the edit.");
+}
+
 weir_status weir_edits_check(const weir_manifest *checkpoint, const weir_graph *graph,
                              weir_error *err) {
-    if (weir_snapshot_size(&checkpoint->snapshot, WEIR_IN_FLIGHT) > 0 &&
-        checkpoint->fingerprint != weir_graph_fingerprint(graph)) {
-        weir_error_set(err, WEIR_ERR_REFUSED,
-                       "the last checkpoint holds rows in flight between operators that this edit "
-                       "changes");
-        return weir_error_hint(err, STOP_CLEANLY ". Then make the edit.");
-    }
     for (size_t i = 0; i < checkpoint->states.count && !graph->settings.accept_state_loss; i++) {
         const weir_state_entry *state = &checkpoint->states.items[i];
         if (is_lost(checkpoint, state, graph))

@@ -5,7 +5,8 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/graph/graph.h"
 
-/* Records the graph's states, and its fingerprint, in a manifest that the graph outlives. */
+/* Records the graph's states and fingerprint, and its plan if rows are in flight, in a manifest
+ * that the graph outlives. */
 void weir_manifest_describe(weir_manifest *manifest, const weir_graph *graph);
 
 /* Whether the checkpoint's state of that name is the node's to restore. */
@@ -14,7 +15,11 @@ bool weir_edits_keep(const weir_manifest *checkpoint, const weir_node *node);
 /* Appends a line for each state: kept, new or lost. Returns whether any is not kept. */
 bool weir_edits_describe(const weir_manifest *checkpoint, const weir_graph *graph,
                          weir_bytes *lines);
-/* Refuses an edit that would lose rows, or lose state without the user's consent. */
+/* If rows are in flight on edges that `graph` does not have, gives the graph that has them, for the
+ * caller to free. Refuses if there is no such graph to be had. */
+weir_status weir_edits_recall(const weir_manifest *checkpoint, const weir_graph *graph,
+                              weir_graph **earlier, weir_error *err);
+/* Refuses an edit that would lose output or state without the user's consent. */
 weir_status weir_edits_check(const weir_manifest *checkpoint, const weir_graph *graph,
                              weir_error *err);
 

@@ -46,7 +46,8 @@ struct weir_node {
     bool read_first;
 };
 
-typedef struct {
+typedef struct weir_graph weir_graph;
+struct weir_graph {
     weir_arena arena;
     WEIR_VEC(weir_node *) nodes;
     /* The last node, or NULL. It has no inputs and no task: every task has a subtask of it. */
@@ -55,7 +56,14 @@ typedef struct {
     uint64_t source_hash; /* Of what it was made from; workers with different ones do not mix. */
     bool ephemeral;       /* A bare SELECT: it keeps no checkpoint. */
     weir_names notices;   /* Things to tell the user at the start. */
-} weir_graph;
+
+    /* What a checkpoint with rows in flight keeps of this graph, and how this graph rebuilds an
+     * earlier one from that. Both are zero for a graph that was built by code. */
+    weir_text plan;
+    weir_status (*recall)(const weir_graph *graph, weir_text plan, weir_graph **earlier,
+                          weir_error *err);
+    const void *recall_context;
+};
 
 /* Its settings are the defaults. */
 weir_graph *weir_graph_new(void);

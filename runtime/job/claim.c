@@ -238,6 +238,7 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     if (!start->job_id) begin_afresh(job, start);
     if (start->mark == WEIR_MARK_FINISHED) return stay_finished(job, start, err);
     WEIR_TRY(weir_edits_check(start, job->graph, err));
+    WEIR_TRY(weir_job_recall(job, err));
     *due_ns = WEIR_DUE_NOW;
     return take_over(job, after, err);
 }

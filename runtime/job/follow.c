@@ -38,7 +38,8 @@ static weir_status begin_run(weir_job *job, const weir_note *plan) {
              plan->addresses.count, leader_of(job)->address);
     weir_job_enter(job, WEIR_JOB_MESHING);
     weir_manifest_free(&job->takeover);
-    if (weir_ledger_read(weir_job_store(job), plan->run, &job->takeover, &err) != WEIR_OK)
+    if (weir_ledger_read(weir_job_store(job), plan->run, &job->takeover, &err) != WEIR_OK ||
+        weir_job_recall(job, &err) != WEIR_OK)
         return give_up(job, 0, &err);
     weir_ledger_follow(&job->ledger, plan->run);
     for (uint32_t other = 1; other < plan->worker; other++)

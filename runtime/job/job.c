@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "runtime/checkpoint/edits.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/job/supervisor.h"
 
@@ -36,6 +37,11 @@ static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *e
     return WEIR_OK;
 }
 
+weir_status weir_job_recall(weir_job *job, weir_error *err) {
+    weir_graph_free(job->earlier);
+    return weir_edits_recall(&job->takeover, job->graph, &job->earlier, err);
+}
+
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
     const weir_manifest *takeover = &job->takeover;
     /* A person's decisions were about the checkpoint that they saw, not about later ones. */
@@ -43,7 +49,8 @@ weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
     if (job->has_pinned)
         job->run_settings.reset_watermarks = job->run_settings.accept_duplicates = false;
 
-    weir_worker *worker = weir_worker_new(job->graph, &job->run_settings, parallelism, &job->host);
+    weir_worker *worker = weir_worker_new(job->earlier ? job->earlier : job->graph,
+                                          &job->run_settings, parallelism, &job->host);
     weir_run *run = &worker->run;
     run->job_id = takeover->job_id;
     run->lineage = takeover->lineage;
@@ -89,6 +96,8 @@ void weir_job_undeploy(weir_job *job) {
     job->worker = NULL;
     pthread_mutex_unlock(&job->lock);
     weir_worker_free(worker);
+    weir_graph_free(job->earlier);
+    job->earlier = NULL;
     weir_manifest_free(&job->takeover);
     weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral);
     job->ledger.shelf.kept_dir = NULL;

@@ -12,7 +12,7 @@ enum { POLL_EVERY_MS = 200, REMOTE_POLL_EVERY_MS = 1000, UNSTARTED_STOP_MS = 100
 
 static weir_mark mark_of(const weir_job *job) {
     const weir_coordinator *c = &job->coordinator;
-    if (c->phase == WEIR_SEALING && c->finished) return WEIR_MARK_FINISHED;
+    if (c->phase == WEIR_SEALING && c->finished && !job->earlier) return WEIR_MARK_FINISHED;
     if (c->goal == WEIR_GOAL_DRAIN || job->takeover.mark == WEIR_MARK_DRAINING)
         return WEIR_MARK_DRAINING;
     /* A signal stops one worker, and a request through the store stops them all. */
@@ -90,7 +90,7 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     job->worker->prepared = (weir_snapshot){0};
     for (size_t i = 1; i < job->crew.peers.count; i++)
         weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
-    weir_manifest_describe(&manifest, job->graph);
+    weir_manifest_describe(&manifest, job->worker->layout.graph);
     /* A job that stops here will write no later manifest to say where it came from. */
     if (manifest.mark >= WEIR_MARK_STOPPED && job->serving && job->letter.request.savepoint)
         manifest.name = job->letter.request.savepoint;
@@ -169,7 +169,7 @@ static void say_farewell(weir_job *job) {
 static weir_status at_rest(weir_job *job, weir_error *err) {
     bool saving = job->serving && job->letter.request.savepoint;
     bool stopping = weir_job_stopping(job) && !(job->rescaling && job->letter.request.drain);
-    if (job->coordinator.finished || stopping) {
+    if ((job->coordinator.finished && !job->earlier) || stopping) {
         say_farewell(job);
         return saving ? weir_job_save(job, job->ledger.number, err) : WEIR_OK;
     }

@@ -32,11 +32,14 @@ static uint32_t choose_parallelism(weir_job *job) {
     if (!job->settings->parallelism_given)
         wanted = WEIR_MIN(wanted * job->crew.peers.count, WEIR_KEY_GROUPS);
     uint64_t in_flight_bytes = weir_snapshot_size(&start->snapshot, WEIR_IN_FLIGHT);
-    job->rescaling = in_flight_bytes > 0 && start->parallelism != wanted;
+    job->rescaling = in_flight_bytes > 0 && (start->parallelism != wanted || job->earlier);
     if (in_flight_bytes == 0) return (uint32_t)wanted;
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "replaying %" PRIu64 " bytes in flight at parallelism %" PRIu32 "%s", in_flight_bytes,
-             start->parallelism, job->rescaling ? ", before rescaling" : "");
+             start->parallelism,
+             job->earlier     ? ", through the earlier plan"
+             : job->rescaling ? ", before rescaling"
+                              : "");
     pthread_mutex_lock(&job->lock);
     job->figures.replayed_bytes += in_flight_bytes;
     pthread_mutex_unlock(&job->lock);

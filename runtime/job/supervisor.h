@@ -57,7 +57,8 @@ struct weir_job {
 
     /* The run. */
     weir_manifest takeover; /* It holds the checkpoint that the run started from. */
-    const char *parent;     /* The last savepoint. */
+    weir_graph *earlier; /* If not NULL, the run is of this, only to replay its rows in flight. */
+    const char *parent;  /* The last savepoint. */
     weir_settings run_settings;
     weir_workspace workspace;
     weir_coordinator coordinator;
@@ -92,6 +93,8 @@ weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted,
 weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);
 
 void weir_job_enter(weir_job *job, weir_job_stage stage);
+/* Sets job->earlier, for job->takeover. */
+weir_status weir_job_recall(weir_job *job, weir_error *err);
 /* A worker that knows which run it is of, and has no tasks yet. */
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism);
 /* Builds the run's worker from job->takeover and job->crew. */
