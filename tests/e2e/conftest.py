@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness.registry import Registry
 from harness import Kafka, Proxy, Weir
+from harness.registry import Registry
 from harness.s3 import Minio, minio_program
 from weirdev.kafka import temporary_cluster
 

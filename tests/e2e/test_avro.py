@@ -132,7 +132,9 @@ def test_schemas_evolve_among_garbage(weir, kafka, registry):
     other = registry.add("other", "message M {}", schemaType="PROTOBUF")
     sound = encode(old, {"dropped": {"next": {"next": None}}, "qty": 1, "title": "a"}, first)
     whole = record("Sale", name="string", region="string", qty="long", more=chain)
-    later = encode(whole, {"name": "b", "region": "US", "qty": 2**40, "more": {"next": None}}, second)
+    later = encode(
+        whole, {"name": "b", "region": "US", "qty": 2**40, "more": {"next": None}}, second
+    )
     garbage = [b"", b"{}", b"\0\0\0\1\0", sound[:-1], b"\0" + other.to_bytes(4, "big")]
     kafka.produce(source, [sound, *garbage, None, later])
 

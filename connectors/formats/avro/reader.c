@@ -12,7 +12,8 @@
 #define VALUES_FOR_FREE 8192
 #define STEPS_MAX 1000000
 
-typedef enum { SKIP, READ, REFUSE } action;
+/* The last two are READ for the commonest values, which need no conversion. */
+typedef enum { SKIP, READ, REFUSE, COPY_LONG, COPY_STRING } action;
 
 struct weir_avro_reader {
     const weir_avro_schema *schema;
@@ -96,10 +97,13 @@ static void compile_record(compiler *c, step *record, const weir_avro_schema *ex
         const weir_avro_member *found = find_field(written, field.name);
         for (size_t k = 0; !found && wanted && k < wanted->aliases.count; k++)
             found = find_field(written, wanted->aliases.items[k]);
-        step *place = found ? &record->children.items[found - written->members.items] : NULL;
-        if (place && place->action != SKIP) place = NULL; /* Another column has that alias. */
+        step *place = NULL;
+        size_t index = found ? (size_t)(found - written->members.items) : SIZE_MAX;
+        /* Unless another column has taken the field, by an alias. */
+        if (index < record->children.count && record->children.items[index].action == SKIP)
+            place = &record->children.items[index];
         step child = {0};
-        if (place) {
+        if (found && place) {
             child = compile(c, found->schema, wanted ? wanted->schema : NULL, field.type, name);
         } else if (wanted && wanted->fallback.data) {
             child = compile(c, wanted->schema, NULL, field.type, name);
@@ -118,6 +122,11 @@ static step compile(compiler *c, const weir_avro_schema *written, const weir_avr
     step result = {.schema = written, .action = REFUSE, .name = name};
     if (!can_read(written, type) || --c->budget < 0) return result;
     result.action = READ;
+    bool in_ms =
+        weir_type_is_timestamp(type) && type->precision <= 3 && weir_avro_time_digits(written) == 3;
+    if (written->kind == WEIR_AVRO_LONG && (type->id == WEIR_BIGINT || in_ms))
+        result.action = COPY_LONG;
+    if (written->kind == WEIR_AVRO_STRING && weir_type_is_string(type)) result.action = COPY_STRING;
     if (expected) expected = weir_avro_unwrap(expected);
     if (written->kind == WEIR_AVRO_RECORD) compile_record(c, &result, expected, type);
     if (written->item) {
@@ -151,10 +160,12 @@ typedef struct {
 static inline int64_t get_long(cursor *c) {
     weir_reader *in = &c->in;
     uint64_t bits = 0;
-    for (unsigned shift = 0; shift < 64 && in->offset < in->size; shift += 7) {
-        uint8_t byte = (uint8_t)in->data[in->offset++];
+    for (size_t shift = 0, at = in->offset; shift < 64 && at < in->size; shift += 7) {
+        uint8_t byte = (uint8_t)in->data[at++];
         bits |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return (int64_t)(bits >> 1) ^ -(int64_t)(bits & 1);
+        if (byte >= 0x80) continue;
+        in->offset = at;
+        return (int64_t)(bits >> 1) ^ -(int64_t)(bits & 1);
     }
     in->failed = true;
     return 0;
@@ -262,7 +273,38 @@ static void read_decimal(cursor *c, const step *s, weir_text bytes, weir_target 
     weir_counter_add(&c->decoder->env->counters->values_nulled, 1);
 }
 
-static bool read_step(cursor *c, const step *s, weir_target target);
+static bool convert(cursor *c, const step *s, weir_target target);
+
+/* By words, of which the last may overlap. */
+static inline bool is_ascii(weir_text text) {
+    uint64_t bits = 0, word;
+    for (size_t i = 0; text.size < sizeof word && i < text.size; i++) bits |= (uint8_t)text.data[i];
+    for (size_t at = 0; text.size >= sizeof word && at < text.size; at += sizeof word) {
+        memcpy(&word, text.data + WEIR_MIN(at, text.size - sizeof word), sizeof word);
+        bits |= word;
+    }
+    return (bits & 0x8080808080808080) == 0;
+}
+
+/* It may return true although c->in has failed. */
+__attribute__((always_inline)) static inline bool read_step(cursor *c, const step *s,
+                                                            weir_target target) {
+    size_t choice;
+    if (s->schema->kind == WEIR_AVRO_UNION && s->action == READ) {
+        if (!get_choice(c, s->schema, &choice)) return false;
+        s = &s->children.items[choice];
+    }
+    if (s->action == COPY_LONG) {
+        target.column->i64[target.row] = get_long(c);
+    } else if (s->action == COPY_STRING) {
+        weir_text text = get_text(c, NULL);
+        target.column->text[target.row] =
+            is_ascii(text) ? text : weir_utf8_repair(c->decoder->arena, text);
+    } else {
+        return convert(c, s, target);
+    }
+    return true;
+}
 
 static bool read_list(cursor *c, const step *s, weir_target target) {
     weir_arena *arena = c->decoder->arena;
@@ -299,14 +341,9 @@ static bool read_record(cursor *c, const step *s, weir_target target) {
     return true;
 }
 
-/* It may return true although c->in has failed. */
-static bool read_step(cursor *c, const step *s, weir_target target) {
+static bool convert(cursor *c, const step *s, weir_target target) {
     weir_column *column = target.column;
     size_t choice;
-    if (s->schema->kind == WEIR_AVRO_UNION && s->action == READ) {
-        if (!get_choice(c, s->schema, &choice)) return false;
-        s = &s->children.items[choice];
-    }
     if (s->action == REFUSE) return refuse(c, s, target, "cannot be read as that");
     union {
         uint64_t bits;

@@ -54,7 +54,10 @@ class Registry:
     def answer(self, path: str, body: bytes, authorization: str | None) -> Answer:
         if self.outage:
             return self.outage
-        if self.login and authorization != "Basic " + base64.b64encode(self.login.encode()).decode():
+        if (
+            self.login
+            and authorization != "Basic " + base64.b64encode(self.login.encode()).decode()
+        ):
             return 401, {"error_code": 401, "message": "Unauthorized"}
         match [unquote(word) for word in path.split("?")[0].split("/")[1:]]:
             case ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
