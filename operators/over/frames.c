@@ -130,6 +130,7 @@ static void compute_places(const weir_sorted_over_plan *plan, const char *functi
 /* LAG and LEAD (value [, distance [, default]]) */
 static void compute_neighbours(const weir_aggregate_call *call, weir_arena *arena,
                                const weir_batch *rows, weir_column *result) {
+    WEIR_ASSERT(rows->columns);
     const weir_column *values = &rows->columns[call->args[0]];
     const weir_column *distances = call->arg_count > 1 ? &rows->columns[call->args[1]] : NULL;
     int direction = strcmp(call->function->name, "LAG") == 0 ? -1 : 1;

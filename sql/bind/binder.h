@@ -223,6 +223,7 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
 
 /* subquery.c */
 
+bool sql_has_subquery(const sql_term *term);
 /* A scalar subquery, EXISTS or IN as a value. Joins it to the scope's relation. */
 weir_status sql_bind_subquery(sql_binder *b, sql_scope *scope, const sql_term *term,
                               const weir_expr **expr);

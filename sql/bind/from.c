@@ -257,9 +257,13 @@ static weir_status bind_join(sql_binder *b, const sql_query *query, const sql_fr
     const weir_expr *condition = NULL;
     shared_columns shared = {0};
     scope->rel = side_by_side(b, left.rel, right.rel);
-    WEIR_TRY(bind_on(b, join, scope, &condition));
+    /* In an inner join ON means what WHERE does, and there it may have subqueries. */
+    bool as_where = join->join == SQL_JOIN_INNER && join->on && sql_has_subquery(join->on);
+    if (!as_where) WEIR_TRY(bind_on(b, join, scope, &condition));
     WEIR_TRY(bind_using(b, join, scope, middle, &shared, &condition));
     scope->rel = sql_join(b->planner, join->at, join->join, left, right, condition);
+    scope->clause = "ON";
+    if (as_where) return sql_bind_filter(b, scope, join->on, NULL);
     return shared.names.count > 0 ? merge_columns(b, join, &shared, scope) : WEIR_OK;
 }
 

@@ -68,7 +68,8 @@ weir_status sql_bind_aggregate_call(sql_binder *b, sql_scope *scope, const sql_t
                        .distinct = term->distinct,
                        .ignore_nulls = term->ignore_nulls};
     if (!call->function)
-        return sql_fail(b->script, term->at, "%s is no aggregate, so it takes no OVER", name);
+        return sql_fail(b->script, term->at, "there is no aggregate function %s for OVER to apply",
+                        name);
     if (!term->over && weir_aggregate_needs_over(call->function))
         return sql_fail(b->script, term->at, "%s needs an OVER clause", name);
 

@@ -78,9 +78,9 @@ static weir_status group_correlation(sql_binder *b, const sql_query *query,
         size_t inner = fits && is_outer_only(equality->args[0]);
         if (!fits || !is_outer_only(equality->args[!inner]) ||
             sql_expr_reads(equality->args[inner], SQL_OUTER, SIZE_MAX))
-            return sql_fail(
-                b->script, query->where->at,
-                "a subquery that aggregates can compare with the outer query only by =");
+            return sql_fail(b->script, query->where->at,
+                            "a subquery that aggregates or has a limit can compare with the outer "
+                            "query only by =");
         const weir_expr *args[] = {equality->args[0], equality->args[1]};
         uint32_t key = sql_exprs_intern(b->planner, keys, args[inner]);
         args[inner] = weir_expr_column(b->arena, key, args[inner]->type);
@@ -103,10 +103,10 @@ static const weir_expr *over_outputs(sql_binder *b, outputs *out, const weir_exp
 /* The select list over an aggregation of no rows, where counts are 0 and all else is NULL. */
 static weir_status values_when_empty(sql_binder *b, const sql_query *query, const sql_rel *groups,
                                      const outputs *out, sql_exprs *values) {
-    if (groups->kind != SQL_REL_AGGREGATE)
+    if (groups->kind != SQL_REL_AGGREGATE || query->limited || query->offset > 0)
         return sql_fail(b->script, query->at,
                         "a subquery that reads the outer query and aggregates without GROUP BY "
-                        "cannot have HAVING or subqueries of its own");
+                        "cannot have HAVING, a limit or subqueries of its own");
     sql_exprs empty = {0};
     for (uint32_t i = 0; i < sql_width(groups); i++) {
         const weir_type *type = groups->columns.items[i].type;
@@ -156,6 +156,27 @@ static weir_status bind_late_rows(sql_binder *b, const sql_query *query, sql_rel
     return b->rehearsing ? WEIR_OK : sql_insert_by_name(b, table, late, name->at);
 }
 
+static weir_status bind_limit(sql_binder *b, const sql_query *query,
+                              const sql_correlation *correlation, sql_sort_keys order,
+                              sql_rel **rel) {
+    sql_planner *p = b->planner;
+    const char *at = order.count > 0 ? query->order.items[0].term->at : query->at;
+    int64_t first = query->offset + 1,
+            last = query->limited ? query->offset + query->limit : INT64_MAX;
+    uint32_t kept = correlation->condition ? sql_width(*rel) : correlation->visible;
+    if (correlation->condition && first <= last) {
+        /* A limit for each outer row is one Top-N, by what the outer row is compared with. */
+        const weir_expr *condition = correlation->condition;
+        sql_frame frame = {.order = order};
+        WEIR_TRY(group_correlation(b, query, &condition, &frame.partition));
+        *rel = sql_rank(p, at, *rel, frame, first, last);
+    } else {
+        *rel = sql_sort(p, at, *rel, order, first, last);
+    }
+    *rel = sql_project(p, *rel, sql_columns_of(p, *rel, kept), NULL);
+    return WEIR_OK;
+}
+
 weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlation *correlation,
                             sql_rel **rel) {
     sql_planner *p = b->planner;
@@ -169,10 +190,9 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
     WEIR_TRY(sql_bind_over_calls(b, query, scope));
     /* Only the outermost query has an order that anybody sees. */
     bool sorts = (query->order.count > 0 && b->depth == 1) || query->limited || query->offset > 0;
-    if (correlation->condition && (sorts || scope->rel != before_over))
-        return sql_fail(
-            b->script, query->at,
-            "a subquery that reads the outer query cannot have OVER, ORDER BY or LIMIT");
+    if (correlation->condition && scope->rel != before_over)
+        return sql_fail(b->script, query->at,
+                        "a subquery that reads the outer query cannot have OVER");
     scope->clause = "QUALIFY";
     scope->aliases = &query->items;
     WEIR_TRY(sql_bind_filter(b, scope, query->qualify, NULL));
@@ -192,11 +212,5 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
     WEIR_TRY(sql_check_limits(b, query->at, *rel));
     if (query->distinct) *rel = sql_distinct(p, query->at, *rel);
     WEIR_TRY(bind_late_rows(b, query, *rel));
-    if (!sorts) return WEIR_OK;
-
-    const char *at = order.count > 0 ? query->order.items[0].term->at : query->at;
-    *rel = sql_sort(p, at, *rel, order, query->offset + 1,
-                    query->limited ? query->offset + query->limit : INT64_MAX);
-    *rel = sql_project(p, *rel, sql_columns_of(p, *rel, out.visible), NULL);
-    return WEIR_OK;
+    return sorts ? bind_limit(b, query, correlation, order, rel) : WEIR_OK;
 }

@@ -207,9 +207,9 @@ static void split_conjuncts(sql_binder *b, const sql_term *term, sql_terms *conj
     }
 }
 
-static bool has_subquery(const sql_term *term) {
+bool sql_has_subquery(const sql_term *term) {
     for (size_t i = 0; i < term->args.count; i++)
-        if (has_subquery(term->args.items[i])) return true;
+        if (sql_has_subquery(term->args.items[i])) return true;
     return term->query != NULL;
 }
 
@@ -257,7 +257,7 @@ weir_status sql_bind_filter(sql_binder *b, sql_scope *scope, const sql_term *con
     for (int with_subquery = 0; with_subquery <= 1; with_subquery++) {
         sql_exprs local = {0};
         for (size_t i = 0; i < conjuncts.count; i++)
-            if (has_subquery(conjuncts.items[i]) == with_subquery)
+            if (sql_has_subquery(conjuncts.items[i]) == with_subquery)
                 WEIR_TRY(filter_by(b, scope, conjuncts.items[i], &local, &outer));
         scope->rel = sql_filter(b->planner, scope->rel, sql_all_of(b->planner, local));
     }

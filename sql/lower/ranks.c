@@ -91,7 +91,9 @@ weir_status sql_lower_rank(sql_lowering *l, const sql_rel *rel, sql_stream *out)
 weir_status sql_lower_sort(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     if (!sql_is_batch(rel)) {
         sql_report(l->planner->script, rel->at, "a stream cannot be sorted without a LIMIT");
-        return sql_hint(l->planner->script, "Add one, or set 'execution.runtime-mode' to 'batch'.");
+        return sql_hint(
+            l->planner->script,
+            "Add one, sort by a time attribute alone, or set 'execution.runtime-mode' to 'batch'.");
     }
     sql_feed feed = sql_feed_of(l, rel->inputs.items[0].rel, l->rels[rel->id].needed);
     sql_stream_extend(out, rel, &feed, add_rank(l, rel, &feed, false));

@@ -111,6 +111,7 @@ class Generator:
             f"{negated}EXISTS (SELECT 1 {rows})",
             f"{self.value(x)} {negated}IN (SELECT {self.value(y)} {rows})",
             f"{self.value(x)} < (SELECT {self.aggregate(y)} FROM {inner} WHERE {tie})",
+            f"{self.value(x)} >= (SELECT {y}.a {rows} ORDER BY {self.order(y)} LIMIT 1)",
         )
         test += self.pick("", "", f" OR {self.condition(x)}", f" AND {self.condition(x)}")
         return self.select(self.values(x), f"{outer} WHERE {test}")
