@@ -181,7 +181,8 @@ static weir_status find_host(const weir_graph *graph, const weir_kafka_table **h
         weir_error_set(err, WEIR_ERR_USAGE,
                        "dead letters go to the cluster of a Kafka table, and the job uses none%s%s",
                        name ? " named " : "", name ? name : "");
-        return weir_error_hint(err, "Name one in 'weir.dead-letter.cluster-of', or use 'skip'.");
+        weir_error_hint(err, "Name one in 'weir.dead-letter.cluster-of', or use 'skip'.");
+        return WEIR_ERR_USAGE;
     }
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];

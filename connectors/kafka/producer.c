@@ -42,7 +42,8 @@ static int32_t partition_in_turn(const weir_kafka_flight *flight, const rd_kafka
 static int32_t place(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
                      int32_t partition_count, void *topic_opaque, void *record_opaque) {
     weir_kafka_flight *flight = record_opaque;
-    int32_t in_turn = flight->in_turn = partition_in_turn(flight, topic, partition_count);
+    int32_t in_turn = partition_in_turn(flight, topic, partition_count);
+    flight->in_turn = in_turn;
     flight->partition_count = partition_count;
     if (!is_placed_by_key(flight, key)) return in_turn;
     return rd_kafka_msg_partitioner_murmur2(topic, key, key_size, partition_count, topic_opaque,
