@@ -9,6 +9,8 @@
 
 #define JOIN_COUNT 16
 #define JOIN_MEMORY_BYTES ((size_t)1 << 20)
+#define CHEAP_JOIN_BYTES ((uint64_t)256 << 10)
+#define LARGE_DELTA_BYTES ((uint64_t)1 << 20)
 #define STALL_POLL_NS (2 * WEIR_NS_PER_MS)
 
 typedef struct {
@@ -234,13 +236,16 @@ bool weir_chain_is_watching(const weir_chain *chain) {
     return atomic_load(&chain->stalled_disk) != NULL;
 }
 
-/* Joining writes deltas a second time, so the dearer it is, the longer a chain it takes. */
-static bool is_worth_joining(size_t delta_count, uint64_t bytes) {
-    return delta_count >= (bytes <= (256 << 10) ? 32 : bytes <= (16 << 20) ? 128 : 192);
+/* Joining writes deltas a second time. Unless that is cheap, it is best done while checkpoints are
+ * large anyway, which leaves room for many small ones afterwards. */
+static bool is_worth_joining(const weir_chain *chain, uint64_t bytes) {
+    size_t count = chain->deltas.count;
+    if (bytes <= CHEAP_JOIN_BYTES) return count >= 32;
+    return count >= (bytes_of_deltas(chain, count - 1, 1) >= LARGE_DELTA_BYTES ? 128 : 256);
 }
 
 static void start_join(weir_chain *chain) {
-    if (!is_worth_joining(chain->deltas.count, 0)) return;
+    if (!is_worth_joining(chain, 0)) return;
     size_t best = 0;
     uint64_t bytes = bytes_of_deltas(chain, 0, JOIN_COUNT), best_bytes = bytes;
     for (size_t at = 1; at + JOIN_COUNT <= chain->deltas.count; at++) {
@@ -249,7 +254,7 @@ static void start_join(weir_chain *chain) {
         best = at;
         best_bytes = bytes;
     }
-    if (!is_worth_joining(chain->deltas.count, best_bytes)) return;
+    if (!is_worth_joining(chain, best_bytes)) return;
     for (size_t i = 0; i < JOIN_COUNT; i++) {
         chain->joining[i] = chain->deltas.items[best + i];
         weir_piece_retain(chain->joining[i].piece);

@@ -2,7 +2,7 @@
  * the disk, and then deltas in order. Slow work on them is done by an actor in the background.
  *   (1) The base holds every change that the deltas lack. It may also hold some that they have.
  *   (2) Old deltas go only from the front, and small ones are joined, so that there are never more
- *       than about two hundred.
+ *       than a few hundred.
  *   (3) A new base's files are named a few at each checkpoint, so that none takes long to store. It
  *       replaces the old one when all have been. */
 #ifndef WEIR_KEYED_CHAIN_H

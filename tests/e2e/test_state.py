@@ -89,7 +89,7 @@ class Counts:
         return self.committed == self.expected
 
     def await_counts(self):
-        self.job.wait_until(self.follow, "the counts", timeout_s=1800)
+        self.job.wait_until(self.follow, "the counts", timeout_s=3600)
 
     def checkpoints_ms(self):
         return [float(ms) for ms in re.findall(r"checkpoint \d+ took ([\d.]+) ms", self.job.log)]

@@ -248,7 +248,7 @@ static void the_chain_stays_short_and_small(void **unused) {
             fill(rig, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
             rig_snapshot(rig, &snapshot);
             rig_run_background(rig);
-            assert_in_range(snapshot.parts.items[0].piece_count, 1, 200);
+            assert_in_range(snapshot.parts.items[0].piece_count, 1, 280);
             assert_in_range(rig_new_bytes(&snapshot, NULL), 1000000, 7000000);
         }
         assert_ok(rig_reopen(rig, &snapshot, 1, &err));
