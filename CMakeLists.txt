@@ -52,6 +52,7 @@ weir_use_mimalloc(weir)
 weir_optimise_together(weir weir_engine)
 
 include(cmake/install.cmake)
+add_subdirectory(examples/c)
 
 if(WEIR_TESTS)
   enable_testing()

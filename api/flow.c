@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "api/sql/feed.h"
+#include "connectors/kafka/dead_letters.h"
 #include "sql/plan/settings.h"
 #include "state/store/stores.h"
 
@@ -102,7 +103,7 @@ static void wake(void *context) {
     errno = saved;
 }
 
-static weir_status check_runnable(weir_flow *flow, weir_error *err) {
+static weir_status complete_graph(weir_flow *flow, weir_error *err) {
     weir_graph *graph = flow->graph;
     bool has_sink = false;
     graph->ephemeral = !graph->settings.checkpoint_dir;
@@ -117,7 +118,7 @@ static weir_status check_runnable(weir_flow *flow, weir_error *err) {
                        node->label);
         return weir_error_hint(err, "Set 'execution.checkpointing.dir' with weir_flow_set().");
     }
-    if (has_sink) return WEIR_OK;
+    if (has_sink) return weir_kafka_plan_dead_letters(graph, err);
     weir_error_set(err, WEIR_ERR_USAGE, "the flow has no sink, so there is nothing to run");
     return weir_error_hint(err, "End a stream with weir_write() or weir_sink().");
 }
@@ -125,7 +126,7 @@ static weir_status check_runnable(weir_flow *flow, weir_error *err) {
 int weir_flow_start(weir_flow *flow) {
     if (flow && flow->job) return api_flow_result(flow);
     if (!api_flow_result(flow) && !flow->test) api_flow_building(flow);
-    if (api_flow_result(flow) || check_runnable(flow, &flow->failure) != WEIR_OK) return 1;
+    if (api_flow_result(flow) || complete_graph(flow, &flow->failure) != WEIR_OK) return 1;
     weir_host *host = &flow->host;
     *host = (weir_host){
         .scheduler = weir_threads_new(weir_machine_cores()), .on_end = wake, .context = flow};

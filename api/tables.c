@@ -9,9 +9,14 @@ weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text scri
     weir_graph *graph = NULL;
     host.functions = flow->functions.items;
     host.function_count = flow->functions.count;
-    if (!api_flow_building(flow) ||
-        weir_sql_compile_in(&host, script, name, flow->settings.given.items,
-                            flow->settings.given.count, &graph, &flow->failure) != WEIR_OK)
+    if (!api_flow_building(flow)) return NULL;
+    /* The flow has one sink for dead letters, which it adds when it starts. */
+    WEIR_VEC(weir_setting) settings = {0};
+    for (size_t i = 0; i < flow->settings.given.count; i++)
+        if (strcmp(flow->settings.given.items[i].key, "weir.bad-records") != 0)
+            WEIR_ARENA_PUSH(&flow->graph->arena, settings, flow->settings.given.items[i]);
+    if (weir_sql_compile_in(&host, script, name, settings.items, settings.count, &graph,
+                            &flow->failure) != WEIR_OK)
         return NULL;
     WEIR_ARENA_PUSH(&flow->graph->arena, flow->scripts, graph);
     return graph;
