@@ -40,11 +40,6 @@ const char *weir_flow_error(weir_flow *flow) {
     return api_flow_result(flow) ? weir_error_text(&flow->failure, flow->failure_text) : NULL;
 }
 
-bool api_flow_given(weir_flow *flow, bool given, const char *function, const char *argument) {
-    if (!given) api_misuse(&flow->failure, "%s needs %s", function, argument);
-    return !api_flow_result(flow);
-}
-
 int weir_flow_set(weir_flow *flow, const char *key, const char *value) {
     if (!flow || !api_flow_given(flow, key && value, __func__, "a key and a value")) return 1;
     if (flow->settled)

@@ -48,10 +48,15 @@ bool api_stream_usable(const weir_stream *stream, const char *function);
 bool api_stream_joinable(const weir_stream *stream, const weir_stream *other, const char *function);
 /* Fails the flow if a step with state cannot have that name. */
 bool api_name_is_free(weir_flow *flow, const char *function, const char *name);
-/* Fails the flow unless `argument` was given. */
-bool api_flow_given(weir_flow *flow, bool given, const char *function, const char *argument);
 /* 0, or 1 if the flow has failed. */
 int api_flow_result(const weir_flow *flow);
+
+/* Fails the flow unless `argument` was given. Returns whether the flow is sound. */
+static inline bool api_flow_given(weir_flow *flow, bool given, const char *function,
+                                  const char *argument) {
+    if (!given) api_misuse(&flow->failure, "%s needs %s", function, argument);
+    return given && !api_flow_result(flow);
+}
 
 weir_stream *api_stream_new(weir_flow *flow, weir_edge edge);
 static inline const weir_type *api_stream_type(const weir_stream *stream) {
@@ -70,7 +75,7 @@ bool api_find_columns(const weir_stream *stream, weir_text names, const uint32_t
 
 /* Compiles a script with the flow's settings and functions. NULL if the flow has failed. */
 weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text script,
-                             const char *name);
+                             const char *name, bool whole_job);
 /* Moves a compiled script's nodes into the flow's graph, except `left_out`, which may be NULL. */
 void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_out);
 

@@ -253,7 +253,7 @@ static weir_stream *add_process(weir_stream *first, const char *name, const char
         key ? weir_arena_format(arena, "a function's state by (%s)",
                                 weir_columns_shape(arena, key, NULL, key->field_count))
             : "a function's broadcast state";
-    if (output) weir_graph_name_state(first->flow->graph, output->step->node, name, shape);
+    if (output) weir_graph_name_state(first->flow->graph, output->edge.from, name, shape);
     return output;
 }
 
@@ -285,7 +285,7 @@ weir_stream *weir_process_two(weir_stream *first, weir_stream *second, const cha
                         "two streams with keys of the same types, or only the second broadcast"))
         return NULL;
     weir_stream *output = add_process(first, name, columns, step, __func__);
-    if (output) weir_graph_connect(first->flow->graph, output->step->node, second->edge);
+    if (output) weir_graph_connect(first->flow->graph, output->edge.from, second->edge);
     return output;
 }
 

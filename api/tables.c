@@ -5,15 +5,16 @@
 #include "api/flow.h"
 
 weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text script,
-                             const char *name) {
+                             const char *name, bool whole_job) {
     weir_graph *graph = NULL;
     host.functions = flow->functions.items;
     host.function_count = flow->functions.count;
     if (!api_flow_building(flow)) return NULL;
-    /* The flow has one sink for dead letters, which it adds when it starts. */
+    /* One table alone may have no cluster for dead letters, so only a whole script hears of them.
+     */
     WEIR_VEC(weir_setting) settings = {0};
     for (size_t i = 0; i < flow->settings.given.count; i++)
-        if (strcmp(flow->settings.given.items[i].key, "weir.bad-records") != 0)
+        if (whole_job || strcmp(flow->settings.given.items[i].key, "weir.bad-records") != 0)
             WEIR_ARENA_PUSH(&flow->graph->arena, settings, flow->settings.given.items[i]);
     if (weir_sql_compile_in(&host, script, name, settings.items, settings.count, &graph,
                             &flow->failure) != WEIR_OK)
@@ -26,7 +27,8 @@ void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_o
     weir_graph *graph = flow->graph;
     for (size_t i = 0; i < script->nodes.count; i++) {
         weir_node *node = script->nodes.items[i];
-        if (node == left_out) continue;
+        /* The flow adds its own sink for dead letters when it starts. */
+        if (node == left_out || node == script->dead_letters) continue;
         node->id = (uint32_t)graph->nodes.count;
         WEIR_ARENA_PUSH(&graph->arena, graph->nodes, node);
         if (node->state_name)
@@ -102,7 +104,7 @@ static weir_status find_for_writing(void *context, weir_graph *graph, const weir
 static weir_graph *compile(weir_flow *flow, weir_sql_host host, weir_bytes *sql, const char *name) {
     const char *text = weir_arena_string(&flow->graph->arena, weir_bytes_text(sql));
     weir_bytes_free(sql);
-    weir_graph *script = api_flow_compile(flow, host, weir_text_of(text), name);
+    weir_graph *script = api_flow_compile(flow, host, weir_text_of(text), name, false);
     flow->failure.excerpt[0] = '\0'; /* (1) */
     return script;
 }

@@ -103,7 +103,7 @@ int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *
     *r = (receiver){flow, on_batch, user, PTHREAD_MUTEX_INITIALIZER};
     weir_graph *graph =
         api_flow_compile(flow, (weir_sql_host){.find_stand_in = find_stand_in, .table_context = r},
-                         weir_text_of(script), "script");
+                         weir_text_of(script), "script", true);
     if (!graph ||
         !api_flow_given(flow, !graph->settings.address, __func__, "a script for one process"))
         return 1;

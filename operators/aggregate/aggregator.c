@@ -31,8 +31,9 @@ void weir_fold_unreadable(const weir_fold *fold) {
 
 const weir_kernel *weir_call_kernel(const weir_aggregate_call *call, const weir_type *input_type) {
     const weir_aggregate_function *function = call->function;
-    return function->kernel ? function->kernel
-                            : function->choose(input_type->fields[call->args[0]].type);
+    if (function->kernel) return function->kernel;
+    WEIR_ASSERT(call->args);
+    return function->choose(input_type->fields[call->args[0]].type);
 }
 
 static const weir_type *args_type(weir_arena *arena, const weir_aggregate_call *call,

@@ -77,11 +77,12 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_arena *scratch = g->runner.base.env->scratch;
     weir_touched keys =
         weir_entries_of_batch(state, 0, scratch, in->batch, grouping->keys, grouping->key_count);
+    bool emits = !g->plan->final_only;
     weir_wanted wanted = {0};
-    if (!g->plan->final_only) wanted = before_and_after(scratch, &keys, in->batch->row_count);
+    if (emits) wanted = before_and_after(scratch, &keys, in->batch->row_count);
     weir_column *results = WEIR_RAW(scratch, weir_column, grouping->call_count);
     WEIR_TRY(weir_runner_apply(&g->runner, in->batch, &keys, wanted, results, err));
-    if (g->plan->final_only) return weir_keyed_release(state, err);
+    if (!emits) return weir_keyed_release(state, err);
 
     changes *c = WEIR_RAW(scratch, changes, 1);
     c->count = 0;

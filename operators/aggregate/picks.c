@@ -56,18 +56,22 @@ static void wide_add(const weir_fold *fold, const weir_fold_rows *rows) {
     }
 }
 
-#define DEFINE_MERGE(name, type)                                                                   \
-    static void name(const weir_fold *fold, char *const *into, char *const *from, size_t count) {  \
-        int variant = fold->call->function->variant;                                               \
-        for (size_t i = 0; i < count; i++) {                                                       \
-            type *a = weir_fold_part(fold, into[i]);                                               \
-            const type *b = weir_fold_part(fold, from[i]);                                         \
-            if (b->seen) OFFER(a, b->value);                                                       \
-        }                                                                                          \
+static void narrow_merge(const weir_fold *fold, char *const *into, char *const *from,
+                         size_t count) {
+    int variant = fold->call->function->variant;
+    for (size_t i = 0; i < count; i++) {
+        narrow_pick *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
+        if (b->seen) OFFER(a, b->value);
     }
+}
 
-DEFINE_MERGE(narrow_merge, narrow_pick)
-DEFINE_MERGE(wide_merge, wide_pick)
+static void wide_merge(const weir_fold *fold, char *const *into, char *const *from, size_t count) {
+    int variant = fold->call->function->variant;
+    for (size_t i = 0; i < count; i++) {
+        wide_pick *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
+        if (b->seen) OFFER(a, b->value);
+    }
+}
 
 static void narrow_result(const weir_fold *fold, char *const *accumulators, uint32_t count,
                           weir_column *out) {

@@ -44,13 +44,13 @@ static weir_text name_of(uint8_t tag, int64_t number, char name[NAME_BYTES]) {
 }
 
 static bool is_filter(const weir_window_join_plan *plan) {
-    return plan->kind == WEIR_WINDOW_JOIN_SEMI || plan->kind == WEIR_WINDOW_JOIN_ANTI;
+    return plan->kind == WEIR_JOIN_SEMI || plan->kind == WEIR_JOIN_ANTI;
 }
 
 static bool keeps_unmatched(const weir_window_join_plan *plan, uint32_t side) {
-    if (plan->kind == WEIR_WINDOW_JOIN_FULL) return true;
-    if (side == RIGHT) return plan->kind == WEIR_WINDOW_JOIN_RIGHT;
-    return plan->kind == WEIR_WINDOW_JOIN_LEFT || plan->kind == WEIR_WINDOW_JOIN_ANTI;
+    if (plan->kind == WEIR_JOIN_FULL) return true;
+    if (side == RIGHT) return plan->kind == WEIR_JOIN_RIGHT;
+    return plan->kind == WEIR_JOIN_LEFT || plan->kind == WEIR_JOIN_ANTI;
 }
 
 static bool has_null_key(const weir_window_join_plan *plan, uint32_t side, const weir_batch *batch,
@@ -227,7 +227,7 @@ static weir_status fire(weir_firing *firing, int64_t end_ms, weir_entry **roots,
         right_end--;
 
     WEIR_TRY(join_all_pairs(j, &t, out, err));
-    bool semi = j->plan->kind == WEIR_WINDOW_JOIN_SEMI;
+    bool semi = j->plan->kind == WEIR_JOIN_SEMI;
     if (semi || keeps_unmatched(j->plan, LEFT))
         WEIR_TRY(emit_alone(j, &t, LEFT, t.sides[LEFT].count, semi, out, err));
     if (keeps_unmatched(j->plan, RIGHT))

@@ -57,8 +57,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_entry **roots = NULL;
     WEIR_TRY(weir_firing_admit(&r->firing, &plan->window, plan->keys, plan->key_count, in->batch,
                                &batch, &roots, out, err));
-    const weir_text *orders =
-        weir_order_encode(scratch, &batch, (const weir_order *)plan->order, plan->order_count);
+    const weir_text *orders = weir_order_encode(scratch, &batch, plan->order, plan->order_count);
     const weir_text *rows =
         weir_rows_encode(scratch, batch.columns, NULL, batch.column_count, batch.row_count);
     for (uint32_t row = 0; row < batch.row_count; row++)
@@ -110,11 +109,11 @@ static const weir_operator_class rank_class = {.name = "window top-n",
 
 static const char *describe(weir_arena *arena, const weir_window_rank_plan *plan,
                             const weir_type *input_type, bool as_types) {
-    return weir_arena_format(arena, "the first %lld by %s for each %s", (long long)plan->last,
-                             weir_order_words(arena, input_type, (const weir_order *)plan->order,
-                                              plan->order_count, as_types),
-                             (as_types ? weir_columns_shape : weir_columns_words)(
-                                 arena, input_type, plan->keys, plan->key_count));
+    return weir_arena_format(
+        arena, "the first %lld by %s for each %s", (long long)plan->last,
+        weir_order_words(arena, input_type, plan->order, plan->order_count, as_types),
+        (as_types ? weir_columns_shape : weir_columns_words)(arena, input_type, plan->keys,
+                                                             plan->key_count));
 }
 
 weir_status weir_window_add_rank(weir_graph *graph, weir_node *input,

@@ -10,6 +10,8 @@
 #define WEIR_WINDOW_H
 
 #include "operators/aggregate/aggregate.h"
+#include "operators/join/join.h"
+#include "operators/rank/rank.h"
 
 struct weir_expr;
 struct weir_zone;
@@ -93,11 +95,6 @@ weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
                                       const weir_window_aggregate_plan *plan,
                                       weir_window_nodes *nodes, weir_error *err);
 
-typedef struct {
-    uint32_t column;
-    bool descending, nulls_last;
-} weir_window_order;
-
 /* Window Top-N over attached windows: the input's columns, then ROW_NUMBER() as a BIGINT, for the
  * places `first` to `last`, counted from 1. Deduplication is place 1 in order of time. Rows that
  * tie keep their order of arrival, or the reverse with `latest_first`. */
@@ -105,7 +102,7 @@ typedef struct {
     weir_window window;
     const uint32_t *keys; /* Without the window's own columns. */
     uint32_t key_count;
-    const weir_window_order *order;
+    const weir_order *order;
     uint32_t order_count;
     int64_t first, last;
     bool latest_first;
@@ -117,19 +114,10 @@ weir_status weir_window_add_rank(weir_graph *graph, weir_node *input,
                                  const weir_window_rank_plan *plan, weir_window_nodes *nodes,
                                  weir_error *err);
 
-typedef enum {
-    WEIR_WINDOW_JOIN_INNER,
-    WEIR_WINDOW_JOIN_LEFT,
-    WEIR_WINDOW_JOIN_RIGHT,
-    WEIR_WINDOW_JOIN_FULL,
-    WEIR_WINDOW_JOIN_SEMI,
-    WEIR_WINDOW_JOIN_ANTI,
-} weir_window_join_kind;
-
 /* Joins the rows of equal attached windows, in event time. Its rows are the left's columns and
  * then, unless it is a semi or anti join, the right's. */
 typedef struct {
-    weir_window_join_kind kind;
+    weir_join_kind kind;
     weir_window windows[2];
     const uint32_t *keys[2]; /* Pairwise of one type; without the windows' own columns. */
     uint32_t key_count;

@@ -2,8 +2,8 @@
 #include "operators/join/join.h"
 #include "sql/lower/lowering.h"
 
-_Static_assert((int)SQL_JOIN_ANTI == WEIR_JOIN_ANTI && (int)SQL_JOIN_ANTI == WEIR_WINDOW_JOIN_ANTI,
-               "the three lists of join kinds are in one order");
+_Static_assert((int)SQL_JOIN_ANTI == WEIR_JOIN_ANTI,
+               "the two lists of join kinds are in one order");
 
 static weir_status check_versioned(sql_lowering *l, const sql_rel *rel) {
     sql_script *script = l->planner->script;
@@ -49,7 +49,7 @@ static const weir_expr *residual_over(sql_lowering *l, const sql_rel *rel,
 
 static weir_status add_window_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2],
                                    weir_node **node) {
-    weir_window_join_plan plan = {.kind = (weir_window_join_kind)rel->join,
+    weir_window_join_plan plan = {.kind = (weir_join_kind)rel->join,
                                   .key_count = (uint32_t)rel->null_safe.count,
                                   .null_safe = rel->null_safe.items,
                                   .state_name = sql_state_name(l, rel, "window join")};

@@ -8,10 +8,10 @@ static weir_status lower_window_rank(sql_lowering *l, const sql_rel *rel, sql_fe
                                      sql_stream *out) {
     const sql_input *input = &rel->inputs.items[0];
     const sql_sort_keys *keys = &rel->frame.order;
-    weir_window_order *order = WEIR_NEW(l->arena, weir_window_order, keys->count);
+    weir_order *order = WEIR_NEW(l->arena, weir_order, keys->count);
     for (size_t i = 0; i < keys->count; i++)
-        order[i] = (weir_window_order){sql_feed_add(feed, keys->items[i].value),
-                                       keys->items[i].descending, keys->items[i].nulls_last};
+        order[i] = (weir_order){sql_feed_add(feed, keys->items[i].value), keys->items[i].descending,
+                                keys->items[i].nulls_last};
     weir_window_rank_plan plan = {.key_count = (uint32_t)input->keys.count,
                                   .order = order,
                                   .order_count = (uint32_t)keys->count,

@@ -90,10 +90,10 @@ weir_batch rowtext_batch(weir_arena *arena, const weir_type *row_type, weir_text
     weir_batch batch = weir_batch_new(arena, row_type, capacity);
     for (; rows.size > 0; batch.row_count++) {
         weir_text line = rowtext_cut(&rows, ';');
-        for (uint8_t kind = 0; kind < WEIR_COUNT(kind_names); kind++) {
+        for (size_t kind = 0; kind < WEIR_COUNT(kind_names); kind++) {
             if (line.size < 3 || memcmp(line.data, kind_names[kind], 3) != 0) continue;
             if (!batch.kinds) batch.kinds = WEIR_NEW(arena, uint8_t, capacity);
-            batch.kinds[batch.row_count] = kind;
+            batch.kinds[batch.row_count] = (uint8_t)kind;
             line = (weir_text){line.data + 3, line.size - 3};
         }
         for (uint32_t i = 0; i < batch.column_count; i++) {

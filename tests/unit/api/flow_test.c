@@ -397,6 +397,35 @@ static void connectors_are_named_by_options(void **state) {
     expect_error(flow, "cannot be changed once it has started");
 }
 
+static int sum_numbers(weir_context *context, const weir_row *row, void *user) {
+    (void)context;
+    *(_Atomic int64_t *)user += weir_get_int(row, 0);
+    return 0;
+}
+
+static void the_policy_for_bad_records_reaches_tables(void **state) {
+    (void)state;
+    const char *source[] = {
+        "connector", "datagen", "fields.n.kind", "sequence", "fields.n.start", "0", "fields.n.end",
+        "2",         NULL};
+    const char *sink[] = {"connector", "blackhole", NULL};
+    const char *const policies[] = {"skip", "dead-letter"};
+    for (size_t i = 0; i < WEIR_COUNT(policies); i++) {
+        _Atomic int64_t sum = 0;
+        weir_flow *flow = weir_flow_new();
+        weir_flow_set(flow, "weir.bad-records", policies[i]);
+        weir_stream *numbers = weir_read(flow, "numbers", "share AS 10 / n, n INT", source);
+        assert_int_equal(weir_write(weir_filter(numbers, sum_numbers, &sum), "none", NULL, sink),
+                         0);
+        if (weir_flow_run(flow) != 0 || i == 1) {
+            expect_error(flow, i == 1 ? "dead letters need the name of a topic" : "no error");
+            continue;
+        }
+        assert_int_equal(sum, 15);
+        weir_flow_free(flow);
+    }
+}
+
 /* Misuse */
 
 static int misuse(weir_context *context, const weir_row *row, void *user) {
@@ -494,6 +523,7 @@ int main(void) {
         cmocka_unit_test(windows_of_every_kind),
         cmocka_unit_test(two_flows_commit_each_row_once_through_failures_and_a_stop),
         cmocka_unit_test(connectors_are_named_by_options),
+        cmocka_unit_test(the_policy_for_bad_records_reaches_tables),
         cmocka_unit_test(misuse_in_a_callback_fails_the_flow),
         cmocka_unit_test(the_first_mistake_in_building_is_reported),
     };

@@ -20,7 +20,7 @@ static weir_graph *rank_graph(weir_window_rank_plan plan) {
 
 static void top_rows_come_in_order_when_the_window_closes(void **state) {
     (void)state;
-    weir_window_order order = {.column = 1, .descending = true, .nulls_last = true};
+    weir_order order = {.column = 1, .descending = true, .nulls_last = true};
     harness_check(rank_graph((weir_window_rank_plan){
                       .order = &order, .order_count = 1, .first = 2, .last = 3}),
                   "ordered\n"
@@ -70,9 +70,9 @@ static void print_pair(weir_bytes *out, const row *left, const row *right) {
 
 static void join_by_loops(const weir_window_join_plan *plan, row rows[2][ROWS_MAX], size_t count,
                           weir_bytes *out) {
-    weir_window_join_kind kind = plan->kind;
-    bool semi = kind == WEIR_WINDOW_JOIN_SEMI, filter = semi || kind == WEIR_WINDOW_JOIN_ANTI;
-    bool full = kind == WEIR_WINDOW_JOIN_FULL;
+    weir_join_kind kind = plan->kind;
+    bool semi = kind == WEIR_JOIN_SEMI, filter = semi || kind == WEIR_JOIN_ANTI;
+    bool full = kind == WEIR_JOIN_FULL;
     for (row *l = rows[0]; l < rows[0] + count; l++) {
         for (row *r = rows[1]; r < rows[1] + count; r++) {
             if (l->key != r->key || l->end_ms != r->end_ms || (l->key == 0 && !*plan->null_safe) ||
@@ -82,10 +82,10 @@ static void join_by_loops(const weir_window_join_plan *plan, row rows[2][ROWS_MA
             if (!filter) print_pair(out, l, r);
         }
         if (filter && l->matched == semi) print_row(out, l, "\n");
-        if (!l->matched && (full || kind == WEIR_WINDOW_JOIN_LEFT)) print_pair(out, l, NULL);
+        if (!l->matched && (full || kind == WEIR_JOIN_LEFT)) print_pair(out, l, NULL);
     }
     for (row *r = rows[1]; r < rows[1] + count; r++)
-        if (!r->matched && (full || kind == WEIR_WINDOW_JOIN_RIGHT)) print_pair(out, NULL, r);
+        if (!r->matched && (full || kind == WEIR_JOIN_RIGHT)) print_pair(out, NULL, r);
     harness_sort_lines(out);
 }
 
