@@ -1,0 +1,78 @@
+"""Checkpoints and savepoints of every format version still resume; a newer one is refused."""
+
+import json
+import shutil
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from weirdev import ROOT
+
+VERSIONS = sorted(path for path in (ROOT / "tests/formats").iterdir() if path.name.isdigit())
+STORE = {"execution.checkpointing.dir": "store"}
+
+each_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+
+
+def final_tables(folder):
+    """Takes the sinks' rows away, with each changelog folded."""
+    rows = Counter()
+    for path in folder.glob("*/[!._]*"):
+        for row in map(json.loads, path.read_text().splitlines()):
+            change = -1 if row.get("op") == "d" else 1
+            rows[path.parent.name, str(row.get("after") or row.get("before") or row)] += change
+    shutil.rmtree(folder)
+    return {row: count for row, count in rows.items() if count}
+
+
+@each_version
+@pytest.mark.parametrize("kind", ["crashed", "saved"])
+def test_it_resumes_to_the_result_of_an_unbroken_run(weir, version, kind):
+    sql = (version / "job.sql").read_text().replace("${RATE}", "1000000")
+    out = Path(f"/tmp/weir-format-{version.name}")  # A file sink's state names its folder.
+    shutil.rmtree(out, ignore_errors=True)
+    weir.run(sql)
+    expected = final_tables(out)
+    assert len({sink for sink, _ in expected}) == sql.count("INSERT INTO")
+
+    shutil.copytree(version / kind, weir.folder, dirs_exist_ok=True)
+    shutil.move(weir.folder / out.name, out)
+    flags = ["--from", "./savepoint"] if kind == "saved" else []
+    log = weir.run(sql, *flags, parallelism=3, settings=STORE).log
+    assert "read 300 rows" not in log
+    assert ("bytes in flight" in log) == (kind == "crashed")
+    assert final_tables(out) == expected
+
+
+@each_version
+def test_its_outbox_and_offsets_still_open(kafka, weir, version):
+    shutil.copytree(version / "kafka", weir.folder, dirs_exist_ok=True)
+    source, sink = (kafka.create_topic(f"format-{version.name}-{end}") for end in ("in", "out"))
+    sql = (version / "kafka.sql").read_text().replace("${BROKER}", kafka.address)
+    job = weir.start(sql, "--accept-duplicates", "--reset-topic", source, settings=STORE)
+    job.wait_until(lambda: len(kafka.rows(sink)) >= 100, "the rows of the outbox")
+    job.terminate()
+    assert [row["id"] for row in kafka.rows(sink)] == list(range(100))
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
+
+
+def test_a_newer_version_is_refused_by_number(weir):
+    shutil.copytree(VERSIONS[-1] / "saved", weir.folder, dirs_exist_ok=True)
+    manifest = weir.folder / "savepoint/savepoint"
+    data = bytearray(manifest.read_bytes())
+    struct.pack_into("<I", data, 8, 77)
+    struct.pack_into("<I", data, 44, crc32c(data[:44]))
+    manifest.write_bytes(data)
+    process = weir.spawn("savepoint", "verify", "savepoint")
+    process.wait(expect=1)
+    assert "format version 77" in process.log
