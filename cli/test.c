@@ -109,14 +109,17 @@ static weir_status run_case(cli_arguments *arguments, const char *folder, size_t
                             weir_error *err) {
     cli_trial trial = {.folder = folder, .recording = arguments->update};
     weir_graph *graph = NULL;
-    WEIR_TRY(cli_compile(
-        arguments, (weir_sql_host){.find_stand_in = cli_trial_stand_in, .table_context = &trial},
-        &graph, err));
+    WEIR_TRY(cli_compile(arguments,
+                         (weir_sql_host){.find_stand_in = cli_trial_stand_in,
+                                         .table_context = &trial,
+                                         .owns_dead_letters = true},
+                         &graph, err));
     graph->ephemeral = true; /* (1) */
     graph->notices.count = 0;
     weir_settings *settings = &graph->settings;
     settings->checkpoint_dir = settings->savepoint_dir = settings->from = settings->address = NULL;
     settings->restart.kind = WEIR_RESTART_NONE;
+    if (settings->bad_records == WEIR_BAD_DEAD_LETTER) settings->bad_records = WEIR_BAD_SKIP;
 
     weir_status status = refuse_strays(&trial, &graph->arena, err);
     if (status == WEIR_OK) status = cli_host_job(graph, NULL, false, err);

@@ -115,7 +115,8 @@ static weir_status compile(compiler *c) {
     WEIR_TRY(read_job_settings(c));
     if (c->planner.sinks.count > 0) {
         WEIR_TRY(sql_lower(&c->planner));
-        if (weir_kafka_plan_dead_letters(c->planner.graph, c->script.err) == WEIR_OK)
+        if (c->binder.host->owns_dead_letters ||
+            weir_kafka_plan_dead_letters(c->planner.graph, c->script.err) == WEIR_OK)
             return WEIR_OK;
         return sql_locate(&c->script, sql_option_place(&c->set, "weir.bad-records"));
     }

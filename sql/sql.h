@@ -59,6 +59,7 @@ typedef struct {
     weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,
                                  bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
     void *table_context;
+    bool owns_dead_letters; /* If the settings ask for that sink, the host sees to it. */
 } weir_sql_host;
 
 weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,

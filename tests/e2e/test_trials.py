@@ -84,3 +84,11 @@ def test_a_bare_select_over_changes(weir, tmp_path):
     write(tmp_path / "job.tests" / "latest.changes.jsonl", changes)
     write(tmp_path / "job.tests" / "select.expected.jsonl", [{"s": 4}])
     assert "ok " in run_test(weir).stdout
+
+
+def test_dead_letters_need_no_broker(weir, case):
+    with (case / "bids.jsonl").open("a") as bids:
+        bids.write("not JSON\n")
+    run_test(weir, expect=1)
+    letters = ["--set", "weir.bad-records=dead-letter", "--set", "weir.dead-letter.topic=bad"]
+    assert run_test(weir, *letters).stdout.count("ok ") == 2
