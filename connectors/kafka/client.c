@@ -42,9 +42,10 @@ static const weir_kafka_property common_defaults[] = {
 };
 
 /* What librdkafka retries by itself matters only if it holds something up, and the owner then says
- * so. Its remarks on properties are about those that Weir chose. */
+ * so, as it does of a failed transaction. Its remarks on properties are about Weir's choices. */
 static bool is_routine(const char *facility) {
-    static const char *const routine[] = {"FAIL", "REQTMOUT", "GETPID", "CONFWARN"};
+    static const char *const routine[] = {"FAIL",     "REQTMOUT", "GETPID",
+                                          "CONFWARN", "TXNERR",   "FATAL"};
     for (size_t i = 0; i < WEIR_COUNT(routine); i++)
         if (strcmp(facility, routine[i]) == 0) return true;
     return false;

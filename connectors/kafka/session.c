@@ -44,6 +44,8 @@ weir_status weir_kafka_session_error(const char *what, rd_kafka_resp_err_t code,
         weir_error_set(err, incurables[i].status, "Kafka refuses %s: %s", what, detail);
         return weir_error_hint(err, "%s", incurables[i].hint);
     }
+    if (code == RD_KAFKA_RESP_ERR__FENCED) /* librdkafka names only the second cause. */
+        detail = "the transaction timed out, or another process took its id";
     return weir_error_set(err, WEIR_ERR_IO, "%s failed: %s", what, detail);
 }
 

@@ -43,6 +43,7 @@ def test_kill_between_checkpoint_and_commit(job, proxy, moment):
     job.finish(job.start())
 
 
+@pytest.mark.soak
 def test_downtime_beyond_the_transaction_timeout_loses_nothing(proxied_kafka, weir, proxy):
     job = CopyJob(proxied_kafka, weir, {"properties.transaction.timeout.ms": 2000})
     process = job.start()
@@ -59,7 +60,7 @@ def test_downtime_beyond_the_transaction_timeout_loses_nothing(proxied_kafka, we
     assert "restarting" not in process.log
 
 
-@pytest.mark.parametrize("lost", ["drop_request", "drop_reply"])
+@pytest.mark.parametrize("lost", ["drop_request", pytest.param("drop_reply", marks=pytest.mark.soak)])
 def test_a_late_commit_cannot_end_the_next_transaction(job, proxy, lost):
     process = job.start(interval="1500 ms")
     job.copy(process, 10)
@@ -77,6 +78,7 @@ def test_a_late_commit_cannot_end_the_next_transaction(job, proxy, lost):
     assert "restarting" not in process.log
 
 
+@pytest.mark.soak
 def test_commits_survive_one_fault_after_another(job, proxy):
     process = job.start()
     job.copy(process, 10)

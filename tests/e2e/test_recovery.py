@@ -36,6 +36,7 @@ def test_the_next_run_ends_open_transactions_and_uses_the_same_id(job, prefix):
     assert all(key.startswith(prefix) for key in keys)
 
 
+@pytest.mark.soak
 def test_one_command_aborts_a_dead_jobs_transactions(job, weir):
     kill_with_a_transaction_open(job, 4)
     script = weir.processes[-1].command[-1]
@@ -102,6 +103,7 @@ def test_a_marker_is_found_far_back_in_the_commit_topic(job, prefix):
     job.finish(job.start())
 
 
+@pytest.mark.soak
 def test_a_rollback_to_a_savepoint_writes_again_only_what_followed_it(job, weir):
     run_and_stop(job, 20)
     settings = ("--set", f"execution.checkpointing.dir={weir.checkpoints}")
