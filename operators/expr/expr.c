@@ -122,6 +122,7 @@ static const weir_expr *rewrite(weir_arena *arena, const weir_expr *expr,
                                 const weir_expr *const *values, const uint32_t *new_index) {
     if (expr->kind == WEIR_EXPR_COLUMN) {
         if (values) return values[expr->index];
+        WEIR_ASSERT(new_index);
         return weir_expr_column(arena, new_index[expr->index], expr->type);
     }
     const weir_expr **args = WEIR_NEW(arena, const weir_expr *, expr->arg_count);

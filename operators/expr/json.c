@@ -7,9 +7,11 @@
 
 static const char escape_letters[] = "\"\\/bfnrt", escape_meanings[] = "\"\\/\b\f\n\r\t";
 
-static bool is_space(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
+static bool is_space(char c) {
+    return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r');
+}
 
-static void skip_space(weir_scanner *s) {
+static inline void skip_space(weir_scanner *s) {
     while (is_space(weir_scan_peek(s))) s->next++;
 }
 
@@ -32,17 +34,19 @@ static int32_t read_unit(weir_scanner *s) {
 
 static bool skip_string(weir_scanner *s) {
     if (!weir_scan_char(s, '"')) return false;
-    while (!weir_scan_done(s)) {
-        char c = *s->next++;
-        if (c == '"' || (uint8_t)c < ' ') return c == '"';
-        if (c != '\\') continue;
+    for (;;) {
+        const char *p = s->next, *end = s->end;
+        while (p < end && *p != '"' && *p != '\\' && (uint8_t)*p >= ' ') p++;
+        if (p == end) return false;
+        char c = *p;
+        s->next = p + 1;
+        if (c != '\\') return c == '"';
         c = weir_scan_peek(s);
         if (c && strchr(escape_letters, c))
             s->next++;
         else if (!weir_scan_char(s, 'u') || read_unit(s) < 0)
             return false;
     }
-    return false;
 }
 
 static bool skip_number(weir_scanner *s) {
@@ -54,7 +58,7 @@ static bool skip_number(weir_scanner *s) {
     return skip_digits(s);
 }
 
-static bool accept(weir_scanner *s, char c) {
+static inline bool accept(weir_scanner *s, char c) {
     skip_space(s);
     return weir_scan_char(s, c);
 }
@@ -117,6 +121,7 @@ static uint32_t read_escaped_character(weir_scanner *s) {
 }
 
 weir_text weir_doc_unquote(weir_arena *arena, weir_text string) {
+    WEIR_ASSERT(string.data && string.size >= 2);
     weir_text inner = {string.data + 1, string.size - 2};
     if (!memchr(inner.data, '\\', inner.size)) return inner;
     char *start = weir_arena_alloc(arena, inner.size), *out = start;

@@ -122,7 +122,7 @@ def script(query: Path, input_folder: Path, out: Path) -> str:
 def result(out: Path, sql: str) -> Counter[str]:
     """The final table. For partitioned files: each line after its folder, and each marker."""
     if "PARTITIONED BY" not in sql:
-        return final_table(out, sql)
+        return final_table(out, SINK)
     rows = Counter(str(path.relative_to(out)) for path in out.rglob("_SUCCESS"))
     for path in out.glob("*/*/[!._]*"):
         folder = path.parent.relative_to(out)

@@ -22,7 +22,7 @@ static row_set all_rows(weir_call *call) {
 enum { IS_FALSE = 1, IS_TRUE = 2, IS_NULL = 4 };
 
 static int truth(const weir_column *column, uint32_t row) {
-    return weir_column_is_null(column, row) ? IS_NULL : column->i64[row] ? IS_TRUE : IS_FALSE;
+    return weir_column_is_null(column, row) ? IS_NULL : IS_FALSE + (column->i64[row] != 0);
 }
 
 /* Flattens nested calls of the same connective, and drops the literals that change nothing. */
@@ -54,7 +54,11 @@ static void connective(weir_call *call) {
     for (uint32_t arg = 0; arg < call->arg_count; arg++) {
         if (arg == 0 || weir_call_argument_is_cheap(call, arg)) {
             weir_column term = weir_call_argument(call, arg, NULL, n);
-            for (uint32_t i = 0; i < n; i++) seen[i] |= (uint8_t)truth(&term, i);
+            if (term.valid)
+                for (uint32_t i = 0; i < n; i++) seen[i] |= (uint8_t)truth(&term, i);
+            else
+                for (uint32_t i = 0; i < n; i++)
+                    seen[i] |= (uint8_t)(IS_FALSE + (term.i64[i] != 0));
             continue;
         }
         row_set open = no_rows(call);
@@ -66,8 +70,9 @@ static void connective(weir_call *call) {
         weir_column term = weir_call_argument(call, arg, open.rows, open.count);
         for (uint32_t i = 0; i < open.count; i++) seen[open.rows[i]] |= (uint8_t)truth(&term, i);
     }
+    int64_t *out = call->result.i64;
     for (uint32_t i = 0; i < n; i++) {
-        call->result.i64[i] = ((seen[i] & deciding) != 0) == (deciding == IS_TRUE);
+        out[i] = ((seen[i] & deciding) != 0) ^ (deciding == IS_FALSE);
         if ((seen[i] & (deciding | IS_NULL)) == IS_NULL) weir_return_null(call, i);
     }
 }

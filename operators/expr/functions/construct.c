@@ -169,15 +169,15 @@ static weir_status bind_row_item(weir_binding *b, weir_error *err) {
     return weir_expr_field(b->scope, b->args[0], name, &b->instead, err);
 }
 
-#define CONSTRUCTOR .flags = WEIR_SEES_NULLS | WEIR_NEVER_NULL
+enum { CONSTRUCTS = WEIR_SEES_NULLS | WEIR_NEVER_NULL };
 
 const weir_function weir_construct_functions[] = {
     {"ROW", "ANY a...", "A row of these fields.", .bind = bind_row, .column = make_row,
-     CONSTRUCTOR},
+     .flags = CONSTRUCTS},
     {"ARRAY", "ANY a...", "An array of these items.", .syntax = "ARRAY[a...]", .bind = bind_array,
-     .row = make_array, CONSTRUCTOR},
+     .row = make_array, .flags = CONSTRUCTS},
     {"MAP", "ANY key, ANY value...", "A map. A repeated key keeps its last value.",
-     .syntax = "MAP[key, value...]", .bind = bind_map, .row = make_map, CONSTRUCTOR},
+     .syntax = "MAP[key, value...]", .bind = bind_map, .row = make_map, .flags = CONSTRUCTS},
     {"FIELD", "ROW r", "A field of a row.", .syntax = "row.name", .bind = weir_bind_syntax_only,
      .column = field},
     {"ITEM", "ROW r, KEYWORD name", "The same.", .syntax = "row['name']", .bind = bind_row_item},

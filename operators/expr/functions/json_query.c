@@ -193,7 +193,7 @@ static void unquote(weir_call *call, uint32_t row) {
     call->result.text[row] = is_string ? weir_doc_unquote(call->arena, json) : s;
 }
 
-#define LOOKS_UP .flags = WEIR_SEES_NULLS | WEIR_NULLABLE | WEIR_MAY_FAIL
+enum { LOOKS_UP = WEIR_SEES_NULLS | WEIR_NULLABLE | WEIR_MAY_FAIL };
 
 const weir_function weir_json_query_functions[] = {
     {"IS JSON", "STRING s, [KEYWORD kind] -> BOOLEAN",
@@ -204,14 +204,14 @@ const weir_function weir_json_query_functions[] = {
      "Whether a path such as `$.items[0].id` leads to a value other than null. Finding none is an "
      "error, unless the path starts with `lax`.",
      .syntax = "JSON_EXISTS(s, path [TRUE | FALSE | UNKNOWN | ERROR ON ERROR])",
-     .bind = bind_exists, .row = exists, LOOKS_UP},
+     .bind = bind_exists, .row = exists, .flags = LOOKS_UP},
     {"JSON_VALUE",
      "STRING s, STRING path, [ANY type], [KEYWORD on_empty], [ANY a], [KEYWORD on_error], [ANY b] "
      "-> STRING",
      "The scalar at a path. A behaviour is `NULL`, `ERROR` or `DEFAULT x`; a `lax` path that finds "
      "none is empty, and any other is an error.",
      .syntax = "JSON_VALUE(s, path [RETURNING type] [behaviour ON EMPTY] [behaviour ON ERROR])",
-     .bind = bind_value, .row = value, LOOKS_UP},
+     .bind = bind_value, .row = value, .flags = LOOKS_UP},
     {"JSON_QUERY",
      "STRING s, STRING path, [ANY type], [KEYWORD wrapper], [KEYWORD on_empty], [KEYWORD on_error] "
      "-> STRING",
@@ -219,7 +219,7 @@ const weir_function weir_json_query_functions[] = {
      "`EMPTY ARRAY` or `EMPTY OBJECT`.",
      .syntax = "JSON_QUERY(s, path [RETURNING ARRAY<STRING>] [WITH [CONDITIONAL] ARRAY WRAPPER] "
                "[behaviour ON EMPTY] [behaviour ON ERROR])",
-     .bind = bind_query, .row = query, LOOKS_UP},
+     .bind = bind_query, .row = query, .flags = LOOKS_UP},
     {"JSON_UNQUOTE", "STRING s -> STRING", "What a JSON string says. Other text is unchanged.",
      .row = unquote},
     {0},

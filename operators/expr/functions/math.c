@@ -174,7 +174,8 @@ static void random_integer(weir_call *call, uint32_t row) {
 static void uuid(weir_call *call, uint32_t row) {
     generator *g = seeded_by_system(call);
     uint64_t words[2] = {weir_random(&g->words[0]), weir_random(&g->words[1])};
-    char *bytes = (char *)words, *start = weir_arena_alloc(call->arena, 36), *out = start;
+    char bytes[16], *start = weir_arena_alloc(call->arena, 36), *out = start;
+    memcpy(bytes, words, sizeof bytes);
     bytes[6] = (char)((bytes[6] & 0x0f) | 0x40); /* Version 4. */
     bytes[8] = (char)((bytes[8] & 0x3f) | 0x80);
     for (size_t i = 0; i < 16; i += 2) {

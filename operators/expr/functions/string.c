@@ -257,14 +257,23 @@ static char ascii_case(char c, bool upper) {
 static void change_case(weir_call *call, uint32_t row) {
     weir_text s = weir_arg_text(call, 0, row);
     bool upper = weir_call_variant(call);
-    char *out = weir_arena_alloc(call->arena, s.size);
-    int all_bits = 0;
-    for (size_t i = 0; i < s.size; i++) {
-        out[i] = ascii_case(s.data[i], upper);
-        all_bits |= s.data[i];
+    char *out = weir_arena_alloc(call->arena, s.size + 8);
+    const uint64_t ones = 0x0101010101010101, first = upper ? 'a' : 'A';
+    uint64_t all_bits = 0;
+    for (size_t i = 0; i < s.size; i += 8) {
+        uint64_t word = 0;
+        if (s.size - i >= 8)
+            memcpy(&word, s.data + i, 8);
+        else
+            memcpy(&word, s.data + i, s.size - i);
+        all_bits |= word;
+        /* A byte's top bit is set in just one of these sums if it is among the 26 letters. */
+        uint64_t letters = (word + ones * (128 - first)) ^ (word + ones * (128 - first - 26));
+        word ^= (letters & ones * 0x80) >> 2;
+        memcpy(out + i, &word, 8);
     }
     call->result.text[row] = (weir_text){out, s.size};
-    if (all_bits & 0x80) change_case_in_unicode(call, row, upper);
+    if (all_bits & ones * 0x80) change_case_in_unicode(call, row, upper);
 }
 
 static void capitalise(weir_call *call, uint32_t row) {

@@ -54,7 +54,24 @@ static int64_t instant_of(const weir_zone *zone, weir_clock_reading time) {
                            : weir_zone_to_later_instant(zone, time.local.ms);
 }
 
+/* Neighbouring rows of a stream are mostly in the same second, and then print alike. */
+static bool prints_as_row_before(const weir_call *call, uint32_t row) {
+    if (row == 0 || weir_column_is_null(&call->result, row - 1) ||
+        call->expr->args[1]->kind != WEIR_EXPR_LITERAL)
+        return false;
+    weir_text pattern = weir_arg_text(call, 1, row);
+    for (size_t i = 0; i < pattern.size; i++)
+        if (pattern.data[i] == 'S' || pattern.data[i] == 'A' || (pattern.data[i] | 0x20) == 'n')
+            return false;
+    return weir_floor_div(weir_timestamp_get(call->args, row).ms, WEIR_SECOND_MS) ==
+           weir_floor_div(weir_timestamp_get(call->args, row - 1).ms, WEIR_SECOND_MS);
+}
+
 static void format_timestamp(weir_call *call, uint32_t row) {
+    if (prints_as_row_before(call, row)) {
+        call->result.text[row] = call->result.text[row - 1];
+        return;
+    }
     weir_time_pattern pattern;
     weir_clock_reading time = {.local = weir_wall_clock(&call->args[0], row, call->expr->zone)};
     if (pattern_of(call, row, &pattern)) return_printed(call, row, pattern, time);
