@@ -57,6 +57,7 @@ static wide wide_divide(wide a, u128 divisor, u128 *remainder) {
     int step = divisor >> 64 ? __builtin_clzll((uint64_t)(divisor >> 64)) : 64;
     for (int left = 128; left > 0; left -= step) {
         step = WEIR_MIN(step, left);
+        WEIR_ASSERT(step >= 1 && step <= 64);
         rest = rest << step | a.low >> (128 - step);
         a.low <<= step;
         quotient.low = quotient.low << step | rest / divisor;

@@ -1,6 +1,7 @@
 """Fixtures of the end-to-end tests."""
 
 import os
+import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from harness import Kafka, Proxy, Weir
 from harness.registry import Registry
 from harness.s3 import Minio, minio_program
+from weirdev import ROOT
 from weirdev.kafka import temporary_cluster
 
 
@@ -83,3 +85,14 @@ def registry():
     server = Registry()
     yield server
     server.close()
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    """examples/sql_function.c as a shared object, for --load."""
+    source = ROOT / "examples/sql_function.c"
+    flags = ["-shared", "-fPIC", f"-I{ROOT / 'include'}", "-Wl,--no-as-needed", "-lc"]
+    subprocess.run(
+        [os.environ.get("CC", "cc"), source, *flags, "-o", "f.so"], cwd=tmp_path, check=True
+    )
+    return "f.so"

@@ -3,16 +3,11 @@
 import json
 import random
 import sqlite3
-import sys
 from collections import Counter
 
 import pytest
 
 from harness.queries import TABLES, QueryMaker, make_rows, open_sqlite
-from weirdev import ROOT
-
-sys.path.insert(0, str(ROOT / "tests/conformance"))
-
 from tables import final_table
 
 QUERIES_PER_JOB = 12

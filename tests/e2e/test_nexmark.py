@@ -1,18 +1,13 @@
 """Every Nexmark query gives Flink's rows, or else those worked out here."""
 
 import json
-import sys
 from collections import Counter, defaultdict
 
 import pytest
 
-from weirdev import ROOT
-
-sys.path.insert(0, str(ROOT / "tests/nexmark"))
-
 import nexmark
 
-pytestmark = pytest.mark.parametrize("parallelism", [1, 3])
+pytestmark = pytest.mark.parametrize("parallelism", [pytest.param(1, marks=pytest.mark.soak), 3])
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +32,9 @@ def of_kind(stream, kind):
 
 
 @pytest.mark.parametrize("name", nexmark.recorded())
-def test_a_query_agrees_with_flink(run, name):
-    assert nexmark.checksum(run(name)) == nexmark.recorded()[name]
+def test_a_query_agrees_with_flink(run, name, request):
+    flags = ("--load", request.getfixturevalue("plugin")) if name == "q14" else ()
+    assert nexmark.checksum(run(name, *flags)) == nexmark.recorded()[name]
 
 
 def test_q6_agrees_with_the_batch_answer(run, stream):

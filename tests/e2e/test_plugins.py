@@ -1,21 +1,6 @@
 """CREATE FUNCTION ... LANGUAGE C, with the example as the shared object."""
 
-import os
-import subprocess
-
-import pytest
-
-from weirdev import ROOT
-
 DECLARE = "CREATE FUNCTION count_char AS 'define_count_char' LANGUAGE C;"
-
-
-@pytest.fixture
-def plugin(tmp_path):
-    source = ROOT / "examples/sql_function.c"
-    flags = ["-shared", "-fPIC", f"-I{ROOT / 'include'}", "-Wl,--no-as-needed", "-lc"]
-    subprocess.run([os.environ.get("CC", "cc"), source, *flags, "-o", "f.so"], cwd=tmp_path, check=True)
-    return "f.so"
 
 
 def test_a_loaded_function_runs(weir, plugin):

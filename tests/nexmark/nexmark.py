@@ -3,18 +3,15 @@
 import hashlib
 import json
 import random
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "conformance"))
-
 from tables import final_table
 
+HERE = Path(__file__).resolve().parent
 CHECKSUMS = HERE / "checksums.txt"
 CYCLES = 200  # Each is a person, three auctions and 46 bids.
 FIRST_ID = 1000
@@ -45,7 +42,7 @@ class Generator:
         return "".join(chr(ord("a") + self.below(26)) for _ in range(1 + self.below(most)))
 
     def price(self) -> int:
-        price = (100 + self.below(900)) * 10 ** self.below(6)
+        price: int = (100 + self.below(900)) * 10 ** self.below(6)
         while price in self.prices:
             price += 1
         self.prices.add(price)

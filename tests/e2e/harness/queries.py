@@ -1,7 +1,7 @@
 """Makes seeded tables and queries, in the SQL on which Weir and SQLite agree.
 
-Every relation has the columns a and b, which are BIGINT, and s, a STRING, so any can feed any other.
-Values are few, so that joins match, groups repeat and NULLs meet.
+Every relation has the columns a and b, which are BIGINT, and s, a STRING, so any can feed any
+other. Values are few, so that joins match, groups repeat and NULLs meet.
 """
 
 import random

@@ -1,5 +1,5 @@
 -- Bids in a band of prices, with a function written in C.
-CREATE FUNCTION count_char AS 'count_char' LANGUAGE C;
+CREATE FUNCTION count_char AS 'define_count_char' LANGUAGE C;
 
 CREATE TABLE results WITH (${SINK}) AS
 SELECT auction, bidder, 0.908 * price AS price,
