@@ -165,7 +165,9 @@ def make_tables(generator, folder, database):
     changing, changes = [], []
     for _ in range(24):
         operation = generator.pick("c", "c", "u", "d") if changing else "c"
-        before = None if operation == "c" else changing.pop(generator.random.randrange(len(changing)))
+        before = (
+            None if operation == "c" else changing.pop(generator.random.randrange(len(changing)))
+        )
         after = None if operation == "d" else generator.row()
         changing += [after] if after else []
         changes.append({"op": operation, "before": before, "after": after})
@@ -174,7 +176,9 @@ def make_tables(generator, folder, database):
     time = ", s INT, ts AS TO_TIMESTAMP_LTZ(s, 0), WATERMARK FOR ts AS ts"
     for name, rows, lines in (("t", t, t), ("u", u, u), ("changing", changing, changes)):
         database.execute(f"CREATE TABLE {name} (a, b, c, s)")
-        database.executemany(f"INSERT INTO {name} VALUES (:a, :b, :c, :s)", [{"s": 0, **row} for row in rows])
+        database.executemany(
+            f"INSERT INTO {name} VALUES (:a, :b, :c, :s)", [{"s": 0, **row} for row in rows]
+        )
         (folder / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
         statements.append(
             f"CREATE TABLE {name} (a INT, b INT, c INT{time if name == 't' else ''})"
@@ -211,7 +215,9 @@ def test_queries_agree_with_sqlite(weir, tmp_path, seed):
         statements.append(f"CREATE TABLE out{i} (a BIGINT, b BIGINT, c BIGINT){options}")
         statements.append(f"INSERT INTO out{i} {in_dialect(query, 1)}")
     mode = "batch" if seed % 4 == 3 else "streaming"
-    weir.run(";\n".join(statements), parallelism=1 + seed % 3, settings={"execution.runtime-mode": mode})
+    weir.run(
+        ";\n".join(statements), parallelism=1 + seed % 3, settings={"execution.runtime-mode": mode}
+    )
     for i, query in enumerate(queries):
         expected = dict(Counter(database.execute(in_dialect(query, 2))))
         assert final_table(tmp_path / f"out{i}") == expected, in_dialect(query, 1)
