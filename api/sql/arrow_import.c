@@ -243,6 +243,7 @@ static weir_status import_fields(const source *s, int64_t first, uint32_t count,
 static weir_status import_column(source s, const weir_type *type, int64_t first, uint32_t count,
                                  weir_column *column) {
     WEIR_TRY(find_layout(&s, type, first + count));
+    WEIR_ASSERT(s.layout);
     family kind = s.layout->family;
     first += s.array->offset;
     *column = weir_column_new(s.arena, type, count);

@@ -83,7 +83,7 @@ static weir_status find_stand_in(void *context, weir_graph *graph, const weir_ta
         if (!connector || strcmp(connector, "arrow") != 0) return WEIR_OK;
         WEIR_TRY(weir_options_refuse_rest(table->options, "an 'arrow' table", err));
     }
-    if (!for_writing)
+    if (table->name && !for_writing)
         *stand_in =
             (weir_sql_stand_in){WEIR_APPENDS, true, api_feed_plan, feed_for(r->flow, table->name)};
     else if (r->on_batch)

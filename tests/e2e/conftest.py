@@ -89,8 +89,8 @@ def registry():
 
 @pytest.fixture
 def plugin(tmp_path):
-    """examples/sql_function.c as a shared object, for --load."""
-    source = ROOT / "examples/sql_function.c"
+    """examples/c/sql_function.c as a shared object, for --load."""
+    source = ROOT / "examples/c/sql_function.c"
     flags = ["-shared", "-fPIC", f"-I{ROOT / 'include'}", "-Wl,--no-as-needed", "-lc"]
     subprocess.run(
         [os.environ.get("CC", "cc"), source, *flags, "-o", "f.so"], cwd=tmp_path, check=True

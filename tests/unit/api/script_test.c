@@ -104,7 +104,7 @@ static void a_running_script_is_fed_more_than_its_queue_holds(void **state) {
     uint8_t valid[1 + ROWS / 8];
     memset(valid, 0xff, sizeof valid);
     valid[ROWS / 8] = 0; /* The last row is NULL. */
-    for (int16_t i = 1; i <= ROWS; i++) values[i] = i;
+    for (int i = 1; i <= ROWS; i++) values[i] = (int16_t)i;
     reader r = {.columns = "n BIGINT, most STRING"};
     weir_flow *flow = counting_flow("BIGINT", &r);
     assert_int_equal(weir_flow_start(flow), 0);
