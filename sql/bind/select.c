@@ -208,6 +208,8 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
             WEIR_TRY(values_when_empty(b, query, scope->rel, &out, &correlation->when_empty));
         correlation->condition = over_outputs(b, &out, correlation->condition);
     }
+    for (size_t i = out.visible; i < out.values.count; i++)
+        out.names.items[i] = sql_column_read(scope->rel, out.values.items[i]).name;
     *rel = sql_project(p, scope->rel, out.values, out.names.items);
     WEIR_TRY(sql_check_limits(b, query->at, *rel));
     if (query->distinct) *rel = sql_distinct(p, query->at, *rel);
