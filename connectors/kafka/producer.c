@@ -1,17 +1,17 @@
 /* producer.c: hands a session's records to librdkafka, which reads their values where they lie.
  *   (1) A flight keeps its chunk alive until all of its records are acknowledged, or the handle is
  *       gone.
- *   (2) Records go in rounds: they gather until the round is full, and are then all flushed. That
- *       makes full batches. It also spares librdkafka's thread, which spins while a partition has
- *       both a request in flight and records that have lingered. */
+ *   (2) Records go in rounds: they gather until some partition has a full batch, and are then all
+ *       flushed. librdkafka keeps one batch in flight for each partition, and its thread spins for
+ *       as long as more records wait behind that one. */
 #include <inttypes.h>
 
 #include "connectors/kafka/session.h"
 
 #define BATCH_RECORDS 2048
-#define SORTED_PARTITIONS_MAX 256
 #define BATCH_BYTES (256 << 10)
 #define ROUND_BYTES_MAX (UINT64_C(8) << 20)
+#define FRAMING_BYTES 16 /* Around each record in a batch, at most. */
 /* What librdkafka keeps for each record, roughly. */
 #define MESSAGE_BYTES 200
 
@@ -136,10 +136,18 @@ void weir_kafka_producer_free(weir_kafka_session *session) {
 
 /* Counts a record that librdkafka has taken, or notes why it has not. */
 static void account(weir_kafka_session *session, weir_kafka_flight *flight,
-                    const rd_kafka_topic_t *topic, rd_kafka_resp_err_t code, size_t size_bytes) {
+                    const rd_kafka_topic_t *topic, int32_t partition, rd_kafka_resp_err_t code,
+                    size_t size_bytes) {
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
         fail_record(session, rd_kafka_topic_name(topic), code, size_bytes);
         return;
+    }
+    weir_kafka_round *round = &session->round;
+    if (partition == RD_KAFKA_PARTITION_UA) {
+        round->unplaced_bytes += size_bytes + FRAMING_BYTES;
+    } else {
+        round->partition_bytes[partition] += size_bytes + FRAMING_BYTES;
+        round->fullest_bytes = WEIR_MAX(round->fullest_bytes, round->partition_bytes[partition]);
     }
     session->unacknowledged_count++;
     session->unacknowledged_bytes += size_bytes;
@@ -151,7 +159,7 @@ static void produce_to(weir_kafka_session *session, rd_kafka_topic_t *topic, int
     if (count == 0) return;
     rd_kafka_produce_batch(topic, partition, 0, messages, (int)count);
     for (size_t i = 0; i < count; i++)
-        account(session, messages[i]._private, topic, messages[i].err,
+        account(session, messages[i]._private, topic, partition, messages[i].err,
                 messages[i].len + messages[i].key_len);
 }
 
@@ -161,7 +169,7 @@ static void produce_sorted(weir_kafka_session *session, const weir_kafka_flight 
                            rd_kafka_topic_t *topic, int32_t partition_count,
                            rd_kafka_message_t *messages, size_t count) {
     int32_t in_turn = flight->in_turn % partition_count;
-    size_t starts[SORTED_PARTITIONS_MAX + 1] = {0};
+    size_t starts[WEIR_KAFKA_SORTED_PARTITIONS_MAX + 1] = {0};
     for (rd_kafka_message_t *m = messages; m < messages + count; m++) {
         m->partition = is_placed_by_key(flight, m->key)
                            ? rd_kafka_msg_partitioner_murmur2(topic, m->key, m->key_len,
@@ -187,7 +195,7 @@ static void produce_batch(weir_kafka_session *session, weir_kafka_flight *flight
     produce_to(session, topic, RD_KAFKA_PARTITION_UA, messages, 1);
     /* It is 0 while librdkafka has no metadata, or the user's partitioner in place of ours. */
     int32_t partition_count = flight->partition_count;
-    if (partition_count > 0 && partition_count <= SORTED_PARTITIONS_MAX)
+    if (partition_count > 0 && partition_count <= WEIR_KAFKA_SORTED_PARTITIONS_MAX)
         produce_sorted(session, flight, topic, partition_count, messages + 1, count - 1);
     else
         produce_to(session, topic, RD_KAFKA_PARTITION_UA, messages + 1, count - 1);
@@ -214,7 +222,8 @@ static void produce_one(weir_kafka_session *session, weir_kafka_flight *flight,
         RD_KAFKA_V_TIMESTAMP(record->timestamp_ms), RD_KAFKA_V_HEADERS(headers),
         RD_KAFKA_V_OPAQUE(flight), RD_KAFKA_V_END);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers) rd_kafka_headers_destroy(headers);
-    account(session, flight, topic, code, record->key.size + record->value.size);
+    account(session, flight, topic, RD_KAFKA_PARTITION_UA, code,
+            record->key.size + record->value.size);
 }
 
 static void warn_if_expired(weir_kafka_session *session, int64_t oldest_ms) {
@@ -237,6 +246,12 @@ static weir_kafka_flight *take_off(weir_kafka_session *session, const weir_parce
     return flight;
 }
 
+/* What the fullest partition's batch may still take. */
+static size_t room_bytes(const weir_kafka_session *session) {
+    size_t used_bytes = session->round.fullest_bytes + session->round.unplaced_bytes;
+    return session->batch_bytes - WEIR_MIN(used_bytes, session->batch_bytes);
+}
+
 /* Hands over the parcel's next records, a batch at most. */
 static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, weir_error *err) {
     weir_kafka_flight *flight = take_off(session, parcel);
@@ -245,7 +260,7 @@ static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, wei
                                 ? weir_kafka_session_topic(session, weir_text_of(topics->items[0]))
                                 : NULL;
     weir_reader *r = &parcel->records;
-    size_t count = 0, end = r->offset + BATCH_BYTES;
+    size_t count = 0, end = r->offset + WEIR_MIN(room_bytes(session) / 2 + 1, BATCH_BYTES);
     int64_t oldest_ms = INT64_MAX;
     for (size_t i = 0; i < BATCH_RECORDS && weir_reader_left(r) > 0 && r->offset < end; i++) {
         weir_outgoing record = weir_outgoing_read(r);
@@ -280,6 +295,7 @@ weir_status weir_kafka_producer_flush(weir_kafka_session *session, weir_error *e
 }
 
 static bool round_is_full(weir_kafka_session *session) {
+    if (room_bytes(session) < session->batch_bytes / 4) return true;
     uint64_t allowance = weir_memory_allowance(&session->run->memory, WEIR_MEMORY_OUTBOX);
     return session->unacknowledged_bytes + session->unacknowledged_count * MESSAGE_BYTES >
            WEIR_MIN(allowance / 4, ROUND_BYTES_MAX);
@@ -290,6 +306,7 @@ weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *p
     rd_kafka_poll(session->handle, 0);
     if (session->flushing || round_is_full(session))
         WEIR_TRY(weir_kafka_producer_flush(session, err));
+    if (session->unacknowledged_count == 0) session->round = (weir_kafka_round){0};
     do {
         WEIR_TRY(produce(session, parcel, err));
     } while (weir_reader_left(&parcel->records) > 0 && !round_is_full(session));
@@ -302,7 +319,8 @@ weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *ke
         weir_kafka_session_topic(session, weir_text_of(session->identity->commit_topic));
     int result = rd_kafka_produce(topic, 0, RD_KAFKA_MSG_F_COPY, (void *)value.data, value.size,
                                   key, strlen(key), NULL);
-    account(session, NULL, topic, result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error(),
+    account(session, NULL, topic, RD_KAFKA_PARTITION_UA,
+            result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error(),
             strlen(key) + value.size);
     return weir_kafka_producer_check(session, err);
 }

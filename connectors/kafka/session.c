@@ -158,6 +158,9 @@ weir_status weir_kafka_session_open(weir_kafka_session *session, int64_t batch_b
                                    .owner = session};
     WEIR_TRY(weir_kafka_client_open(session->run, &spec, &session->client, err));
     session->handle = weir_kafka_client_handle(session->client);
+    int64_t batch_size = weir_kafka_session_setting(session, "batch.size");
+    int64_t request_size = weir_kafka_session_setting(session, "message.max.bytes");
+    session->batch_bytes = (size_t)WEIR_MIN(batch_size, request_size);
     return WEIR_OK;
 }
 

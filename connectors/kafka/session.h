@@ -11,6 +11,14 @@
 
 /* How long a call that can be resumed waits, and so how long closing a writer may take. */
 #define WEIR_KAFKA_SLICE_MS 200
+#define WEIR_KAFKA_SORTED_PARTITIONS_MAX 256
+
+/* How full the batches of the current round are. */
+typedef struct {
+    size_t partition_bytes[WEIR_KAFKA_SORTED_PARTITIONS_MAX], fullest_bytes;
+    size_t
+        unplaced_bytes; /* Of records whose partition librdkafka chooses; it may be the fullest. */
+} weir_kafka_round;
 
 typedef struct weir_kafka_flight weir_kafka_flight;
 
@@ -60,6 +68,8 @@ typedef struct {
     /* Records that are not yet acknowledged. */
     WEIR_VEC(weir_kafka_flight *) flights;
     size_t unacknowledged_count, unacknowledged_bytes;
+    weir_kafka_round round;
+    size_t batch_bytes;           /* The most that librdkafka puts in one. */
     bool flushing;                /* The round is full, and no record joins it. */
     uint32_t turn;                /* Picks the partition for the next records without keys. */
     rd_kafka_message_t *messages; /* Room for one batch, and for it sorted. */

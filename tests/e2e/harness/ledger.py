@@ -20,7 +20,8 @@ CREATE TABLE entries (
   'fields.id.kind' = 'sequence', 'fields.id.start' = '0', 'fields.id.end' = '{last}'
 );
 CREATE TABLE copies (id BIGINT) WITH ({files}, 'path' = '{folder}/copies');
-CREATE TABLE totals (lowest BIGINT, account BIGINT, n BIGINT) WITH ({files}, 'path' = '{folder}/totals');
+CREATE TABLE totals (lowest BIGINT, account BIGINT, n BIGINT)
+WITH ({files}, 'path' = '{folder}/totals');
 
 EXECUTE STATEMENT SET
 BEGIN
@@ -75,6 +76,6 @@ class Ledger:
 
 
 def checkpoints(job: WeirProcess) -> list[tuple[float, int]]:
-    """The milliseconds and the bytes in flight of each checkpoint that a --verbose job has logged."""
+    """The milliseconds and bytes in flight of each checkpoint in a --verbose job's log."""
     found = re.findall(r"checkpoint \d+ took ([\d.]+) ms .* (\d+) in flight", job.log)
     return [(float(took_ms), int(in_flight)) for took_ms, in_flight in found]
