@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from harness.tail import EVENTS, PRINT, at, count_by_minute, printed, wait_for_rows
 
 IDLE_SOON = {"table.exec.source.idle-timeout": "300 ms"}
@@ -16,6 +18,7 @@ def test_a_partition_that_never_had_a_record_goes_idle(kafka, weir):
     assert printed(job) == ["+I[1, 3]"]
 
 
+@pytest.mark.soak
 def test_without_a_timeout_the_log_names_the_quiet_partition(kafka, weir):
     topic = kafka.topic("in", 2)
     kafka.produce(topic, at(0, 1, 61))
@@ -52,6 +55,7 @@ def test_a_partition_behind_an_open_transaction_is_not_idle(kafka, weir):
     assert printed(job) == ["+I[1, 3]"]
 
 
+@pytest.mark.soak
 def test_a_job_that_was_frozen_does_not_take_unread_partitions_for_idle(kafka, weir):
     topic = kafka.topic("in", 2)
     kafka.produce(topic, at(0, 0, 61) + at(1, 61))
@@ -70,6 +74,7 @@ def test_a_job_that_was_frozen_does_not_take_unread_partitions_for_idle(kafka, w
     assert printed(job) == ["+I[0, 1]", "+I[61, 5003]"]
 
 
+@pytest.mark.soak
 def test_a_replay_is_read_in_order_of_event_time(kafka, weir):
     """Partition 0 has eight times the records for the same span, so it needs more turns."""
     topic = kafka.topic("in", 2)

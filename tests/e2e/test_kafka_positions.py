@@ -119,6 +119,7 @@ def test_a_position_near_the_start_of_the_log_gets_a_warning(kafka, weir):
     assert "only 3 offsets ahead of retention" in job.log
 
 
+@pytest.mark.soak
 def test_backpressure_neither_skips_nor_repeats(kafka, weir):
     """With the least memory there is, queues fill and drain hundreds of times."""
     topic = kafka.topic("in", 8)

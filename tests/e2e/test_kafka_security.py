@@ -122,7 +122,7 @@ def test_the_commit_topic_can_be_made_in_advance(secure, copy, weir):
         ("sink", 'topic "out-', "Write"),
         ("ids", "transactional id", "Write"),
         ("read commits", "commit topic", "Read"),
-        pytest.param("write commits", "commit", "Write", marks=pytest.mark.soak),
+        ("write commits", "commit", "Write"),
         pytest.param("create commits", "-weir-commits", "create", marks=pytest.mark.soak),
         pytest.param("group", 'group "job-', "Read", marks=pytest.mark.soak),
     ],
@@ -187,6 +187,7 @@ def test_oauth_tokens_are_renewed_while_the_job_is_idle(secure, copy, weir):
     assert secure.rows(copy.sink) == ids(0, 2)
 
 
+@pytest.mark.soak
 def test_each_avro_record_is_output_or_a_dead_letter_once_through_kills(
     secure, copy, weir, registry
 ):

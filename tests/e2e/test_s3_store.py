@@ -96,6 +96,7 @@ def test_odd_names_stay_what_they_are(store):
     assert store.list() == ["a b+c&d/"]
 
 
+@pytest.mark.soak
 def test_a_listing_goes_on_over_pages_and_ignores_neighbours(store, minio, s3_proxy):
     names = [f"{i:05}" for i in range(1100)]
     targets = [f"/{store.bucket}/job/{name}" for name in names] + [f"/{store.bucket}/job2/other"]
@@ -171,6 +172,7 @@ def test_a_strangers_reply_is_not_taken_for_an_empty_store(store, s3_proxy):
     store.read("m", expect=REFUSED)
 
 
+@pytest.mark.soak
 def test_an_outage_is_reported_and_waited_out(store, minio):
     store.env = s3_environment(minio.port)
     minio.close()

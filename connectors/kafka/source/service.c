@@ -201,6 +201,7 @@ static weir_status serve(service *s, weir_kafka_partition *p, weir_error *err) {
 typedef struct {
     WEIR_VEC(weir_kafka_partition *) partitions;
     weir_kafka_addresses addresses;
+    WEIR_VEC(int64_t) offsets; /* Of their readers, before anything was asked. */
     const int64_t *high;
 } probe_set;
 
@@ -210,7 +211,7 @@ static weir_status watch_retention(service *s, const probe_set *set, weir_error 
     WEIR_TRY(weir_kafka_cluster_offsets(&s->cluster, &set->addresses, RD_KAFKA_OFFSET_BEGINNING,
                                         &s->scratch, &low, err));
     for (size_t i = 0; i < set->partitions.count; i++) {
-        int64_t margin = set->partitions.items[i]->offset - low[i];
+        int64_t margin = set->offsets.items[i] - low[i];
         if (low[i] == 0 || margin < 0 || margin >= (set->high[i] - low[i]) / 10) continue;
         weir_log_rarely(s->env->run->monitor, set->partitions.items[i]->start.topic, WEIR_LOG_WARN,
                         "%s is only %" PRId64 " offsets ahead of retention in %s, and will stop "
@@ -250,6 +251,7 @@ static weir_status probe(service *s, weir_error *err) {
             continue;
         }
         WEIR_ARENA_PUSH(&s->scratch, set.partitions, p);
+        WEIR_ARENA_PUSH(&s->scratch, set.offsets, p->offset);
         WEIR_ARENA_PUSH(&s->scratch, set.addresses,
                         (weir_kafka_address){p->start.topic, p->start.partition});
     }
