@@ -84,7 +84,10 @@ static weir_status infer_avro(inference *self, uint32_t id, weir_error *err) {
     weir_registry_access access = {option(self, "avro-confluent.url"),
                                    option(self, "avro-confluent.basic-auth.user-info"),
                                    option(self, "avro-confluent.bearer-auth.token"),
-                                   option(self, "avro-confluent.ssl.truststore.location")};
+                                   option(self, "avro-confluent.ssl.truststore.location"),
+                                   option(self, "avro-confluent.ssl.truststore.password"),
+                                   option(self, "avro-confluent.ssl.keystore.location"),
+                                   option(self, "avro-confluent.ssl.keystore.password")};
     if (!access.urls || !weir_starts_with(access.urls, "http")) {
         weir_error_set(err, WEIR_ERR_USAGE,
                        "the messages are Avro, with their schema in a registry");

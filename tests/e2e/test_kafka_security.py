@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from harness import assert_same_rows
+from harness.registry import Registry
 from harness.secure import (
     KEY_PASSWORD,
     MODULES,
@@ -16,7 +17,7 @@ from harness.secure import (
     SecureKafka,
     TokenService,
 )
-from harness.tail import group_offset, ids
+from harness.tail import group_offset, ids, print_job, printed
 from test_avro import encode, framed, record
 
 TO_THE_END = {"scan.bounded.mode": "latest-offset"}
@@ -103,6 +104,23 @@ def test_secrets_come_from_variables_and_files_but_only_to_run(secure, copy, wei
     assert "KAFKA_PASSWORD is not set" in weir.run(copy.sql(options), expect=None).log
     weir.spawn("explain", weir.processes[-1].command[-1]).wait()
     copy.succeeds(weir, options, env={"KAFKA_PASSWORD": PASSWORD})
+
+
+def test_a_registry_takes_the_same_stores_and_secrets(secure, weir):
+    with closing(Registry(secure.mutual_tls())) as registry:
+        registry.login = f"job:{PASSWORD}"
+        topic, schema = secure.topic("in"), record("Order", id="int")
+        secure.produce(topic, [encode(schema, {"id": 7}, registry.add("s", schema))])
+        options = framed(
+            registry,
+            ssl_truststore_location=secure.folder / "trust.jks",
+            ssl_keystore_location=secure.folder / "client.p12",
+            ssl_keystore_password="${env:STORE}",
+        ) | {"avro-confluent.basic-auth.user-info": "job:${env:LOGIN}"}
+        sql = print_job(secure.table(topic, secure.login() | TO_THE_END | options))
+        job = weir.start(sql, env={"STORE": STORE_PASSWORD, "LOGIN": PASSWORD, "no_proxy": "*"})
+        job.wait()
+    assert printed(job) == ["+I[7]"]
 
 
 def test_the_least_acls_are_enough(secure, copy, weir):

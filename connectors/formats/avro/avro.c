@@ -40,8 +40,14 @@ static const weir_option registry_options[] = {
     {"bearer-auth.credentials-source", WEIR_OPTION_CHOICE, FIELD(bearer_source),
      .choices = "STATIC_TOKEN", .help = "Where the token is."},
     {"bearer-auth.token", WEIR_OPTION_STRING, FIELD(access.token), .help = "The token."},
-    {"ssl.truststore.location", WEIR_OPTION_STRING, FIELD(access.ca_file),
-     .help = "A PEM file of the authorities to trust, in place of the system's."},
+    {"ssl.truststore.location", WEIR_OPTION_STRING, FIELD(access.truststore),
+     .help = "A JKS, PKCS#12 or PEM file of the authorities to trust, in place of the system's."},
+    {"ssl.truststore.password", WEIR_OPTION_STRING, FIELD(access.truststore_password),
+     .help = "That store's password."},
+    {"ssl.keystore.location", WEIR_OPTION_STRING, FIELD(access.keystore),
+     .help = "A store with the client's key and certificate."},
+    {"ssl.keystore.password", WEIR_OPTION_STRING, FIELD(access.keystore_password),
+     .help = "The password of that store, and of its key."},
     {0},
 };
 

@@ -3,6 +3,8 @@
 
 #include <jansson.h>
 
+#include "connectors/security/keystore.h"
+#include "connectors/security/secret.h"
 #include "runtime/types/encoding.h"
 #include "state/store/s3_http.h"
 
@@ -16,12 +18,13 @@ struct weir_registry {
     weir_arena arena;
     weir_names urls;
     size_t turn;
+    bool has_stores;
 };
 
 weir_registry *weir_registry_new(const weir_registry_access *access) {
     weir_registry *self = weir_calloc(1, sizeof *self);
     self->access = access;
-    self->http = weir_http_new(access->ca_file);
+    self->http = weir_http_new(NULL);
     for (const char *at = access->urls; *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
         weir_text url = {at, strcspn(at, ", ")};
         if (url.data[url.size - 1] == '/') url.size--;
@@ -39,19 +42,46 @@ void weir_registry_free(weir_registry *self) {
     free(self);
 }
 
-static weir_names headers_for(const weir_registry_access *access, weir_arena *arena) {
-    weir_names headers = {0};
-    WEIR_ARENA_PUSH(arena, headers, "Content-Type: application/vnd.schemaregistry.v1+json");
-    if (access->user_info) {
-        weir_text plain = weir_text_of(access->user_info);
+static weir_status read_store(weir_registry *self, const char *path, const char *password,
+                              bool wants_key, weir_keystore *store, weir_error *err) {
+    *store = (weir_keystore){0};
+    if (!path) return WEIR_OK;
+    weir_keystore_passwords passwords = {.wants_key = wants_key};
+    WEIR_TRY(weir_secret_expand(path, &self->arena, &path, err));
+    WEIR_TRY(weir_secret_expand(password, &self->arena, &passwords.store, err));
+    return weir_keystore_read(path, &passwords, &self->arena, store, err);
+}
+
+static weir_status read_stores(weir_registry *self, weir_error *err) {
+    const weir_registry_access *access = self->access;
+    weir_keystore trust, own;
+    WEIR_TRY(read_store(self, access->truststore, access->truststore_password, false, &trust, err));
+    WEIR_TRY(read_store(self, access->keystore, access->keystore_password, true, &own, err));
+    weir_http_set_tls(self->http, (weir_http_tls){trust.trusted, own.chain, own.key});
+    self->has_stores = true;
+    return WEIR_OK;
+}
+
+/* Secrets are fetched for each request, so a rotated one ends a wait for a refused login. */
+static weir_status add_headers(const weir_registry_access *access, weir_arena *arena,
+                               weir_names *headers, weir_error *err) {
+    const char *user_info, *token;
+    WEIR_TRY(weir_secret_expand(access->user_info, arena, &user_info, err));
+    WEIR_TRY(weir_secret_expand(access->token, arena, &token, err));
+    WEIR_ARENA_PUSH(arena, *headers, "Content-Type: application/vnd.schemaregistry.v1+json");
+    if (user_info) {
+        weir_text plain = weir_text_of(user_info);
         char *coded = WEIR_NEW(arena, char, weir_base64_size(plain.size) + 1);
         weir_base64_encode(coded, plain);
-        WEIR_ARENA_PUSH(arena, headers, weir_arena_format(arena, "Authorization: Basic %s", coded));
-    } else if (access->token) {
-        WEIR_ARENA_PUSH(arena, headers,
-                        weir_arena_format(arena, "Authorization: Bearer %s", access->token));
+        WEIR_ARENA_PUSH(arena, *headers,
+                        weir_arena_format(arena, "Authorization: Basic %s", coded));
+    } else if (token) {
+        if (strpbrk(token, "\r\n"))
+            return weir_error_set(err, WEIR_ERR_USAGE, "the bearer token has a line ending in it");
+        WEIR_ARENA_PUSH(arena, *headers,
+                        weir_arena_format(arena, "Authorization: Bearer %s", token));
     }
-    return headers;
+    return WEIR_OK;
 }
 
 static weir_status explain(const weir_registry *self, json_t *answer, weir_error *err) {
@@ -89,9 +119,13 @@ static weir_status ask_one(weir_registry *self, weir_http_request *request, cons
 /* POSTs `body`, or without one GETs. The answer has the member `wanted`; the caller releases it. */
 static weir_status ask(weir_registry *self, const char *path, const char *body, const char *wanted,
                        json_t **answer, weir_error *err) {
+    if (!self->has_stores) WEIR_TRY(read_stores(self, err));
     weir_arena arena = {0};
-    weir_http_request request = {body ? "POST" : "GET", NULL, headers_for(self->access, &arena),
-                                 weir_text_of(body ? body : "")};
+    weir_http_request request = {body ? "POST" : "GET", .body = weir_text_of(body ? body : "")};
+    if (add_headers(self->access, &arena, &request.headers, err) != WEIR_OK) {
+        weir_arena_free(&arena);
+        return weir_error_context(err, "logging in to the schema registry");
+    }
     weir_status status = WEIR_ERR_IO;
     const char *url = "";
     for (size_t tries = 0; tries < self->urls.count && status == WEIR_ERR_IO; tries++) {

@@ -18,8 +18,10 @@ static inline bool weir_registry_id_of(weir_text message, uint32_t *id) {
 }
 
 typedef struct {
-    const char *urls;                        /* With commas between. They are tried in turn. */
-    const char *user_info, *token, *ca_file; /* Each may be NULL. */
+    const char *urls; /* With commas between. They are tried in turn. */
+    /* Each of these may be NULL, or refer to a secret. */
+    const char *user_info, *token;
+    const char *truststore, *truststore_password, *keystore, *keystore_password;
 } weir_registry_access;
 
 typedef struct weir_registry weir_registry;

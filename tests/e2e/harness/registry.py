@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -13,7 +14,7 @@ Answer = tuple[int, Any]
 class Registry:
     """Set `outage` to answer as a broken proxy would, and `login` to require "user:password"."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.schemas: list[dict[str, Any]] = []  # The id of each is its index plus one.
         self.subjects: dict[str, list[int]] = {}
         self.outage: Answer | None = None
@@ -38,7 +39,9 @@ class Registry:
 
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def add(self, subject: str, schema: object, **more: object) -> int:

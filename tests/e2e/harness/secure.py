@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 import subprocess
 import threading
 import time
@@ -89,6 +90,18 @@ class SecureKafka(Kafka):
     def close(self) -> None:
         super().close()
         self.cluster.kill()
+
+    def mutual_tls(self) -> ssl.SSLContext:
+        """For another server, with the broker's key, that wants the client's certificate."""
+        for name, part in (("broker", "-nodes"), ("client", "-nokeys")):
+            files = ["-in", f"{name}.p12", "-out", f"{name}.txt", "-legacy", part]
+            command = ["openssl", "pkcs12", *files, "-passin", f"pass:{STORE_PASSWORD}"]
+            subprocess.run(command, cwd=self.folder, check=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.folder / "broker.txt")
+        context.load_verify_locations(self.folder / "client.txt")
+        context.verify_mode = ssl.CERT_REQUIRED
+        return context
 
     def trust(self, store: str = "trust.jks") -> dict[str, object]:
         return {
