@@ -6,9 +6,10 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -19,7 +20,13 @@
 
 enum { REDRAW_MS = 500, SECRET_BYTES_MAX = 4096 };
 
-static void on_end(void *context) { eventfd_write(*(int *)context, 1); }
+static int wake_fd = -1;             /* Wakes the main thread. */
+static _Atomic int64_t signalled_ns; /* When the first signal came. */
+
+static void on_end(void *context) {
+    (void)context;
+    eventfd_write(wake_fd, 1);
+}
 
 static void allow_many_files(void) {
     struct rlimit limit;
@@ -28,38 +35,53 @@ static void allow_many_files(void) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int catch_stop_signals(void) {
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+/* A handler, since the main thread may be stuck behind output that nobody reads. */
+static void on_stop_signal(int number) {
+    (void)number;
+    /* Some tools signal both a process and its group, which is one request and not two. */
+    const int64_t echo_ns = 200 * WEIR_NS_PER_MS;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ns = now.tv_sec * 1000 * WEIR_NS_PER_MS + now.tv_nsec, first_ns = 0;
+    if (atomic_compare_exchange_strong(&signalled_ns, &first_ns, now_ns)) {
+        int errnum = errno;
+        eventfd_write(wake_fd, 1);
+        errno = errnum;
+    } else if (now_ns - first_ns > echo_ns) {
+        static const char words[] = "\nweir: exiting without a last checkpoint\n";
+        if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1)
+            (void)!write(STDERR_FILENO, words, sizeof words - 1);
+        _exit(1);
+    }
+}
+
+static void catch_stop_signals(void) {
+    signalled_ns = 0;
+    struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaddset(&action.sa_mask, SIGINT);
+    sigaddset(&action.sa_mask, SIGTERM);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
     /* Both come back as errors from the write that caused them. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 static weir_status watch(weir_job *job, const weir_host *host, cli_terminal *terminal,
-                         struct pollfd events[2], weir_error *err) {
-    /* Some tools signal both a process and its group, which is one request and not two. */
-    const int64_t echo_ns = 200 * WEIR_NS_PER_MS;
-    int64_t signalled_ns = 0;
-    bool output_lost = false;
+                         weir_error *err) {
+    bool stopping = false, output_lost = false;
     weir_status status = WEIR_AGAIN;
     while ((status = weir_job_outcome(job, err)) == WEIR_AGAIN) {
-        if (poll(events, 2, REDRAW_MS) == 0) cli_terminal_show(terminal, job, host);
-        struct signalfd_siginfo caught;
-        if (read(events[0].fd, &caught, sizeof caught) > 0) {
-            int64_t now_ns = weir_monotonic_ns(host->scheduler);
-            if (signalled_ns == 0) {
-                signalled_ns = now_ns;
-                weir_log(host->monitor, WEIR_LOG_INFO, "stopping; signal again to exit at once");
-                weir_job_request(job, &(weir_request){.stop = true});
-            } else if (now_ns - signalled_ns > echo_ns) {
-                weir_log(host->monitor, WEIR_LOG_WARN, "exiting without a last checkpoint");
-                _exit(1);
-            }
+        eventfd_t count = 0;
+        if (poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, REDRAW_MS) == 0)
+            cli_terminal_show(terminal, job, host);
+        eventfd_read(wake_fd, &count);
+        if (!stopping && signalled_ns != 0) {
+            stopping = true;
+            weir_log(host->monitor, WEIR_LOG_INFO, "stopping; signal again to exit at once");
+            weir_job_request(job, &(weir_request){.stop = true});
         }
         if (!output_lost && cli_terminal_output_errno(terminal) != 0) {
             output_lost = true;
@@ -97,10 +119,9 @@ static weir_status open_network(const weir_graph *graph, weir_network **network,
 weir_status cli_host_job(const weir_graph *graph, const weir_request *request, bool verbose,
                          weir_error *err) {
     allow_many_files();
-    struct pollfd events[2] = {{.fd = catch_stop_signals(), .events = POLLIN},
-                               {.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN}};
-    if (events[0].fd < 0 || events[1].fd < 0)
-        return weir_error_errno(err, errno, "cannot wait for signals");
+    if (wake_fd < 0) wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0) return weir_error_errno(err, errno, "cannot wait for signals");
+    catch_stop_signals();
 
     weir_network *network = NULL;
     if (graph->settings.address) WEIR_TRY(open_network(graph, &network, err));
@@ -112,8 +133,7 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request, b
     weir_host host = {.network = network,
                       .identity = identity,
                       .scheduler = weir_threads_new(weir_machine_cores()),
-                      .on_end = on_end,
-                      .context = &events[1].fd};
+                      .on_end = on_end};
     host.monitor = weir_monitor_new(host.scheduler, cli_terminal_open(&terminal, verbose));
     host.stores = (weir_stores){weir_store_open, host.monitor};
     terminal.measured_ns = weir_monotonic_ns(host.scheduler);
@@ -121,14 +141,12 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request, b
         weir_log(host.monitor, WEIR_LOG_INFO, "%s", graph->notices.items[i]);
 
     weir_job *job = weir_job_start_for(graph, &host, request);
-    weir_status status = watch(job, &host, &terminal, events, err);
+    weir_status status = watch(job, &host, &terminal, err);
     weir_job_free(job);
     weir_tcp_free(network);
     weir_monitor_free(host.monitor);
     weir_threads_free(host.scheduler);
     cli_terminal_close(&terminal);
-    close(events[0].fd);
-    close(events[1].fd);
     return status;
 }
 

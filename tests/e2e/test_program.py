@@ -8,6 +8,7 @@ from signal import SIGINT
 
 import pytest
 
+from harness import wait_until
 from harness.ledger import Ledger
 from harness.weir import program
 
@@ -174,3 +175,27 @@ def test_abort_ends_a_dead_jobs_transaction_and_loses_nothing(kafka, weir):
     kafka.reader(sink).wait_for(100)
     job.terminate()
     assert sorted(row["id"] for row in kafka.rows(sink)) == list(range(100))
+
+
+def test_a_second_signal_ends_a_job_whose_output_nobody_reads(weir):
+    script = weir.folder / "endless.sql"
+    script.write_text(
+        "CREATE TABLE t (s STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '1000000');"
+        "SELECT s FROM t;"
+    )
+    unread, written = os.pipe()
+    child = subprocess.Popen([program(), "run", script], stdout=written, stderr=subprocess.DEVNULL)
+
+    def signal_ends_it():
+        child.terminate()
+        return child.poll() is not None
+
+    try:
+        wait_until(lambda: not select.select([], [written], [], 0)[1], "a full pipe")
+        wait_until(signal_ends_it, "the job to exit", 10)
+        assert child.returncode == 1
+    finally:
+        child.kill()
+        child.wait()
+        os.close(unread)
+        os.close(written)
