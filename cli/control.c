@@ -16,6 +16,7 @@ typedef struct {
     weir_manifest latest;
     const char *owner;
     int silent_looks;
+    bool replaced; /* By another process, which may be alive. */
     weir_liveness liveness;
 } owner_watch;
 
@@ -28,7 +29,8 @@ static weir_status look(weir_store *store, weir_arena *arena, owner_watch *watch
     if (!watch->owner) watch->owner = weir_arena_string(arena, weir_text_of(watch->latest.owner));
     watch->silent_looks = watch->latest.number == last_number ? watch->silent_looks + 1 : 0;
     watch->liveness = weir_ledger_owner(store, &watch->latest);
-    if (strcmp(watch->owner, watch->latest.owner) != 0 ||
+    watch->replaced = strcmp(watch->owner, watch->latest.owner) != 0;
+    if (watch->replaced ||
         (watch->liveness == WEIR_OWNER_UNKNOWN && watch->silent_looks > SILENT_LOOKS_MAX))
         watch->liveness = WEIR_OWNER_GONE;
     return WEIR_OK;
@@ -52,13 +54,27 @@ static weir_status ask_owner(cli_arguments *arguments, weir_store *store, owner_
         WEIR_TRY(look(store, &arguments->arena, watch, err));
         /* A job that is copying a savepoint writes no manifest meanwhile, and is not dead. */
         taken = taken || (sent && !weir_request_waiting(store));
-        if (taken && !store->is_held && watch->silent_looks < 100 * SILENT_LOOKS_MAX)
+        if (taken && !store->is_held && !watch->replaced &&
+            watch->silent_looks < 100 * SILENT_LOOKS_MAX)
             watch->liveness = WEIR_OWNER_UNKNOWN;
         answer = weir_request_outcome(store, letter.ticket, err);
     }
     /* So that the job can be started again as soon as this command returns. */
     while (answer == WEIR_OK && arguments->request.stop && watch->liveness == WEIR_OWNER_ALIVE)
         WEIR_TRY(look(store, &arguments->arena, watch, err));
+    return answer;
+}
+
+/* Asks each process that comes to own the job, until one answers or there is none. */
+static weir_status ask_job(cli_arguments *arguments, weir_store *store, owner_watch *watch,
+                           weir_error *err) {
+    weir_status answer = WEIR_AGAIN;
+    do {
+        watch->owner = NULL;
+        watch->silent_looks = 0;
+        WEIR_TRY(look(store, &arguments->arena, watch, err));
+        answer = ask_owner(arguments, store, watch, err);
+    } while (answer == WEIR_AGAIN && watch->replaced);
     return answer;
 }
 
@@ -92,9 +108,8 @@ static weir_status serve(cli_arguments *arguments, weir_error *err) {
     if (status == WEIR_OK && request->savepoint)
         status =
             weir_savepoint_check_name(&cli_stores, target.savepoints_uri, request->savepoint, err);
-    if (status == WEIR_OK) status = look(target.store, &arguments->arena, &watch, err);
     if (status == WEIR_OK) {
-        status = ask_owner(arguments, target.store, &watch, err);
+        status = ask_job(arguments, target.store, &watch, err);
         if (status == WEIR_OK && request->stop) puts("stopped, with all output committed");
     }
     if (status == WEIR_AGAIN) status = serve_without_owner(arguments, &target, &watch.latest, err);
