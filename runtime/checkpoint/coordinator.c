@@ -47,6 +47,7 @@ static void move_on(weir_coordinator *c, weir_report report) {
     if (c->phase != WEIR_RUNNING) return;
     if (c->goal != WEIR_GOAL_REST && c->orders.pace != WEIR_DRAIN)
         c->orders.pace = c->goal == WEIR_GOAL_DRAIN ? WEIR_DRAIN : WEIR_READ;
+    c->drained |= c->orders.pace == WEIR_DRAIN;
     if (c->pending || (c->goal != WEIR_GOAL_REST && !report.ended)) return;
     c->phase = WEIR_QUIESCING;
     c->finished = report.ended;
@@ -79,7 +80,9 @@ static void trigger(weir_coordinator *c, int64_t now_ns) {
 static weir_decision watch(weir_coordinator *c, weir_report report, int64_t now_ns) {
     const weir_settings *settings = c->settings;
     if (report.prepared_id == c->orders.checkpoint_id) return (weir_decision){.store = true};
-    int64_t timeout_ns = after(c->started_ns, settings->checkpoint_timeout_ms);
+    if (report.waiting) c->waited_ns = now_ns;
+    int64_t timeout_ns =
+        after(WEIR_MAX(c->started_ns, c->waited_ns), settings->checkpoint_timeout_ms);
     weir_decision decision = {.overdue = now_ns >= timeout_ns, .due_ns = WEIR_DUE_NEVER};
     if (!decision.overdue) decision.due_ns = timeout_ns;
     if (!settings->unaligned) return decision;

@@ -63,9 +63,11 @@ typedef struct {
     uint64_t next_id;
     bool pending;      /* The checkpoint in `orders` is under way. */
     bool owed;         /* The last one failed. */
+    bool drained;      /* Time has been moved to its end. */
     bool finished;     /* It came to rest at the end of its input. */
     bool follows_load; /* The last checkpoint began when nothing was loading. */
     int64_t started_ns, stored_ns;
+    int64_t waited_ns; /* When a server was last waited for. */
 } weir_coordinator;
 
 weir_coordinator weir_coordinator_new(const weir_settings *settings, uint64_t restored_id,
@@ -73,7 +75,7 @@ weir_coordinator weir_coordinator_new(const weir_settings *settings, uint64_t re
 
 typedef struct {
     bool store;     /* Store the prepared checkpoint, then call weir_coordinator_stored(). */
-    bool overdue;   /* The pending checkpoint has outlasted its timeout. */
+    bool overdue;   /* The pending checkpoint has outlasted its timeout, with no server to blame. */
     int64_t due_ns; /* When to decide again, if no report comes first. */
 } weir_decision;
 

@@ -1,5 +1,5 @@
 /* claim.c: decides what a run starts from, and takes the store over.
- *   (1) Whatever can be refused is refused before anything is written.
+ *   (1) Whatever can be refused is refused before any manifest is written.
  *   (2) A live owner is taken over from only on request. A process that has been taken over from
  *       never claims again, unless it is a worker and can join the new owner.
  *   (3) A takeover carries the last checkpoint forward unchanged, so a run that dies before its own
@@ -60,13 +60,16 @@ static weir_status check_unowned(weir_job *job, const weir_manifest *latest, wei
     if (job->watched_number == 0) {
         job->watched_number = latest->number;
         job->watched_ns = weir_job_now_ns(job);
+        /* The log of a live job stands still between rare checkpoints, and while it waits. */
+        job->knocked = owner == WEIR_OWNER_UNKNOWN && weir_request_knock(weir_job_store(job));
         if (owner == WEIR_OWNER_UNKNOWN)
             weir_log(job->host.monitor, WEIR_LOG_INFO,
                      "watching for %d s whether %s still runs this job", WEIR_SILENCE_MS / 1000,
                      latest->process);
     }
     int64_t watched_ms = (weir_job_now_ns(job) - job->watched_ns) / WEIR_NS_PER_MS;
-    if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number)
+    bool answered = job->knocked && !weir_request_waiting(weir_job_store(job));
+    if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number && !answered)
         return watched_ms >= WEIR_SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
     if (owner == WEIR_OWNER_ALIVE && watched_ms < LOCK_GRACE_MS) return WEIR_AGAIN;
     return refuse_second_copy(job, latest, err);
@@ -120,7 +123,16 @@ static bool started_from_already(const weir_job *job, const weir_manifest *lates
 /* Replaces `start` with the savepoint's checkpoint, in a new lineage. */
 static weir_status branch(weir_job *job, const char *name, weir_savepoint *savepoint,
                           weir_manifest *start, weir_error *err) {
-    WEIR_TRY(weir_savepoint_open(&job->host.stores, job->savepoints_uri, name, savepoint, err));
+    weir_status status =
+        weir_savepoint_open(&job->host.stores, job->savepoints_uri, name, savepoint, err);
+    /* The option stays in a script long after the job has made its own copy. */
+    if (status == WEIR_ERR_NOT_FOUND && !job->settings->from && start->number > 0 &&
+        start->origin[0]) {
+        weir_log(job->host.monitor, WEIR_LOG_WARN,
+                 "%s. This job has started from a savepoint already, so it resumes.", err->message);
+        return WEIR_OK;
+    }
+    if (status != WEIR_OK) return status;
     weir_manifest *saved = &savepoint->manifest;
     weir_arena *arena = &saved->snapshot.arena;
     const char *origin = weir_arena_format(arena, "%s/%" PRIu64, saved->lineage, saved->number);
@@ -169,6 +181,7 @@ static void say_how_it_starts(const weir_job *job, const weir_manifest *start) {
 }
 
 static weir_status stay_finished(weir_job *job, const weir_manifest *latest, weir_error *err) {
+    job->marked = WEIR_MARK_FINISHED;
     if (job->serving && job->letter.request.savepoint)
         return weir_job_save(job, latest->number, err);
     weir_log(job->host.monitor, WEIR_LOG_INFO,

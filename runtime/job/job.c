@@ -142,10 +142,10 @@ static bool next_letter(weir_job *job) {
     return job->serving;
 }
 
-/* A job that is already coming to rest takes the next request afterwards, so that the checkpoints
- * on the way are all marked for one purpose. */
+/* Once the last checkpoint on the way to rest is stored, it is too late to mark it for a request.
+ * Until then one must be taken, since coming to rest may wait for a server for ever. */
 static void take_request(weir_job *job) {
-    if (job->stage == WEIR_JOB_LEADING && job->coordinator.phase > WEIR_QUIESCING) return;
+    if (job->stage == WEIR_JOB_LEADING && job->coordinator.phase > WEIR_SEALING) return;
     while (!job->serving && next_letter(job)) {
         weir_request *request = &job->letter.request;
         request->stop |= request->drain || request->abandon;
@@ -170,18 +170,24 @@ static void dismiss_crew(weir_job *job, const weir_error *outcome) {
         if (crew->lobby.items[i]->owner) weir_peer_say(crew->lobby.items[i], &end);
 }
 
+/* This process may end well without the job having done what was asked: it may only have left. */
+static void answer_at_end(weir_job *job, const weir_error *outcome, bool served) {
+    const weir_request *request = &job->letter.request;
+    weir_mark asked = request->drain ? WEIR_MARK_FINISHED : WEIR_MARK_STOPPED;
+    bool undone = (request->savepoint && !served) || (job->letter.ticket && job->marked < asked);
+    weir_error answer = *outcome;
+    if (answer.status == WEIR_OK && undone)
+        weir_error_set(&answer, WEIR_ERR_REFUSED, "%s ended first; ask again", job->process);
+    weir_job_answer(job, &answer);
+}
+
 static void end(weir_job *job, const weir_error *outcome) {
     if (job->crew.leading) dismiss_crew(job, outcome);
     weir_job_undeploy(job);
     weir_crew_destroy(&job->crew);
     weir_job_enter(job, WEIR_JOB_ENDED);
-    if (job->serving) weir_job_answer(job, outcome);
-    while (next_letter(job)) {
-        weir_error late = *outcome;
-        if (late.status == WEIR_OK && job->letter.request.savepoint)
-            weir_error_set(&late, WEIR_ERR_REFUSED, "the job ended first; ask again");
-        weir_job_answer(job, &late);
-    }
+    if (job->serving) answer_at_end(job, outcome, true);
+    while (next_letter(job)) answer_at_end(job, outcome, false);
     pthread_mutex_lock(&job->lock);
     job->outcome = *outcome;
     pthread_mutex_unlock(&job->lock);
@@ -243,6 +249,8 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     if (job->stage != WEIR_JOB_CLAIMING) return weir_job_follow(job, due_ns, err);
     if (weir_job_now_ns(job) >= job->claim_ns) return weir_job_claim(job, due_ns, err);
     *due_ns = job->claim_ns;
+    /* A job that keeps failing must still hear `weir stop`. A rival is left to the next claim. */
+    if (job->crew.leading) weir_job_poll_store(job, due_ns, err);
     if (!weir_job_stopping(job)) return WEIR_AGAIN;
     *err = job->last_fault;
     return err->status;
@@ -264,7 +272,7 @@ static int64_t supervise(void *self) {
     err.status = advance(job, &due_ns, &err);
     if (err.status == WEIR_AGAIN) return due_ns;
     blame_takeover(job, &err);
-    if (err.status != WEIR_OK && restart(job, &err)) return job->claim_ns;
+    if (err.status != WEIR_OK && restart(job, &err)) return WEIR_DUE_NOW;
     end(job, &err);
     return WEIR_DUE_NEVER;
 }

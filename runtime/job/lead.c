@@ -10,13 +10,17 @@
 
 enum { POLL_EVERY_MS = 200, REMOTE_POLL_EVERY_MS = 1000, UNSTARTED_STOP_MS = 1000 };
 
+/* A drain ends only with its input, however often the job comes to rest on the way. */
+static bool stops_at_rest(const weir_job *job) {
+    return weir_job_stopping(job) && !job->letter.request.drain;
+}
+
 static weir_mark mark_of(const weir_job *job) {
     const weir_coordinator *c = &job->coordinator;
     if (c->phase == WEIR_SEALING && c->finished && !job->earlier) return WEIR_MARK_FINISHED;
-    if (c->goal == WEIR_GOAL_DRAIN || job->takeover.mark == WEIR_MARK_DRAINING)
-        return WEIR_MARK_DRAINING;
+    if (c->drained || job->takeover.mark == WEIR_MARK_DRAINING) return WEIR_MARK_DRAINING;
     /* A signal stops one worker, and a request through the store stops them all. */
-    bool all_stop = weir_job_stopping(job) && (job->letter.ticket || !job->others_stay);
+    bool all_stop = stops_at_rest(job) && (job->letter.ticket || !job->others_stay);
     return c->phase == WEIR_SEALING && all_stop ? WEIR_MARK_STOPPED : WEIR_MARK_RUNNING;
 }
 
@@ -103,8 +107,7 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     return status;
 }
 
-/* Looks in the store for a newer owner, and for requests. */
-static weir_status poll_store(weir_job *job, int64_t *due_ns, weir_error *err) {
+weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err) {
     weir_store *store = weir_job_store(job);
     int64_t every_ns = (store->is_held ? POLL_EVERY_MS : REMOTE_POLL_EVERY_MS) * WEIR_NS_PER_MS;
     int64_t now_ns = weir_job_now_ns(job);
@@ -168,8 +171,7 @@ static void say_farewell(weir_job *job) {
 
 static weir_status at_rest(weir_job *job, weir_error *err) {
     bool saving = job->serving && job->letter.request.savepoint;
-    bool stopping = weir_job_stopping(job) && !(job->rescaling && job->letter.request.drain);
-    if ((job->coordinator.finished && !job->earlier) || stopping) {
+    if ((job->coordinator.finished && !job->earlier) || stops_at_rest(job)) {
         say_farewell(job);
         return saving ? weir_job_save(job, job->ledger.number, err) : WEIR_OK;
     }
@@ -180,7 +182,7 @@ static weir_status at_rest(weir_job *job, weir_error *err) {
     /* Rows flow again while the savepoint is copied; only the next checkpoint waits for it. */
     weir_coordinator_resume(&job->coordinator);
     give_orders(job);
-    if (!saving) return WEIR_AGAIN;
+    if (!saving || job->letter.request.drain) return WEIR_AGAIN;
     if (weir_job_save(job, job->ledger.number, err) == WEIR_OK) err->status = WEIR_OK;
     weir_job_answer(job, err);
     return WEIR_AGAIN;
@@ -198,7 +200,7 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
     give_orders(job);
     *due_ns = ordered_id == coordinator->orders.checkpoint_id ? decision.due_ns : WEIR_DUE_NOW;
     if (decision.store) WEIR_TRY(store_checkpoint(job, err));
-    if (decision.overdue && !report.waiting)
+    if (decision.overdue)
         return weir_error_set(
             err, WEIR_ERR_IO, "checkpoint %" PRIu64 " has taken over %" PRId64 " ms",
             coordinator->orders.checkpoint_id, job->settings->checkpoint_timeout_ms);
@@ -206,6 +208,6 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
         *due_ns = WEIR_DUE_NOW;
         return at_rest(job, err);
     }
-    WEIR_TRY(poll_store(job, due_ns, err));
+    WEIR_TRY(weir_job_poll_store(job, due_ns, err));
     return weir_job_check_patience(job, report.waiting, coordinator->phase == WEIR_RECOVERING, err);
 }

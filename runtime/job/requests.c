@@ -89,6 +89,12 @@ bool weir_request_waiting(weir_store *store) {
     return status != WEIR_ERR_NOT_FOUND;
 }
 
+bool weir_request_knock(weir_store *store) {
+    weir_error ignored;
+    weir_status status = weir_request_send(store, "", &(weir_letter){.ticket = ""}, &ignored);
+    return status == WEIR_OK || status == WEIR_ERR_EXISTS;
+}
+
 bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter) {
     weir_error ignored;
     weir_bytes bytes = {0};

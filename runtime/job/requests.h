@@ -24,6 +24,8 @@ void weir_error_decode(weir_reader *reader, weir_error *outcome);
 weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
                               weir_error *err);
 bool weir_request_waiting(weir_store *store);
+/* Leaves a request for nobody, which only a live owner removes. Returns whether one now waits. */
+bool weir_request_knock(weir_store *store);
 /* WEIR_AGAIN until the job has replied; then its outcome. */
 weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err);
 

@@ -44,6 +44,7 @@ struct weir_job {
     bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
     uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
     int64_t watched_ns;      /* ...and when that was. */
+    bool knocked;            /* It has left that owner a request to remove. */
 
     weir_crew crew;
     uint32_t expected_workers; /* In the next run, this one included. */
@@ -88,6 +89,9 @@ weir_status weir_job_follow(weir_job *job, int64_t *due_ns, weir_error *err);
 weir_status weir_job_hear_leader(weir_job *job, weir_error *err);
 /* Gives up on the request being served, if a server has held it up for too long. */
 weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted, weir_error *err);
+
+/* Looks in the store, if it is time to, for a newer owner and for requests. */
+weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err);
 
 /* Adds the other workers' reports. WEIR_AGAIN if the loss of one has ended the run. */
 weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);

@@ -199,3 +199,19 @@ def test_a_burst_of_windows_into_a_slow_sink_survives_a_kill_and_a_stop(proxied_
     assert sorted((row["id"], row["n"]) for row in reader.rows) == [
         (id, 1) for id in range(1, count + 1)
     ]
+
+
+def test_a_stop_is_heard_after_a_savepoint_has_given_up_on_the_broker(proxied_kafka, proxy, weir):
+    sink = proxied_kafka.topic("out")
+    sql = f"""
+        CREATE TABLE a (id INT) WITH ('connector' = 'datagen', 'rows-per-second' = '100');
+        CREATE TABLE b (id INT) WITH ('connector' = 'kafka', 'topic' = '{sink}', 'format' = 'json',
+          'properties.bootstrap.servers' = '127.0.0.1:{proxy.port}');
+        INSERT INTO b SELECT id FROM a;"""
+    job = weir.start(sql, settings={"weir.stop.timeout": "1 s"})
+    proxied_kafka.reader(sink).wait_for(1)
+    proxy.cut()
+    job.wait_for_log("is waiting for")
+    weir.spawn("savepoint", "create", weir.checkpoints, "never").wait(expect=1)
+    job.terminate(expect=1, timeout_s=20)
+    assert "could not stop cleanly" in job.log

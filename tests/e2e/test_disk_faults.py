@@ -56,6 +56,21 @@ def test_a_strategy_that_allows_no_restart_ends_the_job(weir):
     ledger.assert_exact()
 
 
+def test_a_job_that_waits_to_restart_hears_a_stop(weir):
+    ledger, disk = Ledger(weir.folder), Disk(weir.folder)
+    slow = {**QUICK_RESTARTS, "restart-strategy.fixed-delay.delay": "1 h"}
+    job = weir.start(ledger.sql(2000), settings=slow, env=disk.env)
+    ledger.await_more(job)
+    disk.fail("write", weir.folder / "copies")
+    job.wait_for_log("restarting")
+    stop = weir.spawn("stop", weir.checkpoints)
+    stop.wait(expect=1, timeout_s=15)
+    assert "No space" in stop.log
+    job.wait(expect=1)
+    weir.run(ledger.sql())
+    ledger.assert_exact()
+
+
 def test_tolerated_failures_carry_their_changes_forward(weir):
     ledger, disk = Ledger(weir.folder), Disk(weir.folder)
     tolerant = {"execution.checkpointing.tolerable-failed-checkpoints": 1000}

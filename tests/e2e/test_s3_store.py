@@ -269,3 +269,17 @@ def test_a_job_stays_exact_through_lost_replies_an_outage_and_a_kill(
     reader.wait_for(400)
     job.terminate()
     assert_same_rows(kafka.rows(sink), rows)
+
+
+def test_a_second_copy_is_refused_while_the_log_stands_still(weir, store):
+    sql = """
+        CREATE TABLE a (id INT) WITH ('connector' = 'datagen', 'rows-per-second' = '100');
+        CREATE TABLE b (id INT) WITH ('connector' = 'blackhole');
+        INSERT INTO b SELECT id FROM a;"""
+    settings = {"execution.checkpointing.dir": store.uri, "execution.checkpointing.interval": "1 h"}
+    first = weir.start(sql, "--verbose", settings=settings, env=store.env)
+    first.wait_for_log("checkpoint 1 took")
+    second = weir.start(sql, settings=settings, env=store.env)
+    second.wait(expect=1, timeout_s=20)
+    assert "already running" in second.log
+    first.terminate()

@@ -93,6 +93,18 @@ def test_a_crash_after_a_rollback_resumes_under_the_same_command(job):
     job.ledger.assert_exact()
 
 
+def test_a_job_outlives_the_savepoint_that_its_options_name(job):
+    process = job.start()
+    job.command("stop", "--savepoint", "seed", job.script)
+    process.wait()
+    option = ("--set", "execution.state-recovery.path=seed")
+    job.start(*option).kill()
+    job.savepoint("delete", "seed")
+    assert "no savepoint" in job.command("run", "--from", "seed", job.script, expect=1).log
+    assert "so it resumes" in job.finish(*option).log
+    job.ledger.assert_exact()
+
+
 def test_a_moved_savepoint_stands_alone(job, tmp_path):
     process = job.start()
     job.ledger.await_more(process, 500)
