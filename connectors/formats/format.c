@@ -165,14 +165,25 @@ static weir_status drop_record(weir_decoder *decoder, const weir_origin *origin,
     return weir_env_reject_record(decoder->env, origin, record, err);
 }
 
-weir_status weir_decode(weir_decoder *decoder, const weir_origin *origin, uint32_t record_count,
-                        bool *rejected, weir_arena *arena, weir_batch *rows, weir_error *err) {
+weir_status weir_decode_begin(weir_decoder *decoder, const weir_origin *origin,
+                              uint32_t record_count, weir_arena *arena, weir_error *err) {
     decoder->arena = arena;
     decoder->rows = weir_builder_new(arena, decoder->output_type, record_count);
     decoder->kinds.count = decoder->record_of_row.count = 0;
-    if (decoder->plan->format->begin)
-        WEIR_TRY(decoder->plan->format->begin(decoder, origin->records, record_count, err));
+    if (!decoder->plan->format->begin) return WEIR_OK;
+    return decoder->plan->format->begin(decoder, origin->records, record_count, err);
+}
 
+weir_status weir_decode(weir_decoder *decoder, const weir_origin *origin, uint32_t record_count,
+                        bool *rejected, weir_arena *arena, weir_batch *rows, weir_error *err) {
+    WEIR_TRY(weir_decode_begin(decoder, origin, record_count, arena, err));
+    return weir_decode_finish(decoder, origin, record_count, rejected, rows, err);
+}
+
+weir_status weir_decode_finish(weir_decoder *decoder, const weir_origin *origin,
+                               uint32_t record_count, bool *rejected, weir_batch *rows,
+                               weir_error *err) {
+    weir_arena *arena = decoder->arena;
     bool one_each = true;
     for (uint32_t i = 0; i < record_count; i++) {
         const weir_record *record = &origin->records[i];

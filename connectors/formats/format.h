@@ -57,6 +57,12 @@ void weir_decoder_free(weir_decoder *decoder); /* Accepts NULL. */
  */
 weir_status weir_decode(weir_decoder *decoder, const weir_origin *origin, uint32_t record_count,
                         bool *rejected, weir_arena *arena, weir_batch *rows, weir_error *err);
+/* The same in two steps. Only the first may have to wait, and only the second rejects records. */
+weir_status weir_decode_begin(weir_decoder *decoder, const weir_origin *origin,
+                              uint32_t record_count, weir_arena *arena, weir_error *err);
+weir_status weir_decode_finish(weir_decoder *decoder, const weir_origin *origin,
+                               uint32_t record_count, bool *rejected, weir_batch *rows,
+                               weir_error *err);
 
 /* Emits any number of rows, none included, as batches that never part an update's halves. */
 weir_status weir_emit_decoded(weir_split *split, const weir_batch *rows, weir_arena *arena,

@@ -8,6 +8,8 @@ from decimal import Decimal
 import avro.io
 import avro.schema
 
+from harness import Record
+
 BOUNDED = {"scan.bounded.mode": "latest-offset"}
 SKIP = {"weir.bad-records": "skip"}
 
@@ -166,6 +168,22 @@ def test_a_registry_in_trouble_is_waited_for_and_makes_no_record_bad(weir, kafka
     assert kafka.rows(sink) == [{"id": 7}]
     stored = b"".join(path.read_bytes() for path in weir.checkpoints.rglob("*") if path.is_file())
     assert b"hunter2" not in stored + job.log.encode()
+
+
+def test_a_bad_key_is_one_dead_letter_through_a_wait_for_the_registry(weir, kafka, registry):
+    source, sink, letters = kafka.topic("in"), kafka.topic("out"), kafka.topic("dead")
+    schema = record("R", id="int")
+    kafka.produce(source, [Record(encode(schema, {"id": 7}, registry.add("r", schema)), b"{")])
+    keyed = {"key.format": "json", "key.fields": "k", "value.fields-include": "EXCEPT_KEY"}
+    sql = copy_job(kafka, "k INT, id INT", source, framed(registry) | BOUNDED | keyed, sink)
+    policy = {"weir.bad-records": "dead-letter", "weir.dead-letter.topic": letters}
+    registry.outage = (404, "<html>No such page</html>")
+    job = weir.start(sql, settings=policy)
+    job.wait_for_log("is not a registry's")
+    job.terminate()
+    registry.outage = None
+    weir.run(sql, settings=policy)
+    assert [letter.key for letter in kafka.records(letters)] == [b"{"]
 
 
 def test_a_schema_that_cannot_hold_the_rows_is_refused_before_any(weir, kafka, registry):

@@ -191,8 +191,10 @@ weir_status weir_kafka_rows_emit(weir_kafka_rows *self, weir_kafka_messages *mes
     weir_batch keys = {0}, values;
     uint32_t count = messages->count;
     bool *rejected = self->key ? messages->rejected : NULL;
+    /* No waiting after a rejection, or a checkpoint would hold a dead letter but not its offset. */
+    WEIR_TRY(weir_decode_begin(self->value, &origin, count, arena, err));
     if (self->key) WEIR_TRY(weir_decode(self->key, &origin, count, rejected, arena, &keys, err));
-    WEIR_TRY(weir_decode(self->value, &origin, count, rejected, arena, &values, err));
+    WEIR_TRY(weir_decode_finish(self->value, &origin, count, rejected, &values, err));
 
     weir_batch rows = values;
     pairing pairs = {0};
