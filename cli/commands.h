@@ -21,5 +21,7 @@ weir_status cli_savepoint_delete(cli_arguments *arguments, weir_error *err);
 /* Runs a job in this process until it ends, for `request` if that is not NULL. */
 weir_status cli_host_job(const weir_graph *graph, const weir_request *request, bool verbose,
                          weir_error *err);
+/* Whether a signal asked the last such job to stop, so that it may not have read all its input. */
+bool cli_job_was_signalled(void);
 
 #endif

@@ -78,6 +78,12 @@ static weir_status ask_job(cli_arguments *arguments, weir_store *store, owner_wa
     return answer;
 }
 
+/* Serves a request in this process: alone, and from where the job is, whatever its script says. */
+static weir_status stand_in(weir_graph *graph, const weir_request *request, weir_error *err) {
+    graph->settings.address = graph->settings.from = graph->settings.first_from = NULL;
+    return cli_host_job(graph, request, false, err);
+}
+
 static weir_status serve_without_owner(cli_arguments *arguments, cli_target *target,
                                        weir_manifest *latest, weir_error *err) {
     weir_request request = arguments->request;
@@ -95,9 +101,8 @@ static weir_status serve_without_owner(cli_arguments *arguments, cli_target *tar
         return weir_error_hint(err, "Give its script instead of its folder, so that Weir can.");
     }
     request.stop = true;
-    target->graph->settings.address = NULL;
     target->graph->settings.takeover = !target->store->is_held; /* It has been watched already. */
-    return cli_host_job(target->graph, &request, false, err);
+    return stand_in(target->graph, &request, err);
 }
 
 static weir_status serve(cli_arguments *arguments, weir_error *err) {
@@ -133,10 +138,7 @@ weir_status cli_abort(cli_arguments *arguments, weir_error *err) {
     if (status == WEIR_OK && target.graph->nodes.count == 0)
         status = weir_error_set(err, WEIR_ERR_USAGE,
                                 "`weir abort` needs the script, to reach its brokers");
-    if (status == WEIR_OK) {
-        target.graph->settings.address = NULL;
-        status = cli_host_job(target.graph, &(weir_request){.abandon = true}, false, err);
-    }
+    if (status == WEIR_OK) status = stand_in(target.graph, &(weir_request){.abandon = true}, err);
     if (status == WEIR_OK) puts("the job has no open transaction");
     cli_target_close(&target);
     return status;

@@ -150,6 +150,8 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request, b
     return status;
 }
 
+bool cli_job_was_signalled(void) { return signalled_ns != 0; }
+
 weir_status cli_run(cli_arguments *arguments, weir_error *err) {
     weir_graph *graph = NULL;
     weir_status status = cli_load_script(arguments, &graph, err);

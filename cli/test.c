@@ -117,12 +117,15 @@ static weir_status run_case(cli_arguments *arguments, const char *folder, size_t
     graph->ephemeral = true; /* (1) */
     graph->notices.count = 0;
     weir_settings *settings = &graph->settings;
-    settings->checkpoint_dir = settings->savepoint_dir = settings->from = settings->address = NULL;
+    settings->checkpoint_dir = settings->savepoint_dir = settings->address = NULL;
+    settings->from = settings->first_from = NULL;
     settings->restart.kind = WEIR_RESTART_NONE;
     if (settings->bad_records == WEIR_BAD_DEAD_LETTER) settings->bad_records = WEIR_BAD_SKIP;
 
     weir_status status = refuse_strays(&trial, &graph->arena, err);
     if (status == WEIR_OK) status = cli_host_job(graph, NULL, false, err);
+    if (status == WEIR_OK && cli_job_was_signalled())
+        status = weir_error_set(err, WEIR_ERR_REFUSED, "interrupted before %s had ended", folder);
     for (size_t i = 0; i < trial.outcomes.count; i++) {
         if (status == WEIR_OK && trial.recording) status = record(trial.outcomes.items[i], err);
         if (status == WEIR_OK && !trial.recording) *failures += !compare(trial.outcomes.items[i]);

@@ -130,6 +130,13 @@ weir_status weir_settings_read(weir_options *options, weir_settings *settings, w
         return weir_error_set(
             err, WEIR_ERR_USAGE,
             "--advertise, --secret-file and --insecure are for a worker, which needs --address");
+    if (settings->from && settings->first_from &&
+        strcmp(settings->from, settings->first_from) != 0) {
+        weir_error_set(err, WEIR_ERR_USAGE,
+                       "--from and 'execution.state-recovery.path' name different savepoints, so "
+                       "the next start without --from would roll back again");
+        return weir_error_hint(err, "Remove that option, or name the new savepoint in it.");
+    }
     settings->parallelism_given = settings->parallelism != WEIR_OPTION_UNSET;
     if (!settings->parallelism_given) {
         uint32_t cores = weir_machine_cores();

@@ -105,6 +105,19 @@ def test_a_job_outlives_the_savepoint_that_its_options_name(job):
     job.ledger.assert_exact()
 
 
+def test_only_a_run_rolls_back_to_the_savepoint_that_its_options_name(job):
+    process = job.start()
+    job.savepoint("create", "early")
+    job.ledger.await_more(process, 200)
+    process.kill()
+    option = ("--set", "execution.state-recovery.path=early")
+    assert "rolling back" not in job.command("stop", *option, job.script).log
+    refused = job.command("run", "--from", "other", *option, job.script, expect=2)
+    assert "different savepoints" in refused.log
+    job.finish()
+    job.ledger.assert_exact()
+
+
 def test_a_moved_savepoint_stands_alone(job, tmp_path):
     process = job.start()
     job.ledger.await_more(process, 500)

@@ -7,6 +7,7 @@ import pytest
 NOWHERE = "'properties.bootstrap.servers' = '127.0.0.1:1'"
 SCRIPT = f"""
 SET 'execution.checkpointing.dir' = 'real-checkpoints';
+SET 'execution.state-recovery.path' = 'backups/monday';
 CREATE TABLE bids (auction INT, price DECIMAL(6, 2), ts TIMESTAMP(3),
   `offset` BIGINT METADATA VIRTUAL, WATERMARK FOR ts AS ts)
 WITH ('connector' = 'kafka', 'topic' = 'bids', {NOWHERE}, 'scan.startup.mode' = 'earliest-offset',
