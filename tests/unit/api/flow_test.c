@@ -286,6 +286,7 @@ typedef struct {
     weir_flow *flow;
     WEIR_VEC(transaction) open;
     int64_t sum, count, calls, failures, stop_at;
+    int result;
     _Atomic int64_t allowed_rows;
 } ledger;
 
@@ -351,7 +352,8 @@ static void *run_ledger(void *argument) {
             weir_source(flow, "numbers", "n BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts",
                         SPLITS, read_numbers, l);
         weir_sink(weir_key_by(numbers, "n"), "ledger", keep_ledger, l);
-        if (weir_flow_run(flow) != 0) print_error("%s\n", weir_flow_error(flow));
+        /* A failure during the first run's stop ends that run, and the second makes it good. */
+        l->result = weir_flow_run(flow);
         weir_flow_free(flow);
     }
     check_folder_remove(folder);
@@ -367,6 +369,7 @@ static void two_flows_commit_each_row_once_through_failures_and_a_stop(void **st
     for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
     for (int i = 0; i < 2; i++) {
         int64_t count = (int64_t)SPLITS * SPLIT_ROWS;
+        assert_int_equal(ledgers[i].result, 0);
         assert_true(ledgers[i].failures >= 2);
         assert_int_equal(ledgers[i].count, count);
         assert_int_equal(ledgers[i].sum, count * (count - 1) / 2);
