@@ -52,7 +52,8 @@ static weir_status read_profile_file(const char *override, const char *name, wei
 }
 
 static weir_status read_profile(weir_arena *arena, profile *p, weir_error *err) {
-    *p = (profile){arena, .name = variable("AWS_PROFILE") ? variable("AWS_PROFILE") : "default"};
+    const char *name = variable("AWS_PROFILE");
+    *p = (profile){arena, .name = name ? name : "default"};
     WEIR_TRY(read_profile_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", arena, &p->credentials,
                                err));
     return read_profile_file("AWS_CONFIG_FILE", "config", arena, &p->config, err);

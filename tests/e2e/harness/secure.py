@@ -144,7 +144,8 @@ class SecureKafka(Kafka):
         self.admin.alter_user_scram_credentials([change])[user].result(TIMEOUT_S)
 
         def known() -> bool:  # The broker learns of the ACLs first, from the same log.
-            return not self.admin.describe_user_scram_credentials([user])[user].exception()
+            found = self.admin.describe_user_scram_credentials([user])
+            return isinstance(found, dict) and not found[user].exception()
 
         wait_until(known, f"the broker to hear of {user}")
         return user
