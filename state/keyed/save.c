@@ -19,7 +19,7 @@ static bool needs_renewal(weir_keyed *state) {
     if (!state->disk) return delta_bytes > 2 * cached_bytes + SLACK_BYTES;
     /* Deltas are slow to restore, and files are not. */
     uint64_t disk_bytes = weir_disk_size_bytes(state->disk);
-    return delta_bytes > cached_bytes + disk_bytes / 2 + SLACK_BYTES ||
+    return delta_bytes > cached_bytes + disk_bytes / 4 + SLACK_BYTES ||
            weir_chain_base_bytes(state->chain) > 2 * disk_bytes + STEP_BYTES_MIN;
 }
 
