@@ -149,7 +149,7 @@ static void take_request(weir_job *job) {
     while (!job->serving && next_letter(job)) {
         weir_request *request = &job->letter.request;
         request->stop |= request->drain || request->abandon;
-        job->serving_since_ns = weir_job_now_ns(job);
+        job->held_up_ns = weir_job_now_ns(job);
         weir_error err = {0};
         if (request->savepoint ? weir_savepoint_check_name(&job->host.stores, job->savepoints_uri,
                                                            request->savepoint, &err) != WEIR_OK

@@ -130,8 +130,9 @@ weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted,
     const weir_request *request = &job->letter.request;
     unstarted &= !request->savepoint && !request->drain && !job->letter.ticket;
     int64_t patience_ms = unstarted ? UNSTARTED_STOP_MS : job->settings->stop_timeout_ms;
+    if (!waiting) job->held_up_ns = weir_job_now_ns(job);
     if (!job->serving || !waiting ||
-        weir_job_now_ns(job) - job->serving_since_ns < patience_ms * WEIR_NS_PER_MS)
+        weir_job_now_ns(job) - job->held_up_ns < patience_ms * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
     weir_bytes waits = {0};
     if (weir_monitor_waits(job->host.monitor, &waits) == 0)

@@ -69,7 +69,7 @@ struct weir_job {
 
     weir_letter letter; /* The request being served, if `serving`. */
     bool serving;
-    int64_t serving_since_ns;
+    int64_t held_up_ns; /* Since when the request has waited for a server without a break. */
 
     pthread_mutex_t lock; /* For the rest, which other threads read or write. */
     weir_worker *worker;
