@@ -60,7 +60,9 @@ def test_downtime_beyond_the_transaction_timeout_loses_nothing(proxied_kafka, we
     assert "restarting" not in process.log
 
 
-@pytest.mark.parametrize("lost", ["drop_request", pytest.param("drop_reply", marks=pytest.mark.soak)])
+@pytest.mark.parametrize(
+    "lost", ["drop_request", pytest.param("drop_reply", marks=pytest.mark.soak)]
+)
 def test_a_late_commit_cannot_end_the_next_transaction(job, proxy, lost):
     process = job.start(interval="1500 ms")
     job.copy(process, 10)

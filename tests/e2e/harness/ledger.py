@@ -34,7 +34,8 @@ END;
 """
 
 FILES = """'connector' = 'filesystem', 'format' = 'json',
-  'sink.rolling-policy.rollover-interval' = '99 ms', 'sink.rolling-policy.check-interval' = '9 ms'"""
+  'sink.rolling-policy.rollover-interval' = '99 ms',
+  'sink.rolling-policy.check-interval' = '9 ms'"""
 
 
 class Ledger:
