@@ -11,12 +11,12 @@
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/kernels.h"
 #include "operators/aggregate/running.h"
+#include "operators/rank/order.h"
 #include "operators/window/grid.h"
 #include "state/keyed/ordered.h"
 
-/* The first two hold rows, named by a time and a number. */
+/* The first two hold rows, named by a time, any key that breaks ties, and a number. */
 enum { WAITING = WEIR_RUNNING_TABLES, FRAMES, DUE_TIMERS, LAPSE_TIMERS, TABLES };
-#define NAME_BYTES 16
 
 typedef struct {
     weir_address key;
@@ -32,6 +32,7 @@ typedef struct {
     weir_timers *due, *lapses;
     WEIR_VEC(step) steps;
     WEIR_VEC(weir_text) rows; /* Those that are to be emitted, in the order of their steps. */
+    weir_bytes name;
 } framer;
 
 static weir_keyed *state_of(const framer *f) { return f->runner.base.state; }
@@ -46,20 +47,21 @@ static weir_timer timer_at(int64_t time_ms, weir_address key) {
     return (weir_timer){time_ms, key.key, weir_key_group(key.hash)};
 }
 
-static weir_text name_of(int64_t time_ms, int64_t number, char name[NAME_BYTES]) {
-    weir_name_of_i64(time_ms, name);
-    weir_name_of_i64(number, name + 8);
-    return (weir_text){name, NAME_BYTES};
-}
-
-static void put_row(framer *f, weir_entry *root, int64_t time_ms, weir_text row) {
-    char name[NAME_BYTES];
+static void put_row(framer *f, weir_entry *root, int64_t time_ms, weir_text tie, weir_text row) {
+    char digits[8];
+    weir_bytes *name = &f->name;
+    name->size = 0;
+    weir_bytes_append(name, weir_name_of_i64(time_ms, digits).data, sizeof digits);
+    weir_bytes_append(name, tie.data, tie.size);
+    size_t prefix_bytes = name->size;
+    weir_bytes_append(name, weir_name_of_i64(INT64_MAX, digits).data, sizeof digits);
     weir_cursor at;
-    bool has_peer =
-        weir_ordered_seek_back(state_of(f), root, name_of(time_ms, INT64_MAX, name), &at) &&
-        weir_name_to_i64(at.name.data) == time_ms;
-    int64_t number = has_peer ? weir_name_to_i64(at.name.data + 8) + 1 : 0;
-    weir_ordered_put(state_of(f), root, name_of(time_ms, number, name), row);
+    bool has_peer = weir_ordered_seek_back(state_of(f), root, weir_bytes_text(name), &at) &&
+                    at.name.size == name->size &&
+                    memcmp(at.name.data, name->data, prefix_bytes) == 0;
+    weir_name_of_i64(has_peer ? weir_name_to_i64(at.name.data + prefix_bytes) + 1 : 0,
+                     name->data + prefix_bytes);
+    weir_ordered_put(state_of(f), root, weir_bytes_text(name), row);
 }
 
 /* WEIR_TIME_MAX if there are no rows. */
@@ -118,7 +120,7 @@ static void slide_frame(framer *f, weir_address key, int64_t time_ms, weir_text 
     } else if (weir_ordered_count(frame) > (uint64_t)plan->preceding) {
         retract_first(f, key, frame, WEIR_TIME_MAX);
     }
-    put_row(f, frame, time_ms, row);
+    put_row(f, frame, time_ms, weir_text_of(""), row);
 }
 
 static void enter(framer *f, weir_address key, int64_t time_ms, weir_text row, uint32_t peers) {
@@ -211,6 +213,8 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     const int64_t *times_ms = NULL;
     WEIR_TRY(weir_window_times(base->env, &(weir_window){.time_column = plan->time_column}, batch,
                                &times_ms, err));
+    const weir_text *ties =
+        weir_order_encode(base->env->scratch, batch, plan->ties, plan->tie_count);
     weir_entry **roots = weir_stateful_fetch(base, WAITING, keys, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         if (times_ms[row] <= base->env->watermark_ms) {
@@ -219,7 +223,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
         }
         if (times_ms[row] < first_time_ms(f, roots[row]))
             weir_timers_set(f->due, timer_at(times_ms[row], keys[row]));
-        put_row(f, roots[row], times_ms[row], rows[row]);
+        put_row(f, roots[row], times_ms[row], ties[row], rows[row]);
     }
     return weir_keyed_release(base->state, err);
 }
@@ -294,6 +298,7 @@ static void close_framer(void *self) {
     weir_timers_close(f->lapses);
     free(f->steps.items);
     free(f->rows.items);
+    weir_bytes_free(&f->name);
     weir_runner_close(f);
 }
 
@@ -317,6 +322,14 @@ static void bind_ranks(weir_arena *arena, weir_over_plan *plan) {
     plan->grouping.calls = calls;
 }
 
+static const char *tie_words(weir_arena *arena, const weir_over_plan *plan,
+                             const weir_type *input_type) {
+    if (plan->tie_count == 0) return "";
+    return weir_arena_format(
+        arena, ", then by %s",
+        weir_order_words(arena, input_type, plan->ties, plan->tie_count, false));
+}
+
 static const char *frame_words(weir_arena *arena, const weir_over_plan *plan) {
     const char *time = plan->processing_time ? "processing time" : "event time";
     if (plan->unbounded) return weir_arena_format(arena, "all earlier rows in %s", time);
@@ -337,7 +350,10 @@ weir_status weir_over_add(weir_graph *graph, weir_node *input, const weir_over_p
     config->grouping = weir_grouping_copy(arena, &plan->grouping);
     config->ttl_ms = WEIR_MIN(plan->ttl_ms, WEIR_WINDOW_SIZE_LIMIT_MS);
     bind_ranks(arena, config);
-    const char *frame = frame_words(arena, plan);
+    if (plan->tie_count > 0)
+        config->ties = weir_arena_copy(arena, plan->ties, plan->tie_count * sizeof *plan->ties);
+    const char *frame = weir_arena_format(arena, "%s%s", frame_words(arena, plan),
+                                          tie_words(arena, plan, input_type));
     const char *words = weir_grouping_words(arena, &plan->grouping, input_type);
     config->grouping.retracts = !plan->unbounded;
 

@@ -3,12 +3,15 @@
 #define WEIR_OVER_H
 
 #include "operators/aggregate/aggregate.h"
+#include "operators/rank/rank.h"
 
 /* All calls share one frame, which ends at the current row. The input has only inserts. */
 typedef struct {
     weir_grouping grouping; /* Its keys are PARTITION BY. */
     bool processing_time;   /* ORDER BY PROCTIME(); otherwise ORDER BY `time_column`. */
     uint32_t time_column;
+    const weir_order *ties; /* The order of rows with one event time; then that of arrival. */
+    uint32_t tie_count;
     bool by_rows;      /* ROWS; otherwise RANGE, where rows of equal time share a result. */
     bool unbounded;    /* UNBOUNDED PRECEDING */
     int64_t preceding; /* Rows, or milliseconds. */

@@ -93,7 +93,7 @@ weir_status sql_lower_sort(sql_lowering *l, const sql_rel *rel, sql_stream *out)
         sql_report(l->planner->script, rel->at, "a stream cannot be sorted without a LIMIT");
         return sql_hint(
             l->planner->script,
-            "Add one, sort by a time attribute alone, or set 'execution.runtime-mode' to 'batch'.");
+            "Add one, sort by the event time first, or set 'execution.runtime-mode' to 'batch'.");
     }
     sql_feed feed = sql_feed_of(l, rel->inputs.items[0].rel, l->rels[rel->id].needed);
     sql_stream_extend(out, rel, &feed, add_rank(l, rel, &feed, false));

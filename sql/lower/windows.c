@@ -172,7 +172,12 @@ static weir_status add_over_in_time(sql_lowering *l, const sql_rel *rel, sql_fee
                            .preceding = unbounded ? 0 : -rel->frame.from,
                            .ttl_ms = input->ttl_ms,
                            .state_name = sql_state_name(l, rel, "over")};
-    if (!plan.processing_time) plan.time_column = sql_feed_add(feed, time);
+    if (!plan.processing_time) {
+        const weir_order *order = sql_feed_order(feed, &rel->frame.order);
+        plan.time_column = order[0].column;
+        plan.ties = order + 1;
+        plan.tie_count = (uint32_t)rel->frame.order.count - 1;
+    }
     return sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err));
 }
 

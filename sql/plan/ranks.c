@@ -9,16 +9,20 @@ static sql_rel *new_ordered(sql_planner *p, sql_rel_kind kind, const char *at, s
     return rel;
 }
 
-static bool is_time_order(const sql_rel *input, const sql_sort_keys *order) {
-    return input->changelog == WEIR_APPENDS && order->count == 1 && !order->items[0].descending &&
-           sql_is_time(sql_column_read(input, order->items[0].value));
+/* With `ties`, further keys may follow an event time. */
+static bool is_time_order(const sql_rel *input, const sql_sort_keys *order, bool ties) {
+    if (input->changelog != WEIR_APPENDS || order->count == 0 || order->items[0].descending)
+        return false;
+    sql_column first = sql_column_read(input, order->items[0].value);
+    return order->count == 1 ? sql_is_time(first) : ties && first.role == SQL_ROLE_ROWTIME;
 }
 
 sql_rel *sql_over_step(sql_planner *p, const char *at, sql_rel *input, sql_frame frame,
                        sql_calls calls) {
     sql_rel *rel = new_ordered(p, SQL_REL_OVER, at, input, frame);
     rel->grouping.calls = calls;
-    rel->in_time_order = is_time_order(input, &frame.order) && frame.to == 0 && !sql_is_batch(rel);
+    rel->in_time_order =
+        is_time_order(input, &frame.order, calls.count == 0) && frame.to == 0 && !sql_is_batch(rel);
     if (!rel->in_time_order) {
         sql_forget_times(rel, false);
         rel->changelog = sql_is_batch(rel) ? WEIR_APPENDS : WEIR_RETRACTS;
@@ -64,7 +68,7 @@ sql_rel *sql_sort(sql_planner *p, const char *at, sql_rel *input, sql_sort_keys 
         if (order.count == 0) rank->changelog = input->changelog;
         return sql_project(p, rank, sql_columns_of(p, rank, input->columns.count), NULL);
     }
-    if (first == 1 && is_time_order(input, &order) && p->settings->mode == SQL_STREAMING) {
+    if (first == 1 && is_time_order(input, &order, true) && p->settings->mode == SQL_STREAMING) {
         /* Putting rows in order of time is the first thing that OVER does. */
         frame.by_rows = true;
         return sql_over_step(p, at, input, frame, (sql_calls){0});

@@ -28,6 +28,19 @@ static void rows_wait_for_the_watermark(void **state) {
                   "< 2, 30, 7, 3, 3, 2, NULL, 10; 2, 40, 8, 4, 4, 3, 30, NULL\n");
 }
 
+static void rows_of_one_time_come_in_the_order_of_their_ties(void **state) {
+    (void)state;
+    weir_order ties = {1, .descending = true, .nulls_last = true};
+    harness_check(graph_of("COUNT()",
+                           (weir_over_plan){
+                               .ties = &ties, .tie_count = 1, .by_rows = true, .unbounded = true}),
+                  "ordered\n"
+                  "> 2, 10, 5; 2, 99, 7; 2, NULL, 5\n"
+                  "> 2, 30, 5; 2, 10, 5\n"
+                  "end\n"
+                  "< 2, 30, 5, 1; 2, 10, 5, 2; 2, 10, 5, 3; 2, NULL, 5, 4; 2, 99, 7, 5\n");
+}
+
 static void frames_by_the_clock_lapse(void **state) {
     (void)state;
     static const char script[] = "> 1, 1, NULL\n"
@@ -110,6 +123,7 @@ static void frames_agree_with_a_scan_of_all_rows(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_wait_for_the_watermark),
+        cmocka_unit_test(rows_of_one_time_come_in_the_order_of_their_ties),
         cmocka_unit_test(frames_by_the_clock_lapse),
         cmocka_unit_test(frames_agree_with_a_scan_of_all_rows),
     };
