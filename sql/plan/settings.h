@@ -21,7 +21,8 @@ typedef struct {
     sql_null_enforcer null_enforcer;
     sql_length_enforcer length_enforcer;
     sql_materialize materialize;
-    int legacy_casts, checkpoint_mode; /* Read only to refuse or report the other choice. */
+    int legacy_casts, dialect,
+        checkpoint_mode; /* Read only to refuse or report the other choice. */
 } sql_settings;
 
 extern const weir_option sql_settings_table[];
