@@ -6,6 +6,7 @@ typedef struct {
     sql_frame frame;
     sql_calls calls;
     uint32_t first_column;
+    bool in_time_order;
 } step;
 
 static bool has_over(const sql_binder *b, const sql_term *term) {
@@ -87,6 +88,16 @@ static bool frames_equal(const sql_frame *a, const sql_frame *b) {
     return equal;
 }
 
+/* An offset that is not a constant is checked for each row. */
+static bool looks_ahead(const sql_call *call) {
+    bool leads = call->function == weir_aggregate_find("LEAD");
+    if (!leads && call->function != weir_aggregate_find("LAG")) return false;
+    if (call->args.count < 2) return leads;
+    const weir_expr *offset = call->args.items[1];
+    if (offset->kind != WEIR_EXPR_LITERAL || weir_expr_is_null(offset)) return false;
+    return leads ? offset->value.i64[0] > 0 : offset->value.i64[0] < 0;
+}
+
 weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope *scope) {
     sql_terms terms = {0};
     sql_collect_calls(b, query, has_over, &terms);
@@ -109,11 +120,18 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
         step *next = &steps.items[i];
         next->first_column = sql_width(scope->rel);
         scope->rel = sql_over_step(b->planner, next->at, scope->rel, next->frame, next->calls);
+        next->in_time_order = scope->rel->in_time_order;
         WEIR_TRY(sql_check_limits(b, next->at, scope->rel));
     }
     for (size_t i = 0; i < terms.count; i++) {
         WEIR_ASSERT(step_of[i] < steps.count);
-        uint32_t column = steps.items[step_of[i]].first_column + call_of[i];
+        const step *own = &steps.items[step_of[i]];
+        if (own->in_time_order && looks_ahead(&own->calls.items[call_of[i]])) {
+            sql_report(b->script, terms.items[i]->at, "%s cannot look ahead in a stream",
+                       terms.items[i]->text.data);
+            return sql_hint(b->script, "Use LAG with an offset of 0 or more.");
+        }
+        uint32_t column = own->first_column + call_of[i];
         WEIR_ARENA_PUSH(
             b->arena, scope->answers,
             (sql_answer){terms.items[i], sql_column_of(b->planner, scope->rel, column)});
