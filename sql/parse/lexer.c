@@ -211,12 +211,31 @@ static weir_status read_symbol(lexer *l) {
     return WEIR_OK;
 }
 
+/* What a word processor or a web page puts for a space, a quote or a dash would pass for a letter.
+ */
+static const char *lookalike(const lexer *l) {
+    static const struct {
+        const char *text, *name;
+    } marks[] = {{"\xc2\xa0", "a no-break space"},      {"\xe2\x80\x8b", "a zero-width space"},
+                 {"\xef\xbb\xbf", "a byte-order mark"}, {"\xe2\x80\x93", "a long dash"},
+                 {"\xe2\x80\x94", "a long dash"},       {"\xe2\x80\x98", "a curly quote"},
+                 {"\xe2\x80\x99", "a curly quote"},     {"\xe2\x80\x9c", "a curly quote"},
+                 {"\xe2\x80\x9d", "a curly quote"}};
+    for (size_t i = 0; (unsigned char)peek(l, 0) >= 0x80 && i < WEIR_COUNT(marks); i++)
+        if (looking_at(l, marks[i].text)) return marks[i].name;
+    return NULL;
+}
+
 static weir_status read_token(lexer *l) {
     const char *at = l->next;
+    if (lookalike(l)) {
+        sql_report(l->script, at, "this is %s, which means nothing in SQL", lookalike(l));
+        return sql_hint(l->script, "Type the plain character in its place, or delete it.");
+    }
     if (is_space(*at)) {
         l->next++;
     } else if (looking_at(l, "--") || looking_at(l, "//")) {
-        while (l->next < l->end && *l->next != '\n') l->next++;
+        while (l->next < l->end && *l->next != '\n' && *l->next != '\r') l->next++;
     } else if (looking_at(l, "/*") && peek(l, 2) != '+') {
         for (l->next += 2; !looking_at(l, "*/"); l->next++)
             if (l->next == l->end) return sql_fail(l->script, at, "this comment never ends");
@@ -232,7 +251,7 @@ static weir_status read_token(lexer *l) {
     } else if (is_digit(*at) || (*at == '.' && is_digit(peek(l, 1)))) {
         read_number(l);
     } else if (is_letter(*at)) {
-        while (is_letter(peek(l, 0)) || is_digit(peek(l, 0))) l->next++;
+        while ((is_letter(peek(l, 0)) || is_digit(peek(l, 0))) && !lookalike(l)) l->next++;
         add_plain_token(l, SQL_TOKEN_WORD, at);
     } else {
         return read_symbol(l);
@@ -246,7 +265,14 @@ weir_status sql_tokenize(sql_script *script, const sql_token **tokens) {
         return sql_fail(script, NULL, "the script is larger than the limit of %d MiB",
                         WEIR_SQL_BYTES_MAX >> 20);
     const char *nul = memchr(l.next, '\0', script->text.size);
-    if (nul) return sql_fail(script, nul, "the script holds a NUL byte; it must be UTF-8 text");
+    if (nul) {
+        sql_report(script, nul, "the script holds a NUL byte; it must be UTF-8 text");
+        script->err->excerpt[0] = '\0'; /* No secret can be told in what is not text. */
+        return sql_hint(script,
+                        looking_at(&l, "\x1f\x8b")
+                            ? "Unpack it with gunzip."
+                            : "If it is in UTF-16, convert it with iconv -f UTF-16 -t UTF-8.");
+    }
     if (looking_at(&l, "\xef\xbb\xbf")) l.next += 3;
     while (l.next < l.end) WEIR_TRY(read_token(&l));
     while (l.next > script->text.data && is_space(l.next[-1])) l.next--;

@@ -128,6 +128,24 @@ static void cases_give_their_plans_and_errors(void **state) {
     assert_int_equal(failures, 0);
 }
 
+static void a_comment_ends_at_any_line_ending(void **state) {
+    (void)state;
+    weir_bytes result = {0};
+    assert_true(compile(weir_text_of("-- a\rSELECT 1 AS a -- b\r, 2 AS b"), &result));
+    assert_non_null(strstr(result.data, "gives a, b"));
+    weir_bytes_free(&result);
+}
+
+static void a_script_in_utf16_is_refused_and_not_shown(void **state) {
+    (void)state;
+    static const char script[] = "\xff\xfeQ\0Q\0";
+    weir_bytes result = {0};
+    assert_false(compile((weir_text){script, sizeof script - 1}, &result));
+    assert_non_null(strstr(result.data, "iconv"));
+    assert_null(strchr(result.data, 'Q'));
+    weir_bytes_free(&result);
+}
+
 /* A run of words, with the spaces between them, chosen at random. */
 static weir_text random_span(weir_text script, uint64_t *seed) {
     size_t from = weir_random_below(seed, script.size);
@@ -287,6 +305,8 @@ static void overrides_win_over_the_script(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cases_give_their_plans_and_errors),
+        cmocka_unit_test(a_comment_ends_at_any_line_ending),
+        cmocka_unit_test(a_script_in_utf16_is_refused_and_not_shown),
         cmocka_unit_test(damaged_scripts_compile_or_get_a_placed_error),
         cmocka_unit_test(scripts_past_a_limit_are_refused),
         cmocka_unit_test(edits_keep_state_unless_its_meaning_changes),
