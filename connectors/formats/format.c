@@ -105,6 +105,9 @@ weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, wei
     else if (type->id == WEIR_DATE)
         weir_error_hint(err, "A date is written as 2025-01-31. Read another spelling as a STRING, "
                              "and convert it in a computed column with TO_DATE(text, pattern).");
+    else if (weir_type_is_numeric(type) && memchr(text.data, ',', text.size))
+        weir_error_hint(err, "A number is written as 1234.5. Read another spelling as a STRING, "
+                             "and convert it in a computed column with REPLACE and CAST.");
     else
         weir_error_hint(err,
                         "Change the column's type, or set '%s.ignore-parse-errors' = 'true' to "

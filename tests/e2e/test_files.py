@@ -116,6 +116,20 @@ def test_a_file_that_cannot_be_read_is_explained(weir, form, data, words):
     assert not published(weir.folder)
 
 
+def test_a_title_above_a_header_is_not_answered_with_the_option_that_is_set(weir):
+    (weir.folder / "in").write_bytes(b"Sales\nid,s\n" + CLEAN["csv"])
+    reading = {"format": "csv", "csv.ignore-first-line": "true"}
+    log = weir.run(copy_job(weir.folder, "id INT, s STRING", reading), expect=1).log
+    assert "Remove the lines above it" in log
+
+
+def test_a_key_in_another_letter_case_is_null_with_a_warning(weir):
+    deliver(weir.folder, "rows", [{"ID": 1, "s": "a"}])
+    log = weir.run(copy_job(weir.folder, "id INT, s STRING")).log
+    assert output(weir.folder) == [{"id": None, "s": "a"}]
+    assert 'key "ID" does not fill column "id"' in log
+
+
 def test_partitions_are_escaped_and_read_back_with_metadata(weir):
     folder = weir.folder
     columns = "id INT, p STRING, d DATE"

@@ -112,10 +112,12 @@ static weir_status read_simple(weir_decoder *decoder, const char *name, weir_tex
     if (status == WEIR_OK) return WEIR_OK;
     if (text.size == 0)
         return weir_error_hint(err, "Set 'csv.null-literal' = '' to read an empty field as NULL.");
-    if (text.size == strlen(name) && strncasecmp(text.data, name, text.size) == 0)
-        return weir_error_hint(err, "This looks like a header. Set 'csv.ignore-first-line' = "
-                                    "'true' to skip it.");
-    return status;
+    if (text.size != strlen(name) || strncasecmp(text.data, name, text.size) != 0) return status;
+    if (decoder->plan->has_header)
+        return weir_error_hint(err, "This looks like a header, but only a file's first line is "
+                                    "skipped. Remove the lines above it.");
+    return weir_error_hint(err, "This looks like a header. Set 'csv.ignore-first-line' = "
+                                "'true' to skip it.");
 }
 
 /* Takes the next item off `rest`, whose data is NULL after the last. */

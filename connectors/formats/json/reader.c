@@ -10,6 +10,7 @@
 #include "connectors/formats/json/json.h"
 
 #include <math.h>
+#include <strings.h>
 
 #include "connectors/index.h"
 #include "runtime/types/datetime.h"
@@ -111,11 +112,25 @@ static inline bool guess_holds(const member *last, const char *at, const char *e
     return end - at >= last->lead_size && memcmp(at, last->lead, last->lead_size) == 0;
 }
 
+/* Flink reads such a column as NULL, so we do too, but not in silence. */
+static void warn_of_letter_case(const weir_json_reader *r, const value_reader *row, weir_text key) {
+    const weir_env *env = r->decoder->env;
+    for (uint32_t i = 0; i < row->type->field_count; i++) {
+        const char *name = row->type->fields[i].name;
+        if (strlen(name) != key.size || strncasecmp(name, key.data, key.size) != 0) continue;
+        weir_log_rarely(env->run->monitor, "letter case in JSON", WEIR_LOG_WARN,
+                        "%s: the JSON key \"%.*s\" does not fill column \"%s\", since letter case "
+                        "counts; to read it, spell the column as the key is spelt",
+                        env->node->label, WEIR_TEXT_ARGS(key), name);
+    }
+}
+
 static member *find_member(weir_json_reader *r, value_reader *row, weir_text key) {
     uint32_t number = weir_index_find(&row->keys, key);
     if (number != WEIR_INDEX_ABSENT) return row->members.items[number];
     if (key.size > LEAD_BYTES_MAX || row->members.count >= row->type->field_count + STRANGERS_MAX)
         return &row->stranger;
+    warn_of_letter_case(r, row, key);
     weir_arena *own = &r->decoder->own;
     return add_member(own, row, (weir_text){weir_arena_string(own, key), key.size});
 }

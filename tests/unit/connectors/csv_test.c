@@ -39,6 +39,7 @@ static void an_error_names_the_option_that_helps(void **state) {
         {"a,b,1,2", "4 fields"},
         {"a,\"b,1", "field 2 has no closing quote"},
         {"caf\xe9,b,1", "not valid UTF-8"},
+        {"a,b,\"1,000\"", "REPLACE and CAST"},
         {"a,b,x", "column \"j\" holds 'x'"},
     };
     format_bench *bench = *state;
