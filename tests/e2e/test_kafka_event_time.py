@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness import Record
 from harness.tail import EVENTS, PRINT, at, count_by_minute, printed, wait_for_rows
 
 IDLE_SOON = {"table.exec.source.idle-timeout": "300 ms"}
@@ -36,6 +37,35 @@ def test_the_last_window_closes_when_traffic_stops(kafka, weir):
     wait_for_rows(job, 1)
     job.terminate()
     assert printed(job) == ["+I[1, 3]"]
+
+
+def test_a_row_far_ahead_of_its_record_does_not_move_a_bounded_watermark(kafka, weir):
+    """All of these times are long past, as in a replay."""
+    topic = kafka.topic("in")
+    kafka.produce(topic, [Record({"ms": ms}, timestamp_ms=1000) for ms in (1000, 7_200_000)])
+    settings = {"weir.watermark.future-bound": "10 min"}
+    job = weir.start(count_by_minute(kafka.table(topic)), settings=settings)
+    job.wait_for_log("partition 0 offset 1 has an event time 7199 s in the future. It does not")
+    kafka.produce(topic, at(0, 2, 61))
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[1, 2]"]
+
+
+def test_a_watermark_that_a_row_from_the_future_moved_can_be_reset(kafka, weir):
+    topic = kafka.topic("in")
+    sql = count_by_minute(kafka.table(topic))
+    kafka.produce(topic, at(0, 1, 100_000_000_000))
+    job = weir.start(sql)
+    job.wait_for_log("partition 0 offset 1 .* in the future.*--reset-watermarks")
+    wait_for_rows(job, 1)
+    job.terminate()
+
+    kafka.produce(topic, at(0, 121, 122, 181))
+    job = weir.start(sql, "--reset-watermarks")
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[121, 2]"]
 
 
 def test_a_partition_behind_an_open_transaction_is_not_idle(kafka, weir):
