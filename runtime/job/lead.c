@@ -160,6 +160,13 @@ static void say_farewell(weir_job *job) {
     if (figures.rows_bad > 0)
         weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " bad records were %s", figures.rows_bad,
                  job->graph->dead_letters ? "set aside as dead letters" : "skipped");
+    const weir_graph *graph = job->worker->layout.graph;
+    for (size_t id = 0; id < graph->nodes.count; id++) {
+        uint64_t count = weir_worker_bad_rows(job->worker, graph->nodes.items[id]);
+        if (count > 0)
+            weir_log(monitor, WEIR_LOG_WARN, "  %" PRIu64 " of them by %s", count,
+                     graph->nodes.items[id]->label);
+    }
     if (job->graph->ephemeral) return;
     weir_log(monitor, WEIR_LOG_INFO,
              "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64

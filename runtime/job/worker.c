@@ -114,6 +114,17 @@ void weir_worker_measure(const weir_worker *worker, weir_job_figures *figures) {
     }
 }
 
+uint64_t weir_worker_bad_rows(const weir_worker *worker, const weir_node *node) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        const weir_chain *chain = &worker->tasks.items[i]->chain;
+        for (size_t k = 0; k < chain->stages.count; k++)
+            if (chain->stages.items[k]->env.node == node)
+                count += count_of(&chain->stages.items[k]->counters.rows_bad);
+    }
+    return count;
+}
+
 void weir_worker_halt(weir_worker *worker) {
     for (size_t i = 0; i < worker->tasks.count; i++) weir_actor_halt(worker->tasks.items[i]->actor);
 }

@@ -73,7 +73,9 @@ def test_rows_that_a_topic_would_refuse_are_bad_rows(kafka, weir):
     CREATE TABLE b (k STRING, t TIMESTAMP_LTZ(3) METADATA FROM 'timestamp')
       {kafka.table(sink, {"key.format": "raw", "key.fields": "k"})};
     INSERT INTO b SELECT k, TO_TIMESTAMP_LTZ(ms, 3) FROM a;"""
-    assert "2 bad records were skipped" in weir.run(sql, settings={"weir.bad-records": "skip"}).log
+    log = weir.run(sql, settings={"weir.bad-records": "skip"}).log
+    assert "2 bad records were skipped" in log
+    assert '2 of them by sink "b"' in log
     assert kafka.rows(sink) == [{"k": "a"}]
 
 
