@@ -32,7 +32,7 @@ void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_o
         node->id = (uint32_t)graph->nodes.count;
         WEIR_ARENA_PUSH(&graph->arena, graph->nodes, node);
         if (node->state_name)
-            weir_graph_name_state(graph, node, node->state_name, node->state_shape);
+            weir_graph_name_state(graph, node, node->state_stem, node->state_shape);
     }
     for (size_t i = 0; i < script->notices.count; i++)
         WEIR_ARENA_PUSH(&graph->arena, graph->notices, script->notices.items[i]);

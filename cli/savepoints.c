@@ -113,6 +113,8 @@ weir_status cli_savepoint_show(cli_arguments *arguments, weir_error *err) {
         printf("  state    %s: %s%s%s\n", shown(arena, state->name),
                cli_size(weir_snapshot_size(&manifest->snapshot, state->name)).string,
                state->shape[0] ? ", " : "", shown(arena, state->shape));
+        for (size_t k = 0; k < state->members.count; k++)
+            printf("             %s\n", shown(arena, state->members.items[k]));
     }
     weir_savepoint_close(&savepoint);
     return status;

@@ -12,13 +12,18 @@ void weir_stateful_close(void *self) {
     weir_stateful *stateful = self;
     weir_timers_close(stateful->timers);
     weir_keyed_close(stateful->state);
+    weir_bytes_free(&stateful->legend);
     free(self);
 }
 
 static weir_keyed *state_of(void *self) { return ((weir_stateful *)self)->state; }
 
 weir_status weir_stateful_snapshot(void *self, weir_snapshot *into, weir_error *err) {
-    return weir_keyed_snapshot(state_of(self), into, err);
+    const weir_bytes *legend = &((weir_stateful *)self)->legend;
+    WEIR_TRY(weir_keyed_snapshot(state_of(self), into, err));
+    if (legend->size > 0)
+        weir_snapshot_add(into, WEIR_LEGEND_PART, weir_bytes_text(legend), NULL, 0);
+    return WEIR_OK;
 }
 
 bool weir_stateful_full(void *self) { return weir_keyed_full(state_of(self)); }

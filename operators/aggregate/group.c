@@ -183,8 +183,10 @@ weir_status weir_group_add(weir_graph *graph, weir_node *input, const weir_group
     *node = weir_keyed_node_add(graph, &group_class, config, weir_fields_type(arena, &fields),
                                 input, grouping->keys, grouping->key_count);
     (*node)->detail = weir_grouping_words(arena, grouping, input_type);
-    const char *shape = weir_arena_format(arena, "groups%s: %s", plan->final_only ? ", final" : "",
-                                          weir_grouping_shape(arena, grouping, input_type));
+    const char *shape = weir_arena_format(
+        arena, "groups%s: %s", plan->final_only ? ", final" : "",
+        weir_grouping_outline(arena, grouping, input_type, &(*node)->state_members));
+    (*node)->retracts_from_members = !plan->final_only;
     weir_graph_name_state(graph, *node, plan->state_name ? plan->state_name : group_class.name,
                           shape);
     return WEIR_OK;

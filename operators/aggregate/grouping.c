@@ -98,6 +98,33 @@ const char *weir_grouping_shape(weir_arena *arena, const weir_grouping *grouping
     return describe(arena, grouping, input_type, true);
 }
 
+static const char *member_name(weir_arena *arena, const weir_aggregate_call *call,
+                               const weir_type *input_type) {
+    return weir_arena_format(arena, "%s%s%s%s", call->text,
+                             call->ignore_nulls ? " without NULLs" : "",
+                             call->arg_count > 0 ? " of " : "",
+                             weir_columns_shape(arena, input_type, call->args, call->arg_count));
+}
+
+const char *weir_grouping_outline(weir_arena *arena, const weir_grouping *grouping,
+                                  const weir_type *input_type, weir_names *members) {
+    weir_names names = {0};
+    bool separable = !grouping->retracts;
+    for (uint32_t i = 0; separable && i < grouping->call_count; i++) {
+        const weir_aggregate_call *call = &grouping->calls[i];
+        if (!call->text) return weir_grouping_shape(arena, grouping, input_type);
+        const char *name = member_name(arena, call, input_type);
+        for (size_t k = 0; k < names.count; k++) separable &= strcmp(names.items[k], name) != 0;
+        WEIR_ARENA_PUSH(arena, names, name);
+    }
+    weir_grouping rest = *grouping;
+    if (separable) {
+        *members = names;
+        rest.call_count = 0;
+    }
+    return weir_grouping_shape(arena, &rest, input_type);
+}
+
 const char *weir_grouping_words(weir_arena *arena, const weir_grouping *grouping,
                                 const weir_type *input_type) {
     return describe(arena, grouping, input_type, false);

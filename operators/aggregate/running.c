@@ -1,11 +1,12 @@
 /* running.c: applies a changelog to accumulators, marks and sorted values.
- *   (1) A key's entry is its accumulator, and then the present value of each retractable MIN or
- * MAX. (2) DISTINCT calls with the same arguments share a mark, which has a count for each of them.
- * A row reaches such a call only when its count leaves or reaches zero. */
+ *   (1) A key's entry is its accumulator, then the present value of each retractable MIN or MAX.
+ *   (2) DISTINCT calls with the same tag (roster.h) share a mark, which has a count for each of
+ *       them. A row reaches such a call only when its count leaves or reaches zero. */
 #include "operators/aggregate/running.h"
 
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/kernels.h"
+#include "operators/aggregate/roster.h"
 #include "state/keyed/ordered.h"
 
 enum { KEYS, MARKS, SORTED };
@@ -14,8 +15,9 @@ typedef struct {
     const weir_aggregate_call *call;
     bool sorted;
     uint32_t index;     /* Among the sorted calls, or else among the aggregator's. */
-    uint32_t mark_call; /* The first DISTINCT call with the same arguments. */
-    uint32_t mark_place, mark_width;
+    uint32_t mark_call; /* The first DISTINCT call with the same tag. */
+    uint32_t mark_width;
+    weir_seat seat;
 } route;
 
 struct weir_running {
@@ -45,17 +47,21 @@ typedef struct {
     weir_text *extremes; /* By key, then by sorted call. Empty if there is no value. */
 } pass;
 
-static bool same_args(const weir_aggregate_call *a, const weir_aggregate_call *b) {
-    return a->arg_count == b->arg_count &&
-           memcmp(a->args, b->args, a->arg_count * sizeof *a->args) == 0;
-}
-
 static void share_mark(weir_running *r, uint32_t call) {
     route *own = &r->routes[call], *first = r->routes;
-    while (first < own && !(first->mark_width > 0 && same_args(first->call, own->call))) first++;
+    while (first->seat.tag != own->seat.tag) first++;
     own->mark_call = (uint32_t)(first - r->routes);
-    own->mark_place = first->mark_width++;
+    first->mark_width = WEIR_MAX(first->mark_width, own->seat.place + 1);
     r->has_marks = true;
+}
+
+/* Only a grouping without retractions has members, so there are no sorted calls. */
+static bool refit_key(weir_stateful *owner, const weir_refit *refit, weir_entry *entry,
+                      weir_bytes *buffer) {
+    weir_reader reader = weir_reader_of(weir_entry_value(entry));
+    weir_refit_accumulator(refit, &reader, buffer);
+    weir_keyed_set(owner->state, entry, weir_bytes_text(buffer));
+    return weir_reader_done(&reader);
 }
 
 static weir_running *running_new(weir_env *env, const weir_grouping *grouping) {
@@ -70,7 +76,6 @@ static weir_running *running_new(weir_env *env, const weir_grouping *grouping) {
         r->routes[i] = (route){call, sorted, sorted ? r->sorted_count++ : r->inner.call_count,
                                .mark_call = UINT32_MAX};
         if (sorted) continue;
-        if (call->distinct) share_mark(r, i);
         calls[r->inner.call_count] = *call;
         calls[r->inner.call_count++].distinct = false;
     }
@@ -91,7 +96,14 @@ weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_groupi
     while (more_tables-- > 0) layout.tables[layout.table_count++].ordered = true;
     weir_status status = weir_stateful_open(env, size_bytes, &layout, self, err);
     ((weir_runner *)*self)->running = r;
-    return status;
+    WEIR_TRY(status);
+    const weir_seat *seats = NULL;
+    WEIR_TRY(weir_roster_open(*self, grouping, r->aggregator, refit_key, &seats, err));
+    for (uint32_t i = 0; i < r->call_count; i++) {
+        r->routes[i].seat = seats[i];
+        if (grouping->calls[i].distinct && !r->routes[i].sorted) share_mark(r, i);
+    }
+    return WEIR_OK;
 }
 
 void weir_runner_close(void *self) {
@@ -159,8 +171,9 @@ static void choose_accumulators(pass *p) {
 
 static weir_address address_beside(const pass *p, uint32_t key, uint32_t call, weir_text suffix) {
     const weir_entry *entry = p->keys->entries[key];
+    uint32_t tag = p->running->routes[call].seat.tag;
     return weir_address_in(weir_key_group(entry->hash), 0,
-                           weir_key_tagged(p->scratch, weir_entry_key(entry), call, suffix));
+                           weir_key_tagged(p->scratch, weir_entry_key(entry), tag, suffix));
 }
 
 static const weir_text *values_of(const pass *p, const weir_aggregate_call *call) {
@@ -174,8 +187,9 @@ static const weir_text *values_of(const pass *p, const weir_aggregate_call *call
 static bool count_in_mark(pass *p, weir_entry *mark, const route *to, bool going) {
     weir_running *r = p->running;
     size_t size = r->routes[to->mark_call].mark_width * sizeof(uint32_t);
-    size_t at = to->mark_place * sizeof(uint32_t);
-    uint32_t count = mark->size == size ? (uint32_t)weir_hash_load(mark->value + at, 4) : 0;
+    size_t at = to->seat.place * sizeof(uint32_t);
+    /* It may still have counts for calls that an edit has removed. */
+    uint32_t count = mark->size >= size ? (uint32_t)weir_hash_load(mark->value + at, 4) : 0;
     if (going ? count == 0 : count > 0 && !r->inner.retracts) return false;
     count = going ? count - 1 : count + 1;
     char *counts = weir_keyed_write(p->owner->state, mark, size);

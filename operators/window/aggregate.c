@@ -83,9 +83,10 @@ weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
     }
     weir_node *node = add_sliced(
         graph, input, plan, weir_window_row_type(arena, &plan->window, grouping, input->row_type));
-    *nodes =
-        weir_window_finish(graph, node, &plan->window, plan->state_name,
-                           weir_grouping_words(arena, grouping, input->row_type),
-                           weir_grouping_shape(arena, grouping, input->row_type), plan->late_port);
+    const char *shape =
+        weir_grouping_outline(arena, grouping, input->row_type, &node->state_members);
+    *nodes = weir_window_finish(graph, node, &plan->window, plan->state_name,
+                                weir_grouping_words(arena, grouping, input->row_type), shape,
+                                plan->late_port);
     return WEIR_OK;
 }

@@ -158,5 +158,5 @@ weir_status weir_firing_snapshot(void *self, weir_snapshot *into, weir_error *er
         marks[MARK_END] = scan->slot;
         marks[MARK_NEXT_HASH] = (int64_t)scan->next;
     }
-    return weir_keyed_snapshot(firing->base.state, into, err);
+    return weir_stateful_snapshot(firing, into, err);
 }

@@ -4,6 +4,7 @@
 #include "operators/window/panes.h"
 
 #include "operators/aggregate/entries.h"
+#include "operators/aggregate/roster.h"
 #include "operators/window/grid.h"
 #include "state/keyed/ordered.h"
 
@@ -15,6 +16,25 @@ typedef struct WEIR_UNALIGNED {
     uint8_t closed, has_rows;
 } head;
 
+static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entry *root,
+                        weir_bytes *buffer) {
+    size_t lead_bytes = sizeof(head) + ((weir_panes *)owner)->plan->trigger.state_bytes;
+    weir_cursor at;
+    for (bool more = weir_ordered_seek(owner->state, root, weir_text_of(""), &at); more;) {
+        weir_text name = weir_stateful_copy(owner, at.name);
+        weir_reader reader = weir_reader_of(at.value);
+        weir_text lead = weir_reader_take(&reader, lead_bytes);
+        buffer->size = 0;
+        weir_bytes_append(buffer, lead.data, lead.size);
+        weir_bytes_put_text(buffer, weir_reader_text(&reader));
+        weir_refit_accumulator(refit, &reader, buffer);
+        if (!weir_reader_done(&reader)) return false;
+        weir_ordered_put(owner->state, root, name, weir_bytes_text(buffer));
+        more = weir_ordered_seek(owner->state, root, name, &at) && weir_cursor_next(&at);
+    }
+    return true;
+}
+
 weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_error *err) {
     weir_keyed_layout layout = {{{.ordered = true}, {.ordered = true}, {.ordered = true}},
                                 FIRST_TIMERS + WEIR_TIME_DOMAINS};
@@ -24,6 +44,8 @@ weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_
     panes->aggregator =
         weir_aggregator_new(&plan->grouping, weir_edge_type(env->node->inputs.items),
                             plan->assigner.merges, env->scratch);
+    const weir_seat *seats = NULL;
+    WEIR_TRY(weir_roster_open(*self, &plan->grouping, panes->aggregator, refit_panes, &seats, err));
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
         panes->timers[domain] = weir_timers_open(panes->base.state, FIRST_TIMERS + domain);
     panes->domain = plan->window.processing_time ? WEIR_PROCESSING_TIME : WEIR_EVENT_TIME;

@@ -8,6 +8,7 @@
  *   (3) A DISTINCT value counts once in a window because its mark says which windows have it. */
 #include "operators/window/sliced.h"
 
+#include "operators/aggregate/roster.h"
 #include "operators/window/carry.h"
 #include "operators/window/firing.h"
 #include "runtime/types/number.h"
@@ -20,6 +21,7 @@ enum { WINDOWS, MARKS };
 typedef struct {
     weir_firing firing;
     const weir_sliced *config;
+    const weir_seat *seats;
     weir_terms terms;
     weir_slice slice;
 } slicer;
@@ -104,8 +106,9 @@ static void add_distinct(slicer *s, uint32_t index, const weir_batch *batch, con
         uint32_t row = all->rows[i];
         if (!weir_call_takes_row(call, batch, row)) continue;
         weir_address first = all->addresses[i];
-        weir_address at = weir_address_in(weir_key_group(first.hash), 0,
-                                          weir_key_tagged(scratch, first.key, index, values[row]));
+        weir_address at =
+            weir_address_in(weir_key_group(first.hash), 0,
+                            weir_key_tagged(scratch, first.key, s->seats[index].tag, values[row]));
         int64_t last_ms = all->last_ends_ms[i];
         for (size_t part = 0; part < 2 && first.slot <= last_ms; part++) {
             at.slot = block_end_ms(window, first.slot, last_ms);
@@ -266,7 +269,8 @@ static weir_status open_slicer(weir_env *env, void **self, weir_error *err) {
     slicer *s = *self;
     s->config = config;
     s->terms = (weir_terms){.state = s->firing.base.state, .aggregator = aggregator};
-    return status;
+    WEIR_TRY(status);
+    return weir_roster_open(*self, &config->grouping, aggregator, weir_terms_refit, &s->seats, err);
 }
 
 static void close_slicer(void *self) {

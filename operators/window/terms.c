@@ -91,3 +91,14 @@ void weir_terms_commit(weir_terms *terms) {
     }
     terms->opened.count = 0;
 }
+
+bool weir_terms_refit(weir_stateful *owner, const weir_refit *refit, weir_entry *entry,
+                      weir_bytes *buffer) {
+    weir_reader reader = weir_reader_of(weir_entry_value(entry));
+    while (weir_reader_left(&reader) > 0 && !reader.failed) {
+        weir_bytes_put_i64(buffer, weir_reader_i64(&reader));
+        weir_refit_accumulator(refit, &reader, buffer);
+    }
+    weir_keyed_set(owner->state, entry, weir_bytes_text(buffer));
+    return !reader.failed;
+}

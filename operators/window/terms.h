@@ -5,8 +5,8 @@
 #ifndef WEIR_WINDOW_TERMS_H
 #define WEIR_WINDOW_TERMS_H
 
-#include "operators/aggregate/aggregator.h"
 #include "operators/aggregate/entries.h"
+#include "operators/aggregate/roster.h"
 
 typedef struct {
     int64_t last_end_ms;
@@ -38,5 +38,9 @@ void weir_terms_commit(weir_terms *terms);
 void weir_terms_read(weir_terms *terms, const weir_entry *entry, weir_term_list *list);
 /* Adds terms that come from another entry. */
 void weir_terms_append(weir_terms *terms, weir_entry *entry, const weir_term *more, size_t count);
+
+/* A weir_refitter. */
+bool weir_terms_refit(weir_stateful *owner, const weir_refit *refit, weir_entry *entry,
+                      weir_bytes *buffer);
 
 #endif

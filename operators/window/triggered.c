@@ -411,8 +411,11 @@ weir_status weir_window_add_triggered(weir_graph *graph, weir_node *input,
         weir_keyed_node_add(graph, &triggered_class, config,
                             weir_window_row_type(arena, &plan->window, grouping, input_type), input,
                             grouping->keys, grouping->key_count);
-    const char *shape = weir_grouping_shape(arena, grouping, input_type);
-    if (plan->updates) shape = weir_arena_format(arena, "%s, as updates", shape);
+    /* With updates a pane keeps its last row, which could not be refitted. */
+    const char *shape =
+        plan->updates ? weir_arena_format(arena, "%s, as updates",
+                                          weir_grouping_shape(arena, grouping, input_type))
+                      : weir_grouping_outline(arena, grouping, input_type, &node->state_members);
     if (plan->trigger.state_bytes > 0)
         shape = weir_arena_format(arena, "%s, with a trigger of %u bytes", shape,
                                   plan->trigger.state_bytes);

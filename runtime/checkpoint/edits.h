@@ -9,10 +9,13 @@
  * that the graph outlives. */
 void weir_manifest_describe(weir_manifest *manifest, const weir_graph *graph);
 
-/* Whether the checkpoint's state of that name is the node's to restore. */
-bool weir_edits_keep(const weir_manifest *checkpoint, const weir_node *node);
+/* The name, in the checkpoint, of the state that is the node's to restore; NULL if there is none.
+ */
+const char *weir_edits_keep(const weir_manifest *checkpoint, const weir_graph *graph,
+                            const weir_node *node);
 
-/* Appends a line for each state: kept, new or lost. Returns whether any is not kept. */
+/* Appends a line for each state, and for each member that a kept one gains or loses: kept, new or
+ * lost. Returns whether any is not kept. */
 bool weir_edits_describe(const weir_manifest *checkpoint, const weir_graph *graph,
                          weir_bytes *lines);
 /* If rows are in flight on edges that `graph` does not have, gives the graph that has them, for the

@@ -118,6 +118,11 @@ static void encode_body(const weir_manifest *manifest, weir_bytes *body) {
         weir_bytes_put_string(body, state->shape);
         weir_bytes_put_u8(body, state->commits);
         weir_bytes_put_u8(body, state->is_source);
+        weir_bytes_put_string(body, state->stem);
+        weir_bytes_put_u64(body, state->sources);
+        weir_bytes_put_varint(body, state->members.count);
+        for (size_t k = 0; k < state->members.count; k++)
+            weir_bytes_put_string(body, state->members.items[k]);
     }
     weir_parts_encode(&manifest->snapshot, body);
 }
@@ -139,6 +144,10 @@ bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *mani
         state.shape = weir_reader_string(&reader, arena);
         state.commits = weir_reader_u8(&reader) != 0;
         state.is_source = weir_reader_u8(&reader) != 0;
+        state.stem = weir_reader_string(&reader, arena);
+        state.sources = weir_reader_u64(&reader);
+        for (size_t more = weir_reader_count(&reader); more > 0 && !reader.failed; more--)
+            WEIR_ARENA_PUSH(arena, state.members, weir_reader_string(&reader, arena));
         WEIR_ARENA_PUSH(arena, manifest->states, state);
     }
     weir_parts_decode(&reader, store, &manifest->snapshot);

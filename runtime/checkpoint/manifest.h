@@ -18,7 +18,12 @@ typedef enum {
 typedef struct {
     const char *name, *shape;
     bool commits, is_source;
+    const char *stem;
+    uint64_t sources; /* A hash of the sources that feed it. */
+    weir_names members;
 } weir_state_entry;
+
+typedef WEIR_VEC(weir_state_entry) weir_states;
 
 /* Zeroed, it is empty. Its strings and vectors are in the snapshot's arena, or outlive it. */
 typedef struct {
@@ -35,7 +40,7 @@ typedef struct {
     const char *name, *message; /* Of a savepoint. A last checkpoint names the one made from it. */
     uint32_t parallelism, worker_count;
     uint64_t fingerprint;
-    WEIR_VEC(weir_state_entry) states;
+    weir_states states;
     weir_snapshot snapshot;
 } weir_manifest;
 

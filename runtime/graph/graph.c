@@ -46,6 +46,7 @@ void weir_graph_name_state(weir_graph *graph, weir_node *node, const char *name,
                            const char *shape) {
     node->state_name = NULL;
     const char *unique = weir_arena_string(&graph->arena, weir_text_of(name));
+    node->state_stem = unique;
     for (int number = 2; name_is_taken(graph, unique); number++)
         unique = weir_arena_format(&graph->arena, "%s #%d", name, number);
     node->state_name = unique;

@@ -40,6 +40,12 @@ struct weir_node {
     const char *state_name;
     /* How that state is laid out, in words. A restore is refused if this has changed. */
     const char *state_shape;
+    const char *state_stem; /* The name as it was asked for, without a number. */
+    /* What its state holds besides the shape, such as aggregates, each under a name of its own. An
+     * edit may add, remove and reorder these, and the operator then refits what it restores. */
+    weir_names state_members;
+    /* It retracts a row by computing that again from its members. */
+    bool retracts_from_members;
     /* A sink whose parts can hold output that is not yet committed. */
     bool commits;
     /* A source that is read up to its present end before any other source is read at all. */

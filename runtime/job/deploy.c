@@ -31,10 +31,11 @@ static weir_task *task_of(const deployment *d, const weir_node *node, uint32_t s
 }
 
 static void sort_parts(deployment *d, const weir_node *node) {
-    if (!weir_edits_keep(d->checkpoint, node)) return;
+    const char *owner = weir_edits_keep(d->checkpoint, d->graph, node);
+    if (!owner) return;
     for (size_t i = 0; i < d->checkpoint->snapshot.parts.count; i++) {
         const weir_part *part = &d->checkpoint->snapshot.parts.items[i];
-        if (strcmp(part->owner, node->state_name) != 0) continue;
+        if (strcmp(part->owner, owner) != 0) continue;
         bool runtimes = strcmp(part->name, WEIR_WATERMARK_PART) == 0 ||
                         strcmp(part->name, WEIR_SPLITS_PART) == 0;
         if (runtimes && d->worker->run.settings->reset_watermarks) continue;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "runtime/base/hash.h"
+#include "runtime/checkpoint/edits.h"
 #include "sql/sql.h"
 #include "tests/support/check.h"
 
@@ -237,7 +238,7 @@ static void scripts_past_a_limit_are_refused(void **state) {
     }
 }
 
-/* Whether each piece of state that `before` keeps has the same name and shape in `after`. */
+/* Whether each piece of state that `before` keeps is kept whole in `after`. */
 static bool keeps_state(const char *before, const char *after) {
     weir_graph *graphs[2];
     weir_error err = {0};
@@ -251,17 +252,13 @@ static bool keeps_state(const char *before, const char *after) {
         assert_ok(weir_sql_compile(weir_text_of(script), "job.sql", NULL, 0, &graphs[i], &err));
         free(script);
     }
-    bool kept = true;
-    for (size_t i = 0; i < graphs[0]->nodes.count; i++) {
-        const weir_node *old = graphs[0]->nodes.items[i];
-        bool found = !old->state_name;
-        for (size_t k = 0; !found && k < graphs[1]->nodes.count; k++) {
-            const weir_node *node = graphs[1]->nodes.items[k];
-            found = node->state_name && strcmp(node->state_name, old->state_name) == 0 &&
-                    strcmp(node->state_shape, old->state_shape) == 0;
-        }
-        kept &= found;
-    }
+    weir_manifest checkpoint = {.mark = WEIR_MARK_STOPPED};
+    weir_manifest_describe(&checkpoint, graphs[0]);
+    for (size_t i = 0; i < checkpoint.states.count; i++)
+        weir_snapshot_copy_part(&checkpoint.snapshot, &(weir_part){checkpoint.states.items[i].name,
+                                                                   "keyed", .parallelism = 1});
+    bool kept = weir_edits_check(&checkpoint, graphs[1], &err) == WEIR_OK;
+    weir_manifest_free(&checkpoint);
     weir_graph_free(graphs[0]);
     weir_graph_free(graphs[1]);
     return kept;
@@ -281,6 +278,22 @@ static void edits_keep_state_unless_its_meaning_changes(void **state) {
     assert_true(
         keeps_state(join, "INSERT INTO y SELECT b FROM pairs; INSERT INTO x SELECT a FROM pairs"));
     assert_false(keeps_state(join, "INSERT INTO x SELECT b FROM pairs"));
+}
+
+#define BY_K(value, from) "INSERT INTO x SELECT " value " FROM " from " GROUP BY k;"
+#define OF_COUNTS(value) BY_K(value, "(SELECT MOD(COUNT(*), 2) AS k FROM t GROUP BY a)")
+#define MOST(value) "INSERT INTO x SELECT MAX(n) FROM (SELECT " value " AS n FROM t GROUP BY k)"
+
+static void an_aggregate_is_added_only_where_retractions_stay_true(void **state) {
+    (void)state;
+    assert_true(keeps_state(BY_K("COUNT(*)", "t"), BY_K("SUM(a) + COUNT(*)", "t")));
+    assert_true(keeps_state(BY_K("k", "t"), BY_K("COUNT(*)", "t")));
+    assert_false(keeps_state(BY_K("SUM(a) + COUNT(*)", "t"), BY_K("COUNT(*)", "t")));
+    assert_false(keeps_state(BY_K("SUM(a * 2)", "t"), BY_K("SUM(a * 3)", "t")));
+    assert_true(keeps_state(OF_COUNTS("COUNT(*)"), OF_COUNTS("COUNT(*) + 1")));
+    assert_false(keeps_state(OF_COUNTS("COUNT(*)"), OF_COUNTS("COUNT(*) + COUNT(DISTINCT k)")));
+    assert_true(keeps_state(MOST("COUNT(*)"), MOST("COUNT(*)")));
+    assert_false(keeps_state(MOST("COUNT(*)"), MOST("COUNT(*) + COUNT(a)")));
 }
 
 static void overrides_win_over_the_script(void **state) {
@@ -310,6 +323,7 @@ int main(void) {
         cmocka_unit_test(damaged_scripts_compile_or_get_a_placed_error),
         cmocka_unit_test(scripts_past_a_limit_are_refused),
         cmocka_unit_test(edits_keep_state_unless_its_meaning_changes),
+        cmocka_unit_test(an_aggregate_is_added_only_where_retractions_stay_true),
         cmocka_unit_test(overrides_win_over_the_script),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
