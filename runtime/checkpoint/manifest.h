@@ -3,6 +3,7 @@
 #ifndef WEIR_MANIFEST_H
 #define WEIR_MANIFEST_H
 
+#include "runtime/base/files.h"
 #include "runtime/checkpoint/piece.h"
 
 #define WEIR_FORMAT_VERSION 1
