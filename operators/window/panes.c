@@ -23,10 +23,10 @@ static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entr
     for (bool more = weir_ordered_seek(owner->state, root, weir_text_of(""), &at); more;) {
         weir_text name = weir_stateful_copy(owner, at.name);
         weir_reader reader = weir_reader_of(at.value);
-        weir_text lead = weir_reader_take(&reader, lead_bytes);
+        weir_reader_take(&reader, lead_bytes);
+        weir_reader_text(&reader);
         buffer->size = 0;
-        weir_bytes_append(buffer, lead.data, lead.size);
-        weir_bytes_put_text(buffer, weir_reader_text(&reader));
+        weir_bytes_append(buffer, at.value.data, at.value.size - weir_reader_left(&reader));
         weir_refit_accumulator(refit, &reader, buffer);
         if (!weir_reader_done(&reader)) return false;
         weir_ordered_put(owner->state, root, name, weir_bytes_text(buffer));

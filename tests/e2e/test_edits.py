@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness.ledger import FILES, Ledger
+from harness.ledger import FILES, Ledger, checkpoints
 
 ROWS = 30_000
 KEYS = 3
@@ -150,8 +150,9 @@ def test_a_removed_aggregate_is_a_loss_but_takes_no_other_with_it(weir, job):
 def test_partial_aggregates_in_flight_keep_their_meaning(weir, job):
     unaligned = {"execution.checkpointing.aligned-checkpoint-timeout": "0"}
     sql = job.aggregating(["n", "total", "low"], rate=1000)
-    process = weir.start(sql, parallelism=2, settings=unaligned)
+    process = weir.start(sql, "--verbose", parallelism=2, settings=unaligned)
     job.ledger.await_more(process, 300)
+    process.wait_until(lambda: any(size for _, size in checkpoints(process)[-1:]), "rows in flight")
     process.kill()
     weir.run(job.aggregating(["n", "low", "total"]), parallelism=2)
     job.assert_results(dict.fromkeys(["n", "total", "low"], range(ROWS)))
