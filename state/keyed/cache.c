@@ -309,6 +309,21 @@ const weir_bucket *weir_shard_sorted(weir_cache *cache, weir_shard *shard) {
     return shard->sorted;
 }
 
+void weir_shard_extend_order(weir_cache *cache, weir_shard *shard, const weir_bucket *added,
+                             size_t count) {
+    if (!shard->sorted || shard->sorted_count + count != shard->count) return;
+    weir_bucket *merged = take(cache, ((size_t)shard->count + 1) * sizeof *merged), *to = merged;
+    const weir_bucket *old = shard->sorted, *end = old + shard->sorted_count;
+    for (size_t i = 0; i < count; i++) {
+        while (old < end && old->hash < added[i].hash) *to++ = *old++;
+        *to++ = added[i];
+    }
+    memcpy(to, old, (size_t)(end - old) * sizeof *old);
+    weir_shard_forget_order(cache, shard);
+    shard->sorted = merged;
+    shard->sorted_count = shard->count;
+}
+
 void weir_shard_forget_order(weir_cache *cache, weir_shard *shard) {
     if (!shard->sorted) return;
     give_back(cache, shard->sorted, ((size_t)shard->sorted_count + 1) * sizeof(weir_bucket));

@@ -56,6 +56,7 @@ struct weir_slot {
     weir_groups on_disk;              /* Those that may have entries there. */
     uint16_t room_bytes, entry_flags; /* For new entries. */
     bool logged;                      /* A checkpoint may hold entries of it. */
+    bool filtered;                    /* A filter knows which of its keys the disk may hold. */
 };
 
 typedef WEIR_VEC(uint32_t) weir_shard_ids;
@@ -134,6 +135,9 @@ void weir_shard_pack(weir_cache *cache, weir_shard *shard, const weir_packing *p
 
 /* All `count` entries in the order of their hashes, until one is added. */
 const weir_bucket *weir_shard_sorted(weir_cache *cache, weir_shard *shard);
+/* Spares the next such call its sorting, if these entries, in order, are all that were added. */
+void weir_shard_extend_order(weir_cache *cache, weir_shard *shard, const weir_bucket *added,
+                             size_t count);
 void weir_shard_forget_order(weir_cache *cache, weir_shard *shard);
 
 static inline weir_shard *weir_entry_shard(const weir_cache *cache, const weir_entry *entry) {

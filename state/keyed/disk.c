@@ -4,8 +4,8 @@
  *   value = varint time of the write, the entry's value
  *
  * So a slot is one range, to scan or to delete, and so is each key group within it.
- *   (1) Half of WEIR_MEMORY_STATE_DISK is a block cache for the whole run, which also holds indexes
- *       and filters. The open databases divide the other half, for their memtables. */
+ *   (1) Part of WEIR_MEMORY_STATE_DISK is a block cache for the whole run, which also holds the
+ *       files' indexes and filters. The open databases divide the rest. */
 #include "state/keyed/disk.h"
 
 #include <rocksdb/c.h>
@@ -21,7 +21,10 @@
 #define TABLE_FILE_BYTES ((uint64_t)32 << 20)
 #define BATCH_BYTES ((size_t)128 << 10)
 #define LEVEL0_FILES_MAX 48
+#define SORTED_RUNS 16
 #define GETS_AT_ONCE 256
+
+enum { BLOCK_CACHE_PERCENT = 35, MEMTABLE_PERCENT = 40, FILTER_PERCENT = 25 };
 
 struct weir_disk {
     weir_run *run;
@@ -42,10 +45,13 @@ typedef struct {
     atomic_uint open_count;
 } shared;
 
+static uint64_t part_of_share(const weir_run *run, uint64_t percent) {
+    return weir_memory_share(&run->memory, WEIR_MEMORY_STATE_DISK) / 100 * percent;
+}
+
 static void *create_shared(weir_run *run) {
     shared *self = weir_calloc(1, sizeof *self);
-    self->block_cache =
-        rocksdb_cache_create_lru(weir_memory_share(&run->memory, WEIR_MEMORY_STATE_DISK) / 2);
+    self->block_cache = rocksdb_cache_create_lru(part_of_share(run, BLOCK_CACHE_PERCENT));
     return self;
 }
 
@@ -70,9 +76,28 @@ static weir_status check(const weir_disk *disk, char *message, const char *verb,
 }
 
 static uint64_t memtable_allowance(const weir_disk *disk) {
-    uint64_t share = weir_memory_share(&disk->run->memory, WEIR_MEMORY_STATE_DISK) / 2;
+    uint64_t share = part_of_share(disk->run, MEMTABLE_PERCENT);
     uint64_t bytes = share / atomic_load(disk->open_count) / MEMTABLES;
     return WEIR_MIN(WEIR_MAX(bytes, MEMTABLE_BYTES_MIN), MEMTABLE_BYTES_MAX);
+}
+
+uint64_t weir_disk_filter_bytes(const weir_disk *disk, uint32_t disk_count) {
+    uint32_t open_count = atomic_load(disk->open_count);
+    return part_of_share(disk->run, FILTER_PERCENT) / WEIR_MAX(open_count, disk_count);
+}
+
+/* Memtables are tiny beside the state, and keys are hashed, so with levels every few megabytes
+ * would rewrite a whole level. This merges only runs of about one size. */
+static void set_compaction_options(rocksdb_options_t *options) {
+    rocksdb_universal_compaction_options_t *runs = rocksdb_universal_compaction_options_create();
+    rocksdb_universal_compaction_options_set_size_ratio(runs, 10);
+    rocksdb_universal_compaction_options_set_min_merge_width(runs, 4);
+    rocksdb_options_set_compaction_style(options, rocksdb_universal_compaction);
+    rocksdb_options_set_universal_compaction_options(options, runs);
+    rocksdb_universal_compaction_options_destroy(runs);
+    rocksdb_options_set_level0_file_num_compaction_trigger(options, SORTED_RUNS);
+    /* A merge has a buffer for each of its runs. */
+    rocksdb_options_compaction_readahead_size(options, 0);
 }
 
 static void set_table_options(rocksdb_options_t *options, rocksdb_cache_t *block_cache) {
@@ -106,9 +131,8 @@ static rocksdb_options_t *make_options(const weir_disk *disk, rocksdb_cache_t *b
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, true);
     rocksdb_options_set_allow_concurrent_memtable_write(options, false);
-    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
+    set_compaction_options(options);
     rocksdb_options_set_target_file_size_base(options, TABLE_FILE_BYTES);
-    rocksdb_options_set_level0_file_num_compaction_trigger(options, 8);
     /* A slowed write sleeps in the task's thread. A stop can be seen coming. */
     rocksdb_options_set_level0_slowdown_writes_trigger(options, LEVEL0_FILES_MAX + 8);
     rocksdb_options_set_level0_stop_writes_trigger(options, LEVEL0_FILES_MAX + 8);

@@ -35,6 +35,8 @@ weir_status weir_disk_scan(weir_disk *disk, const weir_scan *range, weir_change_
 weir_status weir_disk_slots(weir_disk *disk, weir_change_visitor visit, void *context,
                             weir_error *err);
 
+/* The memory left for a filter in front of this database, if at least so many are to be open. */
+uint64_t weir_disk_filter_bytes(const weir_disk *disk, uint32_t disk_count);
 uint64_t weir_disk_size_bytes(weir_disk *disk);
 uint64_t weir_disk_entry_count(weir_disk *disk); /* An estimate. */
 

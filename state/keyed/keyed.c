@@ -1,7 +1,8 @@
 /* keyed.c: finds and changes entries, in the cache first and then on the disk.
  *   (1) The cache has the last word: an entry there, even one that does not exist, hides the
  *       disk's.
- *   (2) The disk is asked only about a slot and key group of which something was evicted. */
+ *   (2) The disk is asked only about a slot and key group of which something was evicted, and
+ *       not about a key that the filter denies. */
 #include "state/keyed/private.h"
 
 /* As many lookups as can wait for memory at once. */
@@ -44,6 +45,7 @@ void weir_keyed_close(weir_keyed *state) {
     if (!state) return;
     weir_chain_free(state->chain); /* First, since its actor may be using the disk. */
     weir_disk_close(state->disk);
+    weir_filter_free(&state->written);
     weir_delta_free(&state->delta);
     weir_cache_free(&state->cache);
     weir_bytes_free(&state->page_key);
@@ -180,7 +182,9 @@ static void look_in_cache(weir_keyed *state, uint32_t table, const weir_address 
             __builtin_prefetch(entry->value + entry->size - 1);
             __builtin_prefetch(entry->value + entry->size - WEIR_MIN(entry->size, 65));
         } else if (shard) {
-            bool on_disk = weir_slot_is_on_disk(shard->slot, shard->group);
+            bool on_disk =
+                weir_slot_is_on_disk(shard->slot, shard->group) &&
+                (!shard->slot->filtered || weir_filter_may_have(&state->written, table, address));
             if (create || on_disk)
                 entries[i] = weir_shard_add(&state->cache, shard, address->hash, address->key);
             if (on_disk) WEIR_VEC_PUSH(state->misses, *address);
@@ -255,6 +259,7 @@ typedef struct {
     weir_keyed *state;
     size_t left_count;
     uint64_t last_hash;
+    WEIR_VEC(weir_bucket) added;
 } loading;
 
 static weir_status load_scanned(void *context, const weir_change *put, weir_error *err) {
@@ -265,16 +270,23 @@ static weir_status load_scanned(void *context, const weir_change *put, weir_erro
     self->last_hash = put->address.hash;
     bool added;
     weir_entry *entry = weir_keyed_cached_entry(self->state, put->table, &put->address, &added);
-    if (added) load(self->state, entry, put);
+    if (!added) return WEIR_OK;
+    load(self->state, entry, put);
+    WEIR_VEC_PUSH(self->added, (weir_bucket){entry->hash, entry});
     return WEIR_OK;
 }
 
 /* Brings about `count` of the range's entries into the cache, and ends the range after them. */
 static void load_range(weir_keyed *state, weir_scan *range, size_t count) {
-    loading self = {state, count, 0};
+    loading self = {.state = state, .left_count = count};
     if (weir_keyed_ok(state) &&
         weir_disk_scan(state->disk, range, load_scanned, &self, &state->failure) == WEIR_AGAIN)
         range->last = self.last_hash;
+    if (self.added.count > 0)
+        weir_shard_extend_order(&state->cache,
+                                weir_entry_shard(&state->cache, self.added.items[0].entry),
+                                self.added.items, self.added.count);
+    free(self.added.items);
 }
 
 static size_t first_at_or_after(const weir_bucket *sorted, size_t count, uint64_t hash) {

@@ -4,6 +4,7 @@
 
 #include "state/keyed/cache.h"
 #include "state/keyed/chain.h"
+#include "state/keyed/filter.h"
 
 #define WEIR_KEYED_PART "keyed"
 
@@ -28,6 +29,7 @@ struct weir_keyed {
     weir_workdir workdir;
     weir_disk *disk; /* NULL until something is evicted. */
     uint64_t disk_entry_count;
+    weir_filter written; /* Has all that the disk holds of the slots that are `filtered`. */
     weir_shard_walk eviction_walk;
     WEIR_VEC(weir_address) misses;
 

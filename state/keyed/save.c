@@ -7,10 +7,16 @@
  *   marks = u8 0 (the same as the group before) | u8 1, i64...
  *
  *   (1) A barrier costs what changed, and during a renewal a step of twice that or a few megabytes.
- *   (2) The chain stays within a small multiple of the state that is alive. */
+ *       A new base's files are only linked or sent, so their steps are longer.
+ *   (2) The chain stays within a small multiple of the state that is alive.
+ *   (3) What a restore must replay grows with the cache, and not with the disk. */
 #include "state/keyed/private.h"
 
 #define STEP_BYTES_MIN ((uint64_t)4 << 20)
+#define REPLAY_BYTES_MAX ((uint64_t)32 << 20) /* Beyond the size of the cache. */
+/* Compaction writes each change several times. Unless its files are stored faster than that, each
+ * base takes longer than the last, and the deltas pile up meanwhile. */
+#define BASE_STEP_PER_DELTA 16
 #define SLACK_BYTES ((uint64_t)16 << 10)
 
 static bool needs_renewal(weir_keyed *state) {
@@ -19,7 +25,7 @@ static bool needs_renewal(weir_keyed *state) {
     if (!state->disk) return delta_bytes > 2 * cached_bytes + SLACK_BYTES;
     /* Deltas are slow to restore, and files are not. */
     uint64_t disk_bytes = weir_disk_size_bytes(state->disk);
-    return delta_bytes > cached_bytes + disk_bytes / 4 + SLACK_BYTES ||
+    return delta_bytes > cached_bytes + WEIR_MIN(disk_bytes / 4, REPLAY_BYTES_MAX) + SLACK_BYTES ||
            weir_chain_base_bytes(state->chain) > 2 * disk_bytes + STEP_BYTES_MIN;
 }
 
@@ -85,6 +91,7 @@ static void close_disk_if_empty(weir_keyed *state) {
         if (state->cache.slots.items[i]->on_disk) return;
     weir_chain_drop_base(state->chain);
     weir_disk_close(state->disk);
+    weir_filter_free(&state->written);
     state->disk = NULL;
     state->disk_entry_count = 0;
     state->renewal = WEIR_RENEW_NOT;
@@ -106,14 +113,15 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
     weir_keyed_cache_limit(state);
     weir_keyed_log_dirty(state);
     state->step_bytes = WEIR_MAX(2 * state->delta.size_bytes, STEP_BYTES_MIN);
+    uint64_t base_step_bytes =
+        WEIR_MAX(BASE_STEP_PER_DELTA * state->delta.size_bytes, STEP_BYTES_MIN);
     close_disk_if_empty(state);
     renew(state);
 
     weir_piece *piece = NULL;
     WEIR_KEYED_ATTEMPT(state, weir_delta_finish(&state->delta, &piece, &state->failure));
     if (piece) weir_chain_add_delta(state->chain, piece);
-    WEIR_KEYED_ATTEMPT(state,
-                       weir_chain_progress(state->chain, state->step_bytes, &state->failure));
+    WEIR_KEYED_ATTEMPT(state, weir_chain_progress(state->chain, base_step_bytes, &state->failure));
     WEIR_TRY(weir_keyed_status(state, err));
     state->wants_renewal = !weir_chain_is_rebasing(state->chain) && needs_renewal(state);
 

@@ -54,6 +54,27 @@ static void open_disk(weir_keyed *state) {
     state->renewal = WEIR_RENEW_NOT; /* Logging the cache no longer covers everything. */
 }
 
+static void fit_filter(weir_keyed *state) {
+    weir_filter_fit(&state->written, weir_disk_filter_bytes(state->disk, state->env->parallelism));
+}
+
+/* A filter can vouch only for a slot that it has followed from its first write. One that is full
+ * starts afresh, for the slots to come. */
+static void note_written(weir_keyed *state, const weir_shard *shard, const weir_address *address) {
+    weir_slot *slot = shard->slot;
+    if (!slot->on_disk) {
+        fit_filter(state);
+        if (weir_filter_is_full(&state->written)) {
+            weir_filter_clear(&state->written);
+            for (size_t i = 0; i < state->cache.slots.count; i++)
+                state->cache.slots.items[i]->filtered = false;
+        }
+        slot->filtered = true;
+    }
+    slot->on_disk |= (weir_groups)1 << shard->group;
+    if (slot->filtered) weir_filter_add(&state->written, slot->table, address);
+}
+
 void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *entry) {
     weir_keyed_log(state, shard, entry);
     uint16_t flags = entry->flags;
@@ -62,8 +83,9 @@ void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *ent
     if (!(flags & (WEIR_ENTRY_EXISTS | WEIR_ENTRY_ON_DISK))) return;
     if (flags & WEIR_ENTRY_EXISTS) entry->flags |= WEIR_ENTRY_ON_DISK;
     if (!state->disk) open_disk(state);
-    shard->slot->on_disk |= (weir_groups)1 << shard->group;
+    if (!state->disk) return;
     weir_change change = change_of(shard, entry);
+    note_written(state, shard, &change.address);
     WEIR_KEYED_ATTEMPT(state, weir_disk_add(state->disk, &change, &state->failure));
 }
 
@@ -101,6 +123,7 @@ static void evict(weir_keyed *state, uint64_t limit_bytes) {
 void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes) {
     free_litter(state);
     if (state->cache.bytes > limit_bytes) evict(state, limit_bytes);
+    if (state->written.words) fit_filter(state);
     weir_keyed_report_use(state);
     weir_counter_set(&state->env->counters->rows_held,
                      (int64_t)(state->cache.live_count + state->disk_entry_count));

@@ -300,6 +300,47 @@ static void a_large_state_borrows_memory_and_gives_it_back(void **unused) {
     rig_free(rig);
 }
 
+static void the_filter_denies_only_new_keys(void **unused) {
+    (void)unused;
+    enum { COUNT = 8192 };
+    place p;
+    weir_filter filter = {0};
+    weir_filter_fit(&filter, 4 * (uint64_t)COUNT);
+    for (uint32_t key = 0; key < COUNT; key++)
+        weir_filter_add(&filter, PLAIN, place_of(&p, 0, key));
+    weir_filter_fit(&filter, COUNT);
+    assert_int_equal(filter.word_count * sizeof *filter.words, COUNT);
+    uint32_t wrong_count = 0;
+    for (uint32_t key = 0; key < COUNT; key++) {
+        assert_true(weir_filter_may_have(&filter, PLAIN, place_of(&p, 0, key)));
+        wrong_count += weir_filter_may_have(&filter, PLAIN, place_of(&p, 0, COUNT + key));
+        wrong_count += weir_filter_may_have(&filter, PLAIN, place_of(&p, 1, key));
+    }
+    assert_in_range(wrong_count, 0, 2 * COUNT / 10);
+    weir_filter_free(&filter);
+}
+
+static void a_full_filter_loses_no_entry(void **unused) {
+    (void)unused;
+    enum { COUNT = 40000 };
+    keyed_rig *rig = rig_new(layout, 200 * KIB, 1);
+    weir_keyed *state = rig->states[0];
+    fill(rig, PLAIN, 0, 0, COUNT);
+    assert_true(weir_filter_is_full(&state->written));
+    fill(rig, PLAIN, 1, 0, 2000);
+    assert_false(weir_filter_is_full(&state->written));
+    for (uint32_t key = 0; key < COUNT; key += 37) {
+        for (int64_t slot = 0; slot < 2; slot++) {
+            place p;
+            weir_entry *entry;
+            weir_keyed_find(state, PLAIN, place_of(&p, slot, key), 1, &entry);
+            assert_true((entry != NULL) == (slot == 0 || key < 2000));
+        }
+        rig_release(rig);
+    }
+    rig_free(rig);
+}
+
 /* Restores from a copy of a part, with other data and another first piece. */
 static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text delta,
                                    weir_error *err) {
@@ -377,6 +418,8 @@ int main(void) {
         cmocka_unit_test(the_chain_stays_short_and_small),
         cmocka_unit_test(entries_expire_without_being_read),
         cmocka_unit_test(a_large_state_borrows_memory_and_gives_it_back),
+        cmocka_unit_test(the_filter_denies_only_new_keys),
+        cmocka_unit_test(a_full_filter_loses_no_entry),
         cmocka_unit_test(bad_bytes_are_refused),
         cmocka_unit_test(a_failed_disk_stops_checkpoints),
     };
