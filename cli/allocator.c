@@ -3,11 +3,25 @@
  * Some builds of mimalloc replace malloc when linked and some do not, so the program does it.
  *   (1) Every function that makes or takes a heap pointer is here, or two heaps would mix.
  *   (2) They are exported, so that shared libraries and libc itself bind to them. */
+#include "cli/allocator.h"
+
 #include <malloc.h>
 #include <mimalloc.h>
 #include <stdlib.h>
 
 #define EXPORTED __attribute__((visibility("default"), used))
+#define TIGHT_BUDGET_BYTES (INT64_C(384) << 20)
+#define TIGHT_PURGE_DELAY_MS 10
+
+/* Version 3 keeps freed pages for a second. That saves faults, and costs tens of megabytes. */
+void cli_allocator_fit(int64_t budget_bytes) {
+#if MI_MALLOC_VERSION >= 30000
+    if (budget_bytes <= TIGHT_BUDGET_BYTES)
+        mi_option_set(mi_option_purge_delay, TIGHT_PURGE_DELAY_MS);
+#else
+    (void)budget_bytes;
+#endif
+}
 
 EXPORTED void *malloc(size_t size) { return mi_malloc(size); }
 EXPORTED void *calloc(size_t count, size_t size) { return mi_calloc(count, size); }

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/allocator.h"
 #include "cli/commands.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
@@ -119,6 +120,7 @@ static weir_status open_network(const weir_graph *graph, weir_network **network,
 weir_status cli_host_job(const weir_graph *graph, const weir_request *request, bool verbose,
                          weir_error *err) {
     allow_many_files();
+    cli_allocator_fit(graph->settings.memory_bytes);
     if (wake_fd < 0) wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0) return weir_error_errno(err, errno, "cannot wait for signals");
     catch_stop_signals();
