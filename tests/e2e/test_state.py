@@ -33,6 +33,26 @@ SELECT id, n, CHAR_LENGTH(note) FROM (
 ) WHERE n > 1 OR id = {key_count};
 """
 
+WINDOWS = """
+CREATE TABLE visits (id BIGINT, t AS TO_TIMESTAMP_LTZ(id / 1000, 3), WATERMARK FOR t AS t) WITH (
+  'connector' = 'datagen', 'rows-per-second' = '1000000000', 'scan.parallelism' = '1',
+  'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '10000000'
+);
+CREATE TABLE sample (id BIGINT, n BIGINT) WITH ('connector' = 'print');
+
+INSERT INTO sample
+SELECT id, COUNT(*) FROM TABLE(TUMBLE(TABLE visits, DESCRIPTOR(t), INTERVAL '1' HOUR))
+GROUP BY id, window_start, window_end
+HAVING COUNT(*) <> 1 OR MOD(id, 1000) = 0;
+"""
+
+
+def peak_memory_bytes(job):
+    """0 if the job has just ended."""
+    status = Path(f"/proc/{job.pid}/status").read_text()
+    found = re.search(r"VmHWM:\s+(\d+) kB", status)
+    return int(found[1]) * 1024 if found else 0
+
 
 def files_in(folder):
     found = {}
@@ -117,8 +137,7 @@ class Counts:
         return sum(stat.st_size for stat in files_in(self.store).values())
 
     def peak_memory_bytes(self):
-        status = Path(f"/proc/{self.job.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
+        return peak_memory_bytes(self.job)
 
 
 def check_cost(counts, state_bytes, rounds):
@@ -161,6 +180,28 @@ def test_spilled_counts_are_cheap_to_save_and_come_back_exactly(kafka, weir):
 @pytest.mark.parametrize("state_bytes", [2 * MIB, 2048 * MIB])
 def test_a_checkpoint_of_much_cached_state_costs_no_more(kafka, weir, state_bytes):
     check_cost(Counts(kafka, weir, state_bytes, "12GiB"), state_bytes, rounds=15)
+
+
+@pytest.mark.soak
+def test_ten_million_open_windows_fit_the_budget(weir):
+    started, peaks = time.monotonic(), []
+    job = weir.start(WINDOWS, "--memory", "256MiB", parallelism=PARALLELISM)
+
+    def has_ended():
+        if job.exit_code is not None:
+            return True
+        peaks.append(peak_memory_bytes(job))
+        return False
+
+    job.wait_until(has_ended, "the end", timeout_s=900)
+    job.wait()
+    print(
+        f"\nten million windows in 256MiB took {time.monotonic() - started:.0f} s; "
+        f"memory peaked at {max(peaks) // MIB} MiB"
+    )
+    rows = [(int(id), int(n)) for id, n in re.findall(r"\+I\[(\d+), (\d+)\]", job.stdout)]
+    assert sorted(rows) == [(id, 1) for id in range(1000, 10_000_001, 1000)]
+    assert max(peaks) <= 1.25 * 256 * MIB
 
 
 @pytest.mark.soak
