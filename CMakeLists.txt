@@ -52,7 +52,10 @@ weir_use_mimalloc(weir)
 weir_optimise_together(weir weir_engine)
 
 include(cmake/install.cmake)
-add_subdirectory(examples/c)
+# UBSan's runtime would bring the system's libstdc++ to the examples ahead of RocksDB's own.
+if(NOT WEIR_SANITIZE)
+  add_subdirectory(examples/c)
+endif()
 
 if(WEIR_TESTS)
   enable_testing()

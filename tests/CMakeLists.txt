@@ -55,6 +55,10 @@ endforeach()
 # Every e2e/test_NAME.py is a pytest file. These take longest, so their cost starts them first.
 file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source ${e2e_sources})
+  file(STRINGS ${source} only_for_soak REGEX "^pytestmark = pytest.mark.soak")
+  if(only_for_soak)
+    continue()
+  endif()
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e/\\1" name ${source})
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/python -m pytest --quiet ${source}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
