@@ -19,7 +19,7 @@ static void an_error_says_what_where_and_what_to_try(void **state) {
 static void text_is_cut_between_characters(void **state) {
     (void)state;
     char out[12];
-    assert_string_equal(weir_text_printable(weir_text_of("abcd€€€€"), out, sizeof out), "abcd...");
+    assert_string_equal(weir_text_printable(weir_text_of("abcd€€€€"), out, sizeof out), "abcd€...");
 }
 
 static const char *nearest(const char *given) {
