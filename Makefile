@@ -67,8 +67,10 @@ soak:
 	tools/python -m pytest -m soak --capture=no $(ARGS)
 	@$(MAKE) fuzz ARGS=
 
+# A release build's commands have flags that only GCC knows, so clang-tidy gets its own.
+lint: override BUILD := $(BUILD)/lint
 lint:
-	@$(call configure,unit python lint,-DWEIR_TESTS=ON)
+	@$(call configure,unit python lint,-DWEIR_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
 	@WEIR_BUILD=$(BUILD) tools/lint $(ARGS)
 
 install: weir
