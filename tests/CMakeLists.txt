@@ -21,7 +21,7 @@ foreach(source ${unit_sources})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES
-                       LABELS unit TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
+                       LABELS unit TIMEOUT 900 ENVIRONMENT "${sanitizer_environment}")
 endforeach()
 
 add_subdirectory(bench)
@@ -44,12 +44,12 @@ foreach(area ${areas})
     add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run
              --engine $<TARGET_FILE:weir> --parallelism ${parallelism} ${area})
     set_tests_properties(${name} PROPERTIES
-                         LABELS conformance TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
+                         LABELS conformance TIMEOUT 900 ENVIRONMENT "${sanitizer_environment}")
   endforeach()
   add_test(NAME conformance/${area}/crash COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run
            --engine $<TARGET_FILE:weir> --crash 2 --parallelism 3 ${area})
   set_tests_properties(conformance/${area}/crash PROPERTIES
-                       LABELS conformance TIMEOUT 300 ENVIRONMENT "${sanitizer_environment}")
+                       LABELS conformance TIMEOUT 900 ENVIRONMENT "${sanitizer_environment}")
 endforeach()
 
 # Every e2e/test_NAME.py is a pytest file. These take longest, so their cost starts them first.

@@ -118,7 +118,7 @@ weir_status weir_piece_read(weir_piece *piece, weir_bytes *buffer, weir_text *co
     buffer->size = 0;
     pthread_mutex_lock(&piece->lock);
     bool in_memory = piece->memory.data != NULL;
-    weir_bytes_append(buffer, piece->memory.data, piece->memory.size);
+    if (in_memory) weir_bytes_append(buffer, piece->memory.data, piece->memory.size);
     pthread_mutex_unlock(&piece->lock);
 
     if (piece->owns_path) {

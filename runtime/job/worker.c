@@ -13,8 +13,8 @@ weir_worker *weir_worker_new(const weir_graph *graph, const weir_settings *setti
     return worker;
 }
 
-/* Visits the services that are open on this worker. */
-#define FOR_EACH_SERVICE(service, worker)                                                          \
+/* Visits each `service` that is open on this worker. */
+#define FOR_EACH_SERVICE(worker)                                                                   \
     for (weir_service *service = (worker)->services;                                               \
          service < (worker)->services + (worker)->layout.graph->nodes.count; service++)            \
         if (service->self)
@@ -30,7 +30,7 @@ static bool same_for_tasks(const weir_orders *a, const weir_orders *b) {
 
 void weir_worker_order(weir_worker *worker, const weir_orders *orders) {
     if (orders->completed_id > worker->orders.completed_id) {
-        FOR_EACH_SERVICE(service, worker) {
+        FOR_EACH_SERVICE(worker) {
             if (class_of(service)->complete)
                 class_of(service)->complete(service->self, orders->completed_id);
         }
@@ -55,7 +55,7 @@ static weir_status prepare(weir_worker *worker, weir_error *err) {
     into->last = worker->orders.last;
     for (size_t i = 0; i < worker->tasks.count; i++)
         weir_snapshot_absorb(into, &worker->tasks.items[i]->snapshot);
-    FOR_EACH_SERVICE(service, worker) {
+    FOR_EACH_SERVICE(worker) {
         into->owner = service->env.node->state_name;
         into->subtask = service->env.subtask;
         into->parallelism = service->env.parallelism;
@@ -80,7 +80,7 @@ weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_er
         report->loading |= weir_task_is_loading(worker->tasks.items[i]);
         report->ended &= atomic_load(&worker->tasks.items[i]->ended);
     }
-    FOR_EACH_SERVICE(service, worker) {
+    FOR_EACH_SERVICE(worker) {
         const weir_service_class *kind = class_of(service);
         if (worker->orders.checkpoint_id == 0 && kind->ready && !kind->ready(service->self))
             report->ready = false;
@@ -134,7 +134,7 @@ void weir_worker_free(weir_worker *worker) {
     weir_worker_halt(worker);
     for (size_t i = 0; i < worker->tasks.count; i++)
         weir_chain_close(&worker->tasks.items[i]->chain);
-    FOR_EACH_SERVICE(service, worker) {
+    FOR_EACH_SERVICE(worker) {
         if (class_of(service)->close) class_of(service)->close(service->self);
     }
     weir_snapshot_free(&worker->prepared);

@@ -93,6 +93,7 @@ static bool is_loopback(const struct addrinfo *place) {
 static weir_status open_socket(const tcp *net, const char *address, struct addrinfo **place,
                                int *fd, weir_error *err) {
     WEIR_TRY(resolve(address, place, err));
+    WEIR_ASSERT(*place);
     if (!is_loopback(*place) && !net->tls && !net->insecure) {
         weir_error_set(err, WEIR_ERR_USAGE, "%s is not on loopback, so workers need a secret",
                        address);
