@@ -43,7 +43,7 @@ demo demo-cluster:
 test:
 	@$(call configure,unit python kafka,-DWEIR_TESTS=ON)
 	@$(compile) all
-	@tools/kafka run -- ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure \
+	@tools/kafka run -- ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 1)) --output-on-failure \
 		--no-tests=error $(ARGS)
 
 bench:
