@@ -78,6 +78,7 @@ static weir_status finish(const weir_binding *b, const weir_expr **expr, weir_er
                           .arg_count = b->arg_count,
                           .zone = b->scope->zone};
         *expr = weir_expr_finish(b->arena, call);
+        WEIR_TRY(weir_expr_refuse_overflow(b->arena, *expr, err));
     }
     if ((*expr)->depth <= WEIR_EXPR_DEPTH_MAX && (*expr)->node_count <= WEIR_EXPR_NODES_MAX)
         return WEIR_OK;

@@ -1,8 +1,12 @@
 /* cast.c: converts a column to another type.
  *   (1) A conversion that changes no cell shares them.
- *   (2) Only text can fail to convert. A number too large for a DECIMAL is NULL, as in Flink. */
+ *   (2) A number that does not fit fails its row, except that CAST from one integer type to
+ *       another keeps the low bits. */
 #include "operators/expr/cast.h"
 
+#include <math.h>
+
+#include "operators/expr/overflow.h"
 #include "runtime/types/encoding.h"
 
 weir_timestamp weir_wall_clock(const weir_column *column, uint32_t row, const weir_zone *zone) {
@@ -62,6 +66,24 @@ static void to_text(weir_call *call, uint32_t row) {
     weir_return_buffer(call, row);
 }
 
+static void fail_to_fit(weir_call *call, uint32_t row) {
+    if (!call->faults || weir_column_is_null(&call->result, row)) {
+        weir_return_null(call, row);
+        return;
+    }
+    weir_cell_print(call->buffer, &call->args[0], row, NULL);
+    weir_call_overflow(call, row,
+                       "'%.*s' does not fit in %s; use a wider type, or TRY_CAST to get NULL",
+                       WEIR_TEXT_ARGS(weir_bytes_text(call->buffer)),
+                       weir_type_name(call->arena, call->result.type));
+    call->buffer->size = 0;
+}
+
+static void to_integer(weir_call *call, uint32_t row, weir_i128 whole) {
+    call->result.i64[row] = (int64_t)whole;
+    if (!weir_integer_fits(whole, call->result.type->id)) fail_to_fit(call, row);
+}
+
 static void to_decimal_slowly(weir_call *call, uint32_t row) {
     const weir_column *from = &call->args[0];
     int32_t precision = call->result.type->precision, scale = call->result.type->scale;
@@ -73,7 +95,7 @@ static void to_decimal_slowly(weir_call *call, uint32_t row) {
         fits = weir_decimal_rescale(weir_arg_decimal(call, 0, row), precision, scale, out);
     else
         fits = weir_decimal_rescale((weir_decimal){from->i64[row], 0}, precision, scale, out);
-    if (!fits) weir_return_null(call, row);
+    if (!fits) fail_to_fit(call, row);
 }
 
 /* Casts that add digits after the point and lose none before it. False if one would be lost. */
@@ -113,8 +135,7 @@ static void from_decimal(weir_call *call, uint32_t row) {
     if (to->type->id == WEIR_BOOLEAN) {
         to->i64[row] = value.unscaled != 0;
     } else if (weir_type_is_integer(to->type)) {
-        weir_i128 whole = value.unscaled / weir_powers_of_ten[value.scale];
-        to->i64[row] = weir_int_wrap((int64_t)whole, to->type->id);
+        to_integer(call, row, value.unscaled / weir_powers_of_ten[value.scale]);
     } else {
         double wide = weir_decimal_to_double(value);
         to->f64[row] = to->type->id == WEIR_FLOAT ? (float)wide : wide;
@@ -128,14 +149,20 @@ static void from_floating(weir_call *call) {
     for (uint32_t i = 0; i < call->row_count; i++) {
         if (id == WEIR_FLOAT) {
             to.f64[i] = (float)from[i];
+            if (isinf(to.f64[i]) && !isinf(from[i])) fail_to_fit(call, i);
         } else if (id == WEIR_BOOLEAN) {
             to.i64[i] = from[i] != 0;
-        } else { /* Java reaches the narrow types by way of INT. */
-            int64_t whole = weir_double_to_long(from[i]);
-            if (id != WEIR_BIGINT) whole = WEIR_MAX(WEIR_MIN(whole, INT32_MAX), INT32_MIN);
-            to.i64[i] = weir_int_wrap(whole, id);
+        } else if (from[i] >= -0x1p63 && from[i] < 0x1p63) {
+            to_integer(call, i, (int64_t)from[i]);
+        } else {
+            fail_to_fit(call, i);
         }
     }
+}
+
+static bool wraps(const weir_call *call) {
+    return weir_type_is_integer(call->args[0].type) && weir_type_is_integer(call->result.type) &&
+           weir_expr_is_call(call->expr, "CAST");
 }
 
 static void from_integer(weir_call *call) {
@@ -149,8 +176,10 @@ static void from_integer(weir_call *call) {
         for (uint32_t i = 0; i < n; i++) to.f64[i] = (float)from[i];
     else if (id == WEIR_BOOLEAN)
         for (uint32_t i = 0; i < n; i++) to.i64[i] = from[i] != 0;
-    else
+    else if (wraps(call))
         for (uint32_t i = 0; i < n; i++) to.i64[i] = weir_int_wrap(from[i], id);
+    else
+        for (uint32_t i = 0; i < n; i++) to_integer(call, i, from[i]);
 }
 
 /* Converts the fields or items of a call's rows. Their faults go to `log`. */

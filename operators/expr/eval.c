@@ -209,7 +209,8 @@ void weir_call_run(weir_call *call, const weir_function *function, const weir_ty
     }
 }
 
-void weir_call_fail(weir_call *call, uint32_t row, const char *format, ...) {
+__attribute__((format(printf, 4, 0))) static void fail(weir_call *call, uint32_t row, bool overflow,
+                                                       const char *format, va_list args) {
     if (weir_column_is_null(&call->result, row)) return;
     weir_return_null(call, row);
     weir_fault_log *log = call->faults;
@@ -218,11 +219,23 @@ void weir_call_fail(weir_call *call, uint32_t row, const char *format, ...) {
     const char **slot = &log->messages[call->log_rows ? call->log_rows[row] : row];
     if (*slot) return;
     char message[512];
+    vsnprintf(message, sizeof message, format, args);
+    *slot = weir_arena_string(call->arena, weir_text_of(message));
+    log->overflowed |= overflow;
+}
+
+void weir_call_fail(weir_call *call, uint32_t row, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    fail(call, row, false, format, args);
     va_end(args);
-    *slot = weir_arena_string(call->arena, weir_text_of(message));
+}
+
+void weir_call_overflow(weir_call *call, uint32_t row, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fail(call, row, true, format, args);
+    va_end(args);
 }
 
 const char *weir_call_quote(weir_call *call, weir_text text) {
@@ -267,6 +280,7 @@ static void remove_failed_rows(const pass *p, weir_evaluated *result) {
     for (uint32_t row = 0; row < p->input->row_count; row++)
         if (failed[row]) faults[result->fault_count++] = (weir_fault){row, failed[row]};
     result->faults = faults;
+    result->overflowed = p->faults.overflowed;
     uint32_t *sound = WEIR_RAW(p->arena, uint32_t, result->batch.row_count), count = 0;
     for (uint32_t i = 0; i < result->batch.row_count; i++)
         if (!failed[result->rows ? result->rows[i] : i]) sound[count++] = i;

@@ -27,6 +27,7 @@ typedef struct {
     const uint32_t *rows; /* The input row behind each, ascending; NULL if all are there. */
     const weir_fault *faults;
     uint32_t fault_count;
+    bool overflowed; /* Some fault is a number that did not fit. */
 } weir_evaluated;
 
 weir_evaluated weir_evaluate(weir_evaluator *evaluator, weir_arena *arena, const weir_batch *input,

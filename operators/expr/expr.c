@@ -39,11 +39,26 @@ const weir_expr *weir_expr_literal(weir_arena *arena, weir_column value) {
     return leaf(arena, literal, weir_hash(scalar_bytes(&value)));
 }
 
-/* A call that fails is kept: it is a fault only if a row reaches it. */
-static const weir_expr *fold(weir_arena *arena, const weir_expr *call) {
+static weir_evaluated evaluate_constant(weir_arena *arena, const weir_expr *call) {
     weir_evaluator *evaluator = weir_evaluator_new(NULL, &call, 1);
     weir_evaluated result = weir_evaluate(evaluator, arena, &(weir_batch){.row_count = 1}, 0, 0);
     weir_evaluator_free(evaluator);
+    return result;
+}
+
+weir_status weir_expr_refuse_overflow(weir_arena *arena, const weir_expr *expr, weir_error *err) {
+    bool constant = expr->can_fail && expr->deterministic;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        constant &= expr->args[i]->kind == WEIR_EXPR_LITERAL;
+    if (!constant) return WEIR_OK;
+    weir_evaluated result = evaluate_constant(arena, expr);
+    if (!result.overflowed) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_USAGE, "%s", result.faults->message);
+}
+
+/* A call that fails is kept: unless it overflows, it is a fault only if a row reaches it. */
+static const weir_expr *fold(weir_arena *arena, const weir_expr *call) {
+    weir_evaluated result = evaluate_constant(arena, call);
     if (result.fault_count > 0) return call;
     weir_column value = result.batch.columns[0];
     bool null = weir_column_is_null(&value, 0);

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     const char **messages; /* NULL until one has. */
     uint32_t row_count;
+    bool overflowed; /* Some number did not fit. */
 } weir_fault_log;
 
 /* A call that is being evaluated, over some rows. */
@@ -136,6 +137,8 @@ void weir_call_run(weir_call *call, const weir_function *function, const weir_ty
 
 /* Makes the row NULL, and records why. It ignores a row that is NULL already. */
 void weir_call_fail(weir_call *call, uint32_t row, const char *format, ...) WEIR_PRINTF(3);
+/* The same for a number that does not fit. A constant that does so is refused when it is built. */
+void weir_call_overflow(weir_call *call, uint32_t row, const char *format, ...) WEIR_PRINTF(3);
 /* The start of a user's text, fit to be quoted in a message. */
 const char *weir_call_quote(weir_call *call, weir_text text);
 /* False, having failed the row, if a value may not be that long. */

@@ -9,6 +9,9 @@ const weir_expr *weir_expr_literal(weir_arena *arena, weir_column value);
 /* Copies `call` and its list of arguments, works out the rest, and folds it if it is constant. */
 const weir_expr *weir_expr_finish(weir_arena *arena, weir_expr call);
 
+/* Fails if it is a call on literals that was not folded because a number does not fit. */
+weir_status weir_expr_refuse_overflow(weir_arena *arena, const weir_expr *expr, weir_error *err);
+
 /* Whether the number and types of the arguments suit a signature. */
 bool weir_signature_fits(const char *signature, const weir_expr *const *args, uint32_t arg_count);
 /* Converts the arguments of a call that fits, and sets its type. */

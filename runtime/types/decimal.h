@@ -1,8 +1,7 @@
 /* decimal.h: exact DECIMAL arithmetic on unscaled 128-bit values.
  *   (1) A result is the exact one, rounded HALF_UP to the scale asked for. (A quotient is first
  *       rounded to 38 digits, as in Flink.)
- *   (2) A function that returns false has met a result with more digits than its precision. In
- *       Flink that result is NULL. */
+ *   (2) A function that returns false has met a result with more digits than its precision. */
 #ifndef WEIR_DECIMAL_H
 #define WEIR_DECIMAL_H
 

@@ -1,7 +1,9 @@
 /* arithmetic.c: + - * / and % on numbers.
- *   (1) Integers wrap around in the width of the result, as Java's do.
+ *   (1) An exact result that does not fit its type fails the row. Whether any does is found for a
+ *       whole column without a branch, and only then are the rows looked at.
  *   (2) Both operands have the result's shape. Decimals keep their own scales. */
 #include "operators/expr/functions/families.h"
+#include "operators/expr/overflow.h"
 
 enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER };
 
@@ -68,29 +70,57 @@ static void divide_integers(weir_call *call, bool remainder) {
             out[i] = 0;
             fail_by_zero(call, i);
         } else if (b[i] == -1) { /* The processor would trap on the lowest value. */
-            out[i] = remainder ? 0 : (int64_t) - (uint64_t)a[i];
+            weir_return_integer(call, i, remainder ? 0 : -(weir_i128)a[i]);
         } else {
             out[i] = remainder ? a[i] % b[i] : a[i] / b[i];
         }
     }
 }
 
-static void integers(weir_call *call, int operation) {
+/* Works in 64 bits. False if they were too few for some row. */
+static bool combine_integers(weir_call *call, int operation) {
     const uint64_t *a = call->args[0].cells, *b = call->args[1].cells;
-    uint64_t *out = call->result.cells;
+    uint64_t *out = call->result.cells, signs = 0;
     uint32_t n = call->row_count;
-    if (operation == ADD)
-        for (uint32_t i = 0; i < n; i++) out[i] = a[i] + b[i];
-    else if (operation == SUBTRACT)
-        for (uint32_t i = 0; i < n; i++) out[i] = a[i] - b[i];
-    else if (operation == MULTIPLY)
-        for (uint32_t i = 0; i < n; i++) out[i] = a[i] * b[i];
-    else
-        divide_integers(call, operation == REMAINDER);
-    weir_type_id id = call->result.type->id;
-    if (id == WEIR_BIGINT || operation == REMAINDER) return;
-    for (uint32_t i = 0; i < n; i++) out[i] = (uint64_t)weir_int_wrap((int64_t)out[i], id);
+    if (operation == ADD) {
+        for (uint32_t i = 0; i < n; i++) {
+            uint64_t sum = a[i] + b[i];
+            signs |= (a[i] ^ sum) & (b[i] ^ sum);
+            out[i] = sum;
+        }
+    } else if (operation == SUBTRACT) {
+        for (uint32_t i = 0; i < n; i++) {
+            uint64_t difference = a[i] - b[i];
+            signs |= (a[i] ^ b[i]) & (a[i] ^ difference);
+            out[i] = difference;
+        }
+    } else {
+        bool overflow = false;
+        for (uint32_t i = 0; i < n; i++)
+            overflow |= __builtin_mul_overflow((int64_t)a[i], (int64_t)b[i], (int64_t *)&out[i]);
+        return !overflow;
+    }
+    return signs >> 63 == 0;
 }
+
+static void integers(weir_call *call, int operation) {
+    if (operation >= DIVIDE) {
+        divide_integers(call, operation == REMAINDER);
+        return;
+    }
+    if (combine_integers(call, operation) &&
+        weir_integers_fit(call->result.i64, call->row_count, call->result.type->id))
+        return;
+    for (uint32_t i = 0; i < call->row_count; i++) {
+        weir_i128 a = call->args[0].i64[i], b = call->args[1].i64[i];
+        weir_return_integer(call, i,
+                            operation == MULTIPLY ? a * b
+                            : operation == ADD    ? a + b
+                                                  : a - b);
+    }
+}
+
+void weir_add_integers(weir_call *call, int sign) { integers(call, sign < 0 ? SUBTRACT : ADD); }
 
 static void doubles(weir_call *call, int operation) {
     const double *a = call->args[0].f64, *b = call->args[1].f64;
@@ -136,7 +166,7 @@ static void decimal_row(weir_call *call, uint32_t row) {
     if (operation >= DIVIDE && b.unscaled == 0)
         fail_by_zero(call, row);
     else if (!operations[operation](a, b, type->precision, type->scale, &call->result.i128[row]))
-        weir_return_null(call, row);
+        weir_return_overflow(call, row);
 }
 
 static void arithmetic(weir_call *call) {
@@ -158,7 +188,7 @@ void weir_negate(weir_call *call, uint32_t row) {
     switch (weir_type_shape(to->type)) {
     case WEIR_SHAPE_F64: to->f64[row] = -from->f64[row]; break;
     case WEIR_SHAPE_I128: to->i128[row] = -from->i128[row]; break;
-    default: to->i64[row] = weir_int_wrap((int64_t) - (uint64_t)from->i64[row], to->type->id);
+    default: weir_return_integer(call, row, -(weir_i128)from->i64[row]);
     }
 }
 
@@ -168,29 +198,38 @@ weir_status weir_bind_identity(weir_binding *b, weir_error *err) {
     return WEIR_OK;
 }
 
-static bool never_divides_by_zero(const weir_expr *call) {
-    const weir_expr *divisor = call->args[1];
-    if (weir_type_shape(call->type) == WEIR_SHAPE_F64) return true;
-    if (divisor->kind != WEIR_EXPR_LITERAL) return false;
-    return call->type->id == WEIR_DECIMAL ? divisor->value.i128[0] != 0
-                                          : divisor->value.i64[0] != 0;
+bool weir_negates_safely(const weir_expr *call) {
+    return weir_type_shape(call->type) != WEIR_SHAPE_I64;
 }
 
-#define OPERATOR(operation, more_flags)                                                            \
-    .bind = bind_arithmetic, .column = arithmetic, .variant = (operation),                         \
-    .flags = WEIR_INFIX | (more_flags)
+static bool is_safe(const weir_expr *call) {
+    int operation = call->function->variant;
+    const weir_expr *divisor = call->args[1];
+    if (weir_type_shape(call->type) == WEIR_SHAPE_F64) return true;
+    bool decimal = call->type->id == WEIR_DECIMAL;
+    bool roomy = decimal && call->type->precision < WEIR_DECIMAL_DIGITS;
+    if (operation < DIVIDE) return roomy;
+    if (divisor->kind != WEIR_EXPR_LITERAL) return false;
+    if (decimal) return divisor->value.i128[0] != 0 && (roomy || operation == REMAINDER);
+    return divisor->value.i64[0] != 0 && divisor->value.i64[0] != -1;
+}
+
+#define OPERATOR(operation)                                                                        \
+    .bind = bind_arithmetic, .column = arithmetic, .is_safe = is_safe, .variant = (operation),     \
+    .flags = WEIR_INFIX | WEIR_MAY_FAIL
 
 const weir_function weir_arithmetic_functions[] = {
     {"+", "NUMERIC a, NUMERIC b",
-     "The sum. Integers wrap around; a DECIMAL that overflows is NULL.", OPERATOR(ADD, 0)},
-    {"-", "NUMERIC a, NUMERIC b", "The difference.", OPERATOR(SUBTRACT, 0)},
-    {"*", "NUMERIC a, NUMERIC b", "The product.", OPERATOR(MULTIPLY, 0)},
+     "The sum. Here and below, an integer or a DECIMAL that does not fit its type fails.",
+     OPERATOR(ADD)},
+    {"-", "NUMERIC a, NUMERIC b", "The difference.", OPERATOR(SUBTRACT)},
+    {"*", "NUMERIC a, NUMERIC b", "The product.", OPERATOR(MULTIPLY)},
     {"/", "NUMERIC a, NUMERIC b",
      "The quotient; of integers, without its fraction. An exact number divided by zero fails.",
-     OPERATOR(DIVIDE, WEIR_MAY_FAIL), .is_safe = never_divides_by_zero},
+     OPERATOR(DIVIDE)},
     {"%", "EXACT a, EXACT b", "The remainder, which has the sign of `a`.", .alias = "MOD",
-     OPERATOR(REMAINDER, WEIR_MAY_FAIL), .is_safe = never_divides_by_zero},
-    {"-", "NUMERIC a", "The opposite.", .syntax = "-a", .row = weir_negate},
+     OPERATOR(REMAINDER)},
+    {"-", "NUMERIC a", "The opposite.", .syntax = "-a", .row = weir_negate, WEIR_NEGATES},
     {"+", "NUMERIC a", "The number itself.", .syntax = "+a", .bind = weir_bind_identity},
     {0},
 };

@@ -1,5 +1,6 @@
 /* comparison.c: the comparisons, IN and BETWEEN.
- *   (1) Floating-point numbers compare as in Java: NaN equals nothing, and -0.0 equals 0.0. */
+ *   (1) Floating-point numbers compare as in Java: NaN equals nothing, and -0.0 equals 0.0.
+ *       But NaN is not distinct from NaN, as in GROUP BY. */
 #include "operators/expr/functions/families.h"
 
 /* An operator is the set of outcomes that make it true. */
@@ -117,7 +118,10 @@ static void compare(weir_call *call) {
 
 /* Compares as = or <> does, then settles the rows that have a NULL. */
 static void compare_distinct(weir_call *call) {
-    weir_call_run(call, &(weir_function){.column = compare}, call->result.type);
+    bool floating = weir_type_shape(call->args[0].type) == WEIR_SHAPE_F64;
+    weir_call_run(
+        call, floating ? &(weir_function){.row = compare_row} : &(weir_function){.column = compare},
+        call->result.type);
     if (!call->result.valid) return;
     for (uint32_t i = 0; i < call->row_count; i++) {
         bool a_null = weir_arg_is_null(call, 0, i), b_null = weir_arg_is_null(call, 1, i);

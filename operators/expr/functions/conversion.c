@@ -7,9 +7,23 @@ weir_status weir_bind_syntax_only(weir_binding *b, weir_error *err) {
                           b->function->syntax);
 }
 
-static bool is_between_numbers_or_times(const weir_expr *call) {
-    return weir_type_shape(call->type) < WEIR_SHAPE_TEXT &&
-           weir_type_shape(call->args[0]->type) < WEIR_SHAPE_TEXT;
+static int32_t whole_digits(const weir_type *type) {
+    weir_arena arena = {0};
+    const weir_type *decimal = weir_type_as_decimal(&arena, type);
+    int32_t digits = decimal->precision - decimal->scale;
+    weir_arena_free(&arena);
+    return digits;
+}
+
+static bool always_converts(const weir_expr *call) {
+    const weir_type *from = call->args[0]->type, *to = call->type;
+    if (weir_type_shape(from) >= WEIR_SHAPE_TEXT || weir_type_shape(to) >= WEIR_SHAPE_TEXT)
+        return false;
+    if (weir_type_is_integer(to)) return weir_type_is_integer(from) || from->id == WEIR_BOOLEAN;
+    if (to->id == WEIR_FLOAT) return from->id != WEIR_DOUBLE;
+    if (to->id != WEIR_DECIMAL) return to->id != WEIR_INTERVAL_MONTHS;
+    return (weir_type_is_integer(from) || from->id == WEIR_DECIMAL) &&
+           whole_digits(to) >= whole_digits(from) + (to->scale < from->scale);
 }
 
 static void try_cast(weir_call *call) {
@@ -27,10 +41,12 @@ static weir_status bind_typeof(weir_binding *b, weir_error *err) {
 
 const weir_function weir_conversion_functions[] = {
     {"CAST", "ANY a",
-     "Converts a value. Text that cannot be read fails; a number too large for a DECIMAL is NULL.",
+     "Converts a value. Text that cannot be read fails, as does a number that does not fit. From "
+     "one integer type to another, it keeps the low bits instead.",
      .syntax = "CAST(a AS type)", .bind = weir_bind_syntax_only, .column = weir_cast_column,
-     .flags = WEIR_MAY_FAIL, .is_safe = is_between_numbers_or_times},
-    {"TRY_CAST", "ANY a", "The same, with NULL in place of a failure.",
+     .flags = WEIR_MAY_FAIL, .is_safe = always_converts},
+    {"TRY_CAST", "ANY a",
+     "The same, with NULL in place of a failure, or of an integer that does not fit.",
      .syntax = "TRY_CAST(a AS type)", .bind = weir_bind_syntax_only, .column = try_cast,
      .flags = WEIR_NULLABLE},
     {"TYPEOF", "ANY a, [BOOLEAN serializable] -> STRING", "The name of its type.",

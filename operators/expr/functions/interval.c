@@ -2,39 +2,38 @@
  *   (1) An instant moves by elapsed time, and by months of the UTC calendar, as in Flink. */
 #include "operators/expr/cast.h"
 #include "operators/expr/functions/families.h"
-
-static int64_t wrapping_add(int64_t a, int64_t b) { return (int64_t)((uint64_t)a + (uint64_t)b); }
-
-static int64_t wrapping_multiply(int64_t a, int64_t b) {
-    return (int64_t)((uint64_t)a * (uint64_t)b);
-}
+#include "operators/expr/overflow.h"
 
 static void shift_row(weir_call *call, uint32_t row) {
-    int64_t amount = wrapping_multiply(call->args[1].i64[row], weir_call_variant(call));
+    weir_i128 amount = (weir_i128)call->args[1].i64[row] * weir_call_variant(call);
     weir_type_id id = call->result.type->id;
     weir_timestamp time = weir_wall_clock(&call->args[0], row, NULL);
     if (call->args[1].type->id == WEIR_INTERVAL_MONTHS) {
+        if (!weir_integer_fits(amount, WEIR_INTERVAL_MONTHS)) {
+            weir_return_overflow(call, row);
+            return;
+        }
         int64_t days = weir_floor_div(time.ms, WEIR_DAY_MS);
-        amount = wrapping_multiply(weir_days_add_months(days, amount) - days, WEIR_DAY_MS);
+        amount = (weir_i128)(weir_days_add_months(days, (int64_t)amount) - days) * WEIR_DAY_MS;
     } else if (id == WEIR_DATE) {
         amount -= amount % WEIR_DAY_MS;
     }
-    time.ms = wrapping_add(time.ms, amount);
-    weir_wall_clock_set(&call->result, row, NULL, time);
+    if (id == WEIR_TIME) amount %= WEIR_DAY_MS;
+    if (__builtin_add_overflow(time.ms, amount, &time.ms) ||
+        !weir_integer_fits(time.ms / WEIR_DAY_MS, id))
+        weir_return_overflow(call, row);
+    else
+        weir_wall_clock_set(&call->result, row, NULL, time);
 }
 
 /* The variant is the sign. Two intervals, or milliseconds and an interval of them, simply add. */
 static void shift(weir_call *call) {
     const weir_type *type = call->result.type, *by = call->args[1].type;
     bool in_ms = weir_type_is_timestamp(type) && type->precision <= 3;
-    if (type->id != by->id && !(in_ms && by->id == WEIR_INTERVAL_MS)) {
+    if (type->id == by->id || (in_ms && by->id == WEIR_INTERVAL_MS))
+        weir_add_integers(call, weir_call_variant(call));
+    else
         weir_call_run(call, &(weir_function){.row = shift_row}, type);
-        return;
-    }
-    const int64_t *a = call->args[0].i64, *b = call->args[1].i64;
-    int64_t *out = call->result.i64, sign = weir_call_variant(call);
-    for (uint32_t i = 0, n = call->row_count; i < n; i++)
-        out[i] = wrapping_add(a[i], wrapping_multiply(b[i], sign));
 }
 
 static weir_status bind_swapped(weir_binding *b, weir_error *err) {
@@ -46,7 +45,7 @@ static weir_status bind_alike(weir_binding *b, weir_error *err) {
 }
 
 static void multiply(weir_call *call, uint32_t row) {
-    call->result.i64[row] = wrapping_multiply(call->args[0].i64[row], call->args[1].i64[row]);
+    weir_return_integer(call, row, (weir_i128)call->args[0].i64[row] * call->args[1].i64[row]);
 }
 
 #define UNIT_NAMES "YEAR|QUARTER|MONTH|WEEK|DAY|HOUR|MINUTE|SECOND|MILLISECOND"
@@ -79,25 +78,32 @@ static weir_status bind_difference(weir_binding *b, weir_error *err) {
     return weir_bind_keyword(b, 0, UNIT_NAMES, &b->index, err);
 }
 
-static int64_t whole_months(int64_t from_day, int64_t to_day) {
-    if (to_day < from_day) return -whole_months(to_day, from_day);
+/* From the earlier time to the later. */
+static int64_t whole_months(int64_t from_ms, int64_t to_ms) {
+    int64_t from_day = weir_floor_div(from_ms, WEIR_DAY_MS);
+    int64_t to_day = weir_floor_div(to_ms, WEIR_DAY_MS);
     weir_date from = weir_date_of_days(from_day), to = weir_date_of_days(to_day);
     int64_t months = ((int64_t)to.year - from.year) * 12 + to.month - from.month;
-    return months - (weir_days_add_months(from_day, months) > to_day);
+    int64_t reached_day = weir_days_add_months(from_day, months);
+    bool earlier_in_day = weir_floor_mod(to_ms, WEIR_DAY_MS) < weir_floor_mod(from_ms, WEIR_DAY_MS);
+    return months - (reached_day > to_day || (reached_day == to_day && earlier_in_day));
 }
 
 static void difference(weir_call *call, uint32_t row) {
-    int64_t from_ms = weir_wall_clock(&call->args[1], row, NULL).ms;
-    int64_t to_ms = weir_wall_clock(&call->args[2], row, NULL).ms;
-    int64_t amount = (int64_t)((uint64_t)to_ms - (uint64_t)from_ms);
-    if (call->expr->index < FIRST_UNIT_IN_MS) {
-        int64_t from_day = weir_floor_div(from_ms, WEIR_DAY_MS);
-        int64_t to_day = weir_floor_div(to_ms, WEIR_DAY_MS);
-        amount = whole_months(from_day, to_day);
-        amount -= weir_days_add_months(from_day, amount) == to_day &&
-                  weir_floor_mod(to_ms, WEIR_DAY_MS) < weir_floor_mod(from_ms, WEIR_DAY_MS);
-    }
-    call->result.i64[row] = (int32_t)(amount / unit_sizes[call->expr->index]);
+    weir_timestamp ends[] = {weir_wall_clock(&call->args[1], row, NULL),
+                             weir_wall_clock(&call->args[2], row, NULL)};
+    bool back = ends[0].ms != ends[1].ms ? ends[1].ms < ends[0].ms : ends[1].nanos < ends[0].nanos;
+    int64_t from_ms = ends[back].ms,
+            to_ms = ends[!back].ms - (ends[!back].nanos < ends[back].nanos);
+    uint32_t unit = call->expr->index;
+    uint64_t amount = unit < FIRST_UNIT_IN_MS ? (uint64_t)whole_months(from_ms, to_ms)
+                                              : (uint64_t)to_ms - (uint64_t)from_ms;
+    weir_i128 count = amount / (uint64_t)unit_sizes[unit];
+    if (back) count = -count;
+    call->result.i64[row] = (int64_t)count;
+    if (!weir_integer_fits(count, WEIR_INT))
+        weir_call_overflow(
+            call, row, "the result of TIMESTAMPDIFF does not fit in INT; count in a larger unit");
 }
 
 /* Each period's later end must not be before the other's earlier end. */
@@ -115,7 +121,7 @@ static weir_status bind_overlaps(weir_binding *b, weir_error *err) {
     return weir_bind_call(b, "AND", meets, 2, &b->instead, err);
 }
 
-#define SHIFT(sign) .column = shift, .variant = (sign), .flags = WEIR_INFIX
+#define SHIFT(sign) .column = shift, .variant = (sign), .flags = WEIR_INFIX | WEIR_MAY_FAIL
 #define SWAPPED .bind = bind_swapped, .flags = WEIR_INFIX
 
 const weir_function weir_interval_functions[] = {
@@ -125,15 +131,17 @@ const weir_function weir_interval_functions[] = {
     {"-", "DATETIME t, INTERVAL i", "An earlier time.", SHIFT(-1)},
     {"+", "INTERVAL i, INTERVAL j", "The sum.", .bind = bind_alike, SHIFT(1)},
     {"-", "INTERVAL i, INTERVAL j", "The difference.", .bind = bind_alike, SHIFT(-1)},
-    {"-", "INTERVAL i", "The opposite.", .syntax = "-i", .row = weir_negate},
+    {"-", "INTERVAL i", "The opposite.", .syntax = "-i", .row = weir_negate, WEIR_NEGATES},
     {"+", "INTERVAL i", "The interval itself.", .syntax = "+i", .bind = weir_bind_identity},
-    {"*", "INTERVAL i, INT n", "The multiple.", .row = multiply, .flags = WEIR_INFIX},
+    {"*", "INTERVAL i, INT n", "The multiple.", .row = multiply,
+     .flags = WEIR_INFIX | WEIR_MAY_FAIL},
     {"*", "INT n, INTERVAL i", "The same.", SWAPPED},
     {"TIMESTAMPADD", "KEYWORD unit, INT n, DATETIME t",
      "Adds `n` of YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND or MILLISECOND.",
      .bind = bind_add},
     {"TIMESTAMPDIFF", "KEYWORD unit, DATETIME from, DATETIME to -> INT",
-     "The whole units from one time to the other.", .bind = bind_difference, .row = difference},
+     "The whole units from one time to the other. It fails if they are too many for an INT.",
+     .bind = bind_difference, .row = difference, .flags = WEIR_MAY_FAIL},
     {"OVERLAPS", "DATETIME a, ANY b, DATETIME c, ANY d -> BOOLEAN",
      "Whether two periods share a moment. `b` and `d` are times or intervals.",
      .syntax = "(a, b) OVERLAPS (c, d)", .bind = bind_overlaps},

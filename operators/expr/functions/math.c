@@ -4,6 +4,7 @@
 
 #include "operators/expr/cast.h"
 #include "operators/expr/functions/families.h"
+#include "operators/expr/overflow.h"
 #include "runtime/base/hash.h"
 #include "runtime/types/encoding.h"
 
@@ -21,18 +22,24 @@ static void absolute(weir_call *call, uint32_t row) {
         weir_return_cell(call, row, &call->args[0], row);
 }
 
+/* A DECIMAL that is all fraction has no room for 1. */
+static weir_status bind_sign(weir_binding *b, weir_error *err) {
+    (void)err;
+    if (b->type->id != WEIR_DECIMAL || b->type->scale < b->type->precision) return WEIR_OK;
+    int32_t precision = WEIR_MIN(b->type->precision + 1, WEIR_DECIMAL_DIGITS);
+    b->type = weir_type_sized(b->arena, WEIR_DECIMAL, precision, precision - 1);
+    return WEIR_OK;
+}
+
 static void sign(weir_call *call, uint32_t row) {
     const weir_column *x = &call->args[0];
     if (x->type->id == WEIR_DECIMAL)
-        call->result.i128[row] = sign_of(x, row) * weir_powers_of_ten[x->type->scale];
+        call->result.i128[row] = sign_of(x, row) * weir_powers_of_ten[call->result.type->scale];
     else if (weir_type_is_integer(x->type))
         call->result.i64[row] = sign_of(x, row);
     else
         call->result.f64[row] =
             x->f64[row] == 0 || isnan(x->f64[row]) ? x->f64[row] : sign_of(x, row);
-    if (x->type->id == WEIR_DECIMAL &&
-        !weir_decimal_fits(call->result.i128[row], x->type->precision))
-        weir_return_null(call, row);
 }
 
 enum { HALF_UP, TO_ZERO, FLOOR, CEILING };
@@ -75,16 +82,15 @@ static void round_number(weir_call *call, uint32_t row) {
     const weir_column *x = &call->args[0];
     const weir_type *type = call->result.type;
     if (weir_type_is_integer(type)) {
-        weir_i128 rounded = round_exact((weir_decimal){x->i64[row], 0}, places, mode);
-        call->result.i64[row] = weir_int_wrap((int64_t)rounded, type->id);
+        weir_return_integer(call, row, round_exact((weir_decimal){x->i64[row], 0}, places, mode));
     } else if (type->id == WEIR_DECIMAL) {
         weir_decimal rounded = weir_arg_decimal(call, 0, row);
         rounded.unscaled = round_exact(rounded, places, mode);
-        if (!weir_decimal_rescale(rounded, type->precision, type->scale, &call->result.i128[row]))
-            weir_return_null(call, row);
+        weir_return_decimal(call, row, rounded);
     } else {
         double rounded = round_double(x->f64[row], places, mode);
         call->result.f64[row] = type->id == WEIR_FLOAT ? (float)rounded : rounded;
+        if (isinf(call->result.f64[row]) && !isinf(x->f64[row])) weir_return_overflow(call, row);
     }
 }
 
@@ -161,9 +167,9 @@ static void random_double(weir_call *call, uint32_t row) {
 
 static void random_integer(weir_call *call, uint32_t row) {
     generator *g = generator_for(call, row, call->arg_count == 2);
-    int64_t bound = weir_arg_int(call, call->arg_count - 1, row);
-    if (bound <= 0) {
-        weir_call_fail(call, row, "the bound of RAND_INTEGER must be positive");
+    int64_t bound = call->args[call->arg_count - 1].i64[row];
+    if (bound <= 0 || bound > INT32_MAX) {
+        weir_call_fail(call, row, "the bound of RAND_INTEGER must be positive, and fit in INT");
         return;
     }
     int64_t bits = next_bits(g, 31);
@@ -194,11 +200,11 @@ static void uuid(weir_call *call, uint32_t row) {
     .row = (kernel), .state_size = sizeof(generator), .flags = WEIR_VOLATILE | (more_flags)
 
 const weir_function weir_math_functions[] = {
-    {"ABS", "NUMERIC x", "The magnitude.", .row = absolute},
-    {"ABS", "INTERVAL i", "The same.", .row = absolute},
-    {"SIGN", "NUMERIC x", "-1, 0 or 1.", .row = sign},
+    {"ABS", "NUMERIC x", "The magnitude.", .row = absolute, WEIR_NEGATES},
+    {"ABS", "INTERVAL i", "The same.", .row = absolute, WEIR_NEGATES},
+    {"SIGN", "NUMERIC x", "-1, 0 or 1.", .bind = bind_sign, .row = sign},
     {"ROUND", "NUMERIC x, [INT places]", "Rounds half away from zero. `places` may be negative.",
-     ROUNDING(HALF_UP)},
+     ROUNDING(HALF_UP), .flags = WEIR_MAY_FAIL},
     {"TRUNCATE", "NUMERIC x, [INT places]", "Rounds towards zero.", ROUNDING(TO_ZERO)},
     {"FLOOR", "NUMERIC x", "Rounds down to a whole number.", ROUNDING(FLOOR)},
     {"CEIL", "NUMERIC x", "Rounds up to a whole number.", .alias = "CEILING", ROUNDING(CEILING)},
