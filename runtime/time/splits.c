@@ -17,7 +17,8 @@ struct weir_split {
     weir_splits *splits;
     char *name;
     int64_t watermark_ms;
-    bool caught_up, reached_end;
+    weir_recent_rows *recent; /* NULL unless a leap is in doubt. */
+    bool caught_up, reached_end, has_backlog;
     int64_t first_proof_ns, last_proof_ns;
     struct {
         weir_counter state, since_ms, watermark_ms;
@@ -38,6 +39,8 @@ struct weir_splits {
     int64_t highest_ms;     /* Of any split so far, those that have ended too. */
     int64_t clock_moved_ns; /* While all are idle: the proof up to which time has been moved. */
     weir_seat *group;       /* In its alignment group. */
+    weir_seat *leads; /* Each subtask posts how far its rows run ahead of the present, negated. */
+    weir_recent_rows *recent; /* Of a split that has ended. The next one can confirm its leap. */
 };
 
 weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters) {
@@ -49,6 +52,7 @@ weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters)
 }
 
 static void split_free(weir_split *split) {
+    free(split->recent);
     free(split->name);
     free(split);
 }
@@ -63,6 +67,7 @@ void weir_splits_free(weir_splits *splits) {
     if (!splits) return;
     clear(&splits->open);
     clear(&splits->restored);
+    free(splits->recent);
     pthread_mutex_destroy(&splits->lock);
     free(splits);
 }
@@ -70,8 +75,11 @@ void weir_splits_free(weir_splits *splits) {
 void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config) {
     splits->config = *config;
     splits->timed = true;
+    char *name = weir_format("lead of %s", splits->env->node->label);
+    splits->leads = weir_board_join(splits->env->run, name, 0);
+    free(name);
     if (!config->alignment_group) return;
-    char *name = weir_format("group %s", config->alignment_group);
+    name = weir_format("group %s", config->alignment_group);
     splits->group = weir_board_join(splits->env->run, name, WEIR_TIME_MIN);
     free(name);
 }
@@ -106,6 +114,37 @@ static void raise_to(weir_split *split, int64_t watermark_ms) {
     split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
     weir_counter_set(&split->shown.watermark_ms, split->watermark_ms);
     splits->highest_ms = WEIR_MAX(splits->highest_ms, watermark_ms);
+}
+
+static void forget_recent(weir_split *split) {
+    free(split->recent);
+    split->recent = NULL;
+}
+
+static weir_split_time judge(weir_split *split, const weir_timed_row *rows, uint32_t row_count) {
+    weir_splits *splits = split->splits;
+    if (!split->recent) {
+        split->recent = splits->recent ? splits->recent : weir_calloc(1, sizeof *split->recent);
+        splits->recent = NULL;
+    }
+    int64_t reached_ms = WEIR_MAX(splits->highest_ms, splits->env->watermark_ms);
+    weir_split_time time = {.watermark_ms = split->watermark_ms,
+                            .lead_ms = -weir_seat_lowest_ms(splits->leads),
+                            .is_first = reached_ms == WEIR_TIME_MIN,
+                            .has_backlog = split->has_backlog};
+    if (reached_ms > splits->env->now_ms + time.lead_ms && reached_ms != WEIR_TIME_MAX)
+        time.lead_ms = reached_ms - splits->env->now_ms;
+    weir_strays_judge(&time, split->recent, rows, row_count);
+    weir_seat_post(splits->leads, -time.lead_ms);
+    raise_to(split, time.watermark_ms);
+    if (split->recent->count == 0) forget_recent(split);
+    return time;
+}
+
+/* No more rows are coming for now, so those that there are must decide. */
+static void settle(weir_split *split) {
+    split->has_backlog = false;
+    if (split->recent) judge(split, NULL, 0);
 }
 
 weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir_error *err) {
@@ -177,6 +216,12 @@ void weir_splits_close(weir_splits *splits) {
 }
 
 void weir_split_end(weir_split *split) {
+    settle(split);
+    if (split->recent) {
+        free(split->splits->recent);
+        split->splits->recent = split->recent;
+        split->recent = NULL;
+    }
     split_list *open = &split->splits->open;
     size_t index = 0;
     while (open->items[index] != split) index++;
@@ -194,7 +239,21 @@ weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_err
 }
 
 void weir_splits_propose(weir_splits *splits, int64_t watermark_ms) {
+    forget_recent(splits->emitting);
     raise_to(splits->emitting, watermark_ms);
+}
+
+bool weir_splits_is_step(const weir_splits *splits, int64_t watermark_ms) {
+    return watermark_ms <= splits->emitting->watermark_ms + WEIR_STEP_MS_MAX;
+}
+
+weir_split_time weir_splits_propose_rows(weir_splits *splits, const weir_timed_row *rows,
+                                         uint32_t row_count) {
+    return judge(splits->emitting, rows, row_count);
+}
+
+void weir_split_set_backlog(weir_split *split, bool has_backlog) {
+    split->has_backlog = has_backlog;
 }
 
 static int64_t quiet_ms(const weir_split *split) {
@@ -229,6 +288,7 @@ void weir_split_caught_up(weir_split *split, int64_t proof_ns) {
     if (!split->caught_up) split->first_proof_ns = split->last_proof_ns = proof_ns;
     split->caught_up = split->reached_end = true;
     split->last_proof_ns = WEIR_MAX(split->last_proof_ns, proof_ns);
+    settle(split);
     if (splits->config.advance_when_idle) follow_the_clock(splits);
     show_state(split, is_idle(split) ? WEIR_PARTITION_IDLE : WEIR_PARTITION_CAUGHT_UP);
 }

@@ -22,6 +22,8 @@ void weir_splits_assigned(weir_splits *splits);
 void weir_splits_close(weir_splits *splits);
 
 weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_error *err);
+/* Whether more rows are waiting behind those that it emits next. They can expose a stray row. */
+void weir_split_set_backlog(weir_split *split, bool has_backlog);
 /* Frees the split. */
 void weir_split_end(weir_split *split);
 /* There was nothing to read, up to the very end of the split, at the monotonic time `proof_ns`.
@@ -51,7 +53,7 @@ typedef struct {
     uint32_t time_column;
     int64_t idle_timeout_ms;     /* 0: splits are never idle. */
     bool advance_when_idle;      /* With every split idle, let the clock move time on. */
-    int64_t future_bound_ms;     /* Rows this far ahead do not move the watermark; 0: no bound. */
+    int64_t future_bound_ms;     /* Rows this far ahead never move the watermark; 0: strays.h. */
     const char *alignment_group; /* NULL: no alignment. */
     int64_t alignment_drift_ms;
 } weir_watermark_config;

@@ -52,12 +52,26 @@ def test_a_row_far_ahead_of_its_record_does_not_move_a_bounded_watermark(kafka, 
     assert printed(job) == ["+I[1, 2]"]
 
 
-def test_a_watermark_that_a_row_from_the_future_moved_can_be_reset(kafka, weir):
+def test_a_stray_row_makes_no_other_late_even_after_a_restart(kafka, weir):
     topic = kafka.topic("in")
     sql = count_by_minute(kafka.table(topic))
     kafka.produce(topic, at(0, 1, 100_000_000_000))
     job = weir.start(sql)
-    job.wait_for_log("partition 0 offset 1 .* in the future.*--reset-watermarks")
+    job.wait_for_log("partition 0 offset 1 .* in the future. It does not move the watermark")
+    job.terminate()
+
+    kafka.produce(topic, at(0, 2, 61))
+    job = weir.start(sql)
+    wait_for_rows(job, 1)
+    job.terminate()
+    assert printed(job) == ["+I[1, 2]"]
+
+
+def test_a_watermark_that_a_row_from_the_future_moved_can_be_reset(kafka, weir):
+    topic = kafka.topic("in")
+    sql = count_by_minute(kafka.table(topic))
+    kafka.produce(topic, at(0, 1, 4_000_000_000))
+    job = weir.start(sql, settings={"weir.watermark.future-bound": "36500 d"})
     wait_for_rows(job, 1)
     job.terminate()
 

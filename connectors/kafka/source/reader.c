@@ -305,8 +305,12 @@ static weir_status reader_poll(void *self, weir_error *err) {
         take(r, chosen);
     }
     lane *l = &r->lanes.items[r->turn];
-    if (r->messages.count > 0)
+    if (r->messages.count > 0) {
+        /* The very last offset may be a transaction's marker. */
+        int64_t next = r->messages.records[r->messages.count - 1].position + 1;
+        weir_split_set_backlog(l->split, next + 1 < WEIR_MIN(l->high, l->position.end));
         WEIR_TRY(weir_kafka_rows_emit(&r->rows, &r->messages, l->split, err));
+    }
     weir_status status = advance(r, l, err);
     release_taken(r);
     if (status == WEIR_OK && l->position.offset >= l->position.end) finish(r, l);
