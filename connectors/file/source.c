@@ -1,25 +1,24 @@
-/* source.c: reads the files under a path, each once and from start to end.
- *   (1) A file belongs to the subtask that its path hashes to, and its place is saved by its path.
- *       So subtasks need not agree on a listing, and any parallelism can restore.
- *   (2) A place moves in the same call that emits the rows before it.
- *   (3) The paths of finished files are kept for ever, in pieces that are written only once. */
+/* source.c: reads the files under a path, each line once.
+ *   (1) A place moves in the same call that emits the rows before it.
+ *   (2) A file is a split only while it has lines to read. One that grows becomes a split again.
+ *   (3) A file that no longer fits its place is a new one if the old one was read to its end and
+ *       began with another record. Otherwise lines could be lost or repeated, so the job stops. */
 #include "connectors/file/table.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <inttypes.h>
 #include <pcre2.h>
 
-#include "connectors/file/lines.h"
 #include "connectors/file/partition.h"
-#include "connectors/file/walk.h"
+#include "connectors/file/positions.h"
 #include "connectors/formats/csv/header.h"
-#include "connectors/index.h"
 #include "runtime/base/hash.h"
 #include "runtime/types/encoding.h"
 
-#define STATE_VERSION 1
-/* Finished paths are part of every checkpoint until there are this many bytes of them. */
-#define FINISHED_PIECE_BYTES (16 << 10)
+/* How much of a file's start is compared when the file has changed. */
+#define HEAD_BYTES 4096
+/* A last line without an ending is whole if its file has never grown and is this old. */
+#define QUIET_MS 5000
 /* However large the folder and short the interval, listing takes one part in this of the time. */
 #define LISTING_PERIODS 5
 
@@ -37,29 +36,16 @@ typedef struct {
 } source_config;
 
 typedef struct {
-    weir_found_file found; /* Only its path, until it is listed. */
-    weir_content content;
-    weir_place place;
-    weir_split *split; /* While it is listed and not finished. */
-    weir_extent extent;
-    bool finished;
-} input_file;
-
-typedef struct {
     weir_env *env;
     const source_config *config;
     pcre2_code *pattern;
     weir_decoder *decoder;
     int64_t list_at_ms;
+    uint64_t listing_count;
 
-    weir_arena arena;
-    weir_index paths;
-    WEIR_VEC(input_file *) files;  /* By their number in `paths`. */
-    WEIR_VEC(input_file *) unread; /* In order, with NULL for those that have finished since. */
+    weir_file_positions positions;
+    weir_input_files unread; /* In order, with NULL for those that have finished since. */
     size_t first_unread, current;
-
-    weir_bytes finished;
-    WEIR_VEC(weir_piece *) finished_pieces;
     weir_lines lines;
 } file_source;
 
@@ -82,60 +68,6 @@ static bool matches(const pcre2_code *pattern, const char *path) {
     return result >= 0;
 }
 
-/* The file with this path, which is added if need be; NULL if it is another subtask's. */
-static input_file *own_file(file_source *self, weir_text path) {
-    if (weir_hash(path) % self->env->parallelism != self->env->subtask) return NULL;
-    uint32_t number = weir_index_find(&self->paths, path);
-    if (number != WEIR_INDEX_ABSENT) return self->files.items[number];
-    input_file *file = WEIR_NEW(&self->arena, input_file, 1);
-    file->found.path = weir_arena_string(&self->arena, path);
-    file->content =
-        (weir_content){.path = file->found.path, .is_text = self->config->table->is_text};
-    weir_index_add(&self->paths, &self->arena, (weir_text){file->found.path, path.size});
-    WEIR_VEC_PUSH(self->files, file);
-    return file;
-}
-
-static void note_finished(file_source *self, input_file *file) {
-    file->finished = true;
-    weir_bytes_put_string(&self->finished, file->found.path);
-    if (self->finished.size >= FINISHED_PIECE_BYTES)
-        WEIR_VEC_PUSH(self->finished_pieces,
-                      weir_piece_of_bytes(&self->finished, WEIR_PIECE_LASTING));
-}
-
-static bool restore_finished(file_source *self, weir_text paths) {
-    weir_reader reader = weir_reader_of(paths);
-    while (weir_reader_left(&reader) > 0) {
-        input_file *file = own_file(self, weir_reader_text(&reader));
-        if (file) note_finished(self, file);
-    }
-    return !reader.failed;
-}
-
-static weir_status restore_part(file_source *self, const weir_part *part, weir_error *err) {
-    weir_reader reader = weir_reader_of(part->data);
-    bool sound = weir_reader_u8(&reader) == STATE_VERSION &&
-                 restore_finished(self, weir_reader_text(&reader));
-    while (sound && weir_reader_left(&reader) > 0) {
-        input_file *file = own_file(self, weir_reader_text(&reader));
-        weir_place place;
-        place.offset_bytes = weir_reader_varint(&reader);
-        place.line_count = weir_reader_varint(&reader);
-        place.crc = weir_reader_u32(&reader);
-        if (file) file->place = place;
-    }
-    for (size_t i = 0; sound && i < part->piece_count; i++) {
-        weir_text paths;
-        self->lines.chunk.size = 0;
-        WEIR_TRY(weir_piece_read(part->pieces[i], &self->lines.chunk, &paths, err));
-        sound = restore_finished(self, paths);
-    }
-    if (sound && !reader.failed) return WEIR_OK;
-    return weir_error_set(err, WEIR_ERR_CORRUPT, "the position of %s is in an unknown format",
-                          self->env->node->label);
-}
-
 static bool is_input(const file_source *self, const weir_found_file *found, weir_arena *arena) {
     const weir_file_table *table = self->config->table;
     if (weir_name_is_hidden(found->name) && strcmp(found->path, table->path) != 0) return false;
@@ -151,30 +83,142 @@ static bool is_input(const file_source *self, const weir_found_file *found, weir
     return true;
 }
 
-static const char *place_name(const input_file *file, weir_arena *arena) {
+static const char *place_name(const weir_input_file *file, weir_arena *arena) {
     return weir_arena_format(arena, "file \"%s\"", file->found.path);
+}
+
+static bool is_monitored(const file_source *self) {
+    return self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET;
+}
+
+static weir_content content_of(const file_source *self, const char *path) {
+    return (weir_content){.path = path, .is_text = self->config->table->is_text};
+}
+
+/* Notes the first `size_bytes` of a file in the stamp, or none if it cannot be read. */
+static void stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes) {
+    weir_bytes head = {0};
+    weir_error ignored;
+    if (weir_file_read(path, 0, WEIR_MIN(size_bytes, HEAD_BYTES), &head, &ignored) != WEIR_OK)
+        head.size = 0;
+    stamp->head_bytes = (uint32_t)head.size;
+    stamp->head_crc = head.size == 0 ? 0 : weir_crc32c(0, head.data, head.size);
+    weir_bytes_free(&head);
+}
+
+static bool has_head(const char *path, const weir_file_stamp *stamp) {
+    weir_file_stamp now;
+    stamp_head(&now, path, stamp->head_bytes);
+    return now.head_bytes == stamp->head_bytes && now.head_crc == stamp->head_crc;
+}
+
+static void note_end(file_source *self, weir_input_file *file) {
+    file->at_end = true;
+    file->stamp.size_bytes = file->found.size_bytes;
+    file->stamp.modified_ms = file->found.modified_ms;
+    file->stamp.inode = file->found.inode;
+    weir_file_positions_log(&self->positions, file);
+}
+
+/* The file is taken to have been as long as it is now. */
+static void place_at_end(file_source *self, weir_input_file *file) {
+    weir_log_rarely(self->env->run->monitor, "unplaced file", WEIR_LOG_INFO,
+                    "%s: the checkpoint does not say how long files such as \"%s\" were. Lines "
+                    "that are added to them from now on are read",
+                    self->env->node->label, file->found.path);
+    file->is_unplaced = false;
+    file->place.given_bytes = (uint64_t)file->found.size_bytes;
+    stamp_head(&file->stamp, file->found.path, file->place.given_bytes);
+    note_end(self, file);
+}
+
+static bool has_news(const file_source *self, const weir_input_file *file) {
+    if (file->place.given_bytes > 0 && file->found.size_bytes == file->stamp.size_bytes)
+        return !file->at_end || (file->found.modified_ms != file->stamp.modified_ms &&
+                                 !has_head(file->found.path, &file->stamp));
+    return !file->at_end || (file->has_open_line && !is_monitored(self)) ||
+           file->found.size_bytes != file->stamp.size_bytes ||
+           file->found.modified_ms != file->stamp.modified_ms ||
+           file->found.inode != file->stamp.inode;
+}
+
+static void open_split(file_source *self, weir_input_file *file, weir_arena *arena) {
+    int64_t size_bytes = file->found.size_bytes;
+    file->has_grown |=
+        file->at_end && file->stamp.size_bytes > 0 && size_bytes > file->stamp.size_bytes;
+    file->content = content_of(self, file->found.path);
+    file->split = weir_splits_add(self->env->splits, place_name(file, arena));
+    file->extent = (weir_extent){
+        0, (int64_t)WEIR_MIN(file->place.offset_bytes, (uint64_t)size_bytes), size_bytes};
+    weir_split_show_extent(file->split, &file->extent);
+    WEIR_VEC_PUSH(self->unread, file);
+}
+
+/* For the fault in `err`, which --accept-gaps turns into a warning. */
+static weir_status refuse_unless_accepted(const file_source *self, const char *hint,
+                                          weir_error *err) {
+    if (!self->env->run->settings->accept_gaps) return weir_error_hint(err, "%s", hint);
+    weir_log(self->env->run->monitor, WEIR_LOG_WARN, "%s", err->message);
+    return WEIR_OK;
+}
+
+/* A file that was read has left its path. Under another, it would be read a second time. */
+static weir_status check_not_renamed(file_source *self, weir_input_file *file,
+                                     const weir_found_files *inputs, weir_error *err) {
+    for (size_t i = 0; i < inputs->count && file->stamp.head_bytes > 0; i++) {
+        const weir_found_file *found = &inputs->items[i];
+        if (found->inode != file->stamp.inode || !has_head(found->path, &file->stamp)) continue;
+        weir_error_set(err, WEIR_ERR_REFUSED,
+                       "file \"%s\" was read, and has been renamed to \"%s\"", file->found.path,
+                       found->path);
+        WEIR_TRY(refuse_unless_accepted(
+            self,
+            "Move it out of the table, or leave it out with 'source.path.regex-pattern'. With "
+            "--accept-gaps, its lines are read again.",
+            err));
+    }
+    file->stamp.inode = 0;
+    weir_file_positions_log(&self->positions, file);
+    return WEIR_OK;
 }
 
 static weir_status list_files(file_source *self, weir_error *err) {
     weir_scheduler *scheduler = self->env->run->scheduler;
     int64_t start_ns = weir_monotonic_ns(scheduler);
     weir_arena arena = {0};
-    weir_found_files listing = {0};
+    weir_found_files listing = {0}, inputs = {0};
     weir_status status = weir_walk(self->config->table->path, &arena, &listing, err);
+    self->listing_count++;
     for (size_t i = 0; status == WEIR_OK && i < listing.count; i++) {
         weir_found_file found = listing.items[i];
         if (!is_input(self, &found, &arena)) continue;
-        input_file *file = own_file(self, weir_text_of(found.path));
-        if (!file || file->split || file->finished) continue;
-        const char *path = file->found.path;
-        file->found = (weir_found_file){path, path + (found.name - found.path), found.size_bytes,
-                                        found.modified_ms};
-        file->split = weir_splits_add(self->env->splits, place_name(file, &arena));
-        file->extent = (weir_extent){
-            0, (int64_t)WEIR_MIN(file->place.offset_bytes, (uint64_t)found.size_bytes),
-            (int64_t)found.size_bytes};
-        weir_split_show_extent(file->split, &file->extent);
-        WEIR_VEC_PUSH(self->unread, file);
+        WEIR_ARENA_PUSH(&arena, inputs, found);
+        weir_input_file *file =
+            weir_file_positions_find(&self->positions, weir_text_of(found.path));
+        if (!file) continue;
+        file->listed_in = self->listing_count;
+        if (file->resume_at_ms > 0 && found.size_bytes > file->found.size_bytes)
+            file->resume_at_ms = self->env->now_ms;
+        if (file->split) continue;
+        found.name = file->found.path + (found.name - found.path);
+        found.path = file->found.path;
+        file->found = found;
+        if (file->is_unplaced) place_at_end(self, file);
+        if (has_news(self, file)) open_split(self, file, &arena);
+    }
+    for (size_t i = 0; status == WEIR_OK && i < self->positions.files.count; i++) {
+        weir_input_file *file = self->positions.files.items[i];
+        bool is_gone = file->listed_in != self->listing_count;
+        if (!file->at_end) continue;
+        if (is_gone && file->is_unplaced) {
+            file->is_unplaced = false; /* What comes under its name is new. */
+            weir_file_positions_log(&self->positions, file);
+        }
+        if (file->stamp.inode == 0 || (!is_gone && file->found.inode == file->stamp.inode))
+            continue;
+        if (is_gone && file->has_open_line)
+            weir_env_count_bad(self->env, "a file was removed before its last line had ended");
+        status = check_not_renamed(self, file, &inputs, err);
     }
     int64_t took_ms = (weir_monotonic_ns(scheduler) - start_ns) / WEIR_NS_PER_MS;
     self->list_at_ms = self->env->now_ms + WEIR_MAX(self->config->table->monitor_interval_ms,
@@ -183,18 +227,17 @@ static weir_status list_files(file_source *self, weir_error *err) {
     return status;
 }
 
-static weir_status check_none_lost(const file_source *self, weir_error *err) {
-    for (size_t i = 0; i < self->files.count; i++) {
-        const input_file *file = self->files.items[i];
-        if (file->finished || file->split) continue;
+static weir_status check_none_lost(file_source *self, weir_error *err) {
+    for (size_t i = 0; i < self->positions.files.count; i++) {
+        weir_input_file *file = self->positions.files.items[i];
+        if (file->at_end || file->split) continue;
         weir_error_set(err, WEIR_ERR_REFUSED,
                        "file \"%s\" was read up to line %" PRIu64 ", and is not in the table now",
                        file->found.path, file->place.line_count);
-        if (!self->env->run->settings->accept_gaps)
-            return weir_error_hint(err, "Put it back, or run with --accept-gaps to go without the "
-                                        "rest of it.");
-        weir_log(self->env->run->monitor, WEIR_LOG_WARN, "%s", err->message);
-        self->files.items[i]->place = (weir_place){0};
+        WEIR_TRY(refuse_unless_accepted(
+            self, "Put it back, or run with --accept-gaps to go without the rest of it.", err));
+        file->stamp = (weir_file_stamp){0};
+        note_end(self, file);
     }
     return WEIR_OK;
 }
@@ -202,6 +245,7 @@ static weir_status check_none_lost(const file_source *self, weir_error *err) {
 static weir_status source_open(weir_env *env, void **result, weir_error *err) {
     file_source *self = *result = weir_calloc(1, sizeof *self);
     self->env = env;
+    self->positions.env = env;
     self->config = env->node->config;
     const weir_file_table *table = self->config->table;
     self->lines.format = &table->format;
@@ -209,11 +253,11 @@ static weir_status source_open(weir_env *env, void **result, weir_error *err) {
     self->decoder = weir_decoder_new(&table->format, &self->config->decoding, env);
     if (table->path_pattern) WEIR_TRY(compile_pattern(table->path_pattern, &self->pattern, err));
     for (size_t i = 0; i < env->restored_count; i++)
-        WEIR_TRY(restore_part(self, &env->restored[i], err));
+        WEIR_TRY(weir_file_positions_restore(&self->positions, &env->restored[i], err));
     WEIR_TRY(list_files(self, err));
     WEIR_TRY(check_none_lost(self, err));
     weir_splits_assigned(env->splits);
-    if (table->monitor_interval_ms == WEIR_OPTION_UNSET) weir_splits_close(env->splits);
+    if (!is_monitored(self)) weir_splits_close(env->splits);
     return WEIR_OK;
 }
 
@@ -225,7 +269,11 @@ static bool choose_file(file_source *self) {
     bool found = false;
     int64_t lowest_ms = WEIR_TIME_MAX;
     for (size_t i = self->first_unread; i < self->unread.count && lowest_ms > WEIR_TIME_MIN; i++) {
-        const input_file *file = self->unread.items[i];
+        const weir_input_file *file = self->unread.items[i];
+        if (file && file->resume_at_ms > self->env->now_ms) {
+            self->env->wake_at_ms = WEIR_MIN(self->env->wake_at_ms, file->resume_at_ms);
+            continue;
+        }
         if (!file || (found && weir_split_watermark_ms(file->split) >= lowest_ms)) continue;
         found = true;
         lowest_ms = weir_split_watermark_ms(file->split);
@@ -235,7 +283,7 @@ static bool choose_file(file_source *self) {
 }
 
 /* One cell, for a column whose value is the same throughout the file. */
-static weir_status file_constant(const file_source *self, const input_file *file,
+static weir_status file_constant(const file_source *self, const weir_input_file *file,
                                  column_source source, weir_column *cell, weir_error *err) {
     weir_arena *arena = self->env->scratch;
     const weir_found_file *found = &file->found;
@@ -250,7 +298,7 @@ static weir_status file_constant(const file_source *self, const input_file *file
     return WEIR_OK;
 }
 
-static weir_status emit_records(file_source *self, const input_file *file, weir_error *err) {
+static weir_status emit_records(file_source *self, const weir_input_file *file, weir_error *err) {
     weir_arena *arena = self->env->scratch;
     const weir_type *row_type = self->env->node->row_type;
     weir_origin origin = {place_name(file, arena), "line", self->lines.records, NULL};
@@ -274,7 +322,7 @@ static weir_status emit_records(file_source *self, const input_file *file, weir_
 }
 
 /* Flink reads on in these cases, so this only warns. */
-static void check_header(const file_source *self, const input_file *file) {
+static void check_header(const file_source *self, const weir_input_file *file) {
     const weir_lines *lines = &self->lines;
     if (lines->format->format != &weir_csv_format) return;
     const char *doubt = weir_csv_doubt_header(lines->format, weir_bytes_text(&lines->chunk),
@@ -284,10 +332,110 @@ static void check_header(const file_source *self, const input_file *file) {
                         "%s: in file \"%s\", %s", self->env->node->label, file->found.path, doubt);
 }
 
+static void end_split(file_source *self, weir_input_file *file) {
+    weir_split_end(file->split);
+    weir_content_close(&file->content);
+    file->split = NULL;
+    file->resume_at_ms = 0;
+    self->unread.items[self->current] = NULL;
+}
+
+/* The checksum of the first record that the file has now, or 0 if it has none yet. */
+static weir_status peek_first_record(file_source *self, const weir_input_file *file, uint32_t *crc,
+                                     weir_error *err) {
+    weir_content content = content_of(self, file->found.path);
+    weir_place place = {0};
+    weir_status status;
+    self->lines.in_hand = false;
+    do status = weir_lines_read(&self->lines, &content, &place, err);
+    while (status == WEIR_OK && place.first_record_crc == 0 && !self->lines.ended);
+    self->lines.in_hand = false;
+    weir_content_close(&content);
+    *crc = place.first_record_crc;
+    return status;
+}
+
+/* (3) `err` says how the file has changed. */
+static weir_status start_over(file_source *self, weir_input_file *file, weir_error *err) {
+    uint32_t first_crc;
+    weir_error change = *err;
+    bool is_old = self->lines.line_grew ||
+                  (file->place.given_bytes > 0 && has_head(file->found.path, &file->stamp));
+    self->lines.may_grow = false;
+    WEIR_TRY(peek_first_record(self, file, &first_crc, err));
+    if (file->at_end && first_crc == 0) {
+        end_split(self, file); /* It has no record so far, and may yet be written as it was. */
+        note_end(self, file);
+        return WEIR_OK;
+    }
+    *err = change;
+    if (file->at_end && first_crc != file->place.first_record_crc && !is_old)
+        weir_log_rarely(self->env->run->monitor, "replaced file", WEIR_LOG_WARN,
+                        "%s: file \"%s\" has been replaced, and is read from its start",
+                        self->env->node->label, file->found.path);
+    else
+        WEIR_TRY(refuse_unless_accepted(
+            self,
+            "Put the old file back, or run with --accept-gaps to read this one from its start.",
+            err));
+    if (file->has_open_line)
+        weir_env_count_bad(self->env, "a file was replaced before its last line had ended");
+    weir_content_close(&file->content);
+    file->place = (weir_place){0};
+    file->stamp = (weir_file_stamp){.size_bytes = -1};
+    file->has_grown = file->has_open_line = false;
+    file->resume_at_ms = 0;
+    file->at_end = true;
+    weir_file_positions_log(&self->positions, file);
+    return WEIR_OK;
+}
+
+/* Whether a last line without an ending can come to be taken for whole just by waiting. */
+static bool can_wait_for_quiet(const file_source *self, const weir_input_file *file) {
+    return !file->has_grown && !weir_lines_are_json(&self->lines);
+}
+
+static weir_status read_lines(file_source *self, weir_input_file *file, weir_error *err) {
+    const char *path = file->found.path;
+    if (file->resume_at_ms > 0) {
+        weir_found_files now = {0};
+        WEIR_TRY(weir_walk(path, self->env->scratch, &now, err));
+        file->has_grown |= now.count != 1 || now.items[0].size_bytes != file->found.size_bytes;
+    }
+    self->lines.may_grow = is_monitored(self) && (file->resume_at_ms == 0 || file->has_grown);
+    self->lines.line_grew = false;
+    if (!file->at_end || has_head(path, &file->stamp)) {
+        WEIR_TRY(weir_lines_read(&self->lines, &file->content, &file->place, err));
+        /* Only in a plain file is a size also an offset. */
+        uint64_t given_bytes = file->place.given_bytes;
+        if (given_bytes == 0 ||
+            (!file->content.converter && (uint64_t)file->found.size_bytes >= given_bytes))
+            return WEIR_OK;
+    }
+    return weir_error_set(err, WEIR_ERR_REFUSED, "file \"%s\" has changed since it was read", path);
+}
+
+static void finish_file(file_source *self, weir_input_file *file) {
+    weir_env *env = self->env;
+    if (file->content.has_leftovers)
+        weir_log_rarely(env->run->monitor, "after gzip", WEIR_LOG_WARN,
+                        "%s: file \"%s\" goes on after its packed data ends; the rest is not read",
+                        env->node->label, file->found.path);
+    file->has_open_line = self->lines.has_open_line;
+    if (file->has_open_line)
+        weir_log_rarely(env->run->monitor, "open line", WEIR_LOG_WARN,
+                        "%s: line %" PRIu64 " of file \"%s\" will be read when it has ended",
+                        env->node->label, file->place.line_count + 1, file->found.path);
+    stamp_head(&file->stamp, file->found.path,
+               weir_content_stored_bytes(&file->content, file->place.offset_bytes));
+    end_split(self, file);
+    note_end(self, file);
+}
+
 static weir_status source_poll(void *context, weir_error *err) {
     file_source *self = context;
     weir_env *env = self->env;
-    if (self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET) {
+    if (is_monitored(self)) {
         if (env->now_ms >= self->list_at_ms) WEIR_TRY(list_files(self, err));
         env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->list_at_ms);
     }
@@ -295,24 +443,24 @@ static weir_status source_poll(void *context, weir_error *err) {
         (!choose_file(self) || weir_split_too_far_ahead(self->unread.items[self->current]->split)))
         return WEIR_AGAIN;
 
-    input_file *file = self->unread.items[self->current];
-    bool is_new = file->place.offset_bytes == 0;
-    WEIR_TRY(weir_lines_read(&self->lines, &file->content, &file->place, err));
-    if (is_new) check_header(self, file);
+    weir_input_file *file = self->unread.items[self->current];
+    uint64_t start_bytes = file->place.offset_bytes;
+    weir_status status = read_lines(self, file, err);
+    if (status == WEIR_ERR_REFUSED) return start_over(self, file, err);
+    WEIR_TRY(status);
+    file->at_end &= file->place.offset_bytes == start_bytes;
+    if (start_bytes == 0) check_header(self, file);
+    weir_split_set_backlog(file->split, !self->lines.ended);
     if (self->lines.count > 0) WEIR_TRY(emit_records(self, file, err));
     weir_counter_set(&file->extent.offset,
                      (int64_t)weir_content_stored_bytes(&file->content, file->place.offset_bytes));
-    if (self->lines.ended) {
-        if (file->content.has_leftovers)
-            weir_log_rarely(
-                env->run->monitor, "after gzip", WEIR_LOG_WARN,
-                "%s: file \"%s\" goes on after its packed data ends; the rest is not read",
-                env->node->label, file->found.path);
-        weir_split_end(file->split);
+    if (!self->lines.ended) return WEIR_OK;
+    if (self->lines.has_open_line && can_wait_for_quiet(self, file)) {
+        /* It holds time back meanwhile. */
+        file->resume_at_ms = WEIR_MIN(WEIR_MAX(file->found.modified_ms, 0), env->now_ms) + QUIET_MS;
         weir_content_close(&file->content);
-        file->split = NULL;
-        self->unread.items[self->current] = NULL;
-        note_finished(self, file);
+    } else {
+        finish_file(self, file);
     }
     return WEIR_OK;
 }
@@ -320,44 +468,17 @@ static weir_status source_poll(void *context, weir_error *err) {
 static weir_status source_snapshot(void *context, weir_snapshot *into, weir_error *err) {
     (void)err;
     const file_source *self = context;
-    weir_bytes data = {0};
-    weir_bytes_put_u8(&data, STATE_VERSION);
-    weir_bytes_put_text(&data, weir_bytes_text(&self->finished));
-    size_t unread_count = 0;
-    uint64_t line_count = 0;
-    for (size_t i = self->first_unread; i < self->unread.count; i++) {
-        const input_file *file = self->unread.items[i];
-        unread_count += file != NULL;
-        if (!file || file->place.offset_bytes == 0) continue;
-        weir_bytes_put_string(&data, file->found.path);
-        weir_bytes_put_varint(&data, file->place.offset_bytes);
-        weir_bytes_put_varint(&data, file->place.line_count);
-        weir_bytes_put_u32(&data, file->place.crc);
-        line_count += file->place.line_count;
-    }
-    weir_snapshot_add(into, "files", weir_bytes_text(&data), self->finished_pieces.items,
-                      self->finished_pieces.count)
-        ->summary =
-        weir_arena_format(&into->arena, "%zu of %zu files and %" PRIu64 " lines more",
-                          self->files.count - unread_count, self->files.count, line_count);
-    weir_bytes_free(&data);
+    weir_file_positions_save(&self->positions, &self->unread, into);
     return WEIR_OK;
 }
 
 static void source_close(void *context) {
     file_source *self = context;
-    for (size_t i = 0; i < self->finished_pieces.count; i++)
-        weir_piece_release(self->finished_pieces.items[i]);
-    for (size_t i = 0; i < self->files.count; i++)
-        weir_content_close(&self->files.items[i]->content);
-    free(self->finished_pieces.items);
-    free(self->files.items);
+    weir_file_positions_free(&self->positions);
     free(self->unread.items);
-    weir_bytes_free(&self->finished);
     weir_bytes_free(&self->lines.chunk);
     weir_decoder_free(self->decoder);
     pcre2_code_free(self->pattern);
-    weir_arena_free(&self->arena);
     free(self);
 }
 

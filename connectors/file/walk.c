@@ -14,7 +14,8 @@ static weir_status visit(const char *path, int depth, weir_arena *arena, weir_fo
     if (stat(path, &info) != 0) return weir_file_error(err, errno, "read", path);
     if (S_ISREG(info.st_mode)) {
         int64_t modified_ms = info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
-        WEIR_ARENA_PUSH(arena, *files, (weir_found_file){path, name, info.st_size, modified_ms});
+        WEIR_ARENA_PUSH(arena, *files,
+                        (weir_found_file){path, name, info.st_size, modified_ms, info.st_ino});
         return WEIR_OK;
     }
     if (!S_ISDIR(info.st_mode)) {

@@ -7,6 +7,7 @@
 typedef struct {
     const char *path, *name;
     int64_t size_bytes, modified_ms;
+    uint64_t inode;
 } weir_found_file;
 
 typedef WEIR_VEC(weir_found_file) weir_found_files;

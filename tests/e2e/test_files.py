@@ -239,6 +239,75 @@ def test_a_half_read_file_must_stay_as_it_was(weir):
     assert ids(folder) == list(range(count + 1))
 
 
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def watch(weir, options=None, *flags, parallelism=1):
+    """Starts a copy that publishes each row at the next checkpoint."""
+    writing = {"sink.rolling-policy.file-size": "1"}
+    sql = copy_job(weir.folder, "id INT", WATCHING | (options or {}), writing)
+    return weir.start(sql, *flags, parallelism=parallelism, settings=OFTEN)
+
+
+def wait_for_ids(weir, job, expected):
+    job.wait_until(lambda: ids(weir.folder) == expected, f"the rows {expected}")
+
+
+@pytest.mark.parametrize(
+    ("form", "first", "second", "third"),
+    [
+        ("json", '{"id":1}\n{"id":2', '3}\n{"id":45}', '\n{"id":67}\n'),
+        ("csv", "1\n2", "3\n45\n6", "7\n"),
+    ],
+)
+def test_a_growing_file_is_read_on_and_no_line_in_halves(weir, form, first, second, third):
+    log = weir.folder / "in/log"
+    log.parent.mkdir()
+    log.write_text(first)
+    os.utime(log, (time.time() + 3600,) * 2)  # However slowly the job starts, it is not quiet.
+    job = watch(weir, {"format": form})
+    wait_for_ids(weir, job, [1])
+    append(log, second)
+    wait_for_ids(weir, job, [1, 23, 45])
+    job.kill()
+    append(log, third)
+    job = watch(weir, {"format": form}, parallelism=3)
+    wait_for_ids(weir, job, [1, 23, 45, 67])
+    job.terminate()
+
+
+def test_a_last_line_that_grows_after_it_was_read_stops_the_job(weir):
+    log = weir.folder / "in/log"
+    log.parent.mkdir()
+    log.write_text("1\n2")
+    os.utime(log, (1, 1))
+    job = watch(weir, {"format": "csv"})
+    wait_for_ids(weir, job, [1, 2])
+    append(log, "3\n")
+    job.wait_for_log("line 2 of .* has grown since it was read")
+    job.wait(expect=1)
+
+
+def test_a_replaced_file_is_new_unless_it_repeats_the_old(weir):
+    deliver(weir.folder, "log", numbered(0, 2))
+    job = watch(weir)
+    wait_for_ids(weir, job, [0, 1])
+    deliver(weir.folder, "log", numbered(2, 4))
+    wait_for_ids(weir, job, [0, 1, 2, 3])
+    deliver(weir.folder, "log", numbered(2, 5))
+    wait_for_ids(weir, job, [0, 1, 2, 3, 4])
+    deliver(weir.folder, "log", [{"id": 2}, {"id": 9}])
+    job.wait(expect=1)
+    assert "has changed" in job.log
+    job = watch(weir, None, "--accept-gaps")
+    wait_for_ids(weir, job, [0, 1, 2, 2, 3, 4, 9])
+    (weir.folder / "in/log").rename(weir.folder / "in/log.1")
+    job.wait_for_log("has been renamed to")
+    job.terminate()
+
+
 def test_a_partition_is_marked_when_the_watermark_has_passed_it(weir):
     folder = weir.folder
     marking = {
