@@ -52,6 +52,8 @@ static const metric checkpoint_metrics[] = {
 static const metric operator_metrics[] = {
     {"operator_rows_in_total", OPERATOR(rows_in), ONES, false, "Rows taken in."},
     {"operator_rows_out_total", OPERATOR(rows_out), ONES, false, "Rows handed on."},
+    {"operator_records_skipped_total", OPERATOR(records_skipped), ONES, false,
+     "Sound records that held no row, such as tombstones."},
     {"operator_rows_filtered_total", OPERATOR(rows_filtered), ONES, false,
      "Rows left out by a condition."},
     {"operator_rows_late_total", OPERATOR(rows_late), ONES, false,

@@ -103,16 +103,14 @@ static void dropped_cell(cli_page *page, const weir_picture_operator *op) {
     const struct {
         int64_t count;
         const char *why;
-    } drops[] = {{op->rows_late, "late"},
-                 {op->rows_bad, "bad"},
-                 {op->values_nulled, "nulled"},
-                 {op->retractions_ignored, "unmatched"},
-                 {op->rows_filtered, "filtered"}};
+    } drops[] = {{op->rows_late, "late"},        {op->rows_bad, "bad"},
+                 {op->values_nulled, "nulled"},  {op->retractions_ignored, "unmatched"},
+                 {op->records_skipped, "empty"}, {op->rows_filtered, "filtered"}};
     const char *words = "";
     cli_ink ink = CLI_PLAIN;
     for (size_t i = 0; i < WEIR_COUNT(drops); i++) {
         if (drops[i].count <= 0) continue;
-        if (i + 1 < WEIR_COUNT(drops)) ink = CLI_YELLOW;
+        if (i + 2 < WEIR_COUNT(drops)) ink = CLI_YELLOW;
         words = weir_arena_format(&page->arena, "%s%s%s %s", words, words[0] ? ", " : "",
                                   COUNT(drops[i].count), drops[i].why);
     }

@@ -31,6 +31,7 @@ typedef struct {
     weir_counter rows_in, rows_out, watermark_ms; /* The task keeps these three. */
     weir_counter rows_late;                       /* Dropped or set aside for being late. */
     weir_counter rows_filtered;                   /* Left out by a condition. */
+    weir_counter records_skipped;                 /* Sound, but with no row in them. */
     weir_counter values_nulled;                   /* Faulty fields read as NULL. */
     weir_counter retractions_ignored;             /* Of rows that state did not hold. */
     weir_counter rows_held;                       /* Entries in state, roughly. */

@@ -140,6 +140,7 @@ static void add_totals(weir_picture *picture, weir_picture_operator *op, const w
     op->busy_ns += now.busy_ns;
     op->backpressured_ns += now.backpressured_ns;
     op->rows_filtered += weir_counter_get(&counters->rows_filtered);
+    op->records_skipped += weir_counter_get(&counters->records_skipped);
     op->values_nulled += weir_counter_get(&counters->values_nulled);
     op->retractions_ignored += weir_counter_get(&counters->retractions_ignored);
     op->has_fired |= weir_counter_get(&counters->firings) > 0;

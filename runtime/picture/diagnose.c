@@ -192,9 +192,6 @@ static void diagnose_bad_rows(weir_picture *p, const weir_picture_operator *op, 
         &p->arena, "%s%s%s'weir.bad-records' = 'dead-letter' keeps faulty records in a topic.",
         commonest->example[0] ? "The first was: " : "", commonest->example,
         commonest->example[0] ? ". " : "");
-    if (strstr(commonest->reason, "key is null"))
-        advice = "A table with a 'key.format' needs keyed records. Give them keys, or read the "
-                 "topic without one.";
     weir_diagnosis_add(
         p, about(op, "rows_bad", weigh_drops(p, op->rows_bad, rows, op->rows_bad_per_s), advice),
         "Of %s rows, %s has left out %s as bad, %s %s.", COUNT(rows), name_of(p, op),
@@ -212,8 +209,8 @@ static void diagnose_drops(weir_picture *p, const weir_picture_operator *op) {
             p,
             about(op, "rows_late", weigh_drops(p, op->rows_late, p->rows_read, op->rows_late_per_s),
                   "Allow more delay in the table's WATERMARK, or keep them with the LATE_ROWS "
-                  "hint. If one row from the future moved time on, set "
-                  "'weir.watermark.future-bound'."),
+                  "hint. If rows from the future moved time on, set "
+                  "'weir.watermark.future-bound', and start with --reset-watermarks."),
             "The watermark had already passed %s row%s that reached %s.", COUNT(op->rows_late),
             op->rows_late == 1 ? "" : "s", name_of(p, op));
     if (op->values_nulled > 0)

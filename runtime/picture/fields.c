@@ -47,6 +47,7 @@ static const weir_figure operators[] = {
     REAL(rows_in_per_s, SUM), REAL(rows_out_per_s, SUM), REAL(rows_held_per_s, SUM),
     REAL(rows_late_per_s, SUM), REAL(rows_bad_per_s, SUM),
     REAL(busy, MOST), REAL(backpressured, MOST), STRING(hot_key), REAL(hot_key_share, KEEP),
+    NUMBER(records_skipped, SUM),
     {0}};
 #undef OF
 

@@ -42,7 +42,7 @@ typedef struct {
     bool has_fired;     /* In this run, the watermark has reached one of its windows or timers. */
 
     int64_t rows_in, rows_out, rows_held;
-    int64_t rows_late, rows_filtered, rows_bad, values_nulled, retractions_ignored;
+    int64_t rows_late, rows_filtered, rows_bad, records_skipped, values_nulled, retractions_ignored;
     WEIR_VEC(weir_picture_fault) faults; /* These add up to rows_bad. */
     int64_t state_bytes;                 /* In the last checkpoint. */
     int64_t busy_ns, backpressured_ns;   /* Summed over its subtasks. */

@@ -127,7 +127,8 @@ class Ward:
     def case_keyless(self, weir):
         options = {"connector": "upsert-kafka", "key.format": "json", "value.format": "json"}
         table = self.filled(ids(0, 7), 1, options | {"format": None, "scan.startup.mode": None})
-        return weir.start(print_job(table, "id INT, PRIMARY KEY (id) NOT ENFORCED"))
+        sql = print_job(table, "id INT, PRIMARY KEY (id) NOT ENFORCED")
+        return weir.start(sql, settings={"weir.bad-records": "skip"})
 
     def case_bad(self, weir):
         records = [{"id": 1}, {"id": "one"}, {"id": "it's two"}, {"id": "3 x"}, "{oops"]
@@ -263,7 +264,7 @@ def test_a_job_without_input_says_so_and_one_that_is_frozen_is_not_called_dead(w
 
 def test_records_without_keys_explain_an_empty_keyed_table(ward):
     found = await_diagnosis(*ward["keyless"], "rows_bad", "Of 7 rows")
-    assert "all as bad, because the record's key is null" in found["message"]
+    assert "all as bad, because the record has no key" in found["message"]
 
 
 def test_bad_records_are_counted_by_reason(ward):

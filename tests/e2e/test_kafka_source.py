@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from harness import Record
+from harness.status import ask
 from harness.tail import PRINT, ids, print_job, printed, printed_ids, wait_for_rows
 
 TO_THE_END = {"scan.bounded.mode": "latest-offset"}
@@ -165,7 +166,7 @@ def test_metadata_columns_describe_each_record(kafka, weir):
     ]
 
 
-def test_keys_join_their_values_and_null_keys_are_reported(kafka, weir):
+def test_keys_join_their_values_and_a_null_key_is_null(kafka, weir):
     topic = kafka.topic("in")
     records = [
         Record({"id": 1}, key={"id": 10}),
@@ -181,9 +182,20 @@ def test_keys_join_their_values_and_null_keys_are_reported(kafka, weir):
         "value.fields-include": "EXCEPT_KEY",
     }
     job = weir.run(print_job(kafka.table(topic, options), "id INT, k_id INT"))
-    assert printed(job) == ["+I[1, 10]", "+I[4, 40]", "+I[4, 41]", "+I[5, 40]", "+I[5, 41]"]
-    assert "drops records whose key is null" in job.log
-    assert "offset 1 of" in job.log
+    pairs = ["+I[4, 40]", "+I[4, 41]", "+I[5, 40]", "+I[5, 41]"]
+    assert printed(job) == ["+I[1, 10]", "+I[2, null]", *pairs]
+    assert ask(weir)["operators"][0]["records_skipped"] == 1
+
+    sql = print_job(kafka.table(topic, options), "id INT, k_id INT NOT NULL")
+    job = weir.run(sql, settings={"execution.checkpointing.dir": weir.folder / "other"}, expect=1)
+    assert 'the record has no key, but column "k_id" is declared NOT NULL' in job.log
+
+
+def test_a_null_raw_value_is_a_null(kafka, weir):
+    topic = kafka.topic("in")
+    kafka.produce(topic, [Record(b"a"), Record(None), Record(b"")])
+    job = weir.run(print_job(kafka.table(topic, TO_THE_END | {"format": "raw"}), "v STRING"))
+    assert sorted(printed(job)) == ["+I[]", "+I[a]", "+I[null]"]
 
 
 @pytest.mark.parametrize("value", [b"", b"{"])

@@ -104,6 +104,7 @@ function describe(o) {
       ["Filtered out", ifAny(o.rows_filtered)],
       ["Late", ifAny(o.rows_late)],
       ["Bad", ifAny(o.rows_bad)],
+      ["Empty records", ifAny(o.records_skipped)],
       ["Read as NULL", ifAny(o.values_nulled)],
       ["Unmatched retractions", ifAny(o.retractions_ignored)],
       ["Busy", format.percent(o.busy)],

@@ -1,12 +1,13 @@
 /* rows.c: decodes keys and values, pairs their rows up, and adds what Kafka knows of each record.
- *   (1) As in Flink, a record gives each row of its value with each row of its key. So where keys
- *       have a format, a null key gives nothing; such records are counted.
+ *   (1) As in Flink, a record gives each row of its value with each row of its key. A null key is a
+ *       row of NULLs, and a fault where the key may not be NULL.
  *   (2) A column that is in both halves is taken from the value, if there is one.
- *   (3) In the usual case, one row from each record, no column is copied. */
+ *   (3) In the usual case, one row from each record, no column is copied.
+ *   (4) A null value is a delete in an upsert table, and a NULL in the format 'raw'. Any other is
+ *       skipped, and counted. */
 #include "connectors/kafka/source/rows.h"
 
-#include <inttypes.h>
-
+#include "connectors/formats/format_class.h"
 #include "runtime/types/encoding.h"
 
 void weir_kafka_rows_open(weir_kafka_rows *rows, weir_env *env) {
@@ -95,10 +96,10 @@ static weir_column metadata_column(weir_arena *arena, const weir_type *type,
     return column;
 }
 
-/* For each row to give: its row among the keys, and among the values or WEIR_NO_ROW. */
+/* For each row to give: its row among the keys and among the values, or WEIR_NO_ROW. */
 typedef struct {
     WEIR_VEC(uint32_t) keys, values, records;
-    bool has_tombstones;
+    bool has_null_values;
 } pairing;
 
 /* The end of the run of rows, from `first`, that came from `record`. */
@@ -109,41 +110,76 @@ static uint32_t rows_end(const weir_batch *rows, uint32_t first, uint32_t record
     return first;
 }
 
-static void count_keyless(const weir_kafka_rows *self, const weir_kafka_messages *messages,
-                          uint32_t record) {
-    weir_env *env = self->env;
-    int64_t count = weir_env_count_bad(env, "the record's key is null");
-    if (count & (count - 1)) return; /* Logging takes a lock, so not for each. */
-    weir_log_rarely(env->run->monitor, self->scan->table->name, WEIR_LOG_WARN,
-                    "%s drops records whose key is null, since it has a 'key.format': such as "
-                    "offset %" PRId64 " of %s",
-                    env->node->label, messages->records[record].position,
-                    messages->partition->name);
+static bool null_value_gives_row(const weir_kafka_table *table) {
+    return table->upsert || table->value.plan.format == &weir_raw_format;
 }
 
-static pairing pair_up(const weir_kafka_rows *self, const weir_kafka_messages *messages,
-                       const weir_batch *keys, const weir_batch *values) {
+static void count_null_values(const weir_kafka_rows *self, const weir_kafka_messages *messages) {
+    int64_t count = 0;
+    for (uint32_t i = 0; i < messages->count; i++)
+        count += !messages->records[i].value.data && !messages->rejected[i];
+    weir_counter_add(&self->env->counters->records_skipped, count);
+}
+
+/* WEIR_ERR_DATA if the record lacks a half that the table cannot do without. */
+static weir_status check_halves(const weir_kafka_rows *self, const weir_record *record,
+                                weir_error *err) {
+    if (record->key.data && record->value.data) return WEIR_OK;
+    if (self->scan->table->upsert && !record->key.data)
+        return weir_error_set(err, WEIR_ERR_DATA,
+                              "the record has no key, which an 'upsert-kafka' table needs");
+    if (self->scan->table->upsert) return WEIR_OK;
+    const weir_type *type = self->env->node->row_type;
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        weir_kafka_column from = self->scan->columns[i];
+        if (!type->fields[i].type->not_null || from.metadata >= 0) continue;
+        if ((from.key >= 0 && record->key.data) || (from.value >= 0 && record->value.data))
+            continue;
+        return weir_error_set(err, WEIR_ERR_DATA,
+                              "the record has no %s, but column \"%s\" is declared NOT NULL",
+                              from.value >= 0 ? "value" : "key", type->fields[i].name);
+    }
+    return WEIR_OK;
+}
+
+static weir_status reject(const weir_kafka_rows *self, const weir_origin *origin,
+                          const weir_record *record, weir_error *err) {
+    const weir_kafka_table *table = self->scan->table;
+    if (!(self->key && !record->key.data && table->key.plan.ignore_errors))
+        return weir_env_reject_record(self->env, origin, record, err);
+    weir_env_count_bad(self->env, err->message);
+    return WEIR_OK;
+}
+
+static weir_status pair_up(const weir_kafka_rows *self, const weir_kafka_messages *messages,
+                           const weir_batch *keys, const weir_batch *values, pairing *pairs,
+                           weir_error *err) {
     weir_arena *arena = self->env->scratch;
-    pairing pairs = {0};
     uint32_t key_end = 0, value_end = 0;
-    for (uint32_t record = 0; record < messages->count; record++) {
+    for (uint32_t i = 0; i < messages->count; i++) {
+        const weir_record *record = &messages->records[i];
         uint32_t first_key = key_end, first_value = value_end;
-        key_end = rows_end(keys, first_key, record);
-        value_end = rows_end(values, first_value, record);
-        bool tombstone = self->scan->table->upsert && !messages->records[record].value.data;
-        uint32_t value_count = tombstone ? 1 : value_end - first_value;
-        pairs.has_tombstones |= tombstone;
-        if (value_count > 0 && !messages->records[record].key.data)
-            count_keyless(self, messages, record);
+        key_end = rows_end(keys, first_key, i);
+        value_end = rows_end(values, first_value, i);
+        bool null_key = !self->key || !record->key.data;
+        bool null_value = !record->value.data && null_value_gives_row(self->scan->table);
+        uint32_t key_count = null_key ? 1 : key_end - first_key;
+        uint32_t value_count = null_value ? 1 : value_end - first_value;
+        if (key_count == 0 || value_count == 0) continue; /* It has been counted. */
+        if (check_halves(self, record, err) != WEIR_OK) {
+            WEIR_TRY(reject(self, values->origin, record, err));
+            continue;
+        }
+        pairs->has_null_values |= null_value;
         for (uint32_t v = 0; v < value_count; v++) {
-            for (uint32_t k = first_key; k < key_end; k++) {
-                WEIR_ARENA_PUSH(arena, pairs.keys, k);
-                WEIR_ARENA_PUSH(arena, pairs.values, tombstone ? WEIR_NO_ROW : first_value + v);
-                WEIR_ARENA_PUSH(arena, pairs.records, record);
+            for (uint32_t k = 0; k < key_count; k++) {
+                WEIR_ARENA_PUSH(arena, pairs->keys, null_key ? WEIR_NO_ROW : first_key + k);
+                WEIR_ARENA_PUSH(arena, pairs->values, null_value ? WEIR_NO_ROW : first_value + v);
+                WEIR_ARENA_PUSH(arena, pairs->records, i);
             }
         }
     }
-    return pairs;
+    return WEIR_OK;
 }
 
 static weir_column paired_column(weir_arena *arena, weir_kafka_column from, const weir_batch *keys,
@@ -152,12 +188,14 @@ static weir_column paired_column(weir_arena *arena, weir_kafka_column from, cons
     if (from.value < 0)
         return weir_column_take(arena, &keys->columns[from.key], pairs->keys.items, count);
     const weir_column *value = &values->columns[from.value];
-    if (from.key < 0 || !pairs->has_tombstones)
+    if (from.key < 0 || !pairs->has_null_values)
         return weir_column_take(arena, value, pairs->values.items, count);
     weir_column column = weir_column_new(arena, value->type, count);
     for (uint32_t row = 0; row < count; row++) {
         if (pairs->values.items[row] != WEIR_NO_ROW)
             weir_column_set(arena, &column, count, row, value, pairs->values.items[row]);
+        else if (pairs->keys.items[row] == WEIR_NO_ROW)
+            weir_column_set_null(arena, &column, count, row);
         else
             weir_column_set(arena, &column, count, row, &keys->columns[from.key],
                             pairs->keys.items[row]);
@@ -197,9 +235,12 @@ weir_status weir_kafka_rows_emit(weir_kafka_rows *self, weir_kafka_messages *mes
 
     weir_batch rows = values;
     pairing pairs = {0};
-    bool paired = self->key && !(is_one_each(&keys, count) && is_one_each(&values, count));
+    bool one_each = is_one_each(&values, count) && (!self->key || is_one_each(&keys, count));
+    bool keeps_nulls = null_value_gives_row(self->scan->table);
+    if (!one_each && !keeps_nulls) count_null_values(self, messages);
+    bool paired = !one_each && (self->key || keeps_nulls);
     if (paired) {
-        pairs = pair_up(self, messages, &keys, &values);
+        WEIR_TRY(pair_up(self, messages, &keys, &values, &pairs, err));
         rows.row_count = (uint32_t)pairs.records.count;
         rows.record_of_row = pairs.records.items;
     }
