@@ -25,6 +25,7 @@ include(cmake/libraries.cmake)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS
      runtime/*.c state/*.c operators/*.c connectors/*.c sql/*.c api/*.c)
 add_library(weir_engine STATIC ${engine_sources})
+include(cmake/zones.cmake)
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(weir_engine PUBLIC
                       weir::rdkafka weir::rocksdb weir::jansson weir::pcre2-8 weir::curl

@@ -9,9 +9,7 @@ COPY . /src
 RUN make -C /src install PREFIX=/opt/weir
 
 FROM debian:12-slim
-RUN apt-get update && apt-get install -y --no-install-recommends tzdata \
-    && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --home-dir /var/lib/weir --create-home weir
+RUN useradd --uid 10001 --home-dir /var/lib/weir --create-home weir
 COPY --from=build /opt/weir /opt/weir
 # OpenSSL and libcurl look for the public certificate authorities where they were first installed.
 COPY --from=build /opt/weir-cache/libs/ssl /opt/weir-cache/libs/ssl

@@ -5,9 +5,10 @@
 
 #include <ctype.h>
 
-#include "runtime/base/files.h"
+#include "runtime/base/bytes.h"
+#include "runtime/types/zone_files.h"
 
-#define FILE_BYTES_MAX (1 << 20)
+#define NAME_BYTES_MAX 64
 
 /* The local time at which clocks change: `time_s` into the week-th such weekday of a month. */
 typedef struct {
@@ -34,7 +35,7 @@ static bool take_number(const char **p, int digits_max, int32_t *value) {
     return true;
 }
 
-/* [+-]h[:mm[:ss]]. With two digits for the hour, the colons may be left out. */
+/* [+-]h[:mm[:ss]]. The colons may be left out. */
 static bool take_clock(const char **p, int hour_digits, int64_t *seconds) {
     bool negative = accept(p, '-');
     if (!negative) accept(p, '+');
@@ -42,7 +43,8 @@ static bool take_clock(const char **p, int hour_digits, int64_t *seconds) {
     if (!take_number(p, hour_digits, &part)) return false;
     *seconds = (int64_t)part * 3600;
     for (int64_t unit = 60; unit > 0 && (accept(p, ':') || weir_is_digit(**p)); unit /= 60) {
-        if (!take_number(p, 2, &part) || part > 59) return false;
+        const char *start = *p;
+        if (!take_number(p, 2, &part) || *p - start < 2 || part > 59) return false;
         *seconds += part * unit;
     }
     if (negative) *seconds = -*seconds;
@@ -126,42 +128,41 @@ static bool read_fixed_offset(const char *name, int64_t *offset_s) {
     else if (weir_starts_with(p, "UT"))
         p += 2;
     if (*p == '\0') return p != name;
-    return (*p == '+' || *p == '-') && take_clock(&p, 2, offset_s) && *p == '\0' &&
+    if (*p != '+' && *p != '-') return false;
+    int hour_digits = strspn(p + 1, "0123456789") == 3 ? 1 : 2; /* GMT+530 */
+    return take_clock(&p, hour_digits, offset_s) && *p == '\0' &&
            llabs(*offset_s) <= INT64_C(18) * 3600;
 }
 
-/* Names come from users and from data. None may lead out of the zoneinfo folder. */
-static bool is_region_name(const char *name) {
-    if (!isupper((unsigned char)name[0]) || strlen(name) > 64) return false;
-    for (const char *p = name; *p; p++)
-        if (!isalnum((unsigned char)*p) && !strchr("/_+-", *p)) return false;
-    return true;
+static int compare_name(const void *name, const void *file) {
+    return strcmp(name, ((const weir_zone_file *)file)->name);
+}
+
+static weir_status refuse_name(const char *name, weir_error *err) {
+    weir_error_set(err, WEIR_ERR_USAGE, "there is no time zone \"%s\"", name);
+    weir_error_hint(err, "Use a name such as Europe/Paris, or an offset such as +08:00.");
+    weir_suggestion suggestion = {.given = name};
+    for (size_t i = 0; i < weir_zone_file_count; i++)
+        weir_suggestion_offer(&suggestion, weir_zone_files[i].name);
+    return weir_suggestion_hint(&suggestion, err);
+}
+
+const weir_zone *weir_zone_find(weir_arena *arena, weir_text name) {
+    if (name.size == 0 || name.size > NAME_BYTES_MAX || memchr(name.data, 0, name.size))
+        return NULL;
+    weir_zone *zone = WEIR_NEW(arena, weir_zone, 1);
+    zone->name = weir_arena_string(arena, name);
+    zone->offsets_s = WEIR_NEW(arena, int64_t, 1);
+    if (read_fixed_offset(zone->name, zone->offsets_s)) return zone;
+    const weir_zone_file *file =
+        bsearch(zone->name, weir_zone_files, weir_zone_file_count, sizeof *file, compare_name);
+    return file && read_tzif(arena, file->tzif, zone) ? zone : NULL;
 }
 
 weir_status weir_zone_load(weir_arena *arena, const char *name, const weir_zone **zone,
                            weir_error *err) {
-    weir_zone *loaded = WEIR_NEW(arena, weir_zone, 1);
-    loaded->name = weir_arena_string(arena, weir_text_of(name));
-    loaded->offsets_s = WEIR_NEW(arena, int64_t, 1);
-    bool found = read_fixed_offset(name, loaded->offsets_s);
-    const char *folder = getenv("TZDIR");
-    if (!folder || !*folder) folder = "/usr/share/zoneinfo";
-    if (!found && is_region_name(name)) {
-        weir_bytes file = {0};
-        const char *path = weir_arena_format(arena, "%s/%s", folder, name);
-        found = weir_file_read(path, 0, FILE_BYTES_MAX, &file, err) == WEIR_OK &&
-                read_tzif(arena, weir_bytes_text(&file), loaded);
-        weir_bytes_free(&file);
-    }
-    if (!found) {
-        weir_error_set(err, WEIR_ERR_USAGE, "there is no time zone \"%s\"", name);
-        return weir_error_hint(err,
-                               "Use an offset such as GMT+08:00, or a name such as Europe/Paris "
-                               "from %s, which the tzdata package fills.",
-                               folder);
-    }
-    *zone = loaded;
-    return WEIR_OK;
+    *zone = weir_zone_find(arena, weir_text_of(name));
+    return *zone ? WEIR_OK : refuse_name(name, err);
 }
 
 const char *weir_zone_name(const weir_zone *zone) { return zone ? zone->name : "UTC"; }

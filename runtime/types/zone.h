@@ -1,4 +1,4 @@
-/* zone.h: time zones, from the system's zoneinfo files or as fixed offsets.
+/* zone.h: time zones, from the database that is built in or as fixed offsets.
  *   (1) A zone never changes once loaded, so threads may share it. NULL is UTC.
  *   (2) Local times are resolved as Java does: in an overlap to the earlier instant, and in a gap
  *       by moving forward by the gap's length. */
@@ -9,7 +9,10 @@
 
 typedef struct weir_zone weir_zone;
 
-/* Takes "Europe/Paris", "UTC", "GMT+08:00" or "-05:30". Reads a file, so not for every row. */
+/* Takes Java's names, such as "Europe/Paris", "PST", "GMT+08:00" and "-05:30"; else gives NULL.
+ * It decodes the zone's whole history, so it is not for every row. */
+const weir_zone *weir_zone_find(weir_arena *arena, weir_text name);
+/* The same, with an error for a name that is unknown. */
 weir_status weir_zone_load(weir_arena *arena, const char *name, const weir_zone **zone,
                            weir_error *err);
 const char *weir_zone_name(const weir_zone *zone);

@@ -246,8 +246,19 @@ static void gaps_overlaps_and_offsets_are_javas(void **state) {
     assert_int_equal(weir_zone_to_local(zone, WEIR_TIME_MAX), WEIR_TIME_MAX);
     assert_ok(weir_zone_load(&arena, "GMT-03:30", &zone, &err));
     assert_int_equal(weir_zone_offset_ms(zone, 0), -210 * WEIR_MINUTE_MS);
-    static const char *const unknown[] = {"", "Europe", "Europe/../UTC", "/etc/localtime",
-                                          "GMT+19"};
+    static const struct {
+        const char *name;
+        int64_t july_minutes;
+    } names[] = {{"US/Pacific", -420}, {"Asia/Calcutta", 330}, {"PST", -420},
+                 {"EST", -300},        {"CAT", 120},           {"GMT+130", 90},
+                 {"+0545", 345},       {"UTC-8", -480},        {"SystemV/EST5EDT", -240}};
+    for (size_t i = 0; i < WEIR_COUNT(names); i++) {
+        assert_ok(weir_zone_load(&arena, names[i].name, &zone, &err));
+        assert_int_equal(weir_zone_offset_ms(zone, ms_of("2024-07-01 00:00")),
+                         names[i].july_minutes * WEIR_MINUTE_MS);
+    }
+    static const char *const unknown[] = {
+        "", "Europe", "GMT+8:5", "Europe/../UTC", "/etc/localtime", "GMT+19"};
     for (size_t i = 0; i < WEIR_COUNT(unknown); i++)
         assert_fails(weir_zone_load(&arena, unknown[i], &zone, &err), WEIR_ERR_USAGE,
                      "no time zone");
