@@ -35,8 +35,13 @@ int64_t weir_window_start_ms(const weir_window *window, int64_t end_ms) {
     return floor_to(end_ms - 1, window->size_ms, window->offset_ms);
 }
 
+/* The zone in whose local time the windows lie. */
 static const weir_zone *zone_of(const weir_window *window) {
-    return window->local ? window->zone : NULL;
+    return window->local && window->kind != WEIR_WINDOW_SESSION ? window->zone : NULL;
+}
+
+const weir_zone *weir_session_zone(const weir_window *window) {
+    return window->local && window->kind == WEIR_WINDOW_SESSION ? window->zone : NULL;
 }
 
 int64_t weir_window_frontier_ms(const weir_window *window, int64_t watermark_ms) {
@@ -131,6 +136,11 @@ void weir_window_bounds(weir_env *env, const weir_window *window, const int64_t 
         bounds[0].i64[row] = starts_ms[row];
         bounds[1].i64[row] = ends_ms[row];
         bounds[2].i64[row] = same ? bounds[2].i64[row - 1] : window_time_ms(window, ends_ms[row]);
+    }
+    const weir_zone *zone = weir_session_zone(window);
+    for (uint32_t row = 0; zone && row < batch->row_count; row++) {
+        bounds[0].i64[row] = weir_zone_to_local(zone, starts_ms[row]);
+        bounds[1].i64[row] = weir_zone_to_local(zone, ends_ms[row] - 1) + 1;
     }
 }
 

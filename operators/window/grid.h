@@ -3,7 +3,9 @@
  * Windows lie in local time, and a window is known by its end. Watermarks and clocks are instants.
  *   (1) The frontier is the lowest local time that is still to come. A window has closed when its
  *       end is at or before it. It never moves back, even in the hour that a zone repeats.
- *   (2) Times and sizes are bounded so that sums of a few of them cannot overflow. */
+ *   (2) Times and sizes are bounded so that sums of a few of them cannot overflow.
+ *   (3) Sessions are the exception: a gap is real time, so they lie in instants, and only the
+ *       bounds in their rows are local. */
 #ifndef WEIR_WINDOW_GRID_H
 #define WEIR_WINDOW_GRID_H
 
@@ -30,6 +32,9 @@ static inline void weir_slice_move(weir_slice *slice, const weir_window *window,
     if (local_ms < slice->from_ms || local_ms >= slice->to_ms)
         *slice = weir_slice_at(window, local_ms);
 }
+
+/* The zone in which the bounds of sessions are shown. NULL for UTC, and for other windows. */
+const struct weir_zone *weir_session_zone(const weir_window *window);
 
 /* The frontier once every instant up to `watermark_ms` has passed. */
 int64_t weir_window_frontier_ms(const weir_window *window, int64_t watermark_ms);

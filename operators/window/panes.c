@@ -1,11 +1,14 @@
 /* panes.c: stores panes, and keeps their timers in step.
  *   (1) A stored pane is a `head`, the trigger's state, its last result and its accumulator.
- *   (2) A timer's key is its pane's key and then its name. */
+ *   (2) A timer's key is its pane's key and then its name.
+ *   (3) Format 1 stored the sessions of a zone in local time, and they now lie in instants. All of
+ * a key's are converted together, when the key is next used. */
 #include "operators/window/panes.h"
 
 #include "operators/aggregate/entries.h"
 #include "operators/aggregate/roster.h"
 #include "operators/window/grid.h"
+#include "runtime/types/zone.h"
 #include "state/keyed/ordered.h"
 
 enum { PANES, FIRST_TIMERS };
@@ -13,8 +16,10 @@ enum { PANES, FIRST_TIMERS };
 
 typedef struct WEIR_UNALIGNED {
     int64_t end_ms, timers_ms[WEIR_TIME_DOMAINS], armed_ms[WEIR_TIME_DOMAINS];
-    uint8_t closed, has_rows;
+    uint8_t flags, has_rows;
 } head;
+
+enum { CLOSED = 1, IN_INSTANTS = 2 /* Only on the sessions of a zone. (3) */ };
 
 static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entry *root,
                         weir_bytes *buffer) {
@@ -48,6 +53,7 @@ weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_
     WEIR_TRY(weir_roster_open(*self, &plan->grouping, panes->aggregator, refit_panes, &seats, err));
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
         panes->timers[domain] = weir_timers_open(panes->base.state, FIRST_TIMERS + domain);
+    panes->session_zone = weir_session_zone(&plan->window);
     panes->domain = plan->window.processing_time ? WEIR_PROCESSING_TIME : WEIR_EVENT_TIME;
     return weir_keyed_status(panes->base.state, err);
 }
@@ -115,12 +121,23 @@ static weir_span span_of(weir_text name, weir_text value) {
     return (weir_span){weir_name_to_i64(name.data), weir_reader_i64(&reader)};
 }
 
-static weir_pane *open_item(weir_panes *panes, weir_pane_list *list, weir_text name,
+static bool is_local_session(const weir_panes *panes, weir_text value) {
+    return panes->session_zone && value.size >= sizeof(head) &&
+           !(((const head *)value.data)->flags & IN_INSTANTS);
+}
+
+static weir_span in_instants(const weir_panes *panes, weir_span local) {
+    int64_t gap_ms = panes->plan->window.size_ms;
+    int64_t first_ms = weir_zone_to_instant(panes->session_zone, local.start_ms);
+    int64_t last_ms = weir_zone_to_instant(panes->session_zone, local.end_ms - gap_ms);
+    return (weir_span){first_ms, last_ms + gap_ms};
+}
+
+static weir_pane *read_item(weir_panes *panes, weir_pane_list *list, weir_text name,
                             weir_text value) {
     weir_span span = span_of(name, value);
-    weir_pane *pane = already_open(panes, list, span);
-    if (pane) return pane;
-    pane = weir_pane_new(panes, list, span);
+    weir_pane *pane = weir_pane_new(
+        panes, list, is_local_session(panes, value) ? in_instants(panes, span) : span);
     list->stored_count++;
     pane->stored = true;
     pane->stored_span = span;
@@ -139,13 +156,27 @@ static weir_pane *open_item(weir_panes *panes, weir_pane_list *list, weir_text n
         pane->view.timers_ms[domain] = h->timers_ms[domain];
         pane->armed_ms[domain] = h->armed_ms[domain];
     }
-    pane->view.closed = h->closed;
+    pane->view.closed = h->flags & CLOSED;
     pane->has_rows = h->has_rows;
     return pane;
 }
 
+static weir_pane *open_item(weir_panes *panes, weir_pane_list *list, weir_text name,
+                            weir_text value) {
+    weir_pane *pane = already_open(panes, list, span_of(name, value));
+    return pane ? pane : read_item(panes, list, name, value);
+}
+
+void weir_panes_migrate(weir_panes *panes, weir_pane_list *list) {
+    weir_cursor at;
+    bool more = weir_ordered_seek(panes->base.state, list->root, weir_text_of(""), &at);
+    if (!more || !is_local_session(panes, at.value)) return;
+    for (; more; more = weir_cursor_next(&at)) read_item(panes, list, at.name, at.value);
+    weir_panes_save(panes, list);
+}
+
 weir_pane *weir_panes_peek(weir_panes *panes, weir_entry *root, weir_text name, weir_text value) {
-    return open_item(panes, &(weir_pane_list){.root = root}, name, value);
+    return read_item(panes, &(weir_pane_list){.root = root}, name, value);
 }
 
 static weir_pane *open_named(weir_panes *panes, weir_pane_list *list, weir_text name) {
@@ -220,7 +251,8 @@ static void arm(weir_panes *panes, weir_pane *pane, uint32_t domain) {
 
 static void store(weir_panes *panes, weir_pane *pane) {
     const weir_trigger_view *view = &pane->view;
-    head h = {.end_ms = view->span.end_ms, .closed = view->closed, .has_rows = pane->has_rows};
+    head h = {.end_ms = view->span.end_ms, .has_rows = pane->has_rows};
+    h.flags = (view->closed ? CLOSED : 0) | (panes->session_zone ? IN_INSTANTS : 0);
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++) {
         arm(panes, pane, domain);
         h.timers_ms[domain] = view->timers_ms[domain];

@@ -45,6 +45,7 @@ typedef struct {
     weir_aggregator *aggregator;
     weir_timers *timers[WEIR_TIME_DOMAINS];
     weir_time_domain domain; /* Of the windows themselves. */
+    const struct weir_zone *session_zone;
     weir_error failure;
     weir_bytes buffer;
 } weir_panes;
@@ -58,6 +59,8 @@ int64_t weir_panes_closes_ms(const weir_panes *panes, weir_span span);
 int64_t weir_panes_expires_ms(const weir_panes *panes, weir_span span);
 
 weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_span span);
+/* With a `session_zone`, call it on an empty list: it converts sessions stored in local time. */
+void weir_panes_migrate(weir_panes *panes, weir_pane_list *list);
 /* Opens the stored panes that are this window, or that would merge with it, unless they are open
  * already. They go to the front of the list. */
 void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_span span);

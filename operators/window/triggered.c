@@ -173,6 +173,8 @@ static const uint32_t *open_lists(windower *w, const weir_address *addresses, ui
     w->lists = WEIR_NEW(scratch_of(w), weir_pane_list, touched.count);
     w->list_count = touched.count;
     for (uint32_t i = 0; i < touched.count; i++) w->lists[i].root = touched.entries[i];
+    for (uint32_t i = 0; w->panes.session_zone && i < touched.count; i++)
+        weir_panes_migrate(&w->panes, &w->lists[i]);
     w->settled = weir_arena_here(scratch_of(w));
     return touched.of_row;
 }

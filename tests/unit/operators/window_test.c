@@ -278,6 +278,28 @@ static void an_hour_that_repeats_closes_once(void **state) {
     weir_arena_free(&arena);
 }
 
+static void a_gap_is_real_time(void **state) {
+    (void)state;
+    /* Berlin's clocks went on from 02:00 to 03:00 at 1711846800000. */
+    weir_arena arena = {0};
+    weir_window window =
+        in_zone(&arena, "Europe/Berlin", window_of(WEIR_WINDOW_SESSION, 10 * WEIR_MINUTE_MS, 0));
+    harness_check(GRAPH("COUNT()", window),
+                  "> a, 1, 1711846740000\n" /* 01:59 */
+                  "> a, 1, 1711846860000\n" /* 03:01 */
+                  "watermark 1711847459998\n"
+                  "watermark 1711847459999\n"
+                  "< a, 2, 1711850340000, 1711854660000, 1711847459999\n"
+                  "> a, 1, 1729987200000\n" /* 02:00, and 02:01 an hour later. */
+                  "> a, 1, 1729990860000\n"
+                  "watermark 1729987799999\n"
+                  "< a, 1, 1729994400000, 1729995000000, 1729987799999\n"
+                  "watermark 1729991459999\n"
+                  "< a, 1, 1729994460000, 1729995060000, 1729991459999\n"
+                  "held 0\n");
+    weir_arena_free(&arena);
+}
+
 static void a_window_is_due_when_the_frontier_first_reaches_it(void **state) {
     (void)state;
     static const char *const zones[] = {"Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe",
@@ -412,6 +434,7 @@ int main(void) {
         cmocka_unit_test(sessions_that_merge_withdraw_their_results),
         cmocka_unit_test(windows_by_count),
         cmocka_unit_test(an_hour_that_repeats_closes_once),
+        cmocka_unit_test(a_gap_is_real_time),
         cmocka_unit_test(a_window_is_due_when_the_frontier_first_reaches_it),
         cmocka_unit_test(the_session_function_gives_each_row_its_session),
         cmocka_unit_test(attached_windows_give_what_slices_do),
