@@ -182,7 +182,7 @@ const weir_type *sql_parse_type(sql_parser *p) {
     for (;;) {
         if (sql_accept(p, "NOT NULL"))
             type = weir_type_with_not_null(p->arena, type, true);
-        else
+        else if (!sql_sees(p, "NULL ON")) /* As in RETURNING INT NULL ON ERROR. */
             sql_accept(p, "NULL");
         if (sql_accept(p, "ARRAY"))
             type = weir_type_array(p->arena, type);
