@@ -11,7 +11,6 @@
 #include "cli/infer/timeline.h"
 #include "connectors/formats/avro/registry.h"
 #include "connectors/formats/scalar.h"
-#include "connectors/security/secret.h"
 #include "runtime/types/encoding.h"
 #include "sql/parse/script.h"
 #include "sql/sql.h"
@@ -337,7 +336,7 @@ static void print_type(weir_arena *arena, const weir_type *type) {
 /* A value that is only a reference to a secret gives nothing away. */
 static bool may_be_secret(weir_setting setting) {
     const char *value = setting.value, *brace = strchr(value, '}');
-    if (weir_secret_is_referred_to(value) && strrchr(value, '$') == value && brace[1] == '\0')
+    if (weir_find_reference(value) && strrchr(value, '$') == value && brace[1] == '\0')
         return false;
     if (strstr(setting.key, "-auth.credentials-source")) return false;
     return sql_names_secret(weir_text_of(setting.key)) ||

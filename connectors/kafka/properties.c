@@ -8,7 +8,6 @@
 
 #include "connectors/kafka/credentials.h"
 #include "connectors/kafka/jaas.h"
-#include "connectors/security/secret.h"
 
 #define PREFIX "properties."
 
@@ -55,7 +54,7 @@ static void push(translation *t, unsigned clients, weir_kafka_property property)
 static weir_status add(translation *t, unsigned clients, const char *name, const char *value,
                        weir_error *err) {
     weir_kafka_property property = {name, value};
-    if (!weir_secret_is_referred_to(value)) WEIR_TRY(weir_kafka_credential_check(property, err));
+    if (!weir_find_reference(value)) WEIR_TRY(weir_kafka_credential_check(property, err));
     /* Secrets are free text, which librdkafka never finds fault with, and so never quotes. */
     char why[256];
     if (rd_kafka_conf_set(t->trial, name, value, why, sizeof why) != RD_KAFKA_CONF_OK) {

@@ -4,6 +4,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "runtime/outbox/broker.h"
+
 typedef enum { INCLUDE_ALL, INCLUDE_EXCEPT_KEY } value_fields;
 
 typedef struct {
@@ -18,7 +20,8 @@ typedef struct {
 const weir_option weir_kafka_table_options[] = {
     {"topic", WEIR_OPTION_STRING, FIELD(topic), .help = "The topic, or several with `;` between."},
     {"topic-pattern", WEIR_OPTION_STRING, FIELD(topic_pattern),
-     .help = "Instead of `topic`: a regular expression that whole topic names must match."},
+     .help = "Instead of `topic`: a regular expression that whole topic names must match. "
+             "It never matches Kafka's own topics, a commit topic, or the job's dead letters."},
     {"format", WEIR_OPTION_STRING, FIELD(format), .help = "The format of message values."},
     {"value.format", WEIR_OPTION_STRING, FIELD(value_format),
      .help = "The same as `format`, with the format's options under `value.`."},
@@ -70,8 +73,19 @@ static pcre2_code *compile(const char *pattern, int *fault) {
                          PCRE2_ANCHORED | PCRE2_ENDANCHORED, fault, &at, NULL);
 }
 
+static bool is_internal(const char *topic) {
+    static const char *const kafkas[] = {"__consumer_offsets", "__transaction_state",
+                                         "__share_group_state", "__remote_log_metadata",
+                                         "__cluster_metadata"};
+    for (size_t i = 0; i < WEIR_COUNT(kafkas); i++)
+        if (strcmp(topic, kafkas[i]) == 0) return true;
+    return weir_is_commit_topic(topic);
+}
+
 bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic) {
     if (!table->topic_pattern) return weir_kafka_list_has(&table->topics, topic);
+    if (is_internal(topic)) return false;
+    if (table->dead_letter_topic && strcmp(topic, table->dead_letter_topic) == 0) return false;
     int fault;
     pcre2_code *code = compile(table->topic_pattern, &fault);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
@@ -223,6 +237,7 @@ weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bo
     weir_kafka_table *result = WEIR_NEW(arena, weir_kafka_table, 1);
     result->name = weir_arena_format(arena, "%s", table->name);
     result->upsert = upsert;
+    result->dead_letter_topic = graph->settings.dead_letter_topic;
     given_options given = {0};
     WEIR_TRY(weir_options_read(table->options, "", weir_kafka_table_options, &given, err));
     WEIR_TRY(read_topics(arena, table, &given, result, err));

@@ -17,7 +17,8 @@ typedef struct {
     const char *name;
     bool upsert;       /* 'upsert-kafka': the key is the primary key, and a null value deletes. */
     weir_names topics; /* Empty with a pattern. */
-    const char *topic_pattern; /* NULL with a list. */
+    const char *topic_pattern;     /* NULL with a list. */
+    const char *dead_letter_topic; /* The job's, or NULL. */
     weir_kafka_properties properties;
     weir_kafka_half key, value;
 } weir_kafka_table;
@@ -28,8 +29,8 @@ extern const weir_option weir_kafka_table_options[];
 weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bool upsert,
                                   const weir_kafka_table **result, weir_error *err);
 
-/* Whether the topic is in the list, or matches the whole pattern. It compiles the pattern, so
- * remember the answer. */
+/* Whether the topic is in the list, or matches the whole pattern and is not one of Kafka's or
+ * Weir's own. It compiles the pattern, so remember the answer. */
 bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic);
 
 /* The items of a list with ';' between them, trimmed. NULL has none. */

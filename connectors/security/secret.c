@@ -1,8 +1,6 @@
 /* secret.c: replaces references to variables and files. Errors name a reference, never a value. */
 #include "connectors/security/secret.h"
 
-#include "runtime/base/files.h"
-
 #define FILE_BYTES_MAX (4 << 20)
 #define BLANKS " \t\f"
 
@@ -17,16 +15,6 @@ weir_status weir_secret_file(const char *path, weir_arena *arena, weir_text *con
     if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
     return status;
 }
-
-static const char *find_reference(const char *text) {
-    for (; (text = strstr(text, "${")); text++)
-        if ((weir_starts_with(text, "${env:") || weir_starts_with(text, "${file:")) &&
-            strchr(text, '}'))
-            return text;
-    return NULL;
-}
-
-bool weir_secret_is_referred_to(const char *value) { return find_reference(value) != NULL; }
 
 /* As Java reads it: the last line for a key counts, and a backslash quotes what follows. */
 static const char *find_property(const char *text, const char *key, weir_arena *arena) {
@@ -83,7 +71,7 @@ weir_status weir_secret_expand(const char *value, weir_arena *arena, const char 
     *expanded = value;
     if (!value) return WEIR_OK;
     const char *done = "";
-    for (const char *at; (at = find_reference(value)); value = strchr(at, '}') + 1) {
+    for (const char *at; (at = weir_find_reference(value)); value = strchr(at, '}') + 1) {
         weir_text fetched = {0};
         char *reference = weir_arena_string(arena, (weir_text){at + 2, strcspn(at + 2, "}")});
         WEIR_TRY(fetch(reference, arena, &fetched, err));

@@ -11,9 +11,7 @@
 #ifndef WEIR_SECRET_H
 #define WEIR_SECRET_H
 
-#include "runtime/base/arena.h"
-
-bool weir_secret_is_referred_to(const char *value);
+#include "runtime/base/options.h"
 
 /* Replaces each reference in `value`. Anything else stays as it is, and so does NULL. */
 weir_status weir_secret_expand(const char *value, weir_arena *arena, const char **expanded,

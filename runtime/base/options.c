@@ -166,6 +166,22 @@ static weir_status refuse_missing(const weir_options *options, const char *key, 
     return err->status;
 }
 
+const char *weir_find_reference(const char *value) {
+    for (; (value = strstr(value, "${")); value++)
+        if ((weir_starts_with(value, "${env:") || weir_starts_with(value, "${file:")) &&
+            strchr(value, '}'))
+            return value;
+    return NULL;
+}
+
+static weir_status refuse_reference(const char *key, weir_error *err) {
+    weir_error_set(err, WEIR_ERR_USAGE, "option '%s' cannot refer to ${env:...} or ${file:...}",
+                   key);
+    return weir_error_hint(err, "Only logins and key stores can, since other values are shown in "
+                                "plans and kept in checkpoints. Write the value itself, or fill it "
+                                "in before Weir reads the script, as envsubst does.");
+}
+
 weir_status weir_options_read(weir_options *options, const char *prefix, const weir_option *table,
                               void *into, weir_error *err) {
     for (const weir_option *option = table; option->key; option++) {
@@ -178,6 +194,8 @@ weir_status weir_options_read(weir_options *options, const char *prefix, const w
         }
         options->culprit = key;
         if (!value && option->required) return refuse_missing(options, key, err);
+        if (value && !option->takes_references && weir_find_reference(value))
+            return refuse_reference(key, err);
         WEIR_TRY(store(option, key, value ? value : option->fallback, (char *)into + option->offset,
                        err));
     }

@@ -1,6 +1,7 @@
 /* options.h: reads key-value options into a struct, driven by a table.
  *   (1) Every option given is either read by some table or refused by name.
- *   (2) An error never quotes the value of a WEIR_OPTION_STRING, which may be a secret. */
+ *   (2) An error never quotes the value of a WEIR_OPTION_STRING, which may be a secret.
+ *   (3) A reference such as ${env:NAME} is refused, unless the option's reader resolves it. */
 #ifndef WEIR_OPTIONS_H
 #define WEIR_OPTIONS_H
 
@@ -29,6 +30,7 @@ typedef struct {
     bool required;
     int64_t min, max; /* Bounds of a number. It may be negative only if `min` is; 0 is no `max`. */
     const char *help; /* A sentence for the reference page. */
+    bool takes_references;
 } weir_option;
 
 typedef struct {
@@ -54,6 +56,9 @@ weir_status weir_options_read(weir_options *options, const char *prefix, const w
                               void *into, weir_error *err);
 /* Fails on the first option that nothing has used. `owner` completes "... is not an option of". */
 weir_status weir_options_refuse_rest(weir_options *options, const char *owner, weir_error *err);
+
+/* The first ${env:...} or ${file:...} in a value, or NULL. */
+const char *weir_find_reference(const char *value);
 
 bool weir_parse_duration(const char *text, int64_t *duration_ms);
 bool weir_parse_size(const char *text, int64_t *size_bytes);

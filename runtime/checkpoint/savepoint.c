@@ -69,6 +69,7 @@ weir_status weir_savepoint_create(const weir_stores *stores, const char *folder,
     WEIR_TRY(weir_savepoint_check_name(stores, folder, name, err));
     weir_shelf shelf = {0};
     WEIR_TRY(open_store(stores, folder, name, &shelf.store, err));
+    shelf.store->inherits_access = true;
     snprintf(shelf.prefix, sizeof shelf.prefix, "data-%" PRIu64 "-%.8s", checkpoint->number,
              checkpoint->job_id);
     checkpoint->name = name;

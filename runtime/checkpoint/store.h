@@ -46,6 +46,9 @@ struct weir_store {
     /* Makes an empty file if it can, with no promise that it lasts, and may use up the empty file
      * `spare` for it. NULL where that costs as much as a `put`. */
     void (*touch)(weir_store *store, const char *name, const char *spare);
+    /* The folder that a store makes is private to its owner. Set this before the first write to
+     * have it take the permissions of the folder above it, which is then the one made private. */
+    bool inherits_access;
 };
 
 /* How a job reaches stores by URI. Opening one writes nothing. */

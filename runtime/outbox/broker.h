@@ -19,6 +19,9 @@ typedef struct {
     const char *commit_topic; /* Where its notes go; NULL if `id` is. */
 } weir_identity;
 
+/* Whether a topic has the name that some job would give its commit topic. */
+bool weir_is_commit_topic(const char *topic);
+
 /* What the broker will never accept, as far as that can be known beforehand. */
 typedef struct {
     uint64_t record_bytes_max; /* As the broker counts them. */

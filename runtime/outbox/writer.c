@@ -12,6 +12,7 @@
 #define PART_VERSION 1
 /* Leaves room within the 249 characters of a topic's name. */
 #define TOPIC_STEM_MAX 200
+#define JOB_ID_DIGITS 16
 #define ABANDON_MS_MAX 30000
 
 /* An id and the output that it owes. */
@@ -55,6 +56,15 @@ static weir_identity identity_of(const weir_env *env, weir_arena *arena) {
         if (!isascii(*c) || !(isalnum(*c) || *c == '.' || *c == '_')) *c = '-';
     identity.commit_topic = topic;
     return identity;
+}
+
+bool weir_is_commit_topic(const char *topic) {
+    const char *suffix = strrchr(topic, '-');
+    if (!suffix || strcmp(suffix, "-commits") != 0) return false;
+    size_t stem_size = (size_t)(suffix - topic), mark_size = strlen("-weir");
+    if (stem_size >= mark_size && weir_starts_with(suffix - mark_size, "-weir")) return true;
+    return weir_starts_with(topic, "weir-") && stem_size == mark_size + JOB_ID_DIGITS &&
+           strspn(topic + mark_size, "0123456789abcdef") == JOB_ID_DIGITS;
 }
 
 static bool same_id(const weir_identity *a, const weir_identity *b) {

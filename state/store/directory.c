@@ -3,10 +3,13 @@
  *       link() fails if that is taken, on NFS too.
  *   (2) A failed sync is never repeated, since a second would succeed on pages that were dropped.
  *   (3) A held file carries an flock(), which ends with its process, however that ends.
- *   (4) A large file bypasses the page cache, at a third of the CPU. Most are never read. */
+ *   (4) A large file bypasses the page cache, at a third of the CPU. Most are never read.
+ *   (5) The folder's permissions decide who may read the files, which may be hard links. A folder
+ *       that exists keeps its own. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -35,6 +38,24 @@ static path_buffer path_of(const weir_store *store, const char *name) {
     path_buffer path;
     snprintf(path.string, sizeof path.string, "%s/%s", ((const directory *)store)->folder, name);
     return path;
+}
+
+/* (5) */
+static weir_status create_folder(const char *path, bool inherits_access, weir_error *err) {
+    struct stat found;
+    if (stat(path, &found) == 0 && S_ISDIR(found.st_mode)) return WEIR_OK;
+    char *copy = weir_strdup(path);
+    const char *parent = dirname(copy);
+    weir_status status =
+        inherits_access ? create_folder(parent, false, err) : weir_folder_create(parent, err);
+    mode_t mode = 0700;
+    if (inherits_access && stat(parent, &found) == 0) mode |= found.st_mode & 0077;
+    if (status == WEIR_OK && mkdir(path, mode) != 0)
+        status = errno == EEXIST ? weir_folder_create(path, err) /* Refuses a file. */
+                                 : weir_file_error(err, errno, "create the folder", path);
+    if (status == WEIR_OK) status = weir_file_sync(parent, err);
+    free(copy);
+    return status;
 }
 
 /* Where the file system or a size does not allow a direct write, the rest are ordinary ones. */
@@ -87,7 +108,7 @@ static weir_status put(weir_store *store, const char *name, const weir_text *par
                        size_t part_count, weir_error *err) {
     directory *d = (directory *)store;
     path_buffer path = path_of(store, name);
-    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(create_folder(d->folder, store->inherits_access, err));
     unlink(path.string); /* It may be a hard link to something that must not change. */
     int fd = open(path.string, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0) return weir_file_error(err, errno, "create", path.string);
@@ -102,7 +123,7 @@ static weir_status put_file(weir_store *store, const char *name, const char *fro
                             weir_error *err) {
     directory *d = (directory *)store;
     path_buffer path = path_of(store, name);
-    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(create_folder(d->folder, store->inherits_access, err));
     WEIR_TRY(weir_file_clone(from, path.string, err));
     WEIR_TRY(weir_file_sync(path.string, err));
     return weir_file_sync(d->folder, err);
@@ -111,7 +132,7 @@ static weir_status put_file(weir_store *store, const char *name, const char *fro
 static weir_status create(weir_store *store, const char *name, const weir_text *parts,
                           size_t part_count, bool hold, weir_error *err) {
     directory *d = (directory *)store;
-    WEIR_TRY(weir_folder_create(d->folder, err));
+    WEIR_TRY(create_folder(d->folder, store->inherits_access, err));
     uint64_t unique = 0;
     if (getentropy(&unique, sizeof unique) != 0) return weir_error_errno(err, errno, "no entropy");
     path_buffer path = path_of(store, name);
@@ -192,7 +213,16 @@ weir_store *weir_directory_store(const char *path) {
     for (size_t size = strlen(path); size > 1 && d->folder[size - 1] == '/';)
         d->folder[--size] = '\0';
     d->held_fd = -1;
-    d->base = (weir_store){d->folder, put,  put_file,    create,      is_held, read_part,
-                           get_file,  list, remove_file, close_store, touch};
+    d->base = (weir_store){.uri = d->folder,
+                           .put = put,
+                           .put_file = put_file,
+                           .create = create,
+                           .is_held = is_held,
+                           .read = read_part,
+                           .get_file = get_file,
+                           .list = list,
+                           .remove = remove_file,
+                           .close = close_store,
+                           .touch = touch};
     return &d->base;
 }

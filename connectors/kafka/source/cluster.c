@@ -74,10 +74,7 @@ static weir_status view_topics(weir_kafka_cluster *cluster, const rd_kafka_metad
                                weir_arena *arena, weir_kafka_survey *survey, weir_error *err) {
     for (int i = 0; i < metadata->topic_cnt; i++) {
         const rd_kafka_metadata_topic_t *topic = &metadata->topics[i];
-        bool internal = strcmp(topic->topic, "__consumer_offsets") == 0 ||
-                        strcmp(topic->topic, "__transaction_state") == 0;
         if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
-            (internal && cluster->table->topic_pattern) ||
             !weir_kafka_table_has_topic(cluster->table, topic->topic))
             continue;
         if (topic->err)

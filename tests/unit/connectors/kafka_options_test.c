@@ -87,6 +87,25 @@ static void a_property_reaches_only_the_client_that_it_is_for(void **state) {
     weir_graph_free(f.graph);
 }
 
+static void a_pattern_leaves_out_the_topics_of_kafka_and_weir(void **state) {
+    (void)state;
+    static const char *const own[] = {"__consumer_offsets", "__share_group_state", "dead",
+                                      "orders-weir-commits", "weir-0123456789abcdef-commits"};
+    static const char *const others[] = {"orders", "__mine", "git-commits", "weir-git-commits",
+                                         "dead2"};
+    fixture f;
+    weir_error err;
+    const weir_kafka_table *kafka;
+    set_up(&f, "topic\ntopic-pattern=.*");
+    f.graph->settings.dead_letter_topic = "dead";
+    assert_ok(weir_kafka_table_read(f.graph, &f.table, false, &kafka, &err));
+    for (size_t i = 0; i < WEIR_COUNT(own); i++) {
+        assert_false(weir_kafka_table_has_topic(kafka, own[i]));
+        assert_true(weir_kafka_table_has_topic(kafka, others[i]));
+    }
+    weir_graph_free(f.graph);
+}
+
 static void wrong_options_are_refused_without_showing_a_secret(void **state) {
     (void)state;
     static const struct {
@@ -108,6 +127,9 @@ static void wrong_options_are_refused_without_showing_a_secret(void **state) {
         {JAAS "x.PlainLoginModule required password=a " SECRET "=\";", "not one JAAS login line"},
         {JAAS SECRET, "not one JAAS login line"},
         {"topic", "needs 'topic' or 'topic-pattern'"},
+        {"topic=${env:TOPIC}", "'topic' cannot refer to"},
+        {"properties.group.id=" SECRET "${file:/a}", "'properties.group.id' cannot refer to"},
+        {"properties.bootstrap.servers=${env:KAFKA}", "cannot refer to"},
         {"topic=a,b", "cannot be a topic's name"},
         {"topic-pattern=a", "not both"},
         {"topic\ntopic-pattern=(", "not a regular expression"},
@@ -168,6 +190,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(java_properties_get_librdkafkas_names),
         cmocka_unit_test(a_property_reaches_only_the_client_that_it_is_for),
+        cmocka_unit_test(a_pattern_leaves_out_the_topics_of_kafka_and_weir),
         cmocka_unit_test(wrong_options_are_refused_without_showing_a_secret),
         cmocka_unit_test(a_position_is_restored_whole_or_refused),
     };
