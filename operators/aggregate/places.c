@@ -28,7 +28,8 @@ const weir_kernel weir_rank_kernel = {
 /* The blob has the latest values as rows, oldest first, each after its size. While they are too
  * few, the latest default stands before them. So the result is always the first. */
 typedef struct WEIR_UNALIGNED {
-    int64_t count;
+    uint32_t count;
+    uint32_t forgets; /* The first value has been used, and so is not kept. */
 } history;
 
 static void push_value(const weir_fold *fold, weir_blob *blob, weir_text value, bool in_front) {
@@ -84,7 +85,17 @@ static void lag_add(const weir_fold *fold, const weir_fold_rows *rows) {
         drop_first(fold, blob);
         for (; a->count > back; a->count--) drop_first(fold, blob);
         push_value(fold, blob, values[row], false);
-        if (a->count < back) {
+        if (a->count == back) {
+            a->forgets = true;
+        } else if (a->forgets) {
+            weir_error_set(fold->failure, WEIR_ERR_DATA,
+                           "the offset of %s has grown, to a row that is no longer kept",
+                           fold->call->function->name);
+            weir_error_hint(
+                fold->failure,
+                "Use a call with a constant offset for each, and choose among them with CASE.");
+            return;
+        } else {
             push_value(fold, blob, defaults[row], true);
             a->count++;
         }

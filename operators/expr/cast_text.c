@@ -1,8 +1,11 @@
-/* cast_text.c: reads text as a value of another type, accepting what Flink accepts. */
+/* cast_text.c: reads text as a value of another type, accepting what Flink reads rightly. */
+#include <math.h>
+
 #include "operators/expr/cast.h"
 
-static bool date_is_near(weir_date date) {
-    return date.month >= 1 && date.month <= 12 && date.day >= 1 && date.day <= 31;
+static bool date_exists(weir_date date) {
+    return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
+           date.day <= weir_month_length(date.year, date.month);
 }
 
 /* y[-m[-d]], and then anything after a space. */
@@ -13,7 +16,7 @@ bool weir_date_from_text(weir_text text, int64_t *days) {
         if (!weir_scan_number(&s, 1, 4, &parts[i])) return false;
     weir_date date = {(int32_t)parts[0], (int32_t)parts[1], (int32_t)parts[2]};
     if (!weir_scan_done(&s) && weir_scan_peek(&s) != ' ') return false;
-    if (!date_is_near(date) || date.day > weir_month_length(date.year, date.month)) return false;
+    if (!date_exists(date)) return false;
     *days = weir_date_to_days(date);
     return true;
 }
@@ -38,7 +41,7 @@ bool weir_time_from_text(weir_text text, int64_t *time_ms) {
     return true;
 }
 
-/* yyyy-m-d[ h:m:s[.fraction]]. As in Java, 31 April is the 30th, and 24:00:00 the next day. */
+/* yyyy-m-d[ h:m:s[.fraction]]. As in Java, 24:00:00 is the next day. */
 bool weir_timestamp_from_text(weir_text text, weir_timestamp *time) {
     weir_scanner s = weir_scanner_of(text);
     int64_t year, month, day;
@@ -49,9 +52,8 @@ bool weir_timestamp_from_text(weir_text text, weir_timestamp *time) {
     weir_date date = {(int32_t)year, (int32_t)month, (int32_t)day};
     *time = (weir_timestamp){0};
     if (weir_scan_char(&s, ' ') && !scan_clock(&s, 3, time)) return false;
-    if (!weir_scan_done(&s) || !date_is_near(date) || time->ms + (time->nanos > 0) > WEIR_DAY_MS)
+    if (!weir_scan_done(&s) || !date_exists(date) || time->ms + (time->nanos > 0) > WEIR_DAY_MS)
         return false;
-    date.day = WEIR_MIN(date.day, weir_month_length(date.year, date.month));
     time->ms += weir_date_to_days(date) * WEIR_DAY_MS;
     return true;
 }
@@ -60,12 +62,19 @@ bool weir_timestamp_from_text(weir_text text, weir_timestamp *time) {
 static bool read_integer(weir_text text, weir_type_id id, int64_t *value) {
     weir_scanner s = weir_scanner_of(text);
     weir_text whole = weir_scan_until(&s, ".");
-    bool point = weir_scan_char(&s, '.');
+    weir_scan_char(&s, '.');
+    bool fraction = weir_is_digit(weir_scan_peek(&s));
     while (weir_is_digit(weir_scan_peek(&s))) s.next++;
     if (!weir_scan_done(&s)) return false;
     *value = 0;
-    if (point && (whole.size == 0 || (whole.size == 1 && strchr("+-", whole.data[0])))) return true;
+    if (fraction && (whole.size == 0 || (whole.size == 1 && strchr("+-", whole.data[0]))))
+        return true;
     return weir_int_parse(whole, value) && *value == weir_int_wrap(*value, id);
+}
+
+/* Whether a number that was written in digits has been read as an infinity. */
+static bool is_too_large(weir_text text, double value) {
+    return isinf(value) && !memchr(text.data, 'I', text.size);
 }
 
 bool weir_cell_from_text(const weir_zone *zone, weir_text text, weir_column *to, uint32_t row) {
@@ -80,9 +89,11 @@ bool weir_cell_from_text(const weir_zone *zone, weir_text text, weir_column *to,
         float value;
         if (!weir_float_parse(weir_text_trim(text), &value)) return false;
         to->f64[row] = value;
-        return true;
+        return !is_too_large(text, value);
     }
-    case WEIR_DOUBLE: return weir_double_parse(weir_text_trim(text), &to->f64[row]);
+    case WEIR_DOUBLE:
+        return weir_double_parse(weir_text_trim(text), &to->f64[row]) &&
+               !is_too_large(text, to->f64[row]);
     case WEIR_DECIMAL:
         return weir_decimal_parse(weir_text_trim(text), type->precision, type->scale,
                                   &to->i128[row]) == WEIR_DECIMAL_OK;

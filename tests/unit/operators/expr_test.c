@@ -101,6 +101,64 @@ static void a_branch_sees_only_the_rows_that_reach_it(void **state) {
     assert_string_equal(run(b, CALL("<", b->d, INT(0)), CALL("/", INT(1), INT(0)), rows), "");
 }
 
+static const weir_expr *cast_to(bench *b, const weir_expr *value, const char *field, bool tries) {
+    weir_error err;
+    const weir_type *type = rowtext_type(&b->arena, field)->fields->type;
+    assert_ok((tries ? weir_expr_try_cast : weir_expr_cast)(&b->scope, value, type, &value, &err));
+    return value;
+}
+
+#define LEAST "-9223372036854775808"
+#define GREATEST "9223372036854775807"
+
+static void a_number_that_does_not_fit_fails_its_row(void **state) {
+    bench *b = *state;
+    const weir_expr *small = cast(b, b->n, WEIR_TINYINT), *real = cast(b, b->s, WEIR_DOUBLE);
+    const weir_expr *wide = cast_to(b, b->s, "x DECIMAL(38,0)", false);
+    const weir_expr *day = cast(b, b->s, WEIR_DATE), *time = cast(b, b->s, WEIR_TIMESTAMP);
+    /* The first row of each just fits, and the second just does not. */
+    const struct {
+        const weir_expr *expr;
+        const char *rows;
+    } cases[] = {
+        {CALL("+", b->n, b->d), GREATEST ", 0, a;" GREATEST ", 1, a"},
+        {CALL("-", b->n, b->d), "-1, " LEAST ", a; 0, " LEAST ", a"},
+        {CALL("*", b->n, b->d), "4294967296, -2147483648, a; 4294967296, 2147483648, a"},
+        {CALL("/", b->n, b->d), LEAST ", 1, a;" LEAST ", -1, a"},
+        {CALL("+", small, small), "-64, 0, a; 64, 0, a"},
+        {CALL("-", small), "-127, 0, a; -128, 0, a"},
+        {CALL("ABS", b->n), "-" GREATEST ", 0, a;" LEAST ", 0, a"},
+        {CALL("ROUND", small, INT(-1)), "124, 0, a; 125, 0, a"},
+        {CALL("+", wide, wide), "0, 0, 4e37; 0, 0, 5e37"},
+        {cast(b, wide, WEIR_INT), "0, 0, 2147483647; 0, 0, 2147483648"},
+        {cast(b, real, WEIR_SMALLINT), "0, 0, -32768.9; 0, 0, -32769"},
+        {cast(b, real, WEIR_BIGINT), "0, 0, 9e18; 0, 0, NaN"},
+        {cast(b, real, WEIR_FLOAT), "0, 0, Infinity; 0, 0, 1e39"},
+        {cast_to(b, real, "x DECIMAL(3,1)", false), "0, 0, 99.94; 0, 0, 99.95"},
+        {CALL("TIMESTAMPADD", TEXT("YEAR"), b->n, day),
+         "5000000, 0, 2000-01-01; 6000000, 0, 2000-01-01"},
+        {CALL("TIMESTAMPADD", TEXT("SECOND"), b->n, time),
+         "1, 0, 2000-01-01; 9223372036854775, 0, 2000-01-01"},
+        {CALL("TIMESTAMPDIFF", TEXT("SECOND"), cast(b, TEXT("1970-01-01"), WEIR_TIMESTAMP), time),
+         "0, 0, 2038-01-19 03:14:07; 0, 0, 2038-01-19 03:14:08"},
+    };
+    for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
+        const char *result = run(b, NULL, CALL("IS NULL", cases[i].expr), cases[i].rows);
+        assert_contains(result, "0: false; 1 fails: ");
+        assert_contains(result, "does not fit in");
+    }
+    assert_string_equal(run(b, NULL, CALL("-", b->n, b->d), "NULL, " LEAST ", a"), "0: NULL; ");
+    assert_string_equal(run(b, NULL, small, "300, 0, a"), "0: 44; ");
+    assert_string_equal(run(b, NULL, cast_to(b, b->n, "x TINYINT", true), "300, 0, a"),
+                        "0: NULL; ");
+    assert_string_equal(run(b, NULL, cast_to(b, real, "x INT", true), "0, 0, NaN"), "0: NULL; ");
+
+    weir_error err;
+    const weir_expr *sum = NULL;
+    assert_fails(weir_expr_call(&b->scope, "+", ARGS(INT(INT32_MAX), INT(1)), &sum, &err),
+                 WEIR_ERR_USAGE, "does not fit in INT; CAST an operand to BIGINT");
+}
+
 static void remainders_by_a_constant_are_cs(void **state) {
     bench *b = *state;
     uint64_t seed = 1;
@@ -223,6 +281,7 @@ int main(void) {
         TEST(a_failing_row_leaves_its_neighbours),
         TEST(a_row_that_fails_in_the_filter_does_not_pass_it),
         TEST(a_branch_sees_only_the_rows_that_reach_it),
+        TEST(a_number_that_does_not_fit_fails_its_row),
         TEST(remainders_by_a_constant_are_cs),
         TEST(work_and_size_are_bounded),
         TEST(mistakes_are_explained),

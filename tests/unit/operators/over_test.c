@@ -41,6 +41,21 @@ static void rows_of_one_time_come_in_the_order_of_their_ties(void **state) {
                   "< 2, 30, 5, 1; 2, 10, 5, 2; 2, 10, 5, 3; 2, NULL, 5, 4; 2, 99, 7, 5\n");
 }
 
+static void a_lag_does_not_make_up_a_row_that_it_has_forgotten(void **state) {
+    (void)state;
+    weir_graph *graph =
+        graph_of("LAG(ts, v)", (weir_over_plan){.by_rows = true, .unbounded = true});
+    harness *h = harness_new(graph, HARNESS_RESTORING);
+    harness_error(h);
+    harness_run(h, "> 1, 1, 5; 1, 1, 6; 1, 2, 7\n"
+                   "watermark 6\n"
+                   "< 1, 1, 5, NULL; 1, 1, 6, 5\n"
+                   "end\n");
+    assert_non_null(strstr(harness_error(h)->message, "the offset of LAG has grown"));
+    harness_free(h);
+    weir_graph_free(graph);
+}
+
 static void frames_by_the_clock_lapse(void **state) {
     (void)state;
     static const char script[] = "> 1, 1, NULL\n"
@@ -124,6 +139,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_wait_for_the_watermark),
         cmocka_unit_test(rows_of_one_time_come_in_the_order_of_their_ties),
+        cmocka_unit_test(a_lag_does_not_make_up_a_row_that_it_has_forgotten),
         cmocka_unit_test(frames_by_the_clock_lapse),
         cmocka_unit_test(frames_agree_with_a_scan_of_all_rows),
     };
