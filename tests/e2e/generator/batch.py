@@ -35,6 +35,13 @@ class Statistic:
     def step(self, value: float | None) -> None:
         self.values += [] if value is None else [value]
 
+    def inverse(self, value: float | None) -> None:
+        if value is not None:
+            self.values.remove(value)
+
+    def value(self) -> Any:
+        return self.finalize()
+
     def finalize(self) -> Any:
         if len(self.values) < self.count_min or math.inf in self.values:
             return None
@@ -48,7 +55,7 @@ def open_sqlite(tables: Sequence[Table], views: Mapping[str, Node]) -> sqlite3.C
     database.create_function("FLOOR", 1, lambda x: None if x is None else math.floor(x))
     for name in STATISTICS:
         start: Any = partial(Statistic, name)
-        database.create_aggregate(f"EXACT_{name}", 1, start)
+        database.create_window_function(f"EXACT_{name}", 1, start)
     for table in tables:
         database.execute(f"CREATE TABLE {table.name} (a, b, c, s, v, id)")
         rows = [[row.get(column) for column in (*"abcsv", "id")] for row in table.rows]

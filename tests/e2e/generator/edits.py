@@ -54,9 +54,10 @@ class Author:
         plain = Statement(number, query, "changelog", target, v=v, sampled=sampled)
         if sink == "changelog":
             return plain
-        return replace(
-            plain, sink="upsert", key=rng.choice(SINK_KEYS), fills_key=rng.random() < 0.3
-        )
+        read = query.names("table")
+        keys = ["".join(table.key) for table in self.tables if table.key and table.name in read]
+        key = rng.choice(keys if keys and rng.random() < 0.4 else SINK_KEYS)
+        return replace(plain, sink="upsert", key=key, fills_key=rng.random() < 0.3)
 
     # Edits of meaning
 

@@ -36,6 +36,7 @@ class Table:
     key: tuple[str, ...]
     partitions: int
     v: str  # How the column v is declared.
+    timed: bool  # Whether it has a watermark, on the second that `id` gives.
     messages: list[Message] = field(default_factory=list)
     rows: list[Json] = field(default_factory=list)
 
@@ -48,6 +49,7 @@ class History:
 
     def row(self) -> Json:
         row: Json = {"s": self.rng.choice(WORDS), "v": self.rng.randrange(100) / 10}
+        row["id"] = len(self.table.messages)
         for name in "abc":
             row[name] = self.rng.choice(RARE_NUMBERS if self.rng.random() < 0.06 else NUMBERS)
         for name in "abcs":
@@ -76,7 +78,7 @@ class History:
         return None
 
     def append(self) -> None:
-        row = {**self.row(), "id": len(self.table.rows)}
+        row = self.row()
         self.table.rows.append(row)
         self.table.messages.append(Message(self.rng.randrange(self.table.partitions), None, row))
 
@@ -159,7 +161,9 @@ def draw_tables(rng: random.Random, on_kafka: bool, event_count: int, changes: i
                     "v AS CAST(SECOND(o) AS DOUBLE)"
                 ] * 2
         partitions = rng.choice((1, 1, 2, 3)) if on_kafka and (keyed or encoding == "json") else 1
-        table = Table(name, encoding, rng.choice(KEYS) if keyed else (), partitions, rng.choice(vs))
+        timed = name == "events" or (rng.random() < 0.2 and "quirks" not in OFF)
+        key = rng.choice(KEYS) if keyed else ()
+        table = Table(name, encoding, key, partitions, rng.choice(vs), timed)
         history = History(rng, table)
         captured = history.capture if keyed else history.change_without_key
         change = {"json": history.append, "upsert": history.upsert, "debezium-json": captured}

@@ -60,7 +60,15 @@ class Queries:
     """Draws over `relations`. `keys` has the primary key of each table that has one."""
 
     join_kinds: Sequence[str] = ("INNER", "LEFT", "RIGHT", "FULL")
-    set_operators: Sequence[str] = ("UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT")
+    set_operators: Sequence[str] = (
+        "UNION ALL",
+        "UNION",
+        "INTERSECT",
+        "EXCEPT",
+        "INTERSECT ALL",
+        "EXCEPT ALL",
+        "UNION ALL",
+    )
 
     def __init__(
         self, rng: random.Random, relations: Sequence[str], keys: Mapping[str, Sequence[str]]
@@ -134,20 +142,23 @@ class Queries:
             **{name: editable("expression", partial(draw, name)) for name in "abcs"},
         )
 
-    def aggregate(self, r: Node) -> Node:
-        def draw() -> Node:
-            only = self.fill(("", "", " FILTER (WHERE ?)"), [r], 2)
-            if self.rng.random() < 0.8 or "floats" in OFF:
-                return sql("{call}{only}", call=self.fill(AGGREGATES, [r], 2), only=only)
-            # The last digits that count become a small integer. The odd offset keeps round
-            # results away from the edge between two integers.
-            name, x = self.one_of(*STATISTICS), self.fill(DOUBLES, [r], 1)
-            return sql(
-                "CASE WHEN ABS({f}) < 1e6 THEN CAST(FLOOR({f} * 100 + 0.3712) AS BIGINT) % 11 END",
-                f=sql(f"«¦EXACT_»{name}({{x}}){{only}}", x=x, only=only),
-            )
+    def statistic(self, r: Node, suffix: Node) -> Node:
+        """An aggregate of doubles, whose last digits that count become a small integer. The odd
+        offset keeps round results away from the edge between two integers."""
+        name, x = self.one_of(*STATISTICS), self.fill(DOUBLES, [r], 1)
+        return sql(
+            "CASE WHEN ABS({f}) < 1e6 THEN CAST(FLOOR({f} * 100 + 0.3712) AS BIGINT) % 11 END",
+            f=sql(f"«¦EXACT_»{name}({{x}}){{suffix}}", x=x, suffix=suffix),
+        )
 
-        return editable("aggregate", draw)
+    def call(self, forms: Sequence[str], r: Node, suffix: Node) -> Node:
+        if self.rng.random() < 0.2 and "floats" not in OFF:
+            return self.statistic(r, suffix)
+        return sql("{call}{suffix}", call=self.fill(forms, [r], 2), suffix=suffix)
+
+    def aggregate(self, r: Node) -> Node:
+        only = ("", "", " FILTER (WHERE ?)")
+        return editable("aggregate", lambda: self.call(AGGREGATES, r, self.fill(only, [r], 2)))
 
     def order(self, r: Node) -> Node:
         def draw() -> Node:
@@ -181,6 +192,12 @@ class Queries:
 
         r = self.alias()
         return sql("{rows} {r}", rows=editable("source", draw), r=r), r
+
+    def copy(self, depth: int) -> Node:
+        rows, r = self.source(depth)
+        return sql(
+            "SELECT " + COLUMNS + " FROM {rows}{where}", rows=rows, r=r, where=self.filter([r])
+        )
 
     def projection(self, depth: int) -> Node:
         rows, r = self.source(depth)
@@ -294,7 +311,12 @@ class Queries:
             form = "SELECT {columns} FROM {rows}{where}"
             return sql(form, columns=columns, rows=rows, where=self.filter([r]))
 
-        both = sql(f"{{first}} {operator} {{second}}", first=branch(), second=branch())
+        form = f"{{first}} {operator} {{second}}"
+        if operator in ("INTERSECT ALL", "EXCEPT ALL"):  # SQLite needs the copies numbered.
+            numbered = "SELECT *, ROW_NUMBER() OVER (PARTITION BY a, b, c, s) FROM"
+            both_sides = f"{numbered} ({{first}}) {operator[:-4]} {numbered} ({{second}})"
+            form = f"«{form}¦SELECT a, b, c, s, v FROM ({both_sides})»"
+        both = sql(form, first=branch(), second=branch())
         return replace(both, kind="union") if "UNION" in operator else both
 
     def top_n(self, depth: int) -> Node:
@@ -310,6 +332,17 @@ class Queries:
             **{"rows": rows, "r": r, "ranked": self.alias()},
         )
 
+    def first_arrivals(self, depth: int) -> Node:
+        """Deduplicates by the clock, and by every column, so that the order does not matter."""
+        rows, r = self.source(depth)
+        return sql(
+            "SELECT a, b, c, s, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY a, b, c, s "
+            "ORDER BY pt{way}) AS n FROM (SELECT " + COLUMNS + ", «PROCTIME()¦0» AS pt "
+            "FROM {rows}) {timed}) {ranked} WHERE n = 1",
+            way=self.option("key", "", " DESC"),
+            **{"rows": rows, "r": r, "timed": self.alias(), "ranked": self.alias()},
+        )
+
     def limit(self, depth: int) -> Node:
         rows, r = self.source(depth)
         return sql(
@@ -317,6 +350,28 @@ class Queries:
             order=self.order(r),
             n=self.option("filter", "1", "4", "4 OFFSET 2"),
             **{"rows": rows, "r": r, "first": self.alias()},
+        )
+
+    def rollup(self, depth: int) -> Node:
+        """It leaves out the grand total, which a stream over no rows does not have."""
+        rows, r = self.source(depth)
+        rest = "{call} AS c, MAX({r}.s) AS s, MAX({r}.v) AS v FROM {rows} GROUP BY"
+        return sql(
+            f"SELECT {{r}}.a, {{r}}.b, {rest} «GROUPING SETS (({{r}}.a, {{r}}.b), ({{r}}.a))¦"
+            f"{{r}}.a, {{r}}.b UNION ALL SELECT {{r}}.a, NULL, {rest} {{r}}.a»",
+            call=editable("aggregate", lambda: sql(self.one_of("COUNT(*)", "SUM({r}.c)"), r=r)),
+            rows=rows,
+            r=r,
+        )
+
+    def windowed(self, rows: Node, r: Node, frame: Node, calls: Sequence[str]) -> Node:
+        key = editable("key", lambda: self.column([r]))
+        over = sql(" OVER (PARTITION BY {key} ORDER BY {frame})", key=key, frame=frame)
+        return sql(
+            "SELECT {r}.a, {r}.b, {call} AS c, {r}.s, {r}.v FROM {rows}",
+            call=editable("aggregate", lambda: self.call(calls, r, over)),
+            rows=rows,
+            r=r,
         )
 
     def over(self, depth: int) -> Node:
@@ -327,15 +382,9 @@ class Queries:
             *("CURRENT ROW AND UNBOUNDED FOLLOWING", "UNBOUNDED PRECEDING AND CURRENT ROW"),
         )
         by_range = sql("{by}" + self.one_of("", " DESC") + " RANGE", by=self.column([r]))
+        by = self.rng.choice((sql("{by} ROWS", by=self.order(r)), by_range))
         calls = ("SUM(#)", "MAX(#)", "COUNT(*)", "RANK()", "DENSE_RANK()")
-        return sql(
-            "SELECT {r}.a, {r}.b, {call} OVER (PARTITION BY {key} ORDER BY {order} "
-            "BETWEEN {ends}) AS c, {r}.s, {r}.v FROM {rows}",
-            call=editable("aggregate", lambda: self.fill(calls, [r], 1)),
-            key=editable("key", lambda: self.column([r])),
-            order=self.rng.choice((sql("{by} ROWS", by=self.order(r)), by_range)),
-            **{"ends": ends, "rows": rows, "r": r},
-        )
+        return self.windowed(rows, r, sql("{by} BETWEEN {ends}", by=by, ends=ends), calls)
 
     # Steps in event time. They read `events`, in which a row's id is its second.
 
@@ -350,15 +399,33 @@ class Queries:
             **{"events": table("events"), "r": r, "ranked": self.alias()},
         )
 
+    def over_time(self, _depth: int) -> Node:
+        r = self.alias()
+        start = self.option(
+            "aggregate",
+            *("ROWS BETWEEN 2", "ROWS BETWEEN UNBOUNDED", "RANGE BETWEEN «INTERVAL '5' SECOND¦5»"),
+        )
+        frame = sql("{r}.«ts¦id» {start} PRECEDING AND CURRENT ROW", r=r, start=start)
+        rows = sql("{events} {r}", events=table("events"), r=r)
+        return self.windowed(rows, r, frame, ("SUM(#)", "MIN(#)", "COUNT(*)"))
+
     def window(self, _depth: int) -> Node:
         r = self.alias()
+        tumble = (
+            "«TUMBLE(TABLE {events}, DESCRIPTOR(ts), INTERVAL '{step}' SECOND)"
+            "¦(SELECT *, id / {step} * {step} AS start FROM {events})»"
+        )
+        hop = (
+            "«HOP(TABLE {events}, DESCRIPTOR(ts), INTERVAL '{step}' SECOND, INTERVAL '10' SECOND)"
+            "¦(SELECT *, (id / {step} * {step} - column1 + 60) % 60 AS start FROM {events}, "
+            "(VALUES (0), ({step}), (2 * {step}), (3 * {step}), (4 * {step})) WHERE column1 < 10)»"
+        )
         return sql(
-            "SELECT {key} AS a, «SECOND(window_start)¦id / {size} * {size}» AS b, {call} AS c, "
-            "MIN({r}.s) AS s, MAX({r}.v) AS v "
-            "FROM «TUMBLE(TABLE {events}, DESCRIPTOR(ts), INTERVAL '{size}' SECOND)¦{events}» {r}"
-            "{where} GROUP BY «window_start, window_end¦id / {size}», {key}",
+            "SELECT {key} AS a, «SECOND(window_start)¦start» AS b, {call} AS c, MIN({r}.s) AS s, "
+            "MAX({r}.v) AS v FROM " + self.one_of(tumble, hop) + " {r}{where} "
+            "GROUP BY «window_start, window_end¦start», {key}",
             key=self.key([r]),
-            size=self.option("key", "2", "5"),
+            step=self.option("key", "2", "5"),
             call=self.aggregate(r),
             where=self.filter([r]),
             **{"events": table("events"), "r": r},
@@ -381,7 +448,9 @@ class Queries:
         steps = [self.projection, self.grouping, self.grouping, self.regrouping, self.join]
         steps += [self.join, self.join, self.lookup, self.subquery, self.subquery]
         steps += [self.set_operation, self.top_n, self.top_n, self.limit, self.over]
-        timed = [self.deduplication, self.window, self.interval_join]
+        steps += [self.copy, self.rollup]
+        steps += [] if "volatile" in OFF else [self.first_arrivals]
+        timed = [self.deduplication, self.over_time, self.window, self.interval_join]
         return [*steps, *timed] if depth == 0 else [*steps]
 
     def query(self, depth: int) -> Node:

@@ -109,7 +109,7 @@ class Script:
         lines = [f"SET '{key}' = '{value}'" for key, value in self.settings.items()]
         for table in tables:
             columns = f"a BIGINT, b BIGINT, c INT, s STRING, {table.v}"
-            if table.name == "events":
+            if table.timed:
                 columns += ", id INT, ts AS TO_TIMESTAMP_LTZ(id, 0), WATERMARK FOR ts AS ts"
             if table.name in read:
                 lines.append(create(table.name, columns, table.key, site.source(table)))
