@@ -3,14 +3,19 @@
  *       side's row that found none is emitted then.
  *   (2) Each side of a key has a timer for its earliest row. Its key is the side, then the join
  *       key.
- *   (3) The watermark that is passed on stays below the time of every row that is kept. */
+ *   (3) The watermark that is passed on stays below the time of every row that is kept.
+ *   (4) A row behind the watermark meets whatever is still there. It is late if a partner may have
+ *       gone, and is then never emitted as having none. It is also late if all of them are due. */
 #include "operators/join/prober.h"
+#include "operators/late.h"
 
 typedef struct {
     weir_prober prober;
     const weir_text *rows; /* Of the batch in hand, and the roots that they belong under. */
     weir_entry **roots;
+    uint32_t *late, late_count;
     weir_bytes timer_key;
+    weir_horizon expired[2]; /* The latest rows of each side that have gone. */
 } interval_join;
 
 static int64_t add_saturating(int64_t a, int64_t b) {
@@ -59,6 +64,12 @@ static void store(interval_join *self, uint32_t row, int64_t time_ms, weir_probe
                                        self->rows[row], WEIR_INSERT);
 }
 
+static bool may_miss_partners(const weir_prober *prober, uint32_t row, const weir_probe *probe) {
+    const weir_horizon *expired = &((const interval_join *)prober)->expired[!prober->side];
+    return probe->by_time && probe->time_ms <= passed_ms(prober) &&
+           probe->first_ms <= weir_horizon_ms(expired, prober->addresses[row].hash);
+}
+
 static void start(weir_prober *prober, uint32_t row, weir_probe *probe) {
     const weir_join_plan *plan = prober->plan;
     uint32_t side = prober->side;
@@ -70,10 +81,13 @@ static void start(weir_prober *prober, uint32_t row, weir_probe *probe) {
     probe->probes = probe->by_time = true;
     probe->first_ms = add_saturating(time_ms, -reach_ms(plan, !side));
     probe->last_ms = add_saturating(time_ms, reach_ms(plan, side));
+    interval_join *self = (interval_join *)prober;
     if (probe->last_ms > passed_ms(prober))
-        store((interval_join *)prober, row, time_ms, probe);
-    else if (time_ms <= passed_ms(prober)) /* It meets whatever is still there. */
-        weir_counter_add(&prober->stateful.env->counters->rows_late, 1);
+        store(self, row, time_ms, probe);
+    else
+        weir_horizon_raise(&self->expired[side], prober->addresses[row].hash, time_ms);
+    if (time_ms <= passed_ms(prober) && (!probe->stored || may_miss_partners(prober, row, probe)))
+        self->late[self->late_count++] = row;
 }
 
 static void note_match(weir_prober *prober, weir_entry *root, weir_text name) {
@@ -92,9 +106,9 @@ static void match(weir_prober *prober, uint32_t row, weir_probe *probe, uint32_t
 
 static void end(weir_prober *prober, uint32_t row, weir_probe *probe) {
     if (!weir_join_pads(prober->plan, prober->side)) return;
-    if (!probe->stored && probe->matches == 0)
-        weir_prober_emit(prober, WEIR_INSERT, row, WEIR_NO_ROW);
-    if (probe->stored && probe->matches > 0) {
+    bool is_alone = probe->matches == 0 && !may_miss_partners(prober, row, probe);
+    if (!probe->stored && is_alone) weir_prober_emit(prober, WEIR_INSERT, row, WEIR_NO_ROW);
+    if (probe->stored && !is_alone) {
         char name[16];
         weir_name_of_i64(probe->time_ms, name);
         weir_name_of_i64(probe->number, name + 8);
@@ -116,7 +130,14 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     self->roots =
         weir_stateful_fetch(&prober->stateful, in->index, prober->addresses, in->batch->row_count);
     weir_probe_class kind = {start, match, end, weir_join_pads(prober->plan, !in->index)};
-    WEIR_TRY(weir_prober_run(prober, &kind, &in->done_rows, out, err));
+    weir_env *env = prober->stateful.env;
+    self->late = WEIR_RAW(env->scratch, uint32_t, in->batch->row_count);
+    self->late_count = 0;
+    weir_status status = weir_prober_run(prober, &kind, &in->done_rows, out, err);
+    if (status != WEIR_OK && status != WEIR_AGAIN) return status;
+    WEIR_TRY(
+        weir_late_rows_report(env, in->index, in->batch, self->late, self->late_count, out, err));
+    WEIR_TRY(status);
     ask_for_clock(prober);
     return weir_keyed_release(prober->stateful.state, err);
 }
@@ -159,6 +180,7 @@ static size_t expire(interval_join *self, weir_timer timer, size_t budget, const
         if (item.matches == 0 && weir_join_pads(prober->plan, side))
             weir_emit(emitter, WEIR_INSERT, pad(prober, side, item.row, nulls[!side]), 0);
         gone = at.name;
+        weir_horizon_raise(&self->expired[side], address.hash, time_ms);
     }
     weir_ordered_remove_through(state, root, weir_stateful_copy(&prober->stateful, gone));
     return count;
@@ -195,6 +217,13 @@ static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
     WEIR_TRY(weir_prober_open(env, sizeof(interval_join), opened, err));
     weir_stateful *stateful = *opened;
     stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
+    interval_join *self = *opened;
+    for (uint32_t side = WEIR_LEFT; side <= WEIR_RIGHT; side++)
+        weir_horizon_start(
+            &self->expired[side],
+            env->watermark_ms == WEIR_TIME_MIN || self->prober.plan->processing_time
+                ? WEIR_TIME_MIN
+                : add_saturating(env->watermark_ms, -reach_ms(self->prober.plan, side)));
     return WEIR_OK;
 }
 

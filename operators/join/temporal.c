@@ -1,10 +1,17 @@
 /* temporal.c: joins each left row with the version of its key that held at its event time.
  *   (1) A left row waits until the watermark reaches it, so the answer does not depend on how fast
- *       either side is read. A late one is joined at once, with what is still known.
+ *       either side is read. One behind the watermark is joined at once, unless its version may
+ *       have been forgotten: then it is late. A late version still serves the rows to come.
  *   (2) The right side is each key's versions, named by their times. A deletion is a version too.
  *   (3) A timer at some time joins the key's rows up to then, and forgets the versions that no
  *       later row can need. */
 #include "operators/join/prober.h"
+#include "operators/late.h"
+
+typedef struct {
+    weir_prober prober;
+    weir_horizon forgotten; /* When the last version that is forgotten ceased to hold. */
+} temporal_join;
 
 static const weir_text nothing = {"", 0};
 
@@ -41,8 +48,19 @@ static bool add_version(weir_prober *self, weir_entry *root, weir_text time, wei
     return kind == WEIR_DELETE || weir_ordered_count(root) > 1;
 }
 
+/* Whether a left row's version may have been forgotten. */
+static bool has_lost_version(weir_prober *self, uint32_t row, int64_t time_ms) {
+    const weir_address *key = &self->addresses[row];
+    if (time_ms >= weir_horizon_ms(&((temporal_join *)self)->forgotten, key->hash)) return false;
+    weir_entry *versions;
+    weir_cursor version;
+    char name[8];
+    weir_keyed_find(self->stateful.state, WEIR_RIGHT, key, 1, &versions);
+    return !versions || !weir_ordered_seek_back(self->stateful.state, versions,
+                                                weir_name_of_i64(time_ms, name), &version);
+}
+
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
-    (void)out;
     weir_prober *self = opened;
     weir_env *env = self->stateful.env;
     const weir_batch *batch = in->batch;
@@ -51,6 +69,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     const weir_text *rows = weir_prober_encode(self);
     weir_entry **roots =
         weir_stateful_fetch(&self->stateful, in->index, self->addresses, batch->row_count);
+    uint32_t *late = WEIR_RAW(env->scratch, uint32_t, batch->row_count), late_count = 0;
     for (uint32_t row = 0; row < batch->row_count; row++) {
         if (in->index == WEIR_RIGHT && weir_join_key_is_null(self->plan, WEIR_RIGHT, batch, row))
             continue;
@@ -59,6 +78,13 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
             weir_column_is_null(times, row) ? time_of_untimed(self, roots[row]) : times->i64[row];
         weir_text time = weir_name_of_i64(time_ms, name);
         uint8_t kind = weir_batch_kind(batch, row);
+        /* A retraction has the time of the row that it takes back. */
+        if (time_ms <= env->watermark_ms && !weir_kind_retracts(kind) &&
+            (in->index == WEIR_RIGHT || has_lost_version(self, row, time_ms))) {
+            late[late_count++] = row;
+            /* If it may be retracted, it must be there to take back. */
+            if (in->index == WEIR_LEFT && !self->plan->sides[WEIR_LEFT].retracts) continue;
+        }
         bool needs_timer = in->index == WEIR_LEFT
                                ? weir_prober_append(self, roots[row], time, rows[row], kind) == 0
                                : add_version(self, roots[row], time, rows[row], kind);
@@ -68,7 +94,10 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
         if (time_ms <= env->watermark_ms) env->wake_at_ms = env->now_ms;
     }
     weir_stateful_note_timers(env, self->stateful.timers);
-    return weir_keyed_release(self->stateful.state, err);
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err));
+    weir_batch inserts = *batch;
+    inserts.kinds = NULL;
+    return weir_late_rows_report(env, in->index, &inserts, late, late_count, out, err);
 }
 
 typedef struct {
@@ -126,6 +155,8 @@ static void forget_versions(weir_prober *self, weir_entry *root, int64_t time_ms
         bool is_deletion = weir_stored_row_read(at.name, at.value).kind == WEIR_DELETE;
         bool is_replaced = weir_cursor_next(&at) && weir_name_to_i64(at.name.data) <= time_ms;
         if (first_ms > time_ms || !(is_deletion || is_replaced)) return;
+        weir_horizon_raise(&((temporal_join *)self)->forgotten, root->hash,
+                           is_deletion ? first_ms : weir_name_to_i64(at.name.data));
         char name[8];
         weir_ordered_remove(state, root, weir_name_of_i64(first_ms, name));
     }
@@ -159,9 +190,10 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
 }
 
 static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
-    WEIR_TRY(weir_prober_open(env, sizeof(weir_prober), opened, err));
+    WEIR_TRY(weir_prober_open(env, sizeof(temporal_join), opened, err));
     weir_stateful *stateful = *opened;
     stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
+    weir_horizon_start(&((temporal_join *)*opened)->forgotten, env->watermark_ms);
     return WEIR_OK;
 }
 

@@ -43,9 +43,10 @@ int64_t weir_firing_frontier_ms(weir_firing *firing) {
 }
 
 weir_status weir_firing_admit(weir_firing *firing, const weir_window *window, const uint32_t *keys,
-                              uint32_t key_count, const weir_batch *batch, weir_batch *kept,
+                              uint32_t key_count, const weir_input *in, weir_batch *kept,
                               weir_entry ***entries, weir_output *out, weir_error *err) {
     weir_env *env = firing->base.env;
+    const weir_batch *batch = in->batch;
     const int64_t *times_ms = NULL;
     WEIR_TRY(weir_window_times(env, window, batch, &times_ms, err));
     int64_t frontier_ms = weir_firing_frontier_ms(firing);
@@ -64,7 +65,7 @@ weir_status weir_firing_admit(weir_firing *firing, const weir_window *window, co
     weir_address *addresses = weir_stateful_addresses(&firing->base, kept, keys, key_count);
     for (uint32_t i = 0; i < timely_count; i++) addresses[i].slot = times_ms[timely[i]] + 1;
     *entries = weir_stateful_fetch(&firing->base, WINDOWS, addresses, timely_count);
-    return weir_window_turn_away(env, batch, late, late_count, out, err);
+    return weir_late_rows_report(env, in->index, batch, late, late_count, out, err);
 }
 
 weir_status weir_firing_release(weir_firing *firing, weir_error *err) {

@@ -9,6 +9,7 @@
 #ifndef WEIR_WINDOW_FIRING_H
 #define WEIR_WINDOW_FIRING_H
 
+#include "operators/late.h"
 #include "operators/stateful.h"
 #include "operators/window/grid.h"
 
@@ -43,7 +44,7 @@ int64_t weir_firing_frontier_ms(weir_firing *firing);
 /* For attached windows in event time: turns away the rows that are late or faulty, gives the rest
  * in `kept`, and fetches the entry of each one's key in its window's slot. */
 weir_status weir_firing_admit(weir_firing *firing, const weir_window *window, const uint32_t *keys,
-                              uint32_t key_count, const weir_batch *batch, weir_batch *kept,
+                              uint32_t key_count, const weir_input *in, weir_batch *kept,
                               weir_entry ***entries, weir_output *out, weir_error *err);
 /* Ends `process`: lets go of the entries, and asks to be woken if windows go by the clock. */
 weir_status weir_firing_release(weir_firing *firing, weir_error *err);

@@ -1,6 +1,7 @@
 /* grid.c: the arithmetic of windows. */
 #include "operators/window/grid.h"
 
+#include "operators/late.h"
 #include <inttypes.h>
 
 #include "runtime/types/zone.h"
@@ -146,16 +147,5 @@ void weir_window_bounds(weir_env *env, const weir_window *window, const int64_t 
 
 weir_status weir_window_turn_away(weir_env *env, const weir_batch *batch, const uint32_t *rows,
                                   uint32_t row_count, weir_output *out, weir_error *err) {
-    weir_counter_add(&env->counters->rows_late, row_count);
-    if (row_count == 0 || !env->node->side_types) return WEIR_OK;
-    weir_batch late = weir_batch_take(env->scratch, batch, rows, row_count);
-    weir_column *columns = WEIR_RAW(env->scratch, weir_column, late.column_count + 1);
-    for (uint32_t i = 0; i < late.column_count; i++) columns[i] = late.columns[i];
-    weir_column *missed = &columns[late.column_count];
-    *missed = weir_column_new(env->scratch,
-                              env->node->side_types[0]->fields[late.column_count].type, row_count);
-    for (uint32_t row = 0; row < row_count; row++) missed->i64[row] = env->watermark_ms;
-    late.columns = columns;
-    late.column_count++;
-    return out->push(out, 1, &late, err);
+    return weir_late_rows_report(env, 0, batch, rows, row_count, out, err);
 }

@@ -71,7 +71,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_batch batch;
     weir_entry **roots = NULL;
     WEIR_TRY(weir_firing_admit(&j->firing, &plan->windows[side], plan->keys[side], plan->key_count,
-                               in->batch, &batch, &roots, out, err));
+                               in, &batch, &roots, out, err));
     const weir_text *rows = weir_rows_encode(j->firing.base.env->scratch, batch.columns, NULL,
                                              batch.column_count, batch.row_count);
     /* Where any right row will do, one is enough. */

@@ -1,6 +1,7 @@
 /* plan.c: checks and describes windows while a graph is being built. */
 #include "operators/window/plan.h"
 
+#include "operators/late.h"
 #include <inttypes.h>
 
 #include "operators/window/grid.h"
@@ -138,12 +139,6 @@ weir_window_nodes weir_window_finish(weir_graph *graph, weir_node *node, const w
     weir_graph_name_state(graph, node, state_name ? state_name : node->label,
                           weir_arena_format(arena, "%s, %s: %s", node->label, words, shape));
     if (!late_port) return (weir_window_nodes){node, NULL};
-
-    weir_fields fields = {0};
-    weir_fields_append(arena, &fields, weir_edge_type(node->inputs.items));
-    WEIR_ARENA_PUSH(arena, fields, (weir_field){"watermark", time_type(arena, window->local)});
-    const weir_type **side_types = WEIR_NEW(arena, const weir_type *, 1);
-    side_types[0] = weir_fields_type(arena, &fields);
-    node->side_types = side_types;
+    weir_late_ports_add(graph, node, time_type(arena, window->local));
     return (weir_window_nodes){node, node};
 }

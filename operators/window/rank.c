@@ -56,8 +56,8 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_arena *scratch = r->firing.base.env->scratch;
     weir_batch batch;
     weir_entry **roots = NULL;
-    WEIR_TRY(weir_firing_admit(&r->firing, &plan->window, plan->keys, plan->key_count, in->batch,
-                               &batch, &roots, out, err));
+    WEIR_TRY(weir_firing_admit(&r->firing, &plan->window, plan->keys, plan->key_count, in, &batch,
+                               &roots, out, err));
     const weir_text *orders = weir_order_encode(scratch, &batch, plan->order, plan->order_count);
     const weir_text *rows =
         weir_rows_encode(scratch, batch.columns, NULL, batch.column_count, batch.row_count);

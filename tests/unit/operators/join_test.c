@@ -266,9 +266,12 @@ static void an_interval_join_pads_when_no_partner_can_come(void **unused) {
                                            "watermark 110\n"
                                            "< 2, 0, 100, NULL, NULL, NULL\n"
                                            "held 0\n"
-                                           "> 3, 0, 50\n"
-                                           "< 3, 0, 50, NULL, NULL, NULL\n"
-                                           "late 1\n");
+                                           "> 1, 0, 100\n" /* Its partner has gone. */
+                                           "late 1\n"
+                                           "> 1, 0, 105\n"
+                                           "late 2\n"
+                                           "watermark 200\n"
+                                           "held 0\n");
     plan.processing_time = true;
     harness_check(join_graph(plan, false), "> 1, 0, 0; 2, 0, 0\n"
                                            "clock 10\n"
@@ -290,9 +293,14 @@ static void a_temporal_join_sees_deletions_and_forgets_old_versions(void **unuse
                                            "< 1, 0, 25, 1, 8, 20\n"
                                            "> 1, 0, 22\n"
                                            "< 1, 0, 22, 1, 8, 20\n"
+                                           "late 0\n"
+                                           "> 1, 0, 12\n" /* Its version is forgotten. */
+                                           "late 1\n"
                                            "watermark1 40\n"
                                            "< 1, 0, 35, NULL, NULL, NULL\n"
-                                           "held 0\n");
+                                           "held 0\n"
+                                           ">1 1, 9, 33\n"
+                                           "late 2\n");
 }
 
 static void a_lookup_sees_the_table_of_the_moment(void **unused) {
