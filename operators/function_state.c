@@ -10,8 +10,9 @@ enum { STATE, ITEM, VALUE, OWN_COLUMNS };
 weir_keyed_layout weir_function_state_layout(int64_t ttl_ms) {
     weir_keyed_layout layout = {.table_count = WEIR_FUNCTION_TABLES};
     for (uint32_t i = 0; i < WEIR_FUNCTION_TABLES; i++)
-        layout.tables[i] =
-            (weir_keyed_table){.ttl_ms = i < WEIR_FUNCTION_TIMERS ? ttl_ms : 0, .ordered = true};
+        layout.tables[i] = (weir_keyed_table){.ttl_ms = i < WEIR_FUNCTION_TIMERS ? ttl_ms : 0,
+                                              .ordered = true,
+                                              .expires = WEIR_EXPIRE_ITEMS};
     return layout;
 }
 

@@ -7,7 +7,9 @@ weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keye
                                void **self, weir_error *err) {
     weir_stateful *stateful = *self = weir_calloc(1, size_bytes);
     stateful->env = env;
-    return weir_keyed_open(env, layout, &stateful->state, err);
+    WEIR_TRY(weir_keyed_open(env, layout, &stateful->state, err));
+    weir_keyed_set_owner(stateful->state, stateful);
+    return WEIR_OK;
 }
 
 void weir_stateful_close(void *self) {
@@ -54,6 +56,13 @@ weir_entry **weir_stateful_fetch(weir_stateful *self, uint32_t table, const weir
     weir_entry **entries = WEIR_RAW(self->env->scratch, weir_entry *, count);
     weir_keyed_fetch(self->state, table, addresses, count, entries);
     return entries;
+}
+
+void weir_stateful_see(weir_stateful *self, uint32_t table, const weir_address *addresses,
+                       size_t count) {
+    if (!weir_keyed_has_ttl(self->state)) return;
+    weir_keyed_find(self->state, table, addresses, count,
+                    WEIR_RAW(self->env->scratch, weir_entry *, count));
 }
 
 weir_gathered weir_stateful_gather(weir_stateful *self, uint32_t table,

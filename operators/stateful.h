@@ -16,7 +16,7 @@ typedef struct {
 
 #define WEIR_LEGEND_PART "legend"
 
-/* Sets `*self` to a zeroed operator of `size_bytes`, and restores its state. */
+/* Sets `*self` to a zeroed operator of `size_bytes`, and restores its state, as its owner. */
 weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,
                                void **self, weir_error *err);
 /* For state that only a TTL ever clears: tells people whether it has none. */
@@ -44,6 +44,10 @@ weir_address *weir_stateful_addresses(weir_stateful *self, const weir_batch *bat
                                       const uint32_t *keys, uint32_t key_count);
 weir_entry **weir_stateful_fetch(weir_stateful *self, uint32_t table, const weir_address *addresses,
                                  size_t count);
+
+/* Starts the TTL of these keys again, in a table that their rows do not read yet. */
+void weir_stateful_see(weir_stateful *self, uint32_t table, const weir_address *addresses,
+                       size_t count);
 
 /* The rows of a batch, gathered by the entry that each fetched. */
 typedef struct {

@@ -289,9 +289,10 @@ static weir_status advance(void *self, weir_output *out, weir_error *err) {
 static weir_status open_grouper(weir_env *env, void **self, weir_error *err) {
     const group_config *config = env->node->config;
     const weir_group_plan *plan = &config->plan;
-    WEIR_TRY(weir_runner_open(env, sizeof(grouper), &plan->grouping,
-                              plan->final_only ? 0 : plan->ttl_ms, 0, self, err));
+    weir_keyed_layout layout = {{{.ttl_ms = plan->final_only ? 0 : plan->ttl_ms}}, 1};
+    WEIR_TRY(weir_runner_open(env, sizeof(grouper), &plan->grouping, layout, self, err));
     grouper *g = *self;
+    weir_runner_check_retractions(&g->runner);
     g->config = config;
     g->plan = plan;
     g->waiting = (weir_tray){env, g, send_changes, sizeof(versions), .count_max = WAITING_KEYS_MAX};

@@ -2,12 +2,11 @@
  *
  * An encoded value is a stem and an ending of two bytes. A key has a page for each stem.
  *
- *   page = kind, item...          item = ending, mark, [time of the last change]
+ *   page = kind, item...          item = ending, mark
  *
  *   (1) Items are in the order of their endings. No page or mark is empty.
- *   (2) A page is saved whole, so one that grows large is split for good: into a leaf for each
- * first byte of an ending. The page is then a bit for each leaf, and is written whenever one is, so
- *       that it does not expire first. */
+ *   (2) A page is saved whole, so one that grows large is split for good: into a leaf for
+ *       each first byte of an ending. The page is then a bit for each leaf. */
 #include "operators/aggregate/marks.h"
 
 #define PAGE_BYTES_MAX 1024
@@ -15,7 +14,7 @@
 #define SPLIT_PAGE_BYTES (1 + 256 / 8)
 #define MEMO_COUNT 256
 
-enum { PLAIN, STAMPED, SPLIT }; /* Kinds of page. */
+enum { PLAIN, STAMPED, SPLIT }; /* Kinds of page. STAMPED is only read. */
 enum { PAGE_SLOT, LEAF_SLOT };
 
 /* The work on one batch. */
@@ -23,14 +22,10 @@ typedef struct {
     weir_stateful *owner;
     const weir_marks *marks;
     const weir_batch *batch;
-    char kind;
+    const weir_text *prefixes;
     uint32_t mark_bytes, item_bytes;
     uint16_t *endings; /* By row. */
 } sieve;
-
-static size_t item_bytes_of(const sieve *s, char kind) {
-    return ENDING_BYTES + s->mark_bytes + (kind == STAMPED ? sizeof(int64_t) : 0);
-}
 
 static uint16_t ending_of(const char *item) { return (uint16_t)weir_hash_load(item, ENDING_BYTES); }
 
@@ -38,16 +33,14 @@ static bool is_split(const weir_entry *page) { return page->size > 0 && page->va
 
 /* Items */
 
-/* For a page from before an edit that gave the job a TTL, or took it away. */
-static void change_kind(const sieve *s, weir_entry *page) {
+/* In format 1, a job with a TTL kept a time after each mark. */
+static void drop_stamps(const sieve *s, weir_entry *page) {
     weir_text old = weir_stateful_copy(s->owner, weir_entry_value(page));
-    size_t old_bytes = item_bytes_of(s, old.data[0]), count = (old.size - 1) / old_bytes;
+    size_t old_bytes = s->item_bytes + sizeof(int64_t), count = (old.size - 1) / old_bytes;
     char *to = weir_keyed_write(s->owner->state, page, 1 + count * s->item_bytes);
-    *to++ = s->kind;
-    for (size_t i = 0; i < count; i++) {
-        to = mempcpy(to, old.data + 1 + i * old_bytes, ENDING_BYTES + s->mark_bytes);
-        if (s->kind == STAMPED) to = mempcpy(to, &s->owner->env->now_ms, sizeof(int64_t));
-    }
+    *to++ = PLAIN;
+    for (size_t i = 0; i < count; i++)
+        to = mempcpy(to, old.data + 1 + i * old_bytes, s->item_bytes);
 }
 
 /* Where the item with that ending is, or would go. */
@@ -65,22 +58,13 @@ static size_t seek(const sieve *s, const weir_entry *page, uint16_t ending) {
     return at;
 }
 
-static bool has_expired(const sieve *s, const char *item) {
-    if (s->kind != STAMPED) return false;
-    int64_t changed_ms = (int64_t)weir_hash_load(item + ENDING_BYTES + s->mark_bytes, 8);
-    return s->owner->env->now_ms - changed_ms >= s->marks->ttl_ms;
-}
-
 /* Makes room for an item unless it was `found`, and writes all of it but the mark. */
 static char *put_item(const sieve *s, weir_entry *page, size_t at, bool found, uint16_t ending) {
     size_t size = WEIR_MAX(page->size, 1);
     char *value = weir_keyed_write(s->owner->state, page, found ? size : size + s->item_bytes);
     if (!found && at < size) memmove(value + at + s->item_bytes, value + at, size - at);
-    value[0] = s->kind;
-    char *its_mark = mempcpy(value + at, &ending, ENDING_BYTES);
-    if (s->kind == STAMPED)
-        memcpy(its_mark + s->mark_bytes, &s->owner->env->now_ms, sizeof(int64_t));
-    return its_mark;
+    value[0] = PLAIN;
+    return mempcpy(value + at, &ending, ENDING_BYTES);
 }
 
 static void remove_item(const sieve *s, weir_entry *page, size_t at) {
@@ -96,12 +80,11 @@ static void remove_item(const sieve *s, weir_entry *page, size_t at) {
 
 /* Leaves in `places` those to which the row is news. True if the page has changed. */
 static bool sift_row(const sieve *s, weir_entry *page, uint32_t row, uint8_t *places) {
-    if (page->size > 0 && page->value[0] != s->kind) change_kind(s, page);
+    if (page->size > 0 && page->value[0] == STAMPED) drop_stamps(s, page);
     uint16_t ending = s->endings[row];
     size_t at = seek(s, page, ending);
     bool found = at + s->item_bytes <= page->size && ending_of(page->value + at) == ending;
-    const char *old =
-        found && !has_expired(s, page->value + at) ? page->value + at + ENDING_BYTES : NULL;
+    const char *old = found ? page->value + at + ENDING_BYTES : NULL;
     if (!s->marks->retracts) {
         uint8_t seen = old ? (uint8_t)*old : 0;
         *places &= (uint8_t)~seen;
@@ -116,7 +99,8 @@ static bool sift_row(const sieve *s, weir_entry *page, uint32_t row, uint8_t *pl
     for (uint32_t place = 0; place < s->marks->place_count; place++) {
         if ((*places >> place & 1) && !(going && counts[place] == 0)) {
             counts[place] = going ? counts[place] - 1 : counts[place] + 1;
-            if (counts[place] == (going ? 0 : 1)) news |= (uint8_t)(1 << place);
+            if (counts[place] == (going ? 0 : 1) || s->marks->any_change)
+                news |= (uint8_t)(1 << place);
             changed = true;
         }
         empty &= counts[place] == 0;
@@ -156,7 +140,7 @@ static void split(const sieve *s, weir_entry *page) {
         weir_address address = leaf_address(s, page, leaf);
         weir_entry *entry = *weir_stateful_fetch(s->owner, s->marks->table, &address, 1);
         char *value = weir_keyed_write(s->owner->state, entry, 1 + end - first);
-        value[0] = s->kind;
+        value[0] = PLAIN;
         memcpy(value + 1, old.data + first, end - first);
         note_leaf(s, page, leaf, true);
     }
@@ -211,8 +195,8 @@ static weir_entry **fetch_pages(sieve *s, const weir_touched *keys, const uint8_
             continue;
         }
         const weir_entry *entry = keys->entries[key];
-        weir_text name = weir_key_tagged(s->owner->env->scratch, weir_entry_key(entry),
-                                         s->marks->tag, stems[row]);
+        weir_text name =
+            weir_key_tagged(s->owner->env->scratch, s->prefixes[key], s->marks->tag, stems[row]);
         pages->of_row[row] = pages->count;
         pages->addresses[pages->count++] =
             weir_address_in(weir_key_group(entry->hash), PAGE_SLOT, name);
@@ -242,17 +226,18 @@ static void sift_in_leaves(const sieve *s, weir_entry *const *pages, const uint3
     for (uint32_t i = 0; i < count; i++) {
         uint32_t row = rows[i];
         weir_entry *leaf = entries[leaves.of_row[row]];
-        if (sift_row(s, leaf, row, &places[row]))
+        bool existed = weir_entry_exists(leaf);
+        if (sift_row(s, leaf, row, &places[row]) && existed != weir_entry_exists(leaf))
             note_leaf(s, pages[page_of_row[row]], (uint8_t)(s->endings[row] >> 8),
                       weir_entry_exists(leaf));
     }
 }
 
 void weir_marks_sift(weir_stateful *owner, const weir_marks *marks, const weir_batch *batch,
-                     const weir_touched *keys, uint8_t *places) {
-    sieve s = {owner, marks, batch, marks->ttl_ms > 0 ? STAMPED : PLAIN,
+                     const weir_touched *keys, const weir_text *prefixes, uint8_t *places) {
+    sieve s = {owner, marks, batch, prefixes,
                .mark_bytes = marks->retracts ? marks->place_count * (uint32_t)sizeof(uint32_t) : 1};
-    s.item_bytes = (uint32_t)item_bytes_of(&s, s.kind);
+    s.item_bytes = (uint32_t)ENDING_BYTES + s.mark_bytes;
     lookup found = lookup_new(&s);
     weir_entry **pages = fetch_pages(&s, keys, places, &found);
     uint32_t *deeper = WEIR_RAW(owner->env->scratch, uint32_t, batch->row_count), deeper_count = 0;

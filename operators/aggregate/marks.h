@@ -1,8 +1,7 @@
 /* marks.h: the values that each key has seen, for the DISTINCT calls that share some arguments.
  *
  * Each of those calls has a place in a value's mark: a bit, or a count if rows may be retracted.
- *   (1) A row is news to a call when the value's place there leaves or reaches zero.
- *   (2) With a TTL, each mark expires by itself, that long after it last changed. */
+ *   (1) A row is news to a call when the value's place there leaves or reaches zero. */
 #ifndef WEIR_AGGREGATE_MARKS_H
 #define WEIR_AGGREGATE_MARKS_H
 
@@ -10,17 +9,18 @@
 #include "operators/aggregate/roster.h"
 
 typedef struct {
-    uint32_t table; /* Of the owner's state. It has this TTL. */
-    int64_t ttl_ms;
+    uint32_t table; /* Of the owner's state. */
     bool retracts;
     const weir_aggregate_call *call; /* Any of them. */
     uint32_t tag, place_count;
+    bool any_change; /* With retractions: all rows are news, but for those that find nothing. */
 } weir_marks;
 
 #define WEIR_MARKS_VALUE_BYTES 16
 
-/* `places` has a bit for each call that a row counts in. Only those to which it is news stay. */
+/* `places` has a bit for each call that a row counts in. Only those to which it is news stay.
+ * `prefixes` has, for each key, what the names of its parts start with. */
 void weir_marks_sift(weir_stateful *owner, const weir_marks *marks, const weir_batch *batch,
-                     const weir_touched *keys, uint8_t *places);
+                     const weir_touched *keys, const weir_text *prefixes, uint8_t *places);
 
 #endif

@@ -7,6 +7,7 @@
 #include "operators/aggregate/combiner.h"
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/kernels.h"
+#include "operators/aggregate/lives.h"
 #include "operators/aggregate/marks.h"
 #include "state/keyed/ordered.h"
 
@@ -25,8 +26,12 @@ struct weir_running {
     weir_arena arena;
     route *routes;
     uint32_t call_count, sorted_count;
-    bool expires;
-    const weir_type *input_type;
+    bool has_parts; /* Marks or sorted values. */
+    bool has_lives;
+    /* To check retractions: a call with every argument and filter, or with none, and its marks. */
+    weir_aggregate_call whole_row;
+    weir_marks row_marks;
+    const weir_type *input_type, *key_type;
     weir_grouping inner;
     weir_aggregator *aggregator;
     weir_bytes value;
@@ -48,6 +53,10 @@ typedef struct {
     const weir_text *partials; /* By row, if the rows are from a combiner. */
     picks uncombined;          /* Those of them that it has left as they were. */
 
+    weir_entry **lives;  /* By key. May be NULL. */
+    weir_text *prefixes; /* By key: what the names of its parts start with. */
+    bool *forgotten;     /* By row: it retracts a row that its key does not have. May be NULL. */
+
     char **of_key;       /* Accumulators. */
     char **of_row;       /* NULL for a row that is ignored. */
     char **of_result;    /* Some are copies. */
@@ -56,13 +65,13 @@ typedef struct {
     weir_text *extremes; /* By key, then by sorted call. Empty if there is no value. */
 } pass;
 
-static void share_marks(weir_running *r, uint32_t call, int64_t ttl_ms) {
+static void share_marks(weir_running *r, uint32_t call) {
     route *own = &r->routes[call], *first = r->routes;
     while (first->seat.tag != own->seat.tag) first++;
     own->mark_call = (uint32_t)(first - r->routes);
-    first->marks = (weir_marks){
-        MARKS,       ttl_ms,          r->inner.retracts,
-        first->call, first->seat.tag, WEIR_MAX(first->marks.place_count, own->seat.place + 1)};
+    first->marks =
+        (weir_marks){MARKS, r->inner.retracts, first->call, first->seat.tag,
+                     .place_count = WEIR_MAX(first->marks.place_count, own->seat.place + 1)};
 }
 
 /* Only a grouping without retractions has members, so there are no sorted calls. */
@@ -86,25 +95,33 @@ static weir_running *running_new(weir_env *env, const weir_grouping *grouping,
         bool sorted = grouping->retracts && call->function->choose == weir_extreme_kernel;
         r->routes[i] = (route){call, sorted, sorted ? r->sorted_count++ : r->inner.call_count,
                                .mark_call = UINT32_MAX};
+        r->has_parts |= sorted || call->distinct;
         if (sorted) continue;
         calls[r->inner.call_count] = *call;
         calls[r->inner.call_count++].distinct = false;
     }
     r->input_type = input_type;
+    r->key_type = weir_columns_type(&r->arena, input_type, grouping->keys, grouping->key_count);
     r->aggregator = weir_aggregator_new(&r->inner, r->input_type, false, env->scratch);
     return r;
 }
 
+static bool is_needed_part(void *self, const weir_entry *part) {
+    return weir_part_is_needed(self, ((weir_runner *)self)->running->key_type, part);
+}
+
 weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_grouping *grouping,
-                             int64_t ttl_ms, uint32_t more_tables, void **self, weir_error *err) {
+                             weir_keyed_layout layout, void **self, weir_error *err) {
     weir_running *r = running_new(env, grouping, weir_combiner_input_type(env->node));
-    r->expires = ttl_ms > 0;
-    uint32_t value_bytes = (uint32_t)r->aggregator->bytes + 16 * r->sorted_count;
-    weir_keyed_layout layout = {{[KEYS] = {value_bytes, ttl_ms, false},
-                                 [MARKS] = {WEIR_MARKS_VALUE_BYTES, ttl_ms, false},
-                                 [SORTED] = {0, ttl_ms, true}},
-                                WEIR_RUNNING_TABLES};
-    while (more_tables-- > 0) layout.tables[layout.table_count++].ordered = true;
+    weir_keyed_table *tables = layout.tables;
+    int64_t ttl_ms = tables[KEYS].ttl_ms;
+    tables[KEYS].value_bytes = (uint32_t)r->aggregator->bytes + 16 * r->sorted_count;
+    tables[MARKS] = (weir_keyed_table){WEIR_MARKS_VALUE_BYTES, ttl_ms, false, WEIR_EXPIRE_PARTS,
+                                       is_needed_part};
+    tables[SORTED] = (weir_keyed_table){0, ttl_ms, true, WEIR_EXPIRE_PARTS, is_needed_part};
+    tables[WEIR_LIVES_TABLE] =
+        (weir_keyed_table){16, ttl_ms, false, WEIR_EXPIRE_PARTS, weir_life_is_needed};
+    layout.table_count = WEIR_KEYED_TABLES;
     weir_status status = weir_stateful_open(env, size_bytes, &layout, self, err);
     ((weir_runner *)*self)->running = r;
     WEIR_TRY(status);
@@ -112,9 +129,26 @@ weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_groupi
     WEIR_TRY(weir_roster_open(*self, grouping, r->aggregator, refit_key, &seats, err));
     for (uint32_t i = 0; i < r->call_count; i++) {
         r->routes[i].seat = seats[i];
-        if (grouping->calls[i].distinct && !r->routes[i].sorted) share_marks(r, i, ttl_ms);
+        if (grouping->calls[i].distinct && !r->routes[i].sorted) share_marks(r, i);
     }
+    r->has_lives = r->has_parts && weir_lives_are_kept(*self);
     return WEIR_OK;
+}
+
+void weir_runner_check_retractions(weir_runner *runner) {
+    weir_running *r = runner->running;
+    if (!r->inner.retracts || !weir_lives_are_kept(&runner->base)) return;
+    WEIR_VEC(uint32_t) columns = {0};
+    for (uint32_t i = 0; i < r->call_count; i++) {
+        const weir_aggregate_call *call = r->routes[i].call;
+        for (uint32_t k = 0; k < call->arg_count; k++)
+            WEIR_ARENA_PUSH(&r->arena, columns, call->args[k]);
+        if (call->filtered) WEIR_ARENA_PUSH(&r->arena, columns, call->filter);
+    }
+    r->whole_row =
+        (weir_aggregate_call){.args = columns.items, .arg_count = (uint32_t)columns.count};
+    r->row_marks = (weir_marks){MARKS, true, &r->whole_row, WEIR_TAG_ROWS, 1, .any_change = true};
+    r->has_lives |= columns.count > 0;
 }
 
 void weir_runner_close(void *self) {
@@ -171,6 +205,24 @@ static bool open_keys(pass *p) {
     return readable;
 }
 
+static void name_parts(pass *p) {
+    if (p->running->has_lives) p->lives = weir_lives_fetch(p->owner, p->keys);
+    p->prefixes = WEIR_RAW(p->scratch, weir_text, p->keys->count);
+    for (uint32_t key = 0; key < p->keys->count; key++)
+        p->prefixes[key] = p->lives ? weir_life_prefix(p->scratch, p->lives[key])
+                                    : weir_entry_key(p->keys->entries[key]);
+}
+
+static void find_forgotten(pass *p) {
+    uint32_t row_count = p->batch->row_count;
+    uint8_t *counted = WEIR_RAW(p->scratch, uint8_t, row_count);
+    p->forgotten = WEIR_RAW(p->scratch, bool, row_count);
+    for (uint32_t row = 0; row < row_count; row++)
+        counted[row] = p->forgotten[row] = weir_life_is_repeat(p->lives[p->keys->of_row[row]]);
+    weir_marks_sift(p->owner, &p->running->row_marks, p->batch, p->keys, p->prefixes, counted);
+    for (uint32_t row = 0; row < row_count; row++) p->forgotten[row] &= !counted[row];
+}
+
 static void choose_accumulators(pass *p) {
     if (!p->batch->kinds && !p->wanted.after) { /* Nothing comes between a key's rows. */
         for (uint32_t row = 0; row < p->batch->row_count; row++)
@@ -187,9 +239,9 @@ static void choose_accumulators(pass *p) {
         p->of_row[row] = p->of_key[key];
         if (!retracts(p, row)) {
             p->row_counts[key]++;
-        } else if (p->row_counts[key] == 0) {
+        } else if (p->row_counts[key] == 0 || (p->forgotten && p->forgotten[row])) {
             p->of_row[row] = NULL;
-            weir_counter_add(&p->owner->env->counters->rows_late, 1);
+            weir_stateful_ignore_retraction(p->owner);
         } else if (--p->row_counts[key] == 0) {
             /* A fresh start, without what rounding has left in a sum of doubles. */
             p->of_key[key] = weir_aggregator_empty(p->running->aggregator);
@@ -213,7 +265,7 @@ static void sift(pass *p, uint32_t first_call, picks *reaching) {
         for (const uint32_t *row = own->rows, *last = row + own->count; row < last; row++)
             places[*row] |= bit;
     }
-    weir_marks_sift(p->owner, &first->marks, p->batch, p->keys, places);
+    weir_marks_sift(p->owner, &first->marks, p->batch, p->keys, p->prefixes, places);
     for (const route *to = first; to < end; to++) {
         if (to->mark_call != first_call) continue;
         picks old = reaching[to->index];
@@ -329,7 +381,7 @@ static void run_sorted(pass *p, uint32_t call_index, weir_text *results) {
     for (uint32_t key = 0; key < p->keys->count; key++) {
         const weir_entry *entry = p->keys->entries[key];
         weir_text name =
-            weir_key_tagged(p->scratch, weir_entry_key(entry), to->seat.tag, weir_text_of(""));
+            weir_key_tagged(p->scratch, p->prefixes[key], to->seat.tag, weir_text_of(""));
         addresses[key] = weir_address_in(weir_key_group(entry->hash), 0, name);
     }
     weir_entry **roots = weir_stateful_fetch(p->owner, SORTED, addresses, p->keys->count);
@@ -396,16 +448,15 @@ static weir_text value_of(pass *p, uint32_t key) {
 }
 
 static void save_keys(pass *p) {
-    weir_running *r = p->running;
     for (uint32_t key = 0; key < p->keys->count; key++) {
         weir_entry *entry = p->keys->entries[key];
         if (p->row_counts[key] == 0) {
             if (weir_entry_exists(entry)) weir_keyed_remove(p->owner->state, entry);
+            if (p->lives) weir_keyed_remove(p->owner->state, p->lives[key]);
             continue;
         }
         weir_text value = value_of(p, key);
-        if (r->expires || !weir_entry_exists(entry) ||
-            !weir_text_equal(value, weir_entry_value(entry)))
+        if (!weir_entry_exists(entry) || !weir_text_equal(value, weir_entry_value(entry)))
             weir_keyed_set(p->owner->state, entry, value);
     }
 }
@@ -429,6 +480,8 @@ static weir_status apply(weir_runner *runner, const weir_batch *batch, const wei
               .row_counts = WEIR_RAW(scratch, int64_t, keys->count),
               .extremes = WEIR_RAW(scratch, weir_text, (size_t)keys->count * r->sorted_count)};
     if (!open_keys(&p)) return weir_entries_unreadable(runner->base.env, err);
+    if (r->has_parts || r->has_lives) name_parts(&p);
+    if (p.lives && r->whole_row.arg_count > 0) find_forgotten(&p);
     choose_accumulators(&p);
     if (partials && !merge_partials(&p)) return weir_entries_unreadable(runner->base.env, err);
     accumulate(&p);

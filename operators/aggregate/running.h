@@ -3,7 +3,8 @@
  * What would make an accumulator grow without bound is kept beside it instead: a mark for each
  * DISTINCT value, and the sorted values of a MIN or MAX that may be retracted.
  *   (1) A key has an entry while it has rows. A retraction for a key without any, whose state must
- *       have expired, is ignored and counted. */
+ *       have expired, is ignored and counted.
+ *   (2) What is kept beside a key stays as long as the key does, and goes with it (lives.h). */
 #ifndef WEIR_AGGREGATE_RUNNING_H
 #define WEIR_AGGREGATE_RUNNING_H
 
@@ -11,7 +12,8 @@
 #include "operators/aggregate/entries.h"
 #include "operators/stateful.h"
 
-/* It has an operator's first tables. The keys' own entries are in slot 0 of table 0. */
+/* It has an operator's first tables. The keys' own entries are in slot 0 of table 0. It has the
+ * last of all tables too. */
 #define WEIR_RUNNING_TABLES 3
 
 typedef struct weir_running weir_running;
@@ -22,10 +24,13 @@ typedef struct {
     weir_running *running;
 } weir_runner;
 
-/* As weir_stateful_open(), with `more_tables` ordered tables after its own. The grouping must
- * outlive it. */
+/* As weir_stateful_open(). `layout` has the operator's further tables, and in table 0 says how keys
+ * expire. The grouping must outlive it. */
 weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_grouping *grouping,
-                             int64_t ttl_ms, uint32_t more_tables, void **self, weir_error *err);
+                             weir_keyed_layout layout, void **self, weir_error *err);
+/* For input that may retract a row which a TTL has forgotten. A key that comes back must not take
+ * such a row out of its new results, so it counts its rows' arguments, and ignores any others. */
+void weir_runner_check_retractions(weir_runner *runner);
 void weir_runner_close(void *self);
 bool weir_runner_is_fixed_width(const weir_runner *runner);
 

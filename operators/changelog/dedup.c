@@ -3,7 +3,8 @@
  *   entry = [i64 event time], [row]
  *
  *   (1) The row is kept only where it may have to be emitted later, or retracted.
- *   (2) In event time, a first row waits with a timer. Once it has left, its entry is empty. */
+ *   (2) In event time, a first row waits with a timer, and no TTL takes it. Once it has left, its
+ *       entry is empty. */
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/entries.h"
@@ -188,11 +189,17 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
     return WEIR_AGAIN;
 }
 
+static bool is_waiting(void *opened, const weir_entry *entry) {
+    (void)opened;
+    return entry->size > 0;
+}
+
 static weir_status open_dedup(weir_env *env, void **opened, weir_error *err) {
     const weir_dedup_plan *plan = env->node->config;
     uint32_t value_bytes = (uint32_t)time_bytes(plan);
     if (keeps_rows(plan) && !waits(plan)) value_bytes += weir_usual_row_bytes(env->node->row_type);
-    weir_keyed_layout layout = {{{value_bytes, plan->ttl_ms, false}, {.ordered = true}}, 2};
+    weir_keyed_layout layout = {{{value_bytes, .ttl_ms = plan->ttl_ms}, {.ordered = true}}, 2};
+    if (waits(plan)) layout.tables[ROWS].is_needed = is_waiting;
     WEIR_TRY(weir_stateful_open(env, sizeof(dedup), &layout, opened, err));
     dedup *self = *opened;
     self->plan = plan;

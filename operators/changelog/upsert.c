@@ -5,7 +5,8 @@
  *   (1) A retraction that is followed at once by a row of the same key emits nothing, so an update
  *       never looks like a delete and an insert.
  *   (2) When materialising, the last upsert of a key is the latest of its rows that is not
- *       retracted, in whatever order the changes of different rows came. */
+ *       retracted, in whatever order the changes of different rows came.
+ *   (3) A retraction for a key with no rows deletes that key: a TTL may have forgotten its row. */
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/grouping.h"
@@ -133,7 +134,8 @@ static weir_status materialise(void *opened, weir_input *in, weir_output *out, w
             add_row(self, roots[row], identities ? &identities[row] : NULL, rows[row]);
         } else if (!remove_row(self, roots[row], (identities ? identities : rows)[row],
                                &was_latest)) {
-            weir_stateful_ignore_retraction(&self->stateful);
+            was_latest = !weir_entry_exists(roots[row]);
+            if (!was_latest) weir_stateful_ignore_retraction(&self->stateful);
         }
         replaces = was_latest && is_replaced_at_once(batch, plan, row);
         if (was_latest && !replaces) emit_latest(self, roots[row], rows[row], &emitter);
@@ -154,7 +156,7 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
 static weir_status open_materialiser(weir_env *env, void **self, weir_error *err) {
     const weir_upsert_plan *plan = env->node->config;
     weir_keyed_layout layout = {
-        {{weir_usual_row_bytes(env->node->row_type) + 32, plan->ttl_ms, true}}, 1};
+        {{weir_usual_row_bytes(env->node->row_type) + 32, plan->ttl_ms, .ordered = true}}, 1};
     weir_stateful_note_ttl(env, plan->ttl_ms);
     return weir_stateful_open(env, sizeof(materialiser), &layout, self, err);
 }

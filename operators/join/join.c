@@ -10,21 +10,15 @@ static const char *const kind_names[] = {"inner", "left", "right", "full", "semi
 static const struct {
     const weir_operator_class *operator_class;
     unsigned kinds;
-    bool takes_retractions, has_ttl[2];
+    bool takes_retractions, has_ttl;
 } methods[] = {
-    [WEIR_JOIN_REGULAR] = {&weir_regular_join_operator, ~0U, true, {true, true}},
+    [WEIR_JOIN_REGULAR] = {&weir_regular_join_operator, ~0U, true, true},
     [WEIR_JOIN_INTERVAL] = {&weir_interval_join_operator,
-                            ~(KIND(WEIR_JOIN_SEMI) | KIND(WEIR_JOIN_ANTI)),
-                            false,
-                            {false, false}},
+                            ~(KIND(WEIR_JOIN_SEMI) | KIND(WEIR_JOIN_ANTI)), false, false},
     [WEIR_JOIN_TEMPORAL] = {&weir_temporal_join_operator,
-                            KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT),
-                            true,
-                            {false, true}},
-    [WEIR_JOIN_LOOKUP] = {&weir_lookup_join_operator,
-                          KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT),
-                          true,
-                          {false, false}},
+                            KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT), true, false},
+    [WEIR_JOIN_LOOKUP] = {&weir_lookup_join_operator, KIND(WEIR_JOIN_INNER) | KIND(WEIR_JOIN_LEFT),
+                          true, false},
 };
 
 static weir_status check_plan(const weir_join_plan *plan, weir_error *err) {
@@ -75,7 +69,7 @@ static const weir_join_config *make_config(weir_arena *arena, const weir_join_pl
     for (uint32_t i = 0; i < 2; i++) {
         weir_join_side *side = &config->plan.sides[i];
         side->keys = weir_columns_copy(arena, side->keys, plan->key_count);
-        if (!methods[plan->method].has_ttl[i]) side->ttl_ms = 0;
+        if (!methods[plan->method].has_ttl) side->ttl_ms = 0;
         config->row_types[i] = inputs[i]->row_type;
         choose_stored_columns(arena, config, i);
     }
@@ -118,16 +112,22 @@ static const char *state_shape(weir_arena *arena, const weir_join_config *config
                              side_shape(arena, config, WEIR_RIGHT), terms);
 }
 
-static weir_node *add_lookup_table(weir_graph *graph, weir_node *input) {
+/* A table that is looked up is in use however long ago its rows came. A step before it that forgot
+ * a key could not take that key's row back. */
+static void mark_table_feeders(weir_graph *graph, const weir_node *table, bool read_first) {
     bool *feeds = WEIR_NEW(&graph->arena, bool, graph->nodes.count);
-    feeds[input->id] = true;
-    for (size_t id = input->id + 1; id-- > 0;) {
+    feeds[table->id] = true;
+    for (size_t id = table->id + 1; id-- > 0;) {
         weir_node *node = graph->nodes.items[id];
         if (!feeds[id]) continue;
-        if (node->inputs.count == 0) node->read_first = true;
+        node->keeps_keys = true;
+        if (node->inputs.count == 0) node->read_first |= read_first;
         for (size_t i = 0; i < node->inputs.count; i++)
             feeds[node->inputs.items[i].from->id] = true;
     }
+}
+
+static weir_node *add_lookup_table(weir_graph *graph, weir_node *input) {
     weir_node *table = weir_graph_add(graph, &weir_lookup_table_operator, NULL, input->row_type,
                                       weir_lookup_table_operator.name);
     weir_graph_connect(graph, table, (weir_edge){.from = input, .exchange = WEIR_FORWARD});
@@ -195,6 +195,8 @@ weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
     weir_arena *arena = &graph->arena;
     const weir_join_config *config = make_config(arena, given, (weir_node *[]){left, right});
     const weir_join_plan *plan = &config->plan;
+    if (plan->method == WEIR_JOIN_LOOKUP || plan->method == WEIR_JOIN_TEMPORAL)
+        mark_table_feeders(graph, right, plan->method == WEIR_JOIN_LOOKUP);
     if (plan->method == WEIR_JOIN_LOOKUP) right = add_lookup_table(graph, right);
 
     *node = weir_keyed_node_add(graph, methods[plan->method].operator_class, config,

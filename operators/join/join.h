@@ -40,7 +40,7 @@ typedef enum {
 typedef struct {
     const uint32_t *keys; /* Of the same types as the other side's. */
     bool retracts;        /* It has updates or deletes. */
-    int64_t ttl_ms;       /* 0 to keep rows for ever. For regular joins, and a temporal's right. */
+    int64_t ttl_ms;       /* 0 to keep rows for ever. Only a regular join has a TTL. */
     uint32_t time_column; /* For interval and temporal joins in event time. */
 } weir_join_side;
 

@@ -15,7 +15,7 @@ weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **opened, we
     for (uint32_t side = 0; side < 2; side++)
         layout.tables[side] =
             (weir_keyed_table){weir_usual_row_bytes(config->stored_types[side]) + 20,
-                               config->plan.sides[side].ttl_ms, true};
+                               config->plan.sides[side].ttl_ms, .ordered = true};
     layout.tables[WEIR_JOIN_SPARE_TABLE].ordered = true;
     WEIR_TRY(weir_stateful_open(env, size_bytes, &layout, opened, err));
     weir_prober *self = *opened;

@@ -5,7 +5,8 @@
  *   (1) A row whose own presence in the result depends on having a partner counts its matches:
  *       those of an outer side, and the left's in a semi or anti join.
  *   (2) A row whose key matches nothing is not stored.
- *   (3) The retraction of a row that is not held changes nothing. */
+ *   (3) The retraction of a row that is not held changes nothing.
+ *   (4) A row sees its key on both sides, so with one TTL they are forgotten together. */
 #include "operators/join/prober.h"
 
 typedef struct {
@@ -116,7 +117,9 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     weir_prober_take(prober, in->batch, in->index);
     uint32_t row_count = in->batch->row_count;
     bool in_runs = is_in_runs(prober->plan, in->index);
-    if (!in_runs) {
+    if (in_runs) {
+        weir_stateful_see(&prober->stateful, in->index, prober->addresses, row_count);
+    } else {
         self->rows = weir_prober_encode(prober);
         self->roots =
             weir_stateful_fetch(&prober->stateful, in->index, prober->addresses, row_count);

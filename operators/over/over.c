@@ -5,8 +5,10 @@
  *   (1) So a row costs the same however long its frame is.
  *   (2) A key with waiting rows has a timer at or before the first, and the output's watermark
  *       stays behind all such timers.
- *   (3) A bounded frame lapses once no row could have it, or after the TTL. Its rows are then
- *       retracted, which leaves nothing of the key in state. */
+ *   (3) A RANGE frame lapses once no row could have it. Its rows are then retracted, which leaves
+ *       nothing of the key in state.
+ *   (4) Any other frame has the TTL, as its key's aggregates do. A row sees both when it arrives,
+ *       and neither expires while a row waits. */
 #include "operators/over/over.h"
 
 #include "operators/aggregate/grouping.h"
@@ -115,10 +117,10 @@ static bool lapses_by_clock(const framer *f) {
     return f->plan->by_rows || f->plan->processing_time;
 }
 
-/* When a frame whose last row has that time lapses. In ROWS frames, times are those of arrival. */
+/* When a frame whose last row has that time lapses. */
 static int64_t lapse_ms(const framer *f, int64_t last_ms) {
-    if (!f->plan->by_rows) return last_ms + f->plan->preceding + f->plan->processing_time;
-    return f->plan->ttl_ms > 0 ? last_ms + f->plan->ttl_ms : WEIR_TIME_MAX;
+    if (f->plan->by_rows) return WEIR_TIME_MAX;
+    return last_ms + f->plan->preceding + f->plan->processing_time;
 }
 
 static void retract(framer *f, weir_address key, weir_text row) {
@@ -264,6 +266,8 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
                                &times_ms, err));
     const weir_text *ties =
         weir_order_encode(base->env->scratch, batch, plan->ties, plan->tie_count);
+    weir_stateful_see(base, 0, keys, batch->row_count);
+    weir_stateful_see(base, FRAMES, keys, batch->row_count);
     weir_gathered by_key = weir_stateful_gather(base, WAITING, keys, batch->row_count);
     for (uint32_t i = 0; i < by_key.count; i++) {
         int64_t first_ms = first_time_ms(f, by_key.entries[i]), earliest_ms = first_ms;
@@ -339,11 +343,19 @@ static weir_status advance(void *self, weir_output *out, weir_error *err) {
                                                                                   : WEIR_OK;
 }
 
+static bool has_waiting_rows(void *self, const weir_entry *key) {
+    weir_address address = {0, weir_entry_key(key), key->hash};
+    return weir_keyed_peek(state_of(self), WAITING, address) != NULL;
+}
+
 static weir_status open_framer(weir_env *env, void **self, weir_error *err) {
     const weir_over_plan *plan = env->node->config;
-    WEIR_TRY(weir_runner_open(env, sizeof(framer), &plan->grouping,
-                              plan->unbounded ? plan->ttl_ms : 0, TABLES - WEIR_RUNNING_TABLES,
-                              self, err));
+    weir_keyed_layout layout = {.table_count = TABLES};
+    layout.tables[0] = layout.tables[FRAMES] =
+        (weir_keyed_table){.ttl_ms = plan->unbounded || plan->by_rows ? plan->ttl_ms : 0,
+                           .is_needed = has_waiting_rows};
+    for (uint32_t table = WAITING; table < TABLES; table++) layout.tables[table].ordered = true;
+    WEIR_TRY(weir_runner_open(env, sizeof(framer), &plan->grouping, layout, self, err));
     framer *f = *self;
     f->plan = plan;
     if (plan->grouping.key_count > 0 && (plan->unbounded || plan->by_rows))
@@ -441,7 +453,6 @@ weir_status weir_over_add(weir_graph *graph, weir_node *input, const weir_over_p
     }
     weir_over_plan *config = weir_arena_copy(arena, plan, sizeof *plan);
     config->grouping = weir_grouping_copy(arena, &plan->grouping);
-    config->ttl_ms = WEIR_MIN(plan->ttl_ms, WEIR_WINDOW_SIZE_LIMIT_MS);
     bind_ranks(arena, config);
     if (plan->tie_count > 0)
         config->ties = weir_arena_copy(arena, plan->ties, plan->tie_count * sizeof *plan->ties);

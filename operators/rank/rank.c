@@ -128,15 +128,10 @@ static void remove_at(ranking *self, weir_entry *root, const weir_cursor *at) {
     weir_ordered_remove(self->stateful.state, root, copy(self, at->name));
 }
 
-/* Goes to the row in the last place, if that is taken. Expired rows are still counted, so with a
- * TTL only a walk can tell. */
+/* Goes to the row in the last place, if that is taken. */
 static bool is_full(ranking *self, weir_entry *root, weir_cursor *last) {
-    weir_keyed *state = self->stateful.state;
-    if (weir_ordered_count(root) < (uint64_t)self->plan->last) return false;
-    bool found = self->plan->ttl_ms == 0 || weir_ordered_seek(state, root, nothing, last);
-    for (int64_t place = 1; self->plan->ttl_ms > 0 && found && place < self->plan->last; place++)
-        found = weir_cursor_next(last);
-    return found && weir_ordered_last(state, root, last);
+    return weir_ordered_count(root) >= (uint64_t)self->plan->last &&
+           weir_ordered_last(self->stateful.state, root, last);
 }
 
 static bool beats(weir_text order, const weir_cursor *at) {
@@ -316,7 +311,7 @@ static weir_status show(void *opened, const weir_view *view, const weir_held *he
 static weir_status open_ranking(weir_env *env, void **opened, weir_error *err) {
     const rank_config *config = env->node->config;
     weir_keyed_layout layout = {
-        {{weir_usual_row_bytes(config->row_type) + 32, config->plan.ttl_ms, true}}, 1};
+        {{weir_usual_row_bytes(config->row_type) + 32, config->plan.ttl_ms, .ordered = true}}, 1};
     WEIR_TRY(weir_stateful_open(env, sizeof(ranking), &layout, opened, err));
     ranking *self = *opened;
     self->plan = &config->plan;

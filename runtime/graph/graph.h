@@ -55,6 +55,8 @@ struct weir_node {
     bool transactional;
     /* A source that is read up to its present end before any other source is read at all. */
     bool read_first;
+    /* No TTL applies to its state, because it feeds a table in which a join looks rows up. */
+    bool keeps_keys;
 };
 
 typedef struct weir_graph weir_graph;

@@ -247,6 +247,7 @@ static void save_stage(weir_rig *rig, stage *s) {
                                .parallelism = s->parallelism};
     for (subtask *t = s->subtasks; t < s->subtasks + s->parallelism; t++) {
         s->saved.subtask = t->env.subtask;
+        t->env.now_ms = rig->now_ms;
         if (operator_class->flush) returned(t, operator_class->flush(t->self, &t->out, &err), &err);
         if (operator_class->snapshot)
             returned(t, operator_class->snapshot(t->self, &s->saved, &err), &err);
@@ -256,13 +257,22 @@ static void save_stage(weir_rig *rig, stage *s) {
     s->sent_watermark_ms = sent_watermark(s);
 }
 
-void weir_rig_restore(weir_rig *rig, uint32_t parallelism) {
+static void restore_at(weir_rig *rig, uint32_t parallelism, int64_t now_ms) {
     if (weir_rig_failure(rig)) return;
     for (stage *s = rig->stages; s < stages_end(rig); s++) save_stage(rig, s);
     close_run(rig);
     rig->restores++;
     rig->parallelism = parallelism;
+    rig->now_ms = now_ms;
     open_run(rig);
+}
+
+void weir_rig_restore(weir_rig *rig, uint32_t parallelism) {
+    restore_at(rig, parallelism, rig->now_ms);
+}
+
+void weir_rig_stop_until(weir_rig *rig, int64_t now_ms) {
+    restore_at(rig, rig->parallelism, now_ms);
 }
 
 static void disturb(weir_rig *rig) {

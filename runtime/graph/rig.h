@@ -37,6 +37,8 @@ void weir_rig_push(weir_rig *rig, const weir_node *input, const weir_batch *batc
  * clock, when they are next given calls. */
 void weir_rig_set_watermark(weir_rig *rig, const weir_node *input, int64_t watermark_ms);
 void weir_rig_set_clock(weir_rig *rig, int64_t now_ms);
+/* Takes a snapshot now, and restores it at that processing time. */
+void weir_rig_stop_until(weir_rig *rig, int64_t now_ms);
 
 /* Gives calls until no node has more to do. */
 void weir_rig_settle(weir_rig *rig);

@@ -82,8 +82,11 @@ static void add_stage(deployment *d, const weir_node *node, uint32_t subtask) {
     env.task = task->actor;
     weir_stage *parent = is_head ? NULL : d->stages[node->inputs.items[0].from->id][subtask];
     weir_stage *stage = d->stages[node->id][subtask] = weir_chain_add(&task->chain, parent, &env);
-    if (node->inputs.count == 0)
+    if (node->inputs.count == 0) {
         task->splits = weir_splits_new(&stage->env, &stage->output, time_matters(d->graph, node));
+        task->uptime = weir_uptime_of(&worker->run);
+        task->uptime_source = weir_uptime_add_source(task->uptime, env.now_ms);
+    }
     stage->env.splits = task->splits;
 }
 

@@ -100,7 +100,13 @@ static weir_status poll_source(weir_task *task, weir_error *err) {
     if (task->orders.pace != WEIR_READ || checkpoint_pending(task)) return WEIR_AGAIN;
     if (task->orders.loading && !is_read_first(task)) return WEIR_AGAIN;
     weir_progress before = weir_splits_progress(task->splits);
-    if (before.flow == WEIR_ENDED) return WEIR_AGAIN;
+    int64_t now_ms = task->chain.stages.items[0]->env.now_ms;
+    if (before.flow == WEIR_ENDED) {
+        weir_uptime_end_source(task->uptime, task->uptime_source, now_ms);
+        return WEIR_AGAIN;
+    }
+    if (weir_uptime_wants_ticks(task->uptime) && weir_splits_are_reachable(task->splits))
+        weir_uptime_tick(task->uptime, task->uptime_source, now_ms);
     weir_status status = weir_chain_poll(&task->chain, err);
     /* A poll that finds no rows may still find that a split is idle, or has ended. */
     if (status == WEIR_AGAIN && !weir_progress_equal(before, weir_splits_progress(task->splits)))
@@ -178,10 +184,13 @@ static weir_status take_turn(weir_task *task, weir_error *err) {
 static int64_t next_due_ns(weir_task *task) {
     if (task->orders.pace < WEIR_READ || weir_chain_blocked(&task->chain)) return WEIR_DUE_NEVER;
     int64_t wake_at_ms = weir_chain_wake_at_ms(&task->chain);
-    if (wake_at_ms == WEIR_TIME_MAX) return WEIR_DUE_NEVER;
+    bool ticks =
+        task->splits && weir_uptime_wants_ticks(task->uptime) && !weir_chain_ended(&task->chain);
+    if (wake_at_ms == WEIR_TIME_MAX && !ticks) return WEIR_DUE_NEVER;
     weir_scheduler *scheduler = task->run->scheduler;
     int64_t now_ms = weir_wall_ms(scheduler);
-    int64_t delay_ms = wake_at_ms <= now_ms ? 0 : WEIR_MIN(wake_at_ms - now_ms, 60000);
+    int64_t delay_ms_max = ticks ? WEIR_UPTIME_LEASE_MS / 2 : 60000;
+    int64_t delay_ms = wake_at_ms <= now_ms ? 0 : WEIR_MIN(wake_at_ms - now_ms, delay_ms_max);
     return weir_monotonic_ns(scheduler) + delay_ms * WEIR_NS_PER_MS;
 }
 

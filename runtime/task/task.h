@@ -6,6 +6,7 @@
 #include "runtime/channel/gate.h"
 #include "runtime/checkpoint/coordinator.h"
 #include "runtime/task/chain.h"
+#include "runtime/time/uptime.h"
 
 typedef struct {
     weir_run *run;
@@ -14,6 +15,8 @@ typedef struct {
     weir_mailbox mailbox;
     weir_gate gate;
     weir_splits *splits; /* In place of a gate, for a source. */
+    weir_uptime *uptime; /* For a source, with its number there. */
+    uint32_t uptime_source;
     weir_chain chain;
     WEIR_VEC(weir_writer *) writers;
 

@@ -364,6 +364,13 @@ bool weir_splits_reached_ends(const weir_splits *splits) {
     return splits->assigned;
 }
 
+bool weir_splits_are_reachable(const weir_splits *splits) {
+    for (size_t i = 0; i < splits->open.count; i++)
+        if (weir_counter_get(&splits->open.items[i]->shown.state) == WEIR_PARTITION_UNREACHABLE)
+            return false;
+    return splits->assigned;
+}
+
 weir_progress weir_splits_progress(weir_splits *splits) {
     if (splits->group) post_to_group(splits);
     if (!splits->assigned) return WEIR_NO_PROGRESS;

@@ -18,6 +18,8 @@ void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into);
 weir_progress weir_splits_progress(weir_splits *splits);
 /* Whether every split has ended, or has been caught up at some time. */
 bool weir_splits_reached_ends(const weir_splits *splits);
+/* False until the source has found its splits, and while the server of one does not answer. */
+bool weir_splits_are_reachable(const weir_splits *splits);
 
 /* From any thread: adds its splits to the picture's partitions. */
 void weir_splits_describe(weir_splits *splits, weir_picture *picture);

@@ -14,7 +14,7 @@ enum {
     WEIR_ENTRY_STALE = 16,    /* The disk does not have its latest change. */
     WEIR_ENTRY_ON_DISK = 32,  /* The disk may hold it, so its removal must be written there. */
     WEIR_ENTRY_HOT = 64,      /* Used again since it came in, or was last spared. */
-    WEIR_ENTRY_STAMPED = 128, /* The time of its last write lies between its key and its room. */
+    WEIR_ENTRY_STAMPED = 128, /* The time of its last use lies  between its key and its room. */
     WEIR_ENTRY_ON_HEAP = 256, /* Its value has outgrown its room. */
 };
 

@@ -1,59 +1,135 @@
-/* expiry.c: sweeps away what has outlived its TTL, so that it goes without being read again.
- *   (1) Reads never depend on the sweep: they check the time for themselves. */
+/* expiry.c: decides when a key has been idle for its TTL, and forgets it.
+ *
+ *   part = (u8 0 (the same as the group before) | u8 1, i64 clock) for each key group
+ *
+ *   (1) Each key group has a clock: how long the job has run (uptime.h) since it got a TTL. It is
+ *       saved with the group, so it stands still while the job is down.
+ *   (2) An entry's stamp is the time at which it was last seen, rounded up to a step. So a busy key
+ *       is saved once in a step, and entries that are seen together expire together.
+ *   (3) What has no stamp by this clock counts as seen at time 0. */
+#include "state/keyed/ordered.h"
 #include "state/keyed/private.h"
 
-#define SWEEPS_PER_TTL 2
-#define STEPS_PER_SWEEP 64
-#define STEP_MS_MAX 1000
-#define BATCH_COUNT 256
-/* A step that has fallen behind stops here, and asks to be called again at once. */
-#define STEP_COUNT_MAX 16384
+#define CLOCK_PART "ttl clock"
+#define STEPS_PER_TTL 16
+/* Format 1 first stamped by the wall clock. No job runs for as long as that had. */
+#define WALL_STAMP_MS_MIN (INT64_C(1) << 40)
 
-/* Moves on to the next slot that can expire, round and round. False if there is none. */
-static bool next_sweep(weir_keyed *state) {
-    const weir_cache *cache = &state->cache;
-    size_t at = weir_cache_seek(cache, state->sweep.table, state->sweep.slot);
-    if (weir_cache_find_slot(cache, state->sweep.table, state->sweep.slot)) at++;
-    for (size_t i = 0; i < cache->slots.count; i++) {
-        const weir_slot *slot = cache->slots.items[(at + i) % cache->slots.count];
-        if (state->tables[slot->table].ttl_ms == 0) continue;
-        state->sweep = weir_scan_of_slot(slot->table, slot->id);
-        return true;
+/* The clock */
+
+static weir_status restore_clocks(weir_keyed *state, const weir_part *part, weir_error *err) {
+    if (part->subtask >= part->parallelism || part->parallelism > WEIR_KEY_GROUPS)
+        return weir_keyed_malformed(err, "a part");
+    weir_reader reader = weir_reader_of(part->data);
+    int64_t clock_ms = 0;
+    for (uint32_t group = weir_first_key_group(part->subtask, part->parallelism);
+         group < weir_first_key_group(part->subtask + 1, part->parallelism); group++) {
+        if (weir_reader_u8(&reader)) clock_ms = weir_reader_i64(&reader);
+        if (clock_ms < 0 || clock_ms >= WALL_STAMP_MS_MIN) reader.failed = true;
+        state->expiry.restored_ms[group] = clock_ms;
     }
-    return false;
+    return weir_reader_done(&reader) ? WEIR_OK : weir_keyed_malformed(err, "a part");
 }
 
-static void sweep_some(weir_keyed *state, size_t count) {
-    weir_entry *entries[BATCH_COUNT];
-    for (size_t seen = 0; seen < count && weir_keyed_ok(state);) {
-        if (state->sweep.done && !next_sweep(state)) return;
-        size_t live_count = state->cache.live_count;
-        size_t found = weir_keyed_scan(state, &state->sweep, entries, BATCH_COUNT);
-        if (state->tables[state->sweep.table].ordered)
-            for (size_t i = 0; i < found; i++) weir_ordered_expire(state, entries[i]);
-        size_t removed = live_count - WEIR_MIN(live_count, state->cache.live_count);
-        seen += WEIR_MAX(found + removed, BATCH_COUNT / 8);
-    }
-}
-
-void weir_keyed_sweep(weir_keyed *state) {
+weir_status weir_expiry_open(weir_keyed *state, weir_error *err) {
+    weir_expiry *expiry = &state->expiry;
     weir_env *env = state->env;
-    int64_t sweep_ms = WEIR_MAX(state->shortest_ttl_ms / SWEEPS_PER_TTL, 1);
-    int64_t step_ms = WEIR_MIN(sweep_ms / STEPS_PER_SWEEP + 1, STEP_MS_MAX);
-    /* The disk's estimate can be 0 while it still has entries. */
-    uint64_t entry_count =
-        state->cache.live_count + state->disk_entry_count + (state->disk != NULL);
-    if (entry_count == 0 || state->swept_ms == WEIR_TIME_MIN) state->swept_ms = env->now_ms;
-    if (entry_count == 0) return;
+    expiry->uptime = weir_uptime_of(env->run);
+    expiry->opened_ms = weir_uptime_read(expiry->uptime, env->now_ms);
+    expiry->read_at_ms = env->now_ms;
+    for (size_t i = 0; i < env->restored_count; i++)
+        if (strcmp(env->restored[i].name, CLOCK_PART) == 0)
+            WEIR_TRY(restore_clocks(state, &env->restored[i], err));
+    return WEIR_OK;
+}
 
-    int64_t due_ms = WEIR_MIN(env->now_ms - state->swept_ms, sweep_ms);
-    if (due_ms >= step_ms) {
-        double count_per_ms = (double)entry_count / (double)sweep_ms;
-        int64_t paid_ms =
-            WEIR_MIN(due_ms, (int64_t)WEIR_MIN(STEP_COUNT_MAX / count_per_ms, 1e15) + 1);
-        sweep_some(state, (size_t)(count_per_ms * (double)paid_ms) + 1);
-        state->swept_ms = env->now_ms - due_ms + paid_ms;
+int64_t weir_expiry_running_ms(weir_keyed *state) {
+    weir_expiry *expiry = &state->expiry;
+    if (expiry->read_at_ms != state->env->now_ms) {
+        expiry->read_at_ms = state->env->now_ms;
+        int64_t reading_ms = weir_uptime_read(expiry->uptime, expiry->read_at_ms);
+        expiry->running_ms = WEIR_MAX(expiry->running_ms, reading_ms - expiry->opened_ms);
     }
-    env->wake_at_ms =
-        WEIR_MIN(env->wake_at_ms, WEIR_MAX(state->swept_ms + step_ms, env->now_ms + 1));
+    return expiry->running_ms;
+}
+
+static int64_t clock_of(weir_keyed *state, uint32_t key_group) {
+    return state->expiry.restored_ms[key_group] + weir_expiry_running_ms(state);
+}
+
+void weir_expiry_snapshot(weir_keyed *state, weir_snapshot *into) {
+    weir_bytes data = {0};
+    for (uint32_t group = state->first_group; group < state->end_group; group++) {
+        bool differs =
+            group == state->first_group || clock_of(state, group) != clock_of(state, group - 1);
+        weir_bytes_put_u8(&data, differs);
+        if (differs) weir_bytes_put_i64(&data, clock_of(state, group));
+    }
+    weir_snapshot_add(into, CLOCK_PART, weir_bytes_text(&data), NULL, 0);
+    weir_bytes_free(&data);
+    state->expiry.has_forgotten = false;
+}
+
+bool weir_keyed_has_ttl(const weir_keyed *state) { return state->expiry.shortest_ttl_ms > 0; }
+
+bool weir_keyed_may_have_forgotten(weir_keyed *state, uint32_t key_group) {
+    return weir_keyed_has_ttl(state) && clock_of(state, key_group) >= state->expiry.shortest_ttl_ms;
+}
+
+/* Stamps */
+
+bool weir_expiry_has_passed(weir_keyed *state, uint32_t table, uint64_t hash, int64_t stamp_ms) {
+    weir_expiry *expiry = &state->expiry;
+    if (stamp_ms >= WALL_STAMP_MS_MIN) stamp_ms = 0;
+    int64_t idle_ms = clock_of(state, weir_key_group(hash)) - stamp_ms;
+    int64_t left_ms = state->tables[table].ttl_ms - idle_ms;
+    /* Even if it has passed: removing an item can move others to where this sweep has been. */
+    expiry->due_ms = WEIR_MIN(expiry->due_ms, expiry->running_ms + WEIR_MAX(left_ms, 0));
+    return left_ms <= 0;
+}
+
+int64_t weir_expiry_stamp_now(weir_keyed *state, uint32_t table, uint64_t hash) {
+    weir_expiry *expiry = &state->expiry;
+    int64_t now_ms = clock_of(state, weir_key_group(hash));
+    expiry->due_ms = WEIR_MIN(expiry->due_ms, expiry->running_ms + state->tables[table].ttl_ms);
+    return now_ms;
+}
+
+static void renew(weir_keyed *state, uint32_t table, weir_entry *entry) {
+    int64_t step_ms = WEIR_MAX(state->tables[table].ttl_ms / STEPS_PER_TTL, 1);
+    int64_t now_ms = weir_expiry_stamp_now(state, table, entry->hash);
+    int64_t *stamp_ms = weir_entry_stamp(entry);
+    bool exists = weir_entry_exists(entry);
+    if (exists && *stamp_ms >= now_ms && *stamp_ms < now_ms + step_ms) return;
+    *stamp_ms = (now_ms + step_ms - 1) / step_ms * step_ms;
+    if (exists) weir_keyed_write(state, entry, entry->size);
+}
+
+/* Forgetting */
+
+void weir_expiry_forget(weir_keyed *state, uint32_t table, weir_entry *entry) {
+    if (state->tables[table].ordered)
+        weir_ordered_clear(state, entry);
+    else
+        weir_keyed_remove(state, entry);
+    state->expiry.has_forgotten = true;
+}
+
+void weir_expiry_check(weir_keyed *state, uint32_t table, weir_entry *entry) {
+    if (!(entry->flags & WEIR_ENTRY_STAMPED) || !weir_entry_exists(entry) ||
+        !weir_expiry_has_passed(state, table, entry->hash, *weir_entry_stamp(entry)))
+        return;
+    const weir_keyed_table *layout = &state->tables[table];
+    if (layout->is_needed && layout->is_needed(state->owner, entry))
+        renew(state, table, entry);
+    else
+        weir_expiry_forget(state, table, entry);
+}
+
+void weir_expiry_see(weir_keyed *state, uint32_t table, weir_entry *const *entries, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!entries[i] || !(entries[i]->flags & WEIR_ENTRY_STAMPED)) continue;
+        weir_expiry_check(state, table, entries[i]);
+        renew(state, table, entries[i]);
+    }
 }

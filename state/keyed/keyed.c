@@ -5,21 +5,28 @@
  *       not about a key that the filter denies. */
 #include "state/keyed/private.h"
 
+#include "runtime/graph/graph.h"
+
 /* As many lookups as can wait for memory at once. */
 #define PREFETCH_COUNT 32
+
+static void set_table(weir_keyed *state, uint32_t index, weir_keyed_table table) {
+    if (state->env->node && state->env->node->keeps_keys) table.ttl_ms = 0;
+    table.ttl_ms = WEIR_MIN(table.ttl_ms, WEIR_TIME_MAX / 4); /* Safe to add to a time. */
+    state->tables[index] = table;
+    state->tables[index + WEIR_KEYED_TABLES] = (weir_keyed_table){
+        0, table.expires == WEIR_EXPIRE_ITEMS ? table.ttl_ms : 0, true, .expires = table.expires};
+    if (table.ttl_ms > 0 &&
+        (!weir_keyed_has_ttl(state) || table.ttl_ms < state->expiry.shortest_ttl_ms))
+        state->expiry.shortest_ttl_ms = table.ttl_ms;
+}
 
 weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir_keyed **opened,
                             weir_error *err) {
     WEIR_ASSERT(layout->table_count <= WEIR_KEYED_TABLES);
     weir_keyed *state = weir_calloc(1, sizeof *state);
     state->env = env;
-    for (uint32_t i = 0; i < layout->table_count; i++) {
-        int64_t ttl_ms = layout->tables[i].ttl_ms;
-        state->tables[i] = layout->tables[i];
-        state->tables[i + WEIR_KEYED_TABLES] = (weir_keyed_table){0, ttl_ms, true};
-        if (ttl_ms > 0 && (state->shortest_ttl_ms == 0 || ttl_ms < state->shortest_ttl_ms))
-            state->shortest_ttl_ms = ttl_ms;
-    }
+    for (uint32_t i = 0; i < layout->table_count; i++) set_table(state, i, layout->tables[i]);
     state->first_group = weir_first_key_group(env->subtask, env->parallelism);
     state->end_group = weir_first_key_group(env->subtask + 1, env->parallelism);
     for (size_t group = 0; group < WEIR_KEY_GROUPS; group++)
@@ -28,11 +35,10 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
     state->delta.workdir = &state->workdir;
     state->chain = weir_chain_new(env, &state->workdir);
     state->eviction_walk = WEIR_WALK_START;
-    state->sweep = weir_scan_of_slot(0, INT64_MIN);
-    state->swept_ms = WEIR_TIME_MIN;
     weir_keyed_join_pool(state);
 
-    if (weir_keyed_restore(state, err) != WEIR_OK) {
+    if ((weir_keyed_has_ttl(state) && weir_expiry_open(state, err) != WEIR_OK) ||
+        weir_keyed_restore(state, err) != WEIR_OK) {
         weir_keyed_close(state);
         *opened = NULL;
         return err->status;
@@ -55,6 +61,8 @@ void weir_keyed_close(weir_keyed *state) {
     free(state);
 }
 
+void weir_keyed_set_owner(weir_keyed *state, void *owner) { state->owner = owner; }
+
 weir_status weir_keyed_status(const weir_keyed *state, weir_error *err) {
     if (!weir_keyed_ok(state)) *err = state->failure;
     return state->failure.status;
@@ -73,10 +81,7 @@ char *weir_keyed_write_slowly(weir_keyed *state, weir_entry *entry, size_t size)
     if (size != entry->size || !weir_entry_exists(entry))
         weir_entry_resize(&state->cache, entry, size);
     note_change(state, entry);
-    if (entry->flags & WEIR_ENTRY_STAMPED)
-        *weir_entry_stamp(entry) = state->env->now_ms;
-    else
-        entry->flags |= WEIR_ENTRY_WRITABLE;
+    entry->flags |= WEIR_ENTRY_WRITABLE;
     return entry->value;
 }
 
@@ -90,7 +95,7 @@ void weir_keyed_fill(weir_keyed *state, weir_entry *entry, const weir_change *pu
     memcpy(weir_entry_resize(&state->cache, entry, put->value.size), put->value.data,
            put->value.size);
     if (entry->flags & WEIR_ENTRY_STAMPED) /* The job may have had no TTL when it was written. */
-        *weir_entry_stamp(entry) = put->written_ms != 0 ? put->written_ms - 1 : state->env->now_ms;
+        *weir_entry_stamp(entry) = put->written_ms != 0 ? put->written_ms - 1 : 0;
 }
 
 /* Finding */
@@ -100,7 +105,7 @@ weir_slot *weir_keyed_slot(weir_keyed *state, uint32_t table, int64_t id) {
     weir_slot *slot = weir_cache_find_slot(&state->cache, table, id);
     if (slot) return slot;
     return weir_cache_add_slot(&state->cache, table, id, layout->value_bytes,
-                               layout->ttl_ms > 0 && !layout->ordered);
+                               layout->ttl_ms > 0 && layout->expires == WEIR_EXPIRE_KEYS);
 }
 
 weir_entry *weir_keyed_cached_entry(weir_keyed *state, uint32_t table, const weir_address *address,
@@ -124,12 +129,6 @@ static weir_status load_miss(void *context, const weir_change *put, weir_error *
     bool added;
     load(context, weir_keyed_cached_entry(context, put->table, &put->address, &added), put);
     return WEIR_OK;
-}
-
-static void expire(weir_keyed *state, uint32_t table, weir_entry *entry) {
-    if ((entry->flags & WEIR_ENTRY_STAMPED) && weir_entry_exists(entry) &&
-        weir_keyed_has_expired(state, table, *weir_entry_stamp(entry)))
-        weir_keyed_remove(state, entry);
 }
 
 /* Leaves NULL for an address whose entry is neither cached, nor perhaps on the disk, nor to be
@@ -204,14 +203,12 @@ static void look_up(weir_keyed *state, uint32_t table, const weir_address *addre
                                          state->misses.count, load_miss, state, &state->failure));
         state->misses.count = 0;
     }
-    if (state->tables[table].ttl_ms == 0) return;
-    for (size_t i = 0; i < count; i++)
-        if (entries[i]) expire(state, table, entries[i]);
 }
 
 void weir_keyed_fetch(weir_keyed *state, uint32_t table, const weir_address *addresses,
                       size_t count, weir_entry **entries) {
     look_up(state, table, addresses, count, true, entries);
+    if (state->tables[table].ttl_ms > 0) weir_expiry_see(state, table, entries, count);
 }
 
 weir_entry *weir_keyed_fetch_page(weir_keyed *state, uint32_t table, const weir_address *address) {
@@ -228,8 +225,16 @@ weir_entry *weir_keyed_fetch_page(weir_keyed *state, uint32_t table, const weir_
 void weir_keyed_find(weir_keyed *state, uint32_t table, const weir_address *addresses, size_t count,
                      weir_entry **entries) {
     look_up(state, table, addresses, count, false, entries);
+    if (state->tables[table].ttl_ms > 0) weir_expiry_see(state, table, entries, count);
     for (size_t i = 0; i < count; i++)
         if (entries[i] && !weir_entry_exists(entries[i])) entries[i] = NULL;
+}
+
+const weir_entry *weir_keyed_peek(weir_keyed *state, uint32_t table, weir_address address) {
+    weir_entry *entry;
+    look_up(state, table, &address, 1, false, &entry);
+    if (entry) weir_expiry_check(state, table, entry);
+    return entry && weir_entry_exists(entry) ? entry : NULL;
 }
 
 /* Slots */
@@ -321,7 +326,7 @@ static size_t scan_shard(weir_keyed *state, weir_shard *shard, weir_scan *range,
     for (; at < shard->count && sorted[at].hash <= range->last; at++) {
         if (at + 8 < shard->count) __builtin_prefetch(sorted[at + 8].entry);
         weir_entry *entry = sorted[at].entry;
-        expire(state, range->table, entry);
+        if (entry->flags & WEIR_ENTRY_STAMPED) weir_expiry_check(state, range->table, entry);
         if (!weir_entry_exists(entry)) continue;
         if (count == count_max) {
             /* A scan can resume only between two hashes. */

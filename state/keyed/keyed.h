@@ -12,7 +12,10 @@
  *   (3) A failure of the disk sticks. Entries then read as absent, and status, release and snapshot
  *       all report it. So no other call needs checking, and no checkpoint holds the damage.
  *   (4) An entry belongs to the key group in the top bits of its hash, and moves with that
- *       group. */
+ *       group.
+ *   (5) A fetch or a find sees its keys. A TTL forgets a key that has not been seen for that long,
+ *       and at most a sixteenth longer, with all of its items. Only time in which the job reads its
+ *       input counts. */
 #ifndef WEIR_KEYED_H
 #define WEIR_KEYED_H
 
@@ -21,12 +24,25 @@
 
 typedef struct weir_keyed weir_keyed;
 
+typedef struct weir_entry weir_entry;
+
+/* What a table's TTL removes. */
+typedef enum {
+    WEIR_EXPIRE_KEYS,  /* An entry or a root that has not been seen for that long. */
+    WEIR_EXPIRE_ITEMS, /* Each ordered item by itself, that long after it was put. */
+    /* What a forgotten key of another table leaves behind. It goes some time after that key, so the
+     * owner must see to it that no later row finds it. */
+    WEIR_EXPIRE_PARTS,
+} weir_expires;
+
 typedef struct {
     uint32_t value_bytes; /* The usual size of a value: that much is kept beside the key. */
-    /* If not 0, an entry vanishes this long, in processing time, after it was last written. In an
-     * ordered table, each item does. */
-    int64_t ttl_ms;
-    bool ordered; /* Its entries are those of ordered.h or timers.h. */
+    int64_t ttl_ms;       /* 0 keeps everything, and so does a node that `keeps_keys`. */
+    bool ordered;         /* Its entries are those of ordered.h or timers.h. */
+    weir_expires expires;
+    /* Whether an idle key, or a part, must stay. It may only peek, and only at other tables. May be
+     * NULL for keys. */
+    bool (*is_needed)(void *owner, const weir_entry *entry);
 } weir_keyed_table;
 
 #define WEIR_KEYED_TABLES 8
@@ -40,7 +56,8 @@ typedef struct {
 /* Restores this subtask's key groups from env->restored. It keeps env->counters->rows_held. */
 weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir_keyed **state,
                             weir_error *err);
-void weir_keyed_close(weir_keyed *state); /* Accepts NULL. */
+void weir_keyed_close(weir_keyed *state);                  /* Accepts NULL. */
+void weir_keyed_set_owner(weir_keyed *state, void *owner); /* For `is_needed`. */
 
 /* For the operator's callbacks of the same names. The snapshot's part is named "keyed". */
 weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_error *err);
@@ -52,18 +69,22 @@ weir_status weir_keyed_status(const weir_keyed *state, weir_error *err);
  * `advance`: it sets env->wake_at_ms when it has entries to expire, or memory to give back. */
 weir_status weir_keyed_release(weir_keyed *state, weir_error *err);
 
+bool weir_keyed_has_ttl(const weir_keyed *state);
+/* False while no TTL has had the time to pass. */
+bool weir_keyed_may_have_forgotten(weir_keyed *state, uint32_t key_group);
+
 /* Entries */
 
 enum { WEIR_ENTRY_EXISTS = 1, WEIR_ENTRY_WRITABLE = 2 };
 
 /* Read `hash`, `value` and `size`. The rest is private. */
-typedef struct {
+struct weir_entry {
     uint64_t hash;
     char *value;   /* Aligned to 8 bytes. */
     uint32_t size; /* 0 if the entry does not exist. */
     uint32_t key_size, shard;
     uint16_t flags, room_bytes;
-} weir_entry;
+};
 
 static inline bool weir_entry_exists(const weir_entry *entry) {
     return (entry->flags & WEIR_ENTRY_EXISTS) != 0;
@@ -102,6 +123,9 @@ void weir_keyed_fetch(weir_keyed *state, uint32_t table, const weir_address *add
 /* The same, but gives NULL for an entry that does not exist, and makes no slot. */
 void weir_keyed_find(weir_keyed *state, uint32_t table, const weir_address *addresses, size_t count,
                      weir_entry **entries);
+
+/* A find that does not see the key. */
+const weir_entry *weir_keyed_peek(weir_keyed *state, uint32_t table, weir_address address);
 
 char *weir_keyed_write_slowly(weir_keyed *state, weir_entry *entry, size_t size);
 

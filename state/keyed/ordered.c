@@ -43,9 +43,15 @@ static weir_entry *child_of(weir_keyed *state, const weir_entry *root, const wei
     return NULL;
 }
 
-static bool has_expired(const weir_keyed *state, const weir_entry *page, const weir_item *item) {
-    return item->stamped &&
-           weir_keyed_has_expired(state, slot_of(state, page)->table, item->written_ms);
+static bool items_expire(const weir_keyed *state, const weir_entry *page) {
+    if (state->expiry.shortest_ttl_ms == 0) return false;
+    const weir_keyed_table *table = &state->tables[slot_of(state, page)->table];
+    return table->ttl_ms > 0 && table->expires == WEIR_EXPIRE_ITEMS;
+}
+
+static bool has_expired(weir_keyed *state, const weir_entry *page, const weir_item *item) {
+    return items_expire(state, page) &&
+           weir_expiry_has_passed(state, slot_of(state, page)->table, page->hash, item->written_ms);
 }
 
 /* Finding */
@@ -216,9 +222,10 @@ static void split_upwards(weir_keyed *state, weir_cursor *cursor, weir_page_tota
 static void put_at(weir_cursor *cursor, bool replaces, weir_text name, weir_text value) {
     weir_keyed *state = cursor->state;
     weir_entry *root = cursor->path[0].page;
-    bool stamped = state->shortest_ttl_ms > 0 && state->tables[slot_of(state, root)->table].ttl_ms;
     weir_page_totals totals = weir_page_totals_of(weir_entry_value(root));
-    weir_item item = {name, value, stamped, state->env->now_ms};
+    weir_item item = {name, value, .stamped = items_expire(state, root)};
+    if (item.stamped)
+        item.written_ms = weir_expiry_stamp_now(state, slot_of(state, root)->table, root->hash);
     bool at_end = is_at_end(cursor);
     if (at_end && cursor->depth > 0 &&
         LEAF(cursor).page->size + name.size + value.size > PAGE_BYTES) {
@@ -348,16 +355,14 @@ void weir_ordered_expire(weir_keyed *state, weir_entry *page) {
     weir_entry *root = NULL;
     for (uint32_t i = 0; header.height == 0 && i < header.count; i++) {
         weir_item item = weir_page_item(root ? weir_bytes_text(&copy) : weir_entry_value(page), i);
-        if (item.stamped && !has_expired(state, page, &item)) continue;
+        if (!has_expired(state, page, &item)) continue;
         if (!root) {
             root = root_of(state, page);
             weir_bytes_append(&copy, page->value, page->size);
             item = weir_page_item(weir_bytes_text(&copy), i);
         }
-        if (item.stamped)
-            weir_ordered_remove(state, root, item.name);
-        else /* It is from before the job had a TTL, so its time starts now. */
-            weir_ordered_put(state, root, item.name, item.value);
+        weir_ordered_remove(state, root, item.name);
+        state->expiry.has_forgotten = true;
     }
     weir_bytes_free(&copy);
 }

@@ -11,7 +11,7 @@
 
 #include "state/keyed/keyed.h"
 
-/* Includes items that have outlived the table's TTL but are not yet swept away. */
+/* Where items expire by themselves, this includes those that are not yet swept away. */
 uint64_t weir_ordered_count(const weir_entry *root);
 bool weir_ordered_get(weir_keyed *state, weir_entry *root, weir_text name, weir_text *value);
 /* Adds or replaces an item. True if it is new. */

@@ -2,6 +2,7 @@
 #ifndef WEIR_KEYED_PRIVATE_H
 #define WEIR_KEYED_PRIVATE_H
 
+#include "runtime/time/uptime.h"
 #include "state/keyed/cache.h"
 #include "state/keyed/chain.h"
 #include "state/keyed/filter.h"
@@ -16,9 +17,27 @@ typedef enum {
 
 typedef struct weir_cache_pool weir_cache_pool;
 
+/* All zero without a TTL. */
+typedef struct {
+    int64_t shortest_ttl_ms;
+    weir_uptime *uptime;
+    int64_t opened_ms, read_at_ms;        /* Its first reading, and when the last was taken. */
+    int64_t restored_ms[WEIR_KEY_GROUPS]; /* Each group's clock when the state was opened. */
+    bool has_forgotten;                   /* Since the last snapshot. */
+
+    /* These times count from the opening. */
+    int64_t running_ms;
+    int64_t due_ms; /* Nothing expires sooner, except what the sweep in hand has yet to reach. */
+    int64_t swept_ms, rests_until_ms;
+    bool sweeping;
+    weir_scan scan;
+    uint64_t entry_count; /* The most that there have been during this sweep. */
+} weir_expiry;
+
 struct weir_keyed {
     weir_cache cache;
     weir_env *env;
+    void *owner;
     weir_keyed_table tables[WEIR_STORED_TABLES];
     uint32_t first_group, end_group;
     int64_t marks[WEIR_KEY_GROUPS][WEIR_KEYED_MARKS];
@@ -41,8 +60,7 @@ struct weir_keyed {
     weir_shard_walk renewal_walk;
     bool wants_renewal;
 
-    int64_t shortest_ttl_ms, swept_ms;
-    weir_scan sweep;
+    weir_expiry expiry;
 
     weir_bytes page_key, page_copy, item_name; /* For ordered.c. */
     weir_error failure;
@@ -54,12 +72,6 @@ static inline bool weir_keyed_ok(const weir_keyed *state) {
 
 /* Runs a call that takes &state->failure, unless there has been a failure already. */
 #define WEIR_KEYED_ATTEMPT(state, call) ((void)(weir_keyed_ok(state) && (call) != WEIR_OK))
-
-static inline bool weir_keyed_has_expired(const weir_keyed *state, uint32_t table,
-                                          int64_t written_ms) {
-    int64_t ttl_ms = state->tables[table].ttl_ms;
-    return ttl_ms > 0 && state->env->now_ms - written_ms >= ttl_ms;
-}
 
 /* keyed.c */
 
@@ -94,7 +106,21 @@ void weir_keyed_report_disk(weir_keyed *state);
 
 /* expiry.c */
 
-/* Removes expired entries and items, at a pace that visits each about twice in a TTL. */
+/* For a state with a TTL, as are all of these. */
+weir_status weir_expiry_open(weir_keyed *state, weir_error *err);
+void weir_expiry_snapshot(weir_keyed *state, weir_snapshot *into);
+int64_t weir_expiry_running_ms(weir_keyed *state);
+/* Both see to it that a sweep is due when the stamp's TTL passes. */
+int64_t weir_expiry_stamp_now(weir_keyed *state, uint32_t table, uint64_t hash);
+bool weir_expiry_has_passed(weir_keyed *state, uint32_t table, uint64_t hash, int64_t stamp_ms);
+void weir_expiry_forget(weir_keyed *state, uint32_t table, weir_entry *entry);
+/* Forgets a key that is idle. It accepts any entry of any state. */
+void weir_expiry_check(weir_keyed *state, uint32_t table, weir_entry *entry);
+/* The same, and then starts each key's TTL again. It skips NULLs. */
+void weir_expiry_see(weir_keyed *state, uint32_t table, weir_entry *const *entries, size_t count);
+
+/* sweep.c */
+
 void weir_keyed_sweep(weir_keyed *state);
 
 /* ordered.c */

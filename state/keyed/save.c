@@ -131,10 +131,11 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
     put_marks(state, &data);
     weir_chain_save(state->chain, &data, WEIR_KEYED_PART, into);
     weir_bytes_free(&data);
+    if (weir_keyed_has_ttl(state)) weir_expiry_snapshot(state, into);
     return WEIR_OK;
 }
 
 bool weir_keyed_wants_checkpoint(weir_keyed *state) {
-    return state->wants_renewal || state->renewal != WEIR_RENEW_NOT ||
-           weir_chain_needs_checkpoint(state->chain);
+    return state->expiry.has_forgotten || state->wants_renewal ||
+           state->renewal != WEIR_RENEW_NOT || weir_chain_needs_checkpoint(state->chain);
 }

@@ -131,7 +131,7 @@ void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes) {
 
 weir_status weir_keyed_release(weir_keyed *state, weir_error *err) {
     uint64_t limit_bytes = weir_keyed_cache_limit(state);
-    if (state->shortest_ttl_ms > 0) weir_keyed_sweep(state);
+    if (weir_keyed_has_ttl(state)) weir_keyed_sweep(state);
     if (state->cache.bytes > limit_bytes && state->disk && weir_disk_is_stalled(state->disk)) {
         /* `full` now stops the input. Only an operator that goes on regardless waits here. */
         weir_chain_watch_stall(state->chain, state->disk);

@@ -219,6 +219,8 @@ static void apply(harness *h, const step *s) {
             set_watermark(h, s);
         else if (is(s, "clock"))
             weir_rig_set_clock(h->rig, number_of(s));
+        else if (is(s, "down"))
+            weir_rig_stop_until(h->rig, number_of(s));
         else if (is(s, "end"))
             weir_rig_set_watermark(h->rig, NULL, WEIR_TIME_MAX);
         else

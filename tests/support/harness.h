@@ -13,6 +13,7 @@
  *     watermark MS    on every input; `watermark1 MS` on the second alone
  *     begin MS        the same, but each node gets one call, so that firing is left unfinished
  *     clock MS        processing time, which starts at 0
+ *     down MS         the job is stopped, and starts again at that processing time
  *     end             the input ends
  *     < ROWS          output that is due by now, in any order; `<1 ROWS` on port 1. Output that
  *                     no such line expects before the next step fails the test.

@@ -111,7 +111,7 @@ static void an_expired_group_starts_again(void **state) {
                   "< a, 1, 1\n"
                   "clock 5000\n"
                   "> -D a, 1\n"
-                  "late 1\n"
+                  "held 0\n"
                   "> a, 2\n"
                   "< a, 1, 2\n");
 }

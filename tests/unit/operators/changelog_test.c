@@ -29,7 +29,8 @@ static void the_first_arrival_counts_until_it_expires(void **unused) {
     check_dedup((weir_dedup_plan){WEIR_KEEP_FIRST, .ttl_ms = 100},
                 "> a, 1, 9; a, 2, 1; NULL, 3, 0\n< a, 1, 9; NULL, 3, 0\n"
                 "clock 99\n> a, 4, 0; NULL, 5, 0\n"
-                "clock 100\n> a, 6, 0\n< a, 6, 0\n");
+                "clock 198\n> a, 5, 0\n"
+                "clock 310\n> a, 6, 0\n< a, 6, 0\n");
 }
 
 static void the_first_in_event_time_waits_for_the_watermark(void **unused) {

@@ -125,18 +125,6 @@ static void retracting_every_value_leaves_no_state(void **state) {
     finish(&f, graph);
 }
 
-static void marks_of_one_page_expire_one_by_one(void **state) {
-    (void)state;
-    harness_check(graph_of("COUNT(DISTINCT v)", false, 1000), "> 1, 1, a, true\n"
-                                                              "< 1, 1\n"
-                                                              "clock 600\n"
-                                                              "> 1, 2, a, true\n"
-                                                              "< -U 1, 1; +U 1, 2\n"
-                                                              "clock 1200\n"
-                                                              "> 1, 1, a, true; 1, 2, a, true\n"
-                                                              "< -U 1, 2; +U 1, 3\n");
-}
-
 static void more_calls_than_places_share_one_argument(void **state) {
     (void)state;
 #define THREE "COUNT(DISTINCT v); COUNT(DISTINCT v) FILTER odd; SUM(DISTINCT v)"
@@ -221,7 +209,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(distinct_values_are_counted_however_they_lie),
         cmocka_unit_test(retracting_every_value_leaves_no_state),
-        cmocka_unit_test(marks_of_one_page_expire_one_by_one),
         cmocka_unit_test(more_calls_than_places_share_one_argument),
         cmocka_unit_test(a_busy_key_waits_for_the_interval_or_a_barrier),
         cmocka_unit_test(combining_changes_no_result),

@@ -56,7 +56,7 @@ static void expired_rows_neither_join_nor_retract(void **unused) {
                                            "clock 99\n"
                                            ">1 1, 20, 0\n"
                                            "< 1, 10, 0, 1, 20, 0\n"
-                                           "clock 100\n"
+                                           "clock 210\n"
                                            ">1 1, 21, 0\n"
                                            "> -D 1, 10, 0\n"
                                            "> 1, 11, 0\n"

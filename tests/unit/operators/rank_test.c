@@ -37,6 +37,8 @@ static void a_new_leader_moves_the_others_down(void **unused) {
                                     "> 1, 6, c\n"
                                     "< -D 1, 5, a; 1, 6, c\n"
                                     "clock 100\n"
+                                    "> 1, 1, loses\n"
+                                    "clock 210\n"
                                     "> 1, 1, d\n"
                                     "< 1, 1, d\n");
 }

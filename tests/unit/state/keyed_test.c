@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     cell cells[TABLES][SLOTS][KEYS];
-    int64_t marks[WEIR_KEY_GROUPS];
+    int64_t marks[WEIR_KEY_GROUPS], now_ms;
 } model;
 
 typedef struct {
@@ -43,6 +43,12 @@ static weir_text value_of(uint64_t version, char value[VALUE_BYTES_MAX]) {
 
 static bool is_alive(const keyed_rig *rig, uint32_t table, const cell *c) {
     return c->version != 0 && (table == PLAIN || rig->now_ms - c->written_ms < TTL_MS);
+}
+
+/* A stamp is rounded up to a sixteenth of the TTL. */
+static int64_t stamp_of(const keyed_rig *rig) {
+    const int64_t step_ms = TTL_MS / 16;
+    return (rig->now_ms + step_ms - 1) / step_ms * step_ms;
 }
 
 static void check_entry(const keyed_rig *rig, uint32_t table, const cell *c, const weir_entry *e) {
@@ -74,9 +80,10 @@ static void change_some(keyed_rig *rig, model *m, uint64_t *seed) {
     for (size_t i = 0; i < COUNT; i++) {
         char value[VALUE_BYTES_MAX];
         check_entry(rig, table, cells[i], entries[i]);
+        if (is_alive(rig, table, cells[i])) cells[i]->written_ms = stamp_of(rig);
         if (only_looks) continue;
         bool removes = weir_random_below(seed, 100) < removal_percent;
-        *cells[i] = (cell){removes ? 0 : weir_random(seed), rig->now_ms};
+        *cells[i] = (cell){removes ? 0 : weir_random(seed), stamp_of(rig)};
         if (removes)
             weir_keyed_remove(state, entries[i]);
         else
@@ -143,6 +150,7 @@ static void run_seed(uint64_t seed) {
             rig_release(rig);
         } else if (dice < 780) {
             rig_snapshot(rig, &completed);
+            now->now_ms = rig->now_ms;
             *saved = *now;
         } else if (dice < 830) {
             rig_snapshot(rig, &failed);
@@ -159,6 +167,7 @@ static void run_seed(uint64_t seed) {
         } else {
             uint32_t other = 1 + (uint32_t)weir_random_below(&seed, RIG_SUBTASKS_MAX);
             if (dice % 4 == 0) rig->settings.memory_bytes = budgets[weir_random_below(&seed, 3)];
+            rig_set_time(rig, saved->now_ms); /* A TTL goes on from its checkpoint. */
             assert_ok(rig_reopen(rig, &completed, dice % 2 ? other : rig->parallelism, &err));
             *now = *saved;
             check_all(rig, now);
@@ -277,6 +286,49 @@ static void entries_expire_without_being_read(void **unused) {
         assert_true(rig->now_ms < 3000 + 10 * TTL_MS);
         rig_release(rig);
     }
+    rig_free(rig);
+}
+
+static void an_idle_state_rests_and_its_checkpoint_shrinks(void **unused) {
+    (void)unused;
+    for (int64_t memory_bytes = 200 * KIB; memory_bytes <= 200 * MIB; memory_bytes *= 1024) {
+        keyed_rig *rig = rig_new(layout, memory_bytes, 1);
+        weir_snapshot snapshot = {0};
+        fill(rig, EXPIRING, 0, 0, 20000);
+        settle(rig, &snapshot);
+        assert_true(rig_new_bytes(&snapshot, NULL) > 100 * KIB);
+        for (int64_t *wake_at_ms = &rig->envs[0].wake_at_ms; *wake_at_ms != WEIR_TIME_MAX;) {
+            assert_in_range(*wake_at_ms, 0, 2 * TTL_MS);
+            rig_set_time(rig, *wake_at_ms);
+            *wake_at_ms = WEIR_TIME_MAX;
+            rig_release(rig);
+        }
+        assert_true(weir_keyed_wants_checkpoint(rig->states[0]));
+        settle(rig, &snapshot);
+        assert_in_range(rig_new_bytes(&snapshot, NULL), 0, 100);
+        weir_snapshot_free(&snapshot);
+        rig_free(rig);
+    }
+}
+
+static void a_key_that_is_only_seen_is_seldom_saved(void **unused) {
+    (void)unused;
+    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    weir_snapshot snapshots[2] = {0};
+    fill(rig, EXPIRING, 0, 0, 1);
+    place p;
+    int saved_count = 0;
+    for (int64_t now_ms = 0; now_ms < 2 * TTL_MS; now_ms++) {
+        weir_entry *entry = NULL;
+        rig_set_time(rig, now_ms);
+        weir_keyed_find(rig->states[0], EXPIRING, place_of(&p, 0, 0), 1, &entry);
+        assert_non_null(entry);
+        rig_snapshot(rig, &snapshots[now_ms % 2]);
+        saved_count += rig_new_bytes(&snapshots[now_ms % 2], &snapshots[1 - now_ms % 2]) > 0;
+    }
+    assert_in_range(saved_count, 32, 34);
+    weir_snapshot_free(&snapshots[0]);
+    weir_snapshot_free(&snapshots[1]);
     rig_free(rig);
 }
 
@@ -436,6 +488,8 @@ int main(void) {
         cmocka_unit_test(what_lives_between_barriers_costs_nothing),
         cmocka_unit_test(the_chain_stays_short_and_small),
         cmocka_unit_test(entries_expire_without_being_read),
+        cmocka_unit_test(an_idle_state_rests_and_its_checkpoint_shrinks),
+        cmocka_unit_test(a_key_that_is_only_seen_is_seldom_saved),
         cmocka_unit_test(a_large_state_borrows_memory_and_gives_it_back),
         cmocka_unit_test(the_filter_denies_only_new_keys),
         cmocka_unit_test(a_full_filter_loses_no_entry),

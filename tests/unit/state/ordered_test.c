@@ -71,7 +71,8 @@ static void run_seed(uint64_t seed, int64_t ttl_ms, int64_t memory_bytes) {
     weir_error err;
     weir_snapshot snapshot = {0};
     tree *t = weir_malloc(sizeof *t);
-    t->rig = rig_new((weir_keyed_layout){{{32, ttl_ms, true}}, 1}, memory_bytes, 1);
+    t->rig = rig_new((weir_keyed_layout){{{32, ttl_ms, true, .expires = WEIR_EXPIRE_ITEMS}}, 1},
+                     memory_bytes, 1);
     memset(t->sizes, NONE, sizeof t->sizes);
     for (int round = 0; round < 24; round++) {
         /* Runs that rise, fall or jump about; growing at first, and shrinking later. */
