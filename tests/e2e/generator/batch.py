@@ -5,7 +5,6 @@ import sqlite3
 import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from generator.inputs import Table
@@ -25,27 +24,11 @@ STATISTICS: dict[str, tuple[Callable[[list[float]], float], int]] = {
 }
 
 
-class Statistic:
+def statistic(name: str, listed: str | None) -> float | None:
     """SQLite has no NaN, so infinity stands for it. The queries turn both into NULL."""
-
-    def __init__(self, name: str) -> None:
-        self.compute, self.count_min = STATISTICS[name]
-        self.values: list[float] = []
-
-    def step(self, value: float | None) -> None:
-        self.values += [] if value is None else [value]
-
-    def inverse(self, value: float | None) -> None:
-        if value is not None:
-            self.values.remove(value)
-
-    def value(self) -> Any:
-        return self.finalize()
-
-    def finalize(self) -> Any:
-        if len(self.values) < self.count_min or math.inf in self.values:
-            return None
-        return self.compute(self.values)
+    compute, count_min = STATISTICS[name]
+    values = [float(value) for value in (listed or "NULL").split(",") if value != "NULL"]
+    return None if len(values) < count_min or math.inf in values else compute(values)
 
 
 def open_sqlite(tables: Sequence[Table], views: Mapping[str, Node]) -> sqlite3.Connection:
@@ -53,9 +36,7 @@ def open_sqlite(tables: Sequence[Table], views: Mapping[str, Node]) -> sqlite3.C
     database.execute("PRAGMA case_sensitive_like = ON")
     database.create_function("CHAR_LENGTH", 1, lambda text: None if text is None else len(text))
     database.create_function("FLOOR", 1, lambda x: None if x is None else math.floor(x))
-    for name in STATISTICS:
-        start: Any = partial(Statistic, name)
-        database.create_window_function(f"EXACT_{name}", 1, start)
+    database.create_function("STATISTIC", 2, statistic)
     for table in tables:
         database.execute(f"CREATE TABLE {table.name} (a, b, c, s, v, id)")
         rows = [[row.get(column) for column in (*"abcsv", "id")] for row in table.rows]

@@ -146,9 +146,10 @@ class Queries:
         """An aggregate of doubles, whose last digits that count become a small integer. The odd
         offset keeps round results away from the edge between two integers."""
         name, x = self.one_of(*STATISTICS), self.fill(DOUBLES, [r], 1)
+        form = "«{name}({x}){suffix}¦STATISTIC('{name}', GROUP_CONCAT(QUOTE({x})){suffix})»"
         return sql(
             "CASE WHEN ABS({f}) < 1e6 THEN CAST(FLOOR({f} * 100 + 0.3712) AS BIGINT) % 11 END",
-            f=sql(f"«¦EXACT_»{name}({{x}}){{suffix}}", x=x, suffix=suffix),
+            f=sql(form, name=Node(name), x=x, suffix=suffix),
         )
 
     def call(self, forms: Sequence[str], r: Node, suffix: Node) -> Node:

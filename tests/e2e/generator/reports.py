@@ -13,7 +13,7 @@ from generator.running import JobError, run_case
 from generator.scripts import Site
 from generator.tree import Node, table
 
-NARROWING_S = 60
+NARROWING_S = 30
 
 
 def faults_of(case: Case, broker: str) -> dict[int, str]:
