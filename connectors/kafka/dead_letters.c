@@ -30,18 +30,21 @@ static void close_writer(void *self) {
     free(writer);
 }
 
-/* A batch has no names, but one that is as wide as an input, with its types, is that input's. */
+/* A batch has no names, but one that is as wide as an input, with its types, is that input's.
+ * Failing that, it may be the node's own output. */
 static const weir_type *row_type_of(const weir_rejection *rejection, weir_arena *arena) {
     const weir_batch *batch = rejection->batch;
     weir_field *fields = WEIR_NEW(arena, weir_field, batch->column_count);
     for (uint32_t i = 0; i < batch->column_count; i++)
         fields[i] = (weir_field){weir_arena_format(arena, "f%" PRIu32, i), batch->columns[i].type};
     const weir_type *unnamed = weir_type_row(arena, fields, batch->column_count);
-    for (size_t i = 0; i < rejection->node->inputs.count; i++) {
-        const weir_type *input = weir_edge_type(&rejection->node->inputs.items[i]);
-        if (!weir_type_equal(input, unnamed)) continue;
+    const weir_node *node = rejection->node;
+    for (size_t i = 0; i <= node->inputs.count; i++) {
+        const weir_type *named =
+            i < node->inputs.count ? weir_edge_type(&node->inputs.items[i]) : node->row_type;
+        if (!named || !weir_type_equal(named, unnamed)) continue;
         for (uint32_t k = 0; k < batch->column_count; k++)
-            if (input->fields[k].name) fields[k].name = input->fields[k].name;
+            if (named->fields[k].name) fields[k].name = named->fields[k].name;
         break;
     }
     return weir_type_row(arena, fields, batch->column_count);

@@ -24,6 +24,13 @@ void weir_blob_append(const weir_fold *fold, weir_blob *blob, weir_text text) {
         memcpy(weir_blob_resize(fold, blob, at + text.size) + at, text.data, text.size);
 }
 
+void weir_fold_overflow(const weir_fold *fold, weir_column *out, uint32_t count, uint32_t row) {
+    if (!*fold->overflows)
+        *fold->overflows = WEIR_NEW(fold->scratch, const weir_aggregate_call *, count);
+    if (!(*fold->overflows)[row]) (*fold->overflows)[row] = fold->call;
+    weir_column_set_null(fold->scratch, out, count, row);
+}
+
 void weir_fold_unreadable(const weir_fold *fold) {
     weir_error_set(fold->failure, WEIR_ERR_CORRUPT, "a value kept for %s cannot be read",
                    fold->call->function->name);
@@ -56,6 +63,7 @@ weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_t
         const weir_aggregate_call *call =
             i < grouping->call_count ? &grouping->calls[i] : &count_rows;
         const weir_kernel *own = weir_call_kernel(call, input_type);
+        if (grouping->retracts && own->retracting) own = own->retracting;
         bool replays = own->summarize || call->distinct || (merges && !own->merge) ||
                        (grouping->retracts && !own->retracts);
         a->folds[i] = (weir_fold){.call = call,
@@ -64,7 +72,8 @@ weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_t
                                   .replayed = replays ? own : NULL,
                                   .offset = a->bytes,
                                   .scratch = scratch,
-                                  .failure = &a->failure};
+                                  .failure = &a->failure,
+                                  .overflows = &a->overflows};
         a->bytes += a->folds[i].kernel->bytes;
         a->ordered |= own->ordered;
     }
@@ -73,6 +82,7 @@ weir_aggregator *weir_aggregator_new(const weir_grouping *grouping, const weir_t
         fold->blob_offset = a->bytes;
         a->bytes += sizeof(weir_blob);
         a->blob_count++;
+        a->grows |= !fold->kernel->blob_is_small;
     }
     a->in_place = a->blob_count == 0;
     for (uint32_t row = 0; row < WEIR_BATCH_ROWS; row++) a->every_row[row] = row;
@@ -181,6 +191,7 @@ void weir_aggregator_merge(weir_aggregator *aggregator, char *const *into, char 
 
 weir_status weir_aggregator_results(weir_aggregator *aggregator, char *const *accumulators,
                                     uint32_t count, weir_column *columns, weir_error *err) {
+    aggregator->overflows = NULL;
     for (uint32_t i = 0; i < aggregator->fold_count - aggregator->counts_rows; i++) {
         const weir_fold *fold = &aggregator->folds[i];
         columns[i] = weir_column_new(aggregator->scratch, fold->call->result_type, count);
@@ -225,6 +236,31 @@ char *weir_aggregator_open(weir_aggregator *aggregator, weir_reader *stored) {
     }
     if (stored->failed) memset(accumulator, 0, aggregator->bytes);
     return accumulator;
+}
+
+/* A partial result of format 1 had no blobs, and is told apart by being shorter. */
+static char *upgrade_partial(weir_aggregator *a, weir_reader *stored) {
+    char *accumulator = weir_aggregator_empty(a);
+    for (const weir_fold *fold = a->folds; fold < a->folds + a->fold_count; fold++) {
+        const weir_kernel *kernel = fold->kernel;
+        weir_text old =
+            weir_reader_take(stored, kernel->upgrade ? kernel->format_1_bytes : kernel->bytes);
+        if (stored->failed) break;
+        if (kernel->upgrade)
+            kernel->upgrade(fold, old.data, accumulator);
+        else
+            memcpy(weir_fold_part(fold, accumulator), old.data, old.size);
+    }
+    return accumulator;
+}
+
+char *weir_aggregator_open_partial(weir_aggregator *aggregator, weir_text partial) {
+    if (aggregator->in_place && partial.size == aggregator->bytes) return (char *)partial.data;
+    weir_reader stored = weir_reader_of(partial);
+    char *accumulator = partial.size < fixed_bytes(aggregator)
+                            ? upgrade_partial(aggregator, &stored)
+                            : weir_aggregator_open(aggregator, &stored);
+    return weir_reader_done(&stored) ? accumulator : NULL;
 }
 
 void weir_aggregator_store(const weir_aggregator *aggregator, const char *accumulator,

@@ -9,11 +9,13 @@
 
 #include "operators/aggregate/function.h"
 
-/* Read the first three, and `every_row`, which counts from 0. */
+/* Read the first five, and `every_row`, which counts from 0. */
 typedef struct {
     size_t bytes;
     bool in_place;
-    bool ordered; /* Some result depends on the order of the rows. */
+    bool ordered;             /* Some result depends on the order of the rows. */
+    bool grows;               /* An accumulator may become as large as its rows. */
+    weir_overflows overflows; /* Of the latest results. See overflows.h. */
 
     weir_fold *folds;
     uint32_t fold_count, blob_count;
@@ -58,6 +60,9 @@ char *weir_aggregator_copy(weir_aggregator *aggregator, const char *accumulator)
 /* Opens a copy of the next stored accumulator in the scratch arena. Its blobs are read where they
  * are stored until they are changed. If the reader fails, it is empty. */
 char *weir_aggregator_open(weir_aggregator *aggregator, weir_reader *stored);
+/* Opens a partial result (combiner.h), of this format or of format 1, only to be read. NULL if it
+ * is neither. */
+char *weir_aggregator_open_partial(weir_aggregator *aggregator, weir_text partial);
 void weir_aggregator_store(const weir_aggregator *aggregator, const char *accumulator,
                            weir_bytes *out);
 

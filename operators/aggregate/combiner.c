@@ -1,6 +1,7 @@
 /* combiner.c: makes partial results in a tray.
  *   (1) The tray stays small enough for the processor's cache. While it fails to reduce the rows,
- *       each goes on by itself: as it came, or in a window as a partial result of its own. */
+ *       each goes on by itself: as it came, or in a window as a partial result of its own.
+ *       So do all rows whose accumulators have blobs, which the tray cannot hold. */
 #include "operators/aggregate/combiner.h"
 
 #include "operators/aggregate/grouping.h"
@@ -20,7 +21,8 @@ bool weir_grouping_combines(const weir_grouping *grouping, const weir_type *inpu
     for (uint32_t i = 0; i < grouping->call_count; i++) {
         const weir_kernel *kernel = weir_call_kernel(&grouping->calls[i], input_type);
         if (!kernel->merge || kernel->has_blob || kernel->ordered ||
-            (kernel->rounds && !may_round) || (grouping->retracts && !kernel->retracts))
+            (kernel->rounds && !may_round) ||
+            (grouping->retracts && !kernel->retracts && !kernel->retracting))
             return false;
     }
     return true;
@@ -156,6 +158,16 @@ static weir_status combine(weir_combiner *c, const weir_batch *batch, const int6
     return add_rows(c, batch, accumulators, err);
 }
 
+static void store_all(const weir_aggregator *aggregator, weir_text *accumulators, uint32_t count) {
+    weir_bytes stored = {0};
+    for (uint32_t i = 0; i < count; i++, stored.size = 0) {
+        weir_aggregator_store(aggregator, accumulators[i].data, &stored);
+        accumulators[i] = (weir_text){
+            weir_arena_copy(aggregator->scratch, stored.data, stored.size), stored.size};
+    }
+    weir_bytes_free(&stored);
+}
+
 static weir_status pass_through(weir_combiner *c, const weir_batch *batch, const int64_t *times_ms,
                                 weir_output *out, weir_error *err) {
     const weir_grouping *grouping = c->grouping;
@@ -175,13 +187,15 @@ static weir_status pass_through(weir_combiner *c, const weir_batch *batch, const
     }
     c->resting_rows -= batch->row_count;
     WEIR_TRY(add_rows(c, batch, accumulators, err));
+    if (!c->aggregator->in_place) store_all(c->aggregator, own.accumulators, batch->row_count);
     return weir_output_push(out, &partials, err);
 }
 
 weir_status weir_combiner_take(weir_combiner *combiner, const weir_batch *batch,
                                const int64_t *times_ms, weir_output *out, weir_error *err) {
-    return combiner->resting_rows > 0 ? pass_through(combiner, batch, times_ms, out, err)
-                                      : combine(combiner, batch, times_ms, err);
+    return combiner->resting_rows > 0 || !combiner->aggregator->in_place
+               ? pass_through(combiner, batch, times_ms, out, err)
+               : combine(combiner, batch, times_ms, err);
 }
 
 weir_status weir_combiner_flush(void *self, weir_output *out, weir_error *err) {

@@ -10,7 +10,7 @@
 enum {
     WEIR_PARTIAL_TIME,        /* A local time in the slice. */
     WEIR_PARTIAL_ROWS,        /* How many rows it stands for, in case they prove late. */
-    WEIR_PARTIAL_ACCUMULATOR, /* Of fixed width. */
+    WEIR_PARTIAL_ACCUMULATOR, /* For weir_aggregator_open_partial(). */
     WEIR_PARTIAL_COLUMNS,
 };
 

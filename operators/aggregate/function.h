@@ -22,6 +22,14 @@ typedef struct WEIR_UNALIGNED {
 
 typedef struct weir_kernel weir_kernel;
 
+/* For each row of results, a call whose result does not fit its type, or NULL. It is NULL itself if
+ * they all do. */
+typedef const weir_aggregate_call **weir_overflows;
+
+static inline bool weir_overflowed(weir_overflows overflows, size_t row) {
+    return overflows && overflows[row];
+}
+
 /* One call's place in a group's accumulator, and what its kernel works with. */
 typedef struct {
     const weir_aggregate_call *call;
@@ -31,6 +39,7 @@ typedef struct {
     size_t offset, blob_offset;
     weir_arena *scratch; /* Blobs grow here. It lasts until the results have been used. */
     weir_error *failure; /* Set it to fail the job. */
+    weir_overflows *overflows;
 } weir_fold;
 
 /* The rows that count for a call: FILTER and NULLs have been dealt with. */
@@ -46,9 +55,10 @@ typedef struct {
 struct weir_kernel {
     uint32_t bytes; /* A multiple of 8. */
     bool has_blob;
-    bool retracts; /* `add` heeds the kinds. */
-    bool ordered;  /* The order of the rows shows in the result. */
-    bool rounds;   /* Or it may show, but only in how the result is rounded. */
+    bool blob_is_small; /* However many rows there are. */
+    bool retracts;      /* `add` heeds the kinds. */
+    bool ordered;       /* The order of the rows shows in the result. */
+    bool rounds;        /* Or it may show, but only in how the result is rounded. */
 
     void (*add)(const weir_fold *fold, const weir_fold_rows *rows);
     /* In order, for i from 0: from[i]'s rows come after into[i]'s. May be NULL. */
@@ -61,6 +71,13 @@ struct weir_kernel {
      * the rows of `args` from starts[i] up to starts[i + 1]. */
     void (*summarize)(const weir_fold *fold, const weir_column *args, const uint32_t *starts,
                       uint32_t count, weir_column *out);
+
+    const weir_kernel *retracting; /* Optional: takes its place where rows may be retracted. */
+
+    /* If format 1 stored the accumulator otherwise: its size, which was less and had no blob, and
+     * what fills an empty accumulator from it. */
+    uint32_t format_1_bytes;
+    void (*upgrade)(const weir_fold *fold, const void *stored, char *accumulator);
 };
 
 struct weir_aggregate_function {
@@ -102,6 +119,8 @@ static inline weir_text weir_blob_text(const weir_blob *blob) {
 char *weir_blob_resize(const weir_fold *fold, weir_blob *blob, size_t size);
 void weir_blob_append(const weir_fold *fold, weir_blob *blob, weir_text text);
 
+/* Says that a row of `out`, which has `count`, does not fit. It becomes NULL. */
+void weir_fold_overflow(const weir_fold *fold, weir_column *out, uint32_t count, uint32_t row);
 /* Fails the job, because a blob cannot be decoded. */
 void weir_fold_unreadable(const weir_fold *fold);
 

@@ -83,7 +83,7 @@ static const weir_aggregate_function functions[] = {
     {"COUNT", ARGS(0, UINT32_MAX, "any values"), .type = a_count, .kernel = &weir_count_kernel,
      .help = "Counts the rows in which no argument is NULL."},
     {"SUM", A_NUMBER, .type = a_sum, .choose = weir_sum_kernel, .variant = WEIR_SUM,
-     .help = "Adds the values. An integer sum wraps round; a DECIMAL one that overflows is NULL."},
+     .help = "Adds the values. An integer or DECIMAL sum that does not fit its type fails."},
     {"$SUM0", A_NUMBER, .type = a_sum, .choose = weir_sum_kernel, .variant = WEIR_SUM_OR_ZERO,
      .help = "Adds the values, and gives 0 if there are none."},
     {"AVG", A_NUMBER, .type = a_mean, .choose = weir_sum_kernel, .variant = WEIR_AVERAGE,

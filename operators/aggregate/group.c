@@ -5,13 +5,19 @@
  *   (2) A result that is the same is left out. With a TTL it is repeated all the same, so that
  *       state downstream lives as long.
  *   (3) With `final_only`, a group is removed as it is emitted, and time stands still until then.
+ *   (4) A group has no row while one of its results does not fit. That is a fault only if it lasts
+ *       until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may be on its way.
  */
+#include <math.h>
+
 #include "operators/aggregate/combiner.h"
 #include "operators/aggregate/grouping.h"
+#include "operators/aggregate/overflows.h"
 #include "operators/aggregate/running.h"
 #include "operators/view.h"
 
 #define WAITING_KEYS_MAX 32768
+#define OVERFLOW_WAIT_MS 10000
 
 enum { MARK_ANSWERED };
 
@@ -28,6 +34,11 @@ typedef struct {
     const weir_group_plan *plan;
     weir_tray waiting;
     weir_scan scan;
+
+    /* The keys that await (4), some of them more than once. */
+    WEIR_VEC(weir_text) overflowed;
+    weir_arena overflowed_arena;
+    int64_t overflows_due_ms;
 } grouper;
 
 /* A waiting key's entry as it was last emitted, and as it is now. No data means no entry. */
@@ -68,12 +79,33 @@ static weir_status emit(const grouper *g, changes *c, const weir_column *keys,
     return weir_output_push(out, &batch, err);
 }
 
+/* 0.0 and -0.0 compare equal, but the one does not retract the other. */
+static bool differs(const weir_column *column, uint32_t a, uint32_t b) {
+    return weir_column_compare(column, a, column, b) != 0 ||
+           (weir_type_shape(column->type) == WEIR_SHAPE_F64 && column->f64[a] == 0 &&
+            signbit(column->f64[a]) != signbit(column->f64[b]));
+}
+
 static bool is_news(const grouper *g, const weir_column *results, uint32_t before, uint32_t after) {
     for (uint32_t i = 0; i < g->plan->grouping.call_count; i++)
-        if (g->plan->ttl_ms > 0 ||
-            weir_column_compare(&results[i], before, &results[i], after) != 0)
-            return true;
+        if (g->plan->ttl_ms > 0 || differs(&results[i], before, after)) return true;
     return false;
+}
+
+static weir_overflows overflows_of(const grouper *g) {
+    return weir_runner_aggregator(&g->runner)->overflows;
+}
+
+static void note_overflow(grouper *g, weir_text key) {
+    weir_env *env = g->runner.base.env;
+    int64_t wait_ms = OVERFLOW_WAIT_MS;
+    if (g->plan->ttl_ms > 0)
+        wait_ms = WEIR_MIN(wait_ms, g->plan->ttl_ms / 2); /* Before it expires. */
+    if (g->overflowed.count == 0) g->overflows_due_ms = env->now_ms + wait_ms;
+    if (g->overflowed.count == WAITING_KEYS_MAX) g->overflows_due_ms = env->now_ms;
+    env->wake_at_ms = WEIR_MIN(env->wake_at_ms, g->overflows_due_ms);
+    key.data = weir_arena_string(&g->overflowed_arena, key);
+    WEIR_ARENA_PUSH(&g->overflowed_arena, g->overflowed, key);
 }
 
 static weir_status emit_changes(grouper *g, const weir_text *names, versions *const *of_key,
@@ -93,6 +125,7 @@ static weir_status emit_changes(grouper *g, const weir_text *names, versions *co
     WEIR_ASSERT(decoded);
     WEIR_TRY(weir_runner_results(&g->runner, values, value_count, results, err));
 
+    weir_overflows overflows = overflows_of(g);
     changes *c = WEIR_RAW(env->scratch, changes, 1);
     c->count = 0;
     c->updates = false;
@@ -100,6 +133,11 @@ static weir_status emit_changes(grouper *g, const weir_text *names, versions *co
         const versions *v = of_key[i];
         bool existed = v->before.data != NULL, exists = v->after.data != NULL;
         uint32_t before = existed ? next_before++ : WEIR_NO_ROW;
+        if (existed && weir_overflowed(overflows, before)) existed = false;
+        if (weir_overflowed(overflows, i)) {
+            note_overflow(g, names[i]);
+            exists = false;
+        }
         if (existed && exists && !is_news(g, results, before, i)) continue;
         if (c->count + 2 > WEIR_BATCH_ROWS) WEIR_TRY(emit(g, c, keys, results, out, err));
         if (existed) change(c, exists ? WEIR_UPDATE_BEFORE : WEIR_DELETE, i, before);
@@ -221,16 +259,13 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     return g->plan->final_only ? WEIR_OK : weir_tray_pace(&g->waiting, batch.row_count, out, err);
 }
 
-static weir_status flush(void *self, weir_output *out, weir_error *err) {
-    return weir_tray_empty(&((grouper *)self)->waiting, false, out, err);
-}
-
-static weir_status emit_groups(grouper *g, weir_entry **entries, uint32_t count, weir_output *out,
+static weir_status read_groups(grouper *g, weir_entry **entries, uint32_t count, weir_batch *rows,
                                weir_error *err) {
     weir_env *env = g->runner.base.env;
     uint32_t column_count = env->node->row_type->field_count;
     weir_batch batch = {count, column_count,
                         .columns = WEIR_RAW(env->scratch, weir_column, column_count)};
+    *rows = batch;
     weir_text *keys = WEIR_RAW(env->scratch, weir_text, count);
     weir_text *values = WEIR_RAW(env->scratch, weir_text, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -241,18 +276,54 @@ static weir_status emit_groups(grouper *g, weir_entry **entries, uint32_t count,
                                  batch.columns + g->plan->grouping.key_count, err));
     if (!weir_keys_decode(env->scratch, g->config->key_type, keys, count, batch.columns))
         return weir_entries_unreadable(env, err);
-    return weir_output_push(out, &batch, err);
+    return WEIR_OK;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return weir_text_compare(*(const weir_text *)a, *(const weir_text *)b);
+}
+
+/* Rejects the row of each noted group that still does not fit. */
+static weir_status report_overflows(grouper *g, weir_error *err) {
+    weir_stateful *base = &g->runner.base;
+    weir_arena *scratch = base->env->scratch;
+    weir_text *keys = g->overflowed.items;
+    if (g->overflowed.count == 0) return WEIR_OK;
+    qsort(keys, g->overflowed.count, sizeof *keys, compare_keys);
+    weir_arena_mark mark = weir_arena_here(scratch);
+    for (size_t i = 0; i < g->overflowed.count; i++) {
+        if (i > 0 && weir_text_equal(keys[i], keys[i - 1])) continue;
+        weir_address address = weir_address_of(0, keys[i]);
+        weir_batch row;
+        WEIR_TRY(read_groups(g, weir_stateful_fetch(base, 0, &address, 1), 1, &row, err));
+        WEIR_TRY(weir_overflows_drop(base->env, overflows_of(g), NULL, &row, err));
+        WEIR_TRY(weir_keyed_release(base->state, err));
+        weir_arena_rewind(scratch, mark);
+    }
+    weir_arena_free(&g->overflowed_arena);
+    memset(&g->overflowed, 0, sizeof g->overflowed);
+    return WEIR_OK;
+}
+
+static weir_status flush(void *self, weir_output *out, weir_error *err) {
+    WEIR_TRY(weir_tray_empty(&((grouper *)self)->waiting, false, out, err));
+    return report_overflows(self, err);
 }
 
 static weir_status show(void *self, const weir_view *view, const weir_held *held, weir_output *out,
                         weir_error *err) {
     (void)view;
-    return emit_groups(self, held->entries, held->count, out, err);
+    weir_batch batch;
+    WEIR_TRY(read_groups(self, held->entries, held->count, &batch, err));
+    return weir_output_push(out, &batch, err);
 }
 
 static weir_status emit_finals(grouper *g, weir_entry **entries, uint32_t count, weir_output *out,
                                weir_error *err) {
-    WEIR_TRY(emit_groups(g, entries, count, out, err));
+    weir_batch batch;
+    WEIR_TRY(read_groups(g, entries, count, &batch, err));
+    WEIR_TRY(weir_overflows_drop(g->runner.base.env, overflows_of(g), NULL, &batch, err));
+    WEIR_TRY(weir_output_push(out, &batch, err));
     for (uint32_t i = 0; i < count; i++) weir_keyed_remove(g->runner.base.state, entries[i]);
     return WEIR_OK;
 }
@@ -281,6 +352,9 @@ static weir_status advance(void *self, weir_output *out, weir_error *err) {
         size_t count = weir_keyed_scan(base->state, &g->scan, entries, WEIR_BATCH_ROWS);
         WEIR_TRY(emit_finals(g, entries, (uint32_t)count, out, err));
     }
+    if (base->env->now_ms >= g->overflows_due_ms) WEIR_TRY(report_overflows(g, err));
+    if (g->overflowed.count > 0)
+        base->env->wake_at_ms = WEIR_MIN(base->env->wake_at_ms, g->overflows_due_ms);
     if (g->plan->final_only && !g->scan.done) out->watermark_ms = WEIR_TIME_MIN;
     WEIR_TRY(weir_keyed_release(base->state, err));
     return ending && !g->scan.done ? WEIR_AGAIN : weir_tray_advance(&g->waiting, out, err);
@@ -304,6 +378,7 @@ static weir_status open_grouper(weir_env *env, void **self, weir_error *err) {
 
 static void close_grouper(void *self) {
     weir_tray_close(&((grouper *)self)->waiting);
+    weir_arena_free(&((grouper *)self)->overflowed_arena);
     weir_runner_close(self);
 }
 

@@ -6,10 +6,13 @@
 
 /* sums.c */
 enum { WEIR_SUM, WEIR_SUM_OR_ZERO, WEIR_AVERAGE };
-enum { WEIR_OF_SAMPLE = 1, WEIR_SQUARE_ROOT = 2 };
+enum { WEIR_OF_SAMPLE = 4, WEIR_SQUARE_ROOT = 8 };
 extern const weir_kernel weir_count_kernel;
 const weir_kernel *weir_sum_kernel(const weir_type *arg);
 const weir_kernel *weir_variance_kernel(const weir_type *arg);
+
+/* floating.c */
+extern const weir_kernel *const weir_floating_sum_kernel, *const weir_floating_variance_kernel;
 
 /* picks.c */
 enum { WEIR_PICK_LEAST, WEIR_PICK_GREATEST, WEIR_PICK_FIRST, WEIR_PICK_LAST };

@@ -1,11 +1,13 @@
 /* roster.c: reads and writes the legend of a state's accumulators, and refits them.
  *   (1) A legend is a format version, the first unused tag, and then for each call its name, its
- *       width, whether it has a blob, and its seat. */
+ *       width, whether it has a blob, and its seat.
+ *   (2) Calls that are not members cannot have changed, so a legend does not list them. Format 1
+ *       then wrote none at all. */
 #include "operators/aggregate/roster.h"
 
 #include "operators/aggregate/entries.h"
 
-#define LEGEND_VERSION 1
+#define LEGEND_VERSION 2
 #define REFIT_BATCH 256
 
 typedef struct {
@@ -19,10 +21,35 @@ struct weir_refit {
     const weir_aggregator *aggregator;
     WEIR_VEC(member) old;
     size_t old_bytes, old_blob_count;
+    uint64_t version;
     uint32_t unused_tag;
-    const member **old_of_call; /* NULL for a new one. */
+    const member **old_of_call; /* By fold. NULL for a new one. */
     weir_text *blobs;           /* Room for one old accumulator's. */
 };
+
+static void add_old(weir_arena *arena, weir_refit *refit, member m) {
+    m.offset = refit->old_bytes;
+    m.blob_index = refit->old_blob_count;
+    refit->old_bytes += m.bytes;
+    refit->old_blob_count += m.has_blob;
+    WEIR_ARENA_PUSH(arena, refit->old, m);
+}
+
+static bool needs_upgrade(const weir_refit *refit, const weir_kernel *kernel) {
+    return refit->version == 1 && kernel->upgrade;
+}
+
+/* The width and the blob that the state would have for a kernel. */
+static member as_stored(const weir_refit *refit, const weir_kernel *kernel) {
+    if (needs_upgrade(refit, kernel)) return (member){.bytes = kernel->format_1_bytes};
+    return (member){.bytes = kernel->bytes, .has_blob = kernel->has_blob};
+}
+
+static bool any_upgrades(const weir_aggregator *aggregator) {
+    for (uint32_t i = 0; i < aggregator->fold_count; i++)
+        if (aggregator->folds[i].kernel->upgrade) return true;
+    return false;
+}
 
 static weir_status read_legend(const weir_env *env, weir_arena *arena, weir_refit *refit,
                                weir_error *err) {
@@ -30,30 +57,27 @@ static weir_status read_legend(const weir_env *env, weir_arena *arena, weir_refi
     while (at < env->restored_count && strcmp(env->restored[at].name, WEIR_LEGEND_PART) != 0) at++;
     if (at == env->restored_count) return WEIR_OK;
     weir_reader reader = weir_reader_of(env->restored[at].data);
-    if (weir_reader_varint(&reader) != LEGEND_VERSION) return weir_entries_unreadable(env, err);
+    refit->version = weir_reader_varint(&reader);
+    reader.failed |= refit->version < 1 || refit->version > LEGEND_VERSION;
     refit->unused_tag = weir_reader_u32(&reader);
     while (weir_reader_left(&reader) > 0 && !reader.failed) {
-        member m = {weir_reader_string(&reader, arena), .offset = refit->old_bytes,
-                    .blob_index = refit->old_blob_count};
+        member m = {.name = weir_reader_string(&reader, arena)};
         m.bytes = weir_reader_u32(&reader);
         m.has_blob = weir_reader_u8(&reader) != 0;
         m.seat.tag = weir_reader_u32(&reader);
         m.seat.place = weir_reader_u32(&reader);
         reader.failed |= m.seat.place >= WEIR_SEAT_PLACES;
-        refit->old_bytes += m.bytes;
-        refit->old_blob_count += m.has_blob;
-        WEIR_ARENA_PUSH(arena, refit->old, m);
+        add_old(arena, refit, m);
     }
-    refit->blobs = WEIR_NEW(arena, weir_text, refit->old_blob_count);
     return reader.failed ? weir_entries_unreadable(env, err) : WEIR_OK;
 }
 
 static void write_legend(weir_stateful *owner, const weir_refit *refit, const weir_seat *seats) {
     const weir_names *names = &owner->env->node->state_members;
-    if (names->count == 0) return;
+    if (names->count == 0 && !any_upgrades(refit->aggregator)) return;
     weir_bytes *legend = &owner->legend;
     weir_bytes_put_varint(legend, LEGEND_VERSION);
-    weir_bytes_put_u32(legend, refit->unused_tag);
+    weir_bytes_put_u32(legend, names->count > 0 ? refit->unused_tag : 0);
     for (size_t i = 0; i < names->count; i++) {
         const weir_kernel *kernel = refit->aggregator->folds[i].kernel;
         weir_bytes_put_string(legend, names->items[i]);
@@ -68,16 +92,25 @@ static void write_legend(weir_stateful *owner, const weir_refit *refit, const we
 static bool find_old_calls(weir_refit *refit, const weir_names *names, bool *changed) {
     *changed = names->count != refit->old.count;
     for (size_t i = 0; i < names->count; i++) {
-        const weir_kernel *kernel = refit->aggregator->folds[i].kernel;
+        member expected = as_stored(refit, refit->aggregator->folds[i].kernel);
         size_t at = 0;
         while (at < refit->old.count && strcmp(refit->old.items[at].name, names->items[i]) != 0)
             at++;
         *changed |= at != i;
         if (at == refit->old.count) continue;
         const member *old = refit->old_of_call[i] = &refit->old.items[at];
-        if (old->bytes != kernel->bytes || old->has_blob != kernel->has_blob) return false;
+        if (old->bytes != expected.bytes || old->has_blob != expected.has_blob) return false;
     }
     return true;
+}
+
+/* For (2). */
+static void assume_same_calls(weir_arena *arena, weir_refit *refit) {
+    const weir_aggregator *aggregator = refit->aggregator;
+    for (uint32_t i = 0; i < aggregator->fold_count; i++)
+        add_old(arena, refit, as_stored(refit, aggregator->folds[i].kernel));
+    for (uint32_t i = 0; i < aggregator->fold_count; i++)
+        refit->old_of_call[i] = &refit->old.items[i];
 }
 
 static bool can_share(const weir_aggregate_call *a, const weir_aggregate_call *b) {
@@ -106,7 +139,9 @@ void weir_refit_accumulator(const weir_refit *refit, weir_reader *stored, weir_b
         const member *old = refit->old_of_call[i];
         const weir_fold *fold = &aggregator->folds[i];
         if (!old) continue;
-        if (old->bytes > 0)
+        if (needs_upgrade(refit, fold->kernel))
+            fold->kernel->upgrade(fold, fixed.data + old->offset, accumulator);
+        else if (old->bytes > 0)
             memcpy(weir_fold_part(fold, accumulator), fixed.data + old->offset, old->bytes);
         if (!old->has_blob) continue;
         weir_text blob = refit->blobs[old->blob_index];
@@ -140,8 +175,8 @@ weir_status weir_roster_open(weir_stateful *owner, const weir_grouping *grouping
                              weir_aggregator *aggregator, weir_refitter refitter,
                              const weir_seat **seats, weir_error *err) {
     weir_arena *arena = &aggregator->arena;
-    weir_refit refit = {aggregator,
-                        .old_of_call = WEIR_NEW(arena, const member *, grouping->call_count)};
+    weir_refit refit = {aggregator, .version = 1,
+                        .old_of_call = WEIR_NEW(arena, const member *, grouping->call_count + 1)};
     WEIR_TRY(read_legend(owner->env, arena, &refit, err));
     bool changed = false;
     if (!find_old_calls(&refit, &owner->env->node->state_members, &changed))
@@ -152,6 +187,9 @@ weir_status weir_roster_open(weir_stateful *owner, const weir_grouping *grouping
         taken[i] = seat_of(&refit, grouping->calls, i, taken);
     *seats = taken;
     write_legend(owner, &refit, taken);
+    if (!changed && refit.old.count == 0) assume_same_calls(arena, &refit);
+    refit.blobs = WEIR_NEW(arena, weir_text, refit.old_blob_count);
+    changed |= refit.version == 1 && any_upgrades(aggregator);
     for (int64_t slot = INT64_MIN; changed && weir_keyed_next_slot(owner->state, 0, slot, &slot);
          slot++) {
         WEIR_TRY(refit_slot(owner, &refit, refitter, slot, err));

@@ -1,7 +1,8 @@
-/* roster.h: carries stored accumulators over an edit that adds, removes or reorders calls.
+/* roster.h: carries stored accumulators over an edit that adds, removes or reorders calls,
+ * and over a change of format.
  *
  * The calls are the node's state_members, and the state's legend says where each one's bytes are.
- *   (1) If the calls have changed, every accumulator is rewritten while the operator opens. So all
+ *   (1) If either has changed, every accumulator is rewritten while the operator opens. So all
  *       of a state has one layout, and rows pay nothing for it.
  *   (2) What a call keeps beside the accumulators is not moved. It is found by a tag that stays
  *       with the call, and that no later call is given. */

@@ -74,11 +74,13 @@ static void share_marks(weir_running *r, uint32_t call) {
                      .place_count = WEIR_MAX(first->marks.place_count, own->seat.place + 1)};
 }
 
-/* Only a grouping without retractions has members, so there are no sorted calls. */
+/* Only a grouping without members has sorted calls, so their values stay as they are. */
 static bool refit_key(weir_stateful *owner, const weir_refit *refit, weir_entry *entry,
                       weir_bytes *buffer) {
     weir_reader reader = weir_reader_of(weir_entry_value(entry));
     weir_refit_accumulator(refit, &reader, buffer);
+    for (uint32_t i = 0; i < ((weir_runner *)owner)->running->sorted_count; i++)
+        weir_bytes_put_text(buffer, weir_reader_text(&reader));
     weir_keyed_set(owner->state, entry, weir_bytes_text(buffer));
     return weir_reader_done(&reader);
 }
@@ -160,8 +162,8 @@ void weir_runner_close(void *self) {
     weir_stateful_close(self);
 }
 
-bool weir_runner_is_fixed_width(const weir_runner *runner) {
-    return runner->running->aggregator->in_place;
+const weir_aggregator *weir_runner_aggregator(const weir_runner *runner) {
+    return runner->running->aggregator;
 }
 
 static uint32_t result_at(const uint32_t *places, uint32_t index) {
@@ -328,9 +330,9 @@ static bool merge_partials(pass *p) {
             left[left_count++] = row;
             continue;
         }
-        if (p->partials[row].size != aggregator->bytes) return false;
         into[merged_count] = p->of_row[row];
-        from[merged_count++] = (char *)p->partials[row].data;
+        from[merged_count] = weir_aggregator_open_partial(aggregator, p->partials[row]);
+        if (!from[merged_count++]) return false;
     }
     weir_aggregator_merge(aggregator, into, from, merged_count);
     p->uncombined = (picks){left, left_count};

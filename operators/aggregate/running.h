@@ -32,7 +32,8 @@ weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_groupi
  * such a row out of its new results, so it counts its rows' arguments, and ignores any others. */
 void weir_runner_check_retractions(weir_runner *runner);
 void weir_runner_close(void *self);
-bool weir_runner_is_fixed_width(const weir_runner *runner);
+/* To read its `grows` and its `overflows`. */
+const weir_aggregator *weir_runner_aggregator(const weir_runner *runner);
 
 /* Which results are wanted, as their rows in the columns that come back; WEIR_NO_ROW for none. */
 typedef struct {

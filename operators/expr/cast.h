@@ -15,12 +15,6 @@ bool weir_date_from_text(weir_text text, int64_t *days);
 bool weir_time_from_text(weir_text text, int64_t *time_ms);
 bool weir_timestamp_from_text(weir_text text, weir_timestamp *time);
 
-/* Java's conversion: NaN is 0, and what is too large is the largest. */
-static inline int64_t weir_double_to_long(double value) {
-    if (value >= 0x1p63) return INT64_MAX;
-    return value > -0x1p63 ? (int64_t)value : value < 0 ? INT64_MIN : 0;
-}
-
 /* A cell of any date or time type as the clock on the wall shows it. A TIME is on 1970-01-01. */
 weir_timestamp weir_wall_clock(const weir_column *column, uint32_t row, const weir_zone *zone);
 void weir_wall_clock_set(weir_column *column, uint32_t row, const weir_zone *zone,

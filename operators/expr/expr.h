@@ -3,7 +3,7 @@
  *   (2) Constructors infer types and insert implicit casts as Flink does. A call whose arguments
  *       are all literals becomes a literal, unless it fails or is not deterministic.
  *   (3) No tree is deeper than WEIR_EXPR_DEPTH_MAX, so walking one recursively is safe.
- *   (4) A type's `not_null` is what Flink would say, and is a hint: DECIMAL overflow gives NULL.
+ *   (4) A type's `not_null` is what Flink would say, and is only a hint.
  *
  * Operators and special syntax are calls too. A KEYWORD is passed as a string literal, in capitals.
  *   + - * / %  = <> < <= > >=  ||      By symbol. With one argument, + and - are signs.

@@ -91,7 +91,7 @@ static void accumulate(weir_frames *f, const weir_batch *rows, uint32_t from, ui
 
 /* Results are kept encoded, because the accumulators' memory is used again for each frame. */
 static weir_status compute_framed(weir_frames *f, weir_arena *arena, const weir_batch *rows,
-                                  weir_column *results, weir_error *err) {
+                                  weir_column *results, weir_overflows overflows, weir_error *err) {
     const weir_i128 *positions = positions_of(f->plan, arena, rows);
     weir_text *encoded = WEIR_RAW(arena, weir_text, rows->row_count);
     char *accumulator = NULL;
@@ -102,6 +102,7 @@ static weir_status compute_framed(weir_frames *f, weir_arena *arena, const weir_
         while (end < rows->row_count && positions[end] <= reach(positions[row], f->plan->to)) end++;
         if (accumulator && start == added_start && end == added_end) {
             encoded[row] = encoded[row - 1];
+            overflows[row] = overflows[row - 1];
             continue;
         }
         if (!accumulator || start != added_start) {
@@ -112,6 +113,7 @@ static weir_status compute_framed(weir_frames *f, weir_arena *arena, const weir_
         accumulate(f, rows, WEIR_MAX(start, added_end), end, accumulator);
         added_end = end;
         WEIR_TRY(weir_aggregator_results(f->aggregator, &accumulator, 1, results, err));
+        if (f->aggregator->overflows) overflows[row] = *f->aggregator->overflows;
         encoded[row] = *weir_rows_encode(arena, results, NULL, f->framed.call_count, 1);
     }
     WEIR_ASSERT(weir_rows_decode(arena, f->framed_type, encoded, rows->row_count, results));
@@ -148,9 +150,10 @@ static void compute_neighbours(const weir_aggregate_call *call, weir_arena *aren
 }
 
 weir_status weir_frames_compute(weir_frames *f, weir_arena *arena, const weir_batch *rows,
-                                weir_column *results, weir_error *err) {
+                                weir_column *results, weir_overflows *overflows, weir_error *err) {
+    *overflows = WEIR_NEW(arena, const weir_aggregate_call *, rows->row_count);
     weir_column *framed = WEIR_NEW(arena, weir_column, f->framed.call_count);
-    if (f->framed.call_count > 0) WEIR_TRY(compute_framed(f, arena, rows, framed, err));
+    if (f->framed.call_count > 0) WEIR_TRY(compute_framed(f, arena, rows, framed, *overflows, err));
     for (uint32_t i = 0; i < f->plan->grouping.call_count; i++) {
         const weir_aggregate_call *call = &f->plan->grouping.calls[i];
         if (!call->function->needs_over) {

@@ -13,6 +13,7 @@
 
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/kernels.h"
+#include "operators/aggregate/overflows.h"
 #include "operators/aggregate/running.h"
 #include "operators/rank/order.h"
 #include "operators/view.h"
@@ -188,6 +189,8 @@ static weir_status emit(framer *f, const weir_text *rows, const weir_column *res
     WEIR_TRY(weir_stateful_decode(&f->runner.base, f->input_type, rows, count, batch.columns, err));
     for (uint32_t i = width; i < column_count; i++)
         batch.columns[i] = weir_column_take(env->scratch, &results[i - width], result_rows, count);
+    WEIR_TRY(weir_overflows_drop(env, weir_runner_aggregator(&f->runner)->overflows, result_rows,
+                                 &batch, err));
     return weir_output_push(out, &batch, err);
 }
 
@@ -231,7 +234,7 @@ static weir_status run_steps(framer *f, weir_output *out, weir_error *err) {
     weir_arena_mark mark = weir_arena_here(env->scratch);
     const weir_text *rows = f->rows.items;
     /* Each result takes a copy of its accumulator, which may be large. */
-    size_t batch_steps = weir_runner_is_fixed_width(&f->runner) ? WEIR_BATCH_ROWS : 32;
+    size_t batch_steps = weir_runner_aggregator(&f->runner)->grows ? 32 : WEIR_BATCH_ROWS;
     for (size_t at = 0; at < f->steps.count; at += batch_steps) {
         uint32_t count = (uint32_t)WEIR_MIN(f->steps.count - at, batch_steps);
         WEIR_TRY(run_batch(f, f->steps.items + at, count, &rows, out, err));

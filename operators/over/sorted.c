@@ -3,12 +3,13 @@
  *       copies of the row there are.
  *   (2) No result is stored. They are worked out before and after a change, and compared.
  *   (3) Where frames are a few rows long, only a stretch around the change is. Its outermost rows
- *       get wrong results, but the same ones both times. */
+ *       get wrong results, but the same ones both times.
+ *   (4) A row is left out while one of its results does not fit, and is rejected as that begins. */
 #include "operators/over/sorted.h"
 
 #include "operators/aggregate/entries.h"
-#include "operators/aggregate/function.h"
 #include "operators/aggregate/grouping.h"
+#include "operators/aggregate/overflows.h"
 #include "operators/over/frames.h"
 #include "operators/rank/order.h"
 #include "operators/view.h"
@@ -31,6 +32,8 @@ typedef struct {
 typedef struct {
     WEIR_VEC(weir_text) names;
     const weir_text *outputs;
+    weir_batch batch; /* The same rows. */
+    weir_overflows overflows;
 } listing;
 
 /* The names from `first` to `last`. An empty one is no bound. */
@@ -99,29 +102,37 @@ static weir_status list_partition(sorted_over *s, weir_entry *root, stretch part
                         .columns = WEIR_NEW(scratch, weir_column, width)};
     WEIR_TRY(weir_stateful_decode(&s->base, s->input_type, rows.items, batch.row_count,
                                   batch.columns, err));
-    WEIR_TRY(
-        weir_frames_compute(s->frames, scratch, &batch, batch.columns + batch.column_count, err));
+    WEIR_TRY(weir_frames_compute(s->frames, scratch, &batch, batch.columns + batch.column_count,
+                                 &list->overflows, err));
+    batch.column_count = width;
+    list->batch = batch;
     list->outputs = weir_rows_encode(scratch, batch.columns, NULL, width, batch.row_count);
     return WEIR_OK;
 }
 
-static void emit_difference(weir_emitter *emitter, const listing *before, const listing *after) {
+static weir_status emit_difference(weir_emitter *emitter, const listing *before,
+                                   const listing *after, weir_error *err) {
     for (size_t b = 0, a = 0; b < before->names.count || a < after->names.count;) {
         int order = b == before->names.count ? 1
                     : a == after->names.count
                         ? -1
                         : weir_text_compare(before->names.items[b], after->names.items[a]);
-        if (order < 0) {
+        bool was = order <= 0 && !before->overflows[b], is = order >= 0 && !after->overflows[a];
+        if (order >= 0 && !is && (was || order > 0))
+            WEIR_TRY(weir_overflow_reject(emitter->owner->env, after->overflows[a], &after->batch,
+                                          (uint32_t)a, err));
+        if (was && !is) {
             weir_emit(emitter, WEIR_DELETE, before->outputs[b], 0);
-        } else if (order > 0) {
+        } else if (is && !was) {
             weir_emit(emitter, WEIR_INSERT, after->outputs[a], 0);
-        } else if (!weir_text_equal(before->outputs[b], after->outputs[a])) {
+        } else if (is && !weir_text_equal(before->outputs[b], after->outputs[a])) {
             weir_emit(emitter, WEIR_UPDATE_BEFORE, before->outputs[b], 0);
             weir_emit(emitter, WEIR_UPDATE_AFTER, after->outputs[a], 0);
         }
         b += order <= 0;
         a += order >= 0;
     }
+    return WEIR_OK;
 }
 
 /* The name of an item beyond the margin from `name`, if there is one. */
@@ -195,7 +206,7 @@ static weir_status process_sorted(void *self, weir_input *in, weir_output *out, 
         for (const uint32_t *row = rows; row < rows + row_count; row++)
             apply_change(s, root, names[*row], orders[*row].size, weir_batch_kind(batch, *row));
         if (!plan->final_only) WEIR_TRY(list_partition(s, root, part, &after, err));
-        emit_difference(&emitter, &before, &after);
+        WEIR_TRY(emit_difference(&emitter, &before, &after, err));
         listed += before.names.count;
         if (listed < WEIR_BATCH_ROWS) continue;
         weir_emitter_flush(&emitter);
@@ -223,7 +234,7 @@ static weir_status finish_sorted(void *self, weir_output *out, weir_error *err) 
     for (size_t i = 0; i < count; i++) {
         listing rows = {0};
         WEIR_TRY(list_partition(s, roots[i], whole, &rows, err));
-        emit_difference(&emitter, &(listing){0}, &rows);
+        WEIR_TRY(emit_difference(&emitter, &(listing){0}, &rows, err));
         weir_ordered_clear(s->base.state, roots[i]);
     }
     WEIR_TRY(weir_emitter_finish(&emitter));

@@ -9,6 +9,7 @@
 #include "operators/window/sliced.h"
 
 #include "operators/aggregate/combiner.h"
+#include "operators/aggregate/overflows.h"
 #include "operators/aggregate/roster.h"
 #include "operators/window/carry.h"
 #include "operators/window/firing.h"
@@ -143,9 +144,8 @@ static void add_rows(slicer *s, const weir_batch *batch, const placed *p) {
 static void add_partials(slicer *s, const weir_column *accumulators, const placed *p) {
     char **from = WEIR_RAW(s->firing.base.env->scratch, char *, p->count);
     for (uint32_t i = 0; i < p->count; i++) {
-        weir_text partial = accumulators->text[p->rows[i]];
-        s->terms.unreadable |= partial.size != s->terms.aggregator->bytes;
-        from[i] = (char *)partial.data;
+        from[i] = weir_aggregator_open_partial(s->terms.aggregator, accumulators->text[p->rows[i]]);
+        s->terms.unreadable |= !from[i];
     }
     if (s->terms.unreadable) return;
     char **into = weir_terms_locate(&s->terms, p->addresses, p->last_ends_ms, p->count);
@@ -242,7 +242,8 @@ static weir_status results_of(slicer *s, const weir_closed *closed, weir_batch *
         for (uint32_t i = 0; i < count; i++) starts_ms[i] = start_ms, ends_ms[i] = closed->end_ms;
         weir_window_bounds(env, &config->window, starts_ms, ends_ms, batch);
     }
-    return weir_aggregator_results(s->terms.aggregator, totals, count, columns + key_count, err);
+    WEIR_TRY(weir_aggregator_results(s->terms.aggregator, totals, count, columns + key_count, err));
+    return weir_overflows_drop(env, s->terms.aggregator->overflows, NULL, batch, err);
 }
 
 static weir_status fire(weir_firing *firing, int64_t end_ms, weir_entry **entries, uint32_t count,

@@ -4,6 +4,7 @@
  *   (2) A pane catches up with the time before it takes a row. So results do not depend on how far
  *       an unfinished `advance` has come. */
 #include "operators/aggregate/entries.h"
+#include "operators/aggregate/overflows.h"
 #include "operators/view.h"
 #include "operators/window/grid.h"
 #include "operators/window/panes.h"
@@ -109,8 +110,11 @@ static weir_status emit_changes(windower *w, const result *results, size_t resul
                                              batch->column_count, batch->row_count);
     weir_emitter emitter =
         weir_emitter_new(&w->panes.base, w->panes.base.env->node->row_type, out, err);
+    weir_overflows overflows = w->panes.aggregator->overflows;
+    size_t next = 0, row = 0;
     for (const result *r = results; r < results + result_count; r++) {
-        weir_text before = r->pane->emitted, after = r->accumulator ? *rows++ : (weir_text){0};
+        bool stands = r->accumulator && !weir_overflowed(overflows, next++);
+        weir_text before = r->pane->emitted, after = stands ? rows[row++] : (weir_text){0};
         if (weir_text_equal(before, after)) continue;
         if (before.size > 0)
             weir_emit(&emitter, after.size > 0 ? WEIR_UPDATE_BEFORE : WEIR_DELETE, before, 0);
@@ -150,6 +154,8 @@ static weir_status settle(windower *w, weir_output *out, weir_error *err) {
         size_t count = WEIR_MIN(w->results.count - at, WEIR_BATCH_ROWS);
         weir_batch batch;
         WEIR_TRY(batch_of(w, results, count, &batch, err));
+        WEIR_TRY(weir_overflows_drop(w->panes.base.env, w->panes.aggregator->overflows, NULL,
+                                     &batch, err));
         WEIR_TRY(w->panes.plan->updates ? emit_changes(w, results, count, &batch, out, err)
                                         : weir_output_push(out, &batch, err));
     }

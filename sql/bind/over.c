@@ -98,6 +98,16 @@ static bool looks_ahead(const sql_call *call) {
     return leads ? offset->value.i64[0] > 0 : offset->value.i64[0] < 0;
 }
 
+/* In time order, a rank or a LAG would see only the rows of a bounded frame. */
+static bool outreaches(const sql_call *call, const sql_frame *frame) {
+    if (!weir_aggregate_needs_over(call->function) || frame->from == INT64_MIN) return false;
+    if (call->args.count == 0 || !frame->by_rows) return true;
+    if (call->args.count == 1) return frame->from == 0;
+    const weir_expr *offset = call->args.items[1];
+    return offset->kind != WEIR_EXPR_LITERAL || offset->value.i64[0] > -frame->from ||
+           offset->value.i64[0] < frame->from;
+}
+
 weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope *scope) {
     sql_terms terms = {0};
     sql_collect_calls(b, query, has_over, &terms);
@@ -130,6 +140,11 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
             sql_report(b->script, terms.items[i]->at, "%s cannot look ahead in a stream",
                        terms.items[i]->text.data);
             return sql_hint(b->script, "Use LAG with an offset of 0 or more.");
+        }
+        if (own->in_time_order && outreaches(&own->calls.items[call_of[i]], &own->frame)) {
+            sql_report(b->script, terms.items[i]->at, "%s does not take a frame",
+                       terms.items[i]->text.data);
+            return sql_hint(b->script, "Leave ROWS or RANGE out of its OVER.");
         }
         uint32_t column = own->first_column + call_of[i];
         WEIR_ARENA_PUSH(

@@ -62,6 +62,23 @@ def test_every_stage_sends_the_original_record_with_its_reason(kafka, weir):
             assert letter.value == original.value
 
 
+def test_a_sum_that_does_not_fit_is_a_letter_and_no_row(kafka, weir):
+    source, sink, letters = kafka.topic("in"), kafka.topic("out"), kafka.topic("dead")
+    kafka.produce(source, [{"k": k, "n": 2_000_000_000} for k in "aab"])
+    sql = f"""
+    CREATE TABLE a (k STRING, n INT) {kafka.table(source, BOUNDED)};
+    CREATE TABLE b (k STRING, total INT) {kafka.table(sink, {"format": "debezium-json"})};
+    INSERT INTO b SELECT k, SUM(n) AS total FROM a GROUP BY k;"""
+
+    assert "SUM(CAST(x AS BIGINT))" in weir.run(sql, expect=1).log
+    weir.run(sql, settings=policy(letters))
+    table = {(row["after"] or row["before"])["k"]: row["after"] for row in kafka.rows(sink)}
+    assert [row for row in table.values() if row] == [{"k": "b", "total": 2_000_000_000}]
+    (letter,) = kafka.records(letters)
+    assert json.loads(letter.value) == {"k": "a", "SUM(n)": None}
+    assert headers_of(letter)["weir.reason"] == "SUM(n) does not fit in INT"
+
+
 def test_rows_that_a_topic_would_refuse_are_bad_rows(kafka, weir):
     source = kafka.topic("in")
     limits = {"cleanup.policy": "compact", "message.timestamp.after.max.ms": "3600000"}

@@ -11,6 +11,7 @@ import pytest
 from weirdev import ROOT
 
 VERSIONS = sorted(path for path in (ROOT / "tests/formats").iterdir() if path.name.isdigit())
+JOBS = sorted(path.parent for path in (ROOT / "tests/formats").glob("[0-9]*/job.sql"))
 STORE = {"execution.checkpointing.dir": "store"}
 
 each_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
@@ -27,7 +28,7 @@ def final_tables(folder):
     return {row: count for row, count in rows.items() if count}
 
 
-@each_version
+@pytest.mark.parametrize("version", JOBS, ids=lambda path: path.name)
 @pytest.mark.parametrize("kind", ["crashed", "saved"])
 def test_it_resumes_to_the_result_of_an_unbroken_run(weir, version, kind):
     sql = (version / "job.sql").read_text().replace("${RATE}", "1000000")

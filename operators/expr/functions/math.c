@@ -60,17 +60,18 @@ static weir_i128 round_exact(weir_decimal x, int64_t places, int mode) {
 }
 
 /* Rounds the digits that the number prints as, so 2.675 becomes 2.68. */
-static double round_double(double x, int64_t places, int mode) {
+static double round_double(double x, bool single, int64_t places, int mode) {
     if (mode == FLOOR || mode == CEILING) return mode == FLOOR ? floor(x) : ceil(x);
     char text[2 * WEIR_NUMBER_TEXT_SIZE];
     weir_numeral n;
-    if (!weir_numeral_scan(weir_text_between(text, weir_double_print(text, x)), &n)) return x;
+    char *end = single ? weir_float_print(text, (float)x) : weir_double_print(text, x);
+    if (!weir_numeral_scan(weir_text_between(text, end), &n)) return x;
     int64_t scale = (int64_t)n.fraction.size - n.exponent, digits = 0;
     if (places >= scale) return x;
     for (size_t i = 0; i < n.whole.size + n.fraction.size; i++)
         digits = digits * 10 + weir_numeral_digit(&n, i);
-    char *end = weir_int_print(
-        text, (int64_t)drop_digits(n.negative ? -digits : digits, scale - places, mode));
+    end = weir_int_print(text,
+                         (int64_t)drop_digits(n.negative ? -digits : digits, scale - places, mode));
     *end++ = 'e';
     weir_double_parse(weir_text_between(text, weir_int_print(end, -places)), &x);
     return x;
@@ -88,7 +89,7 @@ static void round_number(weir_call *call, uint32_t row) {
         rounded.unscaled = round_exact(rounded, places, mode);
         weir_return_decimal(call, row, rounded);
     } else {
-        double rounded = round_double(x->f64[row], places, mode);
+        double rounded = round_double(x->f64[row], type->id == WEIR_FLOAT, places, mode);
         call->result.f64[row] = type->id == WEIR_FLOAT ? (float)rounded : rounded;
         if (isinf(call->result.f64[row]) && !isinf(x->f64[row])) weir_return_overflow(call, row);
     }

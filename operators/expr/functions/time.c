@@ -57,8 +57,20 @@ static weir_status bind_from_epoch(weir_binding *b, weir_error *err) {
     if (digits && digits->kind == WEIR_EXPR_LITERAL && !weir_expr_is_null(digits) &&
         digits->value.i64[0] != 0 && digits->value.i64[0] != 3)
         return weir_error_set(err, WEIR_ERR_USAGE, "the precision of TO_TIMESTAMP_LTZ is 0 or 3");
-    weir_type_id id = weir_bind_type(b, 0)->id; /* Flink drops the fraction of a DECIMAL. */
-    return id == WEIR_DECIMAL ? weir_bind_cast(b, 0, weir_type_of(WEIR_BIGINT), err) : WEIR_OK;
+    return WEIR_OK;
+}
+
+/* Of a DECIMAL or a floating-point count. INT64_MAX stands for all that is too large, and NaN. */
+static int64_t fractional_ms(const weir_column *count, uint32_t row, bool in_seconds) {
+    if (count->type->id != WEIR_DECIMAL) {
+        double ms = count->f64[row] * (in_seconds ? WEIR_SECOND_MS : 1);
+        return ms > -0x1p63 && ms < 0x1p63 ? (int64_t)ms : INT64_MAX;
+    }
+    int32_t more = (in_seconds ? 3 : 0) - count->type->scale;
+    weir_i128 kept = count->i128[row] / weir_powers_of_ten[WEIR_MAX(-more, 0)];
+    int64_t ms = 0;
+    return __builtin_mul_overflow(kept, weir_powers_of_ten[WEIR_MAX(more, 0)], &ms) ? INT64_MAX
+                                                                                    : ms;
 }
 
 static void from_epoch(weir_call *call) {
@@ -69,14 +81,16 @@ static void from_epoch(weir_call *call) {
         int64_t digits = call->arg_count > 1 ? call->args[1].i64[i] : 3;
         int64_t unit_ms = digits == 0 ? WEIR_SECOND_MS : 1, ms;
         if (!whole)
-            ms = weir_double_to_long(count->f64[i] * (double)unit_ms);
+            ms = fractional_ms(count, i, digits == 0);
         else if (__builtin_mul_overflow(count->i64[i], unit_ms, &ms))
             ms = INT64_MAX;
         call->result.i64[i] = ms;
         if (digits != 0 && digits != 3)
             weir_call_fail(call, i, "the precision of TO_TIMESTAMP_LTZ is 0 or 3");
         else if (ms < first_ms || ms > last_ms)
-            weir_return_null(call, i);
+            weir_call_overflow(call, i,
+                               "the result of TO_TIMESTAMP_LTZ does not fit in the years 0 to "
+                               "9999; check the unit of its number");
     }
 }
 
@@ -202,7 +216,8 @@ const weir_function weir_time_functions[] = {
      "The watermark when the row arrives, or NULL before the first.", .bind = bind_watermark,
      .row = watermark, .flags = WEIR_VOLATILE | WEIR_NULLABLE | WEIR_SEES_NULLS},
     {"TO_TIMESTAMP_LTZ", "NUMERIC n, [INT precision] -> TIMESTAMP_LTZ",
-     "The instant `n` milliseconds after 1970, or `n` seconds if the precision is 0. NULL outside "
+     "The instant `n` milliseconds after 1970, or `n` seconds if the precision is 0. It fails "
+     "outside "
      "the years 0 to 9999.",
      .bind = bind_from_epoch, .column = from_epoch, .flags = WEIR_NULLABLE | WEIR_MAY_FAIL},
     {"EXTRACT", "KEYWORD part, DATETIME t -> BIGINT",

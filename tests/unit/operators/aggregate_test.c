@@ -14,6 +14,7 @@ static weir_graph *graph_of(const char *fields, const char *keys, const char *ca
     return graph;
 }
 
+#define GREATEST "9223372036854775807"
 #define NINES "99999999999999999999999999999999999999"
 
 /* A result that starts with "!" is an error's words. */
@@ -23,12 +24,35 @@ static const struct {
     {"x INT",
      "COUNT(); COUNT(x); SUM(x); $SUM0(x); AVG(x); MIN(x); LAST_VALUE(x); ARRAY_AGG(x) IGNORE",
      "NULL", "1, 0, NULL, 0, NULL, NULL, NULL, NULL"},
-    {"x TINYINT", "SUM(x); AVG(x)", "100; 101", "-55, 100"},
+    {"x TINYINT", "SUM(x)", "100; 101", "!SUM does not fit in TINYINT"},
+    {"x TINYINT", "SUM(x); AVG(x)", "100; 101; -D 100", "101, 101"},
+    {"x INT", "$SUM0(DISTINCT x)", "-2147483648; -1", "!does not fit in INT"},
+    {"x BIGINT", "SUM(x)", GREATEST "; 1", "!does not fit in BIGINT"},
+    {"x BIGINT", "SUM(x)", GREATEST ";" GREATEST "; -" GREATEST, GREATEST},
+    {"x BIGINT", "AVG(x); VAR_POP(x)", GREATEST ";" GREATEST ";" GREATEST, GREATEST ", 0"},
+    {"x BIGINT", "STDDEV_POP(x)", GREATEST "; -" GREATEST, GREATEST},
+    {"x INT", "VAR_POP(x)", "0; 100000", "!VAR_POP does not fit in INT"},
     {"x BIGINT", "AVG(x); SUM(DISTINCT x)", "-3; -3; -2", "-2, -5"},
-    {"x FLOAT", "SUM(x); AVG(x)", "16777216; 1; 1", "1.6777216E7, 5592406.0"},
+    {"x FLOAT", "SUM(x); AVG(x)", "16777216; 1; 1", "1.6777218E7, 5592406.0"},
+    {"x DOUBLE", "SUM(x); AVG(x)", "1e20; 1; -1e20; 2", "3.0, 0.75"},
+    {"x DOUBLE", "SUM(x); AVG(x)", "1.5e308; 1.5e308", "Infinity, 1.5E308"},
+    {"x DOUBLE", "SUM(x)", "1.5e308; 1.5e308; -1.5e308", "1.5E308"},
+    {"x DOUBLE", "SUM(x)", "4.9e-324; 4.9e-324; 4.9e-324", "1.5E-323"},
+    {"x DOUBLE", "SUM(x); VAR_POP(x)", "1; -Infinity", "-Infinity, NaN"},
+    {"x DOUBLE", "SUM(x); STDDEV(x)", "Infinity; 1; -Infinity", "NaN, NaN"},
+    {"x DOUBLE", "SUM(x); AVG(DISTINCT x)", "Infinity; NaN; 1; -D NaN", "Infinity, Infinity"},
+    {"x DOUBLE", "SUM(x); VAR_POP(x); SUM(DISTINCT x); MAX(x)",
+     "1e300; 1.5; NaN; 1e20; Infinity; 2.5; -D 1e20; -D Infinity; -D 1e300; -D NaN",
+     "4.0, 0.25, 4.0, 2.5"},
+    {"x DOUBLE", "VAR_SAMP(x); STDDEV(x)", "1000000000000001; 1000000000000003; 1000000000000005",
+     "4.0, 2.0"},
+    {"x DOUBLE", "COUNT(DISTINCT x)", "NaN; 0; NaN; -0.0", "2"},
     {"x DOUBLE", "MIN(x); MAX(x)", "-1.5; NaN; -2.5; 0", "-2.5, NaN"},
     {"x DECIMAL(10,2)", "SUM(x); AVG(x); MIN(x)", "100; 101; 7", "208.00, 69.333333, 7.00"},
-    {"x DECIMAL(38,0)", "SUM(x)", NINES "; 1", "NULL"},
+    {"x DECIMAL(38,0)", "SUM(x)", NINES "; 1", "!does not fit in DECIMAL(38, 0)"},
+    {"x DECIMAL(38,6)", "AVG(x); VAR_POP(x)", "-9e31; -9e31; -9e31; -9e31",
+     "-90000000000000000000000000000000.000000, 0.000000"},
+    {"x DECIMAL(9,8)", "STDDEV_POP(x); VAR_POP(x)", "0.0001; 0.0003", "0.00010000, 0.00000001"},
     {"x DECIMAL(38,0)", "SUM(x)", NINES ";" NINES ";" NINES "; -" NINES "; -" NINES, NINES},
     {"x INT", "STDDEV_POP(x); VAR_SAMP(x)", "100; 101; 7; 7", "46, 2914"},
     {"x DECIMAL(10,2)", "VAR_POP(x); STDDEV_SAMP(x)", "100; 101; 7", "1942.888889, 53.984566"},

@@ -135,6 +135,7 @@ static void a_number_that_does_not_fit_fails_its_row(void **state) {
         {cast(b, real, WEIR_BIGINT), "0, 0, 9e18; 0, 0, NaN"},
         {cast(b, real, WEIR_FLOAT), "0, 0, Infinity; 0, 0, 1e39"},
         {cast_to(b, real, "x DECIMAL(3,1)", false), "0, 0, 99.94; 0, 0, 99.95"},
+        {CALL("TO_TIMESTAMP_LTZ", real), "0, 0, 1e14; 0, 0, NaN"},
         {CALL("TIMESTAMPADD", TEXT("YEAR"), b->n, day),
          "5000000, 0, 2000-01-01; 6000000, 0, 2000-01-01"},
         {CALL("TIMESTAMPADD", TEXT("SECOND"), b->n, time),
@@ -148,6 +149,8 @@ static void a_number_that_does_not_fit_fails_its_row(void **state) {
         assert_contains(result, "does not fit in");
     }
     assert_string_equal(run(b, NULL, CALL("-", b->n, b->d), "NULL, " LEAST ", a"), "0: NULL; ");
+    assert_string_equal(
+        run(b, NULL, CALL("TRUNCATE", cast(b, b->s, WEIR_FLOAT), INT(1)), "0, 0, 0.7"), "0: 0.7; ");
     assert_string_equal(run(b, NULL, small, "300, 0, a"), "0: 44; ");
     assert_string_equal(run(b, NULL, cast_to(b, b->n, "x TINYINT", true), "300, 0, a"),
                         "0: NULL; ");
