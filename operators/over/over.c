@@ -15,6 +15,7 @@
 #include "operators/aggregate/kernels.h"
 #include "operators/aggregate/overflows.h"
 #include "operators/aggregate/running.h"
+#include "operators/late.h"
 #include "operators/rank/order.h"
 #include "operators/view.h"
 #include "operators/window/grid.h"
@@ -44,6 +45,7 @@ typedef struct {
     WEIR_VEC(weir_text) rows;     /* Those that are to be emitted, in the order of their steps. */
     WEIR_VEC(timed_row) entering; /* The next rows for the frame of the key in hand. */
     weir_bytes name;
+    weir_horizon settled; /* A row at or before this would change a result that is out. */
 } framer;
 
 static weir_keyed *state_of(const framer *f) { return f->runner.base.state; }
@@ -272,13 +274,18 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_stateful_see(base, 0, keys, batch->row_count);
     weir_stateful_see(base, FRAMES, keys, batch->row_count);
     weir_gathered by_key = weir_stateful_gather(base, WAITING, keys, batch->row_count);
+    uint32_t *late = WEIR_RAW(base->env->scratch, uint32_t, batch->row_count), late_count = 0;
     for (uint32_t i = 0; i < by_key.count; i++) {
         int64_t first_ms = first_time_ms(f, by_key.entries[i]), earliest_ms = first_ms;
         for (uint32_t at = by_key.starts[i]; at < by_key.starts[i + 1]; at++) {
             uint32_t row = by_key.rows[at];
             if (times_ms[row] <= base->env->watermark_ms) {
-                weir_counter_add(&base->env->counters->rows_late, times_ms[row] != WEIR_TIME_MIN);
-                continue;
+                if (times_ms[row] == WEIR_TIME_MIN) continue;
+                if (times_ms[row] <= weir_horizon_ms(&f->settled, keys[row].hash)) {
+                    late[late_count++] = row;
+                    continue;
+                }
+                base->env->wake_at_ms = base->env->now_ms;
             }
             earliest_ms = WEIR_MIN(earliest_ms, times_ms[row]);
             put_row(f, by_key.entries[i], times_ms[row], ties[row], rows[row]);
@@ -287,7 +294,8 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
             weir_timers_set(f->due, timer_at(earliest_ms, keys[by_key.rows[by_key.starts[i]]]));
     }
     weir_stateful_note_timers(base->env, f->due);
-    return weir_keyed_release(base->state, err);
+    WEIR_TRY(weir_keyed_release(base->state, err));
+    return weir_late_rows_report(base->env, 0, batch, late, late_count, out, err);
 }
 
 /* Time */
@@ -305,6 +313,8 @@ static void admit_waiting(framer *f, weir_address key, int64_t until_ms) {
         is_peer = !f->plan->by_rows && waiting.next_ms == time_ms;
     }
     queue_close(f, &waiting);
+    if (f->entering.count > 0)
+        weir_horizon_raise(&f->settled, key.hash, f->entering.items[f->entering.count - 1].time_ms);
     enter(f, key);
     if (waiting.next_ms != WEIR_TIME_MAX) weir_timers_set(f->due, timer_at(waiting.next_ms, key));
 }
@@ -317,6 +327,7 @@ static void let_lapse(framer *f, weir_address key, int64_t now_ms) {
         weir_timers_set(f->lapses, timer_at(lapse_ms(f, last_ms), key));
         return;
     }
+    weir_horizon_raise(&f->settled, key.hash, lapse_ms(f, last_ms));
     queue stored;
     queue_open(f, frame, &stored);
     while (stored.next_ms != WEIR_TIME_MAX) retract(f, key, queue_take(f, &stored));
@@ -361,6 +372,7 @@ static weir_status open_framer(weir_env *env, void **self, weir_error *err) {
     WEIR_TRY(weir_runner_open(env, sizeof(framer), &plan->grouping, layout, self, err));
     framer *f = *self;
     f->plan = plan;
+    weir_horizon_start(&f->settled, env->watermark_ms);
     if (plan->grouping.key_count > 0 && (plan->unbounded || plan->by_rows))
         weir_stateful_note_ttl(env, plan->ttl_ms);
     f->input_type = weir_edge_type(env->node->inputs.items);

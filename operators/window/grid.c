@@ -1,7 +1,6 @@
 /* grid.c: the arithmetic of windows. */
 #include "operators/window/grid.h"
 
-#include "operators/late.h"
 #include <inttypes.h>
 
 #include "runtime/types/zone.h"
@@ -143,9 +142,4 @@ void weir_window_bounds(weir_env *env, const weir_window *window, const int64_t 
         bounds[0].i64[row] = weir_zone_to_local(zone, starts_ms[row]);
         bounds[1].i64[row] = weir_zone_to_local(zone, ends_ms[row] - 1) + 1;
     }
-}
-
-weir_status weir_window_turn_away(weir_env *env, const weir_batch *batch, const uint32_t *rows,
-                                  uint32_t row_count, weir_output *out, weir_error *err) {
-    return weir_late_rows_report(env, 0, batch, rows, row_count, out, err);
 }

@@ -52,8 +52,4 @@ weir_status weir_window_times(weir_env *env, const weir_window *window, const we
 void weir_window_bounds(weir_env *env, const weir_window *window, const int64_t *starts_ms,
                         const int64_t *ends_ms, weir_batch *batch);
 
-/* Counts the given rows as late, and sends them to port 1 if the node has one. */
-weir_status weir_window_turn_away(weir_env *env, const weir_batch *batch, const uint32_t *rows,
-                                  uint32_t row_count, weir_output *out, weir_error *err);
-
 #endif

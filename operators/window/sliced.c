@@ -171,12 +171,11 @@ static placed place_rows(slicer *s, const weir_batch *batch, const int64_t *time
         weir_slice_move(&s->slice, window, WEIR_MAX(times_ms[row], earliest_ms));
         int64_t first_ms = s->slice.first_end_ms, last_ms = s->slice.last_end_ms;
         if (first_ms > last_ms) continue;
-        if (last_ms <= frontier_ms) {
+        if (first_ms <= frontier_ms) {
             late[(*late_count)++] = row;
-            continue;
-        }
-        if (first_ms <= frontier_ms)
+            if (last_ms <= frontier_ms) continue;
             first_ms += ((frontier_ms - first_ms) / stride_ms + 1) * stride_ms;
+        }
         place(&p, row, weir_address_of(first_ms, keys[row]), last_ms);
     }
     return p;
@@ -204,7 +203,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
         WEIR_TRY(weir_window_times(env, &s->config->window, batch, &times_ms, err));
         placed p = place_rows(s, batch, times_ms, late, &late_count);
         add_rows(s, batch, &p);
-        WEIR_TRY(weir_window_turn_away(env, batch, late, late_count, out, err));
+        WEIR_TRY(weir_late_rows_report(env, 0, batch, late, late_count, out, err));
     }
     WEIR_TRY(status_of(s, err));
     return weir_firing_release(&s->firing, err);

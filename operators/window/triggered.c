@@ -5,6 +5,7 @@
  *       an unfinished `advance` has come. */
 #include "operators/aggregate/entries.h"
 #include "operators/aggregate/overflows.h"
+#include "operators/late.h"
 #include "operators/view.h"
 #include "operators/window/grid.h"
 #include "operators/window/panes.h"
@@ -356,15 +357,14 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
     w->spans.count = 0;
     WEIR_TRY(assigner->assign(assigner->context, w->panes.base.env, w->batch, row, local_ms,
                               &w->spans, err));
-    *late = w->spans.count > 0;
     for (size_t i = 0; i < w->spans.count; i++) {
         weir_span span = w->spans.items[i];
         if (span.start_ms >= span.end_ms || span.end_ms < -2 * WEIR_WINDOW_TIME_LIMIT_MS)
             return weir_error_set(err, WEIR_ERR_DATA, "there is no window from %lld ms to %lld ms",
                                   (long long)span.start_ms, (long long)span.end_ms);
         weir_pane *pane = pane_for(w, list, span);
+        *late |= !pane;
         if (pane) {
-            *late = false;
             if (w->add_count == WEIR_BATCH_ROWS) add_rows(w);
             w->add_rows[w->add_count] = row;
             w->add_to[w->add_count++] = pane->accumulator;
@@ -399,7 +399,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
         extra_windows += w->spans.count - (w->spans.count > 0);
     }
     WEIR_TRY(settle(w, out, err));
-    WEIR_TRY(weir_window_turn_away(env, batch, late, late_count, out, err));
+    WEIR_TRY(weir_late_rows_report(env, 0, batch, late, late_count, out, err));
     ask_to_be_woken(w);
     WEIR_TRY(weir_keyed_release(w->panes.base.state, err));
     in->done_rows = row;

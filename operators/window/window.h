@@ -56,7 +56,7 @@ static inline bool weir_window_emit_updates(const weir_window_emit *emit) {
     return emit->early || emit->late || emit->lateness_ms > 0;
 }
 
-/* A row that is too late for all of its windows is counted, and dropped. With `late_port` it also
+/* A row that is too late for any of its windows is counted. With `late_port` it also
  * leaves on port 1: the input's columns, then the `watermark` that it missed, typed as
  * window_time. */
 typedef struct {

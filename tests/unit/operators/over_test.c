@@ -22,10 +22,23 @@ static void rows_wait_for_the_watermark(void **state) {
                   "> 2, 30, 7; 2, 10, 5; 2, NULL, 5\n"
                   "watermark 6\n"
                   "< 2, 10, 5, 1, 1, 1, NULL, 2; 2, NULL, 5, 2, 1, 1, 10, 2\n"
-                  "> 2, 99, 6; 2, 40, 8\n"
+                  "> 2, 99, 4; 2, 40, 8\n"
                   "late 1\n"
                   "end\n"
                   "< 2, 30, 7, 3, 3, 2, NULL, 10; 2, 40, 8, 4, 4, 3, 30, NULL\n");
+}
+
+static void a_row_behind_the_watermark_counts_if_it_is_its_keys_latest(void **state) {
+    (void)state;
+    weir_graph *graph = graph_of("SUM(v)", (weir_over_plan){.preceding = 10});
+    harness *h = harness_new(graph, HARNESS_STRAIGHT);
+    harness_run(h, "> 1, 1, 5\nwatermark 12\n< 1, 1, 5, 1\n"
+                   "> 1, 2, 8; 1, 99, 5\n< 1, 2, 8, 3\nlate 1\n"
+                   "watermark 50\n"
+                   "> 1, 99, 17\nlate 2\n" /* Its frame is forgotten. */
+                   "> 1, 4, 30\n< 1, 4, 30, 4\nlate 2\n");
+    harness_free(h);
+    weir_graph_free(graph);
 }
 
 static void rows_of_one_time_come_in_the_order_of_their_ties(void **state) {
@@ -138,6 +151,7 @@ static void frames_agree_with_a_scan_of_all_rows(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_wait_for_the_watermark),
+        cmocka_unit_test(a_row_behind_the_watermark_counts_if_it_is_its_keys_latest),
         cmocka_unit_test(rows_of_one_time_come_in_the_order_of_their_ties),
         cmocka_unit_test(a_lag_does_not_make_up_a_row_that_it_has_forgotten),
         cmocka_unit_test(frames_by_the_clock_lapse),

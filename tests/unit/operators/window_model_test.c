@@ -30,17 +30,16 @@ static int64_t start_of(const weir_window *w, int64_t end_ms) {
 static void model_add(model *m, int key, int value, int64_t time_ms) {
     const weir_window *w = &m->window;
     int64_t step_ms = w->kind == WEIR_WINDOW_TUMBLE ? w->size_ms : w->step_ms;
-    bool has_window = false, counted = false;
+    bool is_late = false;
     for (int64_t end_ms = time_ms + 1; end_ms <= time_ms + w->size_ms; end_ms++) {
         if ((end_ms - w->size_ms - w->offset_ms) % step_ms != 0 || start_of(w, end_ms) > time_ms)
             continue;
-        has_window = true;
+        is_late |= end_ms - 1 <= m->watermark_ms;
         if (end_ms - 1 <= m->watermark_ms) continue;
         cell *c = &m->cells[end_ms + TIME_SPAN][key];
         *c = (cell){c->count + 1, c->sum + value, c->seen | 1U << value};
-        counted = true;
     }
-    m->late_count += has_window && !counted;
+    m->late_count += is_late;
 }
 
 /* In turn: combined before the shuffle, with marks, and of varying width. */

@@ -54,7 +54,7 @@ static void a_late_row_counts_in_the_windows_still_open(void **state) {
                                                                         "> a, 1, 5; a, 1, -5\n"
                                                                         "end\n"
                                                                         "< a, 1, 0, 30, 29\n"
-                                                                        "late 1\n");
+                                                                        "late 2\n");
 }
 
 static void empty_time_is_skipped(void **state) {
