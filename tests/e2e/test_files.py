@@ -12,6 +12,8 @@ from urllib.parse import unquote
 
 import pytest
 
+from weirdev import ROOT
+
 SEED = int(os.environ.get("WEIR_SEED", "1"))
 OFTEN = {"execution.checkpointing.interval": "20 ms"}
 WATCHING = {"source.monitor-interval": "10 ms"}
@@ -368,3 +370,16 @@ def test_a_partition_is_marked_by_the_clock_while_no_rows_come(weir):
 def test_what_is_not_supported_is_refused_by_name(weir, key, value):
     sql = copy_job(weir.folder, "id INT, p STRING", None, {key: value}, "p")
     assert f"'{key}'" in weir.run(sql, expect=2).log.splitlines()[0]
+
+
+def test_files_that_format_1_had_finished_are_read_on(weir):
+    shutil.copytree(ROOT / "tests/formats/1-files", weir.folder, dirs_exist_ok=True)
+    sql = (weir.folder / "files.sql").read_text()
+    job = weir.start(sql, parallelism=1, settings={"execution.checkpointing.dir": "store"})
+    job.wait_for_log("does not say how long")
+    job.terminate()
+    append(weir.folder / "in/first", "3\n")
+    resumed = weir.start(sql, parallelism=1, settings={"execution.checkpointing.dir": "store"})
+    resumed.wait_until(lambda: resumed.stdout, "the new line")
+    resumed.terminate()
+    assert job.stdout + resumed.stdout == "+I[3]\n"
