@@ -102,6 +102,9 @@ static weir_status complete_graph(weir_flow *flow, weir_error *err) {
     weir_graph *graph = flow->graph;
     bool has_sink = false;
     graph->ephemeral = !graph->settings.checkpoint_dir;
+    char *program = realpath("/proc/self/exe", NULL);
+    graph->settings.script = weir_arena_format(&graph->arena, "%s", program ? program : "");
+    free(program);
     if (flow->test)
         return weir_error_set(err, WEIR_ERR_USAGE,
                               "a flow under test is stepped, and cannot be run");

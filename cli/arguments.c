@@ -26,6 +26,12 @@ const cli_flag cli_script_flags[] = {
     {0},
 };
 
+const cli_flag cli_job_flags[] = {
+    {"--job", .value = "NAME", .setting = "weir.job",
+     .help = "which job in the checkpoint folder is meant, if Weir cannot tell"},
+    {0},
+};
+
 static const cli_flag help_flag = {"--help", "-h", .help = "show this text"};
 
 const cli_flag *cli_command_flag(const cli_command *command, size_t index) {

@@ -34,6 +34,10 @@ static weir_status look(owner_watch *watch, weir_error *err) {
         watch->owner = weir_arena_string(&watch->arena, weir_text_of(watch->latest.owner));
     watch->silent_looks = watch->latest.number == last_number ? watch->silent_looks + 1 : 0;
     watch->liveness = weir_ledger_owner(watch->store, &watch->latest);
+    /* A coordinator that has died leaves other workers, which are given time to take over. */
+    if (watch->liveness == WEIR_OWNER_GONE && watch->latest.worker_count > 1 &&
+        watch->latest.address[0] && watch->latest.mark < WEIR_MARK_STOPPED)
+        watch->liveness = WEIR_OWNER_UNKNOWN;
     watch->replaced = strcmp(watch->owner, watch->latest.owner) != 0;
     if (watch->replaced || given_up ||
         (watch->liveness == WEIR_OWNER_UNKNOWN && watch->silent_looks > SILENT_LOOKS_MAX))
@@ -83,6 +87,17 @@ weir_status cli_ask_job(weir_store *store, const weir_request *request, const at
     *latest = watch.latest;
     weir_arena_free(&watch.arena);
     return answer;
+}
+
+weir_status cli_await_no_owner(weir_store *store, weir_manifest *latest, weir_error *err) {
+    WEIR_TRY(weir_ledger_latest(store, latest, err));
+    if (weir_ledger_owner(store, latest) != WEIR_OWNER_ALIVE) {
+        weir_manifest_free(latest);
+        /* A job answers a request for nothing at once. */
+        weir_status answer = cli_ask_job(store, &(weir_request){0}, NULL, latest, err);
+        if (answer != WEIR_OK) return answer == WEIR_AGAIN ? WEIR_OK : answer;
+    }
+    return weir_error_set(err, WEIR_ERR_REFUSED, "the job is running (%s)", latest->process);
 }
 
 weir_status cli_await_exit(weir_store *store, const char *owner, weir_error *err) {

@@ -2,13 +2,8 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "cli/target.h"
+#include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
-
-/* Serves a request in this process: alone, and from where the job is, whatever its script says. */
-static weir_status stand_in(weir_graph *graph, const weir_request *request, weir_error *err) {
-    graph->settings.address = graph->settings.from = graph->settings.first_from = NULL;
-    return cli_host_job(graph, request, NULL, err);
-}
 
 static weir_status serve_without_owner(cli_arguments *arguments, cli_target *target,
                                        weir_manifest *latest, weir_error *err) {
@@ -19,16 +14,13 @@ static weir_status serve_without_owner(cli_arguments *arguments, cli_target *tar
         return WEIR_OK;
     }
     if (at_rest)
-        return weir_savepoint_of_stopped(&cli_stores, target->store, target->savepoints_uri,
+        return weir_savepoint_of_stopped(&cli_stores, target->store, target->location.savepoints,
                                          request.savepoint, request.message, latest, err);
-    if (target->graph->nodes.count == 0) {
-        weir_error_set(err, WEIR_ERR_REFUSED,
-                       "the job is not running, and has work left to finish");
-        return weir_error_hint(err, "Give its script instead of its folder, so that Weir can.");
-    }
+    WEIR_TRY(cli_target_need_script(arguments, target, true,
+                                    "finish the work of a job that is not running", err));
     request.stop = true;
     target->graph->settings.takeover = !target->store->is_held; /* It has been watched already. */
-    return stand_in(target->graph, &request, err);
+    return cli_target_serve(target, &request, err);
 }
 
 static weir_status serve(cli_arguments *arguments, weir_error *err) {
@@ -37,8 +29,8 @@ static weir_status serve(cli_arguments *arguments, weir_error *err) {
     weir_manifest latest = {0};
     weir_status status = cli_target_open(arguments, &target, err);
     if (status == WEIR_OK && request->savepoint)
-        status =
-            weir_savepoint_check_name(&cli_stores, target.savepoints_uri, request->savepoint, err);
+        status = weir_savepoint_check_name(&cli_stores, target.location.savepoints,
+                                           request->savepoint, err);
     if (status == WEIR_OK) {
         status = cli_ask_job(target.store, request, NULL, &latest, err);
         /* So that the job can be started again as soon as this command returns. */
@@ -64,13 +56,26 @@ static weir_status stop(cli_arguments *arguments, weir_error *err) {
     return serve(arguments, err);
 }
 
+/* Whether the checkpoint alone shows that no transaction is open. */
+static bool has_nothing_open(weir_store *store) {
+    weir_error ignored;
+    weir_manifest latest = {0};
+    bool closed = weir_ledger_latest(store, &latest, &ignored) == WEIR_OK &&
+                  latest.mark >= WEIR_MARK_STOPPED &&
+                  weir_ledger_owner(store, &latest) == WEIR_OWNER_GONE;
+    weir_manifest_free(&latest);
+    return closed;
+}
+
 static weir_status abort_job(cli_arguments *arguments, weir_error *err) {
     cli_target target;
     weir_status status = cli_target_open(arguments, &target, err);
-    if (status == WEIR_OK && target.graph->nodes.count == 0)
-        status = weir_error_set(err, WEIR_ERR_USAGE,
-                                "`weir abort` needs the script, to reach its brokers");
-    if (status == WEIR_OK) status = stand_in(target.graph, &(weir_request){.abandon = true}, err);
+    if (status == WEIR_OK && (target.graph->nodes.count > 0 || !has_nothing_open(target.store))) {
+        status = cli_target_need_script(arguments, &target, false, "reach its brokers", err);
+        if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
+        if (status == WEIR_OK)
+            status = cli_target_serve(&target, &(weir_request){.abandon = true}, err);
+    }
     if (status == WEIR_OK) puts("the job has no open transaction");
     cli_target_close(&target);
     return status;
@@ -96,7 +101,7 @@ static const cli_flag savepoint_flags[] = {
 const cli_command cli_stop_command = {
     .name = "stop",
     .operands = "JOB",
-    .flags = {cli_script_flags, stop_flags, savepoint_flags},
+    .flags = {cli_script_flags, cli_job_flags, stop_flags, savepoint_flags},
     .summary = "end a job cleanly",
     .details =
         "Has the job take a last checkpoint, commit its output and exit, and waits until it\n"
@@ -108,7 +113,7 @@ const cli_command cli_stop_command = {
 const cli_command cli_abort_command = {
     .name = "abort",
     .operands = "JOB.sql",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "abort a dead job's open transactions",
     .details =
         "Aborts the Kafka transactions that a crashed job left open, which hold up readers of\n"
@@ -121,7 +126,7 @@ const cli_command cli_abort_command = {
 const cli_command cli_savepoint_create_command = {
     .name = "savepoint create",
     .operands = "JOB NAME",
-    .flags = {cli_script_flags, savepoint_flags},
+    .flags = {cli_script_flags, cli_job_flags, savepoint_flags},
     .summary = "keep a running or stopped job's state",
     .details =
         "Copies the job's state and offsets, once its output is committed, to a folder that\n"

@@ -41,6 +41,7 @@ static weir_status check(cli_arguments *arguments, weir_error *err) {
     for (size_t i = 0; status == WEIR_OK && i < graph->notices.count; i++)
         printf("note: %s\n",
                weir_text_printable(weir_text_of(graph->notices.items[i]), line, sizeof line));
+    if (status == WEIR_OK && !graph->ephemeral) status = cli_find_own_folders(graph, err);
     if (status == WEIR_OK && !graph->ephemeral) status = compare_with_checkpoint(graph, err);
     if (status == WEIR_OK)
         printf("%s is valid\n",
@@ -67,7 +68,7 @@ static weir_status explain(cli_arguments *arguments, weir_error *err) {
 const cli_command cli_check_command = {
     .name = "check",
     .operands = "JOB.sql",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "validate a script",
     .details =
         "Validates a script without reaching any broker. If the job has a checkpoint, it also\n"

@@ -14,6 +14,7 @@ extern const cli_command cli_state_command;
 extern const cli_command cli_status_command;
 extern const cli_command cli_stop_command;
 extern const cli_command cli_abort_command;
+extern const cli_command cli_remove_command;
 extern const cli_command cli_savepoint_create_command;
 extern const cli_command cli_savepoint_list_command;
 extern const cli_command cli_savepoint_show_command;
@@ -33,6 +34,7 @@ const cli_command *const cli_commands[] = {
     &cli_status_command,
     &cli_stop_command,
     &cli_abort_command,
+    &cli_remove_command,
     &cli_savepoint_create_command,
     &cli_savepoint_list_command,
     &cli_savepoint_show_command,

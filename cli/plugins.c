@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "api/flow.h"
+#include "api/sql/signatures.h"
 
 weir_status cli_plugins_load(cli_plugins *plugins, const char *path, weir_error *err) {
     /* Without a slash, dlopen() would search the system's libraries. */
@@ -20,6 +20,14 @@ void cli_plugins_free(cli_plugins *plugins) {
     weir_flow_free(plugins->definitions);
     for (size_t i = 0; i < plugins->objects.count; i++) dlclose(plugins->objects.items[i]);
     free(plugins->objects.items);
+}
+
+weir_text cli_plugins_signatures(const cli_plugins *plugins, weir_arena *arena) {
+    weir_bytes bytes = {0};
+    if (plugins->definitions) api_signatures_write(plugins->definitions, &bytes);
+    weir_text signatures = {weir_arena_string(arena, weir_bytes_text(&bytes)), bytes.size};
+    weir_bytes_free(&bytes);
+    return signatures;
 }
 
 /* dlsym() also finds whatever the object links to, such as all of the C library. */
@@ -42,13 +50,17 @@ weir_status cli_plugins_define(void *context, weir_arena *arena, const char *nam
     void *address = NULL;
     for (size_t i = 0; !address && i < plugins->objects.count; i++)
         address = own_function(plugins->objects.items[i], symbol);
+    if (!plugins->definitions) plugins->definitions = weir_flow_new();
+    weir_flow *flow = plugins->definitions;
+    size_t before = flow->functions.count;
+    if (!address && api_signatures_define(flow, plugins->signatures, name)) {
+        *function = flow->functions.items[before];
+        return WEIR_OK;
+    }
     if (!address) {
         weir_error_set(err, WEIR_ERR_USAGE, "no loaded object has a function %s", symbol);
         return weir_error_hint(err, "Name the shared object that has it with --load PATH.");
     }
-    if (!plugins->definitions) plugins->definitions = weir_flow_new();
-    weir_flow *flow = plugins->definitions;
-    size_t before = flow->functions.count;
     int (*define)(weir_flow * flow, const char *name) = NULL;
     memcpy((void *)&define, (const void *)&address, sizeof define);
     int result = define(flow, name);

@@ -15,6 +15,7 @@
 #include "cli/allocator.h"
 #include "cli/commands.h"
 #include "cli/http/http.h"
+#include "cli/recent.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
 #include "runtime/graph/layout.h"
@@ -166,8 +167,10 @@ bool cli_job_was_signalled(void) { return signalled_ns != 0; }
 static weir_status run(cli_arguments *arguments, weir_error *err) {
     weir_graph *graph = NULL;
     weir_status status = cli_load_script(arguments, &graph, err);
-    if (status == WEIR_OK && !graph->settings.name)
-        graph->settings.name = basename(arguments->operands.items[0]);
+    if (status == WEIR_OK && graph->settings.checkpoint_dir_is_own)
+        cli_recent_forget(graph->settings.script);
+    else if (status == WEIR_OK && !graph->ephemeral)
+        cli_recent_note(graph->settings.script, graph->settings.checkpoint_dir);
     if (status == WEIR_OK) status = cli_host_job(graph, NULL, arguments, err);
     weir_graph_free(graph);
     return status;
@@ -184,6 +187,8 @@ static const cli_flag run_flags[] = {
      .help = "talk to workers off loopback with no TLS and no secret"},
     {"--from", .value = "SAVEPOINT", .setting = "weir.from",
      .help = "roll back to a savepoint, or fork from it: a name or a path"},
+    {"--new-job", .setting = "weir.new-job",
+     .help = "start a job of its own, although one in the folder is like it"},
     {"--takeover", .setting = "weir.takeover",
      .help = "start although another copy is running, which then exits"},
     {"--accept-duplicates", .setting = "weir.accept-duplicates",
@@ -202,7 +207,7 @@ static const cli_flag run_flags[] = {
 const cli_command cli_run_command = {
     .name = "run",
     .operands = "JOB.sql",
-    .flags = {cli_script_flags, run_flags, http_flags, cli_log_flags},
+    .flags = {cli_script_flags, cli_job_flags, run_flags, http_flags, cli_log_flags},
     .summary = "run a script, or resume it from its checkpoint",
     .details =
         "Runs a script until its input ends. The same command resumes it, after a clean stop\n"

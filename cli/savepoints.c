@@ -45,17 +45,18 @@ static weir_status list(cli_arguments *arguments, weir_error *err) {
     cli_target target;
     weir_status status = cli_target_open(arguments, &target, err);
     if (status == WEIR_OK)
-        status = weir_savepoint_list(&cli_stores, target.savepoints_uri, arena, &names, err);
+        status = weir_savepoint_list(&cli_stores, target.location.savepoints, arena, &names, err);
     if (status == WEIR_OK && names.count == 0)
-        fprintf(stderr, "there are no savepoints in %s\n", shown(arena, target.savepoints_uri));
+        fprintf(stderr, "there are no savepoints in %s\n",
+                shown(arena, target.location.savepoints));
 
     /* One that is damaged does not hide the others. */
     listed *all = WEIR_NEW(arena, listed, names.count);
     for (size_t i = 0; i < names.count; i++) {
         weir_error fault;
         all[i].name = names.items[i];
-        if (weir_savepoint_open(&cli_stores, target.savepoints_uri, all[i].name, &all[i].savepoint,
-                                &fault) == WEIR_OK)
+        if (weir_savepoint_open(&cli_stores, target.location.savepoints, all[i].name,
+                                &all[i].savepoint, &fault) == WEIR_OK)
             continue;
         *err = fault;
         status = fault.status;
@@ -83,7 +84,7 @@ static weir_status locate(cli_arguments *arguments, const char **folder, const c
     cli_target target;
     weir_status status = cli_target_open(arguments, &target, err);
     if (status == WEIR_OK)
-        *folder = weir_arena_string(&arguments->arena, weir_text_of(target.savepoints_uri));
+        *folder = weir_arena_string(&arguments->arena, weir_text_of(target.location.savepoints));
     *name = arguments->operands.items[1];
     cli_target_close(&target);
     return status;
@@ -143,7 +144,7 @@ static weir_status discard(cli_arguments *arguments, weir_error *err) {
 const cli_command cli_savepoint_list_command = {
     .name = "savepoint list",
     .operands = "JOB",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "list a job's savepoints, newest first",
     .examples = {"weir savepoint list totals.sql"},
     .run = list,
@@ -152,7 +153,7 @@ const cli_command cli_savepoint_list_command = {
 const cli_command cli_savepoint_show_command = {
     .name = "savepoint show",
     .operands = "JOB [NAME]",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "describe a savepoint",
     .details = "Describes a job's savepoint or, given only a path, the savepoint that is there.",
     .examples = {"weir savepoint show totals.sql monday"},
@@ -162,7 +163,7 @@ const cli_command cli_savepoint_show_command = {
 const cli_command cli_savepoint_verify_command = {
     .name = "savepoint verify",
     .operands = "JOB [NAME]",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "check every byte of a savepoint",
     .details = "Reads all of a job's savepoint or, given only a path, of the one that is there.",
     .examples = {"weir savepoint verify backups/monday"},
@@ -172,7 +173,7 @@ const cli_command cli_savepoint_verify_command = {
 const cli_command cli_savepoint_delete_command = {
     .name = "savepoint delete",
     .operands = "JOB [NAME]",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, cli_job_flags},
     .summary = "delete a savepoint",
     .details =
         "Deletes a job's savepoint or, given only a path, the savepoint that is there. Jobs\n"

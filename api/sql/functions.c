@@ -2,6 +2,7 @@
  *   (1) Arguments are cast to the declared parameters, so a callback meets only those types.
  *   (2) A table function is a scalar one that gives an array of rows; the planner unnests it. */
 #include "api/context.h"
+#include "api/sql/signatures.h"
 #include "operators/aggregate/function.h"
 #include "operators/expr/function.h"
 #include "runtime/types/codec.h"
@@ -10,6 +11,7 @@ enum { STATE_BYTES_MAX = 4096 };
 
 typedef struct {
     const weir_type *parameters, *result;
+    const char *parameters_text, *result_text; /* As they were declared. */
     void *user;
     int (*scalar)(weir_context *context, const weir_row *arguments, weir_row *result, void *user);
     weir_row_fn table;
@@ -169,6 +171,8 @@ static void give_results(const weir_fold *fold, char *const *accumulators, uint3
 
 static weir_status read_types(weir_arena *arena, const char *parameters, const char *result,
                               definition *d, weir_error *err) {
+    d->parameters_text = weir_arena_format(arena, "%s", parameters ? parameters : "");
+    d->result_text = weir_arena_format(arena, "%s", result);
     d->parameters = weir_type_row(arena, NULL, 0);
     if (parameters && *parameters)
         WEIR_TRY(weir_sql_parse_columns(arena, parameters, &d->parameters, err));
@@ -254,4 +258,76 @@ int weir_define_aggregate(
         flow, __func__, name, parameters, result_type,
         (definition){
             .state_size = state_size, .add = add, .merge = merge, .finish = finish, .user = user});
+}
+
+/* Signatures: each is a name, the two declarations, a kind and the size of a state. */
+
+enum { SCALAR, TABLE, AGGREGATE, MERGING_AGGREGATE };
+
+void api_signatures_write(const weir_flow *flow, weir_bytes *into) {
+    for (size_t i = 0; i < flow->functions.count; i++) {
+        const weir_sql_function *f = &flow->functions.items[i];
+        const definition *d = f->scalar ? f->scalar->context : f->aggregate->context;
+        weir_bytes_put_string(into, weir_sql_function_name(f));
+        weir_bytes_put_string(into, d->parameters_text);
+        weir_bytes_put_string(into, d->result_text);
+        weir_bytes_put_u8(into, d->merge   ? MERGING_AGGREGATE
+                                : d->add   ? AGGREGATE
+                                : d->table ? TABLE
+                                           : SCALAR);
+        weir_bytes_put_varint(into, d->state_size);
+    }
+}
+
+static int absent(weir_context *context, void *name) {
+    return weir_fail(
+        context, weir_arena_format(context->arena,
+                                   "this needs the code of function %s: name it with --load PATH",
+                                   (const char *)name));
+}
+
+static int absent_scalar(weir_context *context, const weir_row *arguments, weir_row *result,
+                         void *name) {
+    (void)arguments, (void)result;
+    return absent(context, name);
+}
+
+static int absent_table(weir_context *context, const weir_row *arguments, void *name) {
+    (void)arguments;
+    return absent(context, name);
+}
+
+static int absent_add(weir_context *context, void *state, const weir_row *arguments, void *name) {
+    (void)state, (void)arguments;
+    return absent(context, name);
+}
+
+static int absent_merge(weir_context *context, void *state, const void *other, void *name) {
+    (void)state, (void)other;
+    return absent(context, name);
+}
+
+static int absent_finish(weir_context *context, const void *state, weir_row *result, void *name) {
+    (void)state, (void)result;
+    return absent(context, name);
+}
+
+bool api_signatures_define(weir_flow *flow, weir_text signatures, const char *name) {
+    weir_arena *arena = &flow->graph->arena;
+    for (weir_reader r = weir_reader_of(signatures); weir_reader_left(&r) > 0;) {
+        char *its_name = weir_arena_string(arena, weir_reader_text(&r));
+        const char *parameters = weir_reader_string(&r, arena);
+        const char *result = weir_reader_string(&r, arena);
+        uint8_t kind = weir_reader_u8(&r);
+        definition d = {.state_size = weir_reader_varint(&r),
+                        .scalar = kind == SCALAR ? absent_scalar : NULL,
+                        .table = kind == TABLE ? absent_table : NULL,
+                        .add = kind >= AGGREGATE ? absent_add : NULL,
+                        .merge = kind == MERGING_AGGREGATE ? absent_merge : NULL,
+                        .finish = absent_finish,
+                        .user = its_name};
+        if (!r.failed && strcmp(its_name, name) == 0)
+            return define(flow, __func__, name, parameters, result, d) == 0;
+    }
+    return false;
 }

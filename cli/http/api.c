@@ -25,13 +25,23 @@ weir_status http_get_script(http_exchange *exchange, weir_error *err) {
                             json_pack("{so}", "sql", cli_json_string(exchange->site->sql)));
 }
 
-static weir_status need_checkpoints(const http_site *site, weir_error *err) {
-    if (!site->graph->ephemeral) return WEIR_OK;
-    return weir_error_set(err, WEIR_ERR_REFUSED, "a bare SELECT keeps no checkpoint");
+typedef struct {
+    const char *checkpoints, *savepoints;
+} folders;
+
+/* Both are NULL until the job has found them. */
+static folders folders_of(const http_site *site) {
+    folders found;
+    weir_job_folders(site->job, &found.checkpoints, &found.savepoints);
+    return found;
 }
 
-static const char *savepoints_uri(http_exchange *exchange) {
-    return weir_savepoints_uri(&exchange->arena, &exchange->site->graph->settings);
+static weir_status need_checkpoints(const http_site *site, weir_error *err) {
+    if (site->graph->ephemeral)
+        return weir_error_set(err, WEIR_ERR_REFUSED, "a bare SELECT keeps no checkpoint");
+    if (folders_of(site).checkpoints) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_IO, "the job has not reached its checkpoints yet");
+    return weir_error_hint(err, "Ask again.");
 }
 
 /* One that is damaged has an `error`, and does not hide the others. */
@@ -40,8 +50,8 @@ static json_t *describe_savepoint(http_exchange *exchange, const char *name) {
     weir_error fault;
     const weir_manifest *m = &savepoint.manifest;
     json_t *json = NULL;
-    if (weir_savepoint_open(&exchange->site->host->stores, savepoints_uri(exchange), name,
-                            &savepoint, &fault) == WEIR_OK)
+    if (weir_savepoint_open(&exchange->site->host->stores, folders_of(exchange->site).savepoints,
+                            name, &savepoint, &fault) == WEIR_OK)
         json =
             json_pack("{so sI sI sI so so}", "name", cli_json_string(name), "time_ms",
                       (json_int_t)m->time_ms, "checkpoint", (json_int_t)m->snapshot.checkpoint_id,
@@ -58,8 +68,8 @@ weir_status http_get_savepoints(http_exchange *exchange, weir_error *err) {
     const http_site *site = exchange->site;
     weir_names names = {0};
     WEIR_TRY(need_checkpoints(site, err));
-    WEIR_TRY(weir_savepoint_list(&site->host->stores, savepoints_uri(exchange), &exchange->arena,
-                                 &names, err));
+    WEIR_TRY(weir_savepoint_list(&site->host->stores, folders_of(exchange->site).savepoints,
+                                 &exchange->arena, &names, err));
     json_t *list = json_array();
     for (size_t i = 0; i < names.count && !site->give_up; i++)
         json_array_append_new(list, describe_savepoint(exchange, names.items[i]));
@@ -105,10 +115,10 @@ static weir_status ask(http_exchange *exchange, const weir_request *request, wei
     const weir_stores *stores = &site->host->stores;
     WEIR_TRY(need_checkpoints(site, err));
     if (request->savepoint)
-        WEIR_TRY(
-            weir_savepoint_check_name(stores, savepoints_uri(exchange), request->savepoint, err));
+        WEIR_TRY(weir_savepoint_check_name(stores, folders_of(exchange->site).savepoints,
+                                           request->savepoint, err));
     weir_store *store = NULL;
-    WEIR_TRY(stores->open(stores->context, site->graph->settings.checkpoint_dir, &store, err));
+    WEIR_TRY(stores->open(stores->context, folders_of(site).checkpoints, &store, err));
     weir_manifest latest = {0};
     weir_status status = cli_ask_job(store, request, &site->give_up, &latest, err);
     weir_manifest_free(&latest);
@@ -168,6 +178,6 @@ weir_status http_get_state(http_exchange *exchange, weir_error *err) {
         return weir_error_set(err, WEIR_ERR_USAGE, "the parameter \"name\" is missing");
     WEIR_TRY(need_checkpoints(exchange->site, err));
     exchange->content_type = HTTP_JSON;
-    return cli_state_answer(exchange->site->graph, &query, &exchange->site->give_up,
-                            &exchange->answer, err);
+    return cli_state_answer(exchange->site->graph, folders_of(exchange->site).checkpoints, &query,
+                            &exchange->site->give_up, &exchange->answer, err);
 }

@@ -280,16 +280,17 @@ static void lengthen_names(weir_arena *arena, const weir_view *view, cli_state_q
 static weir_status open_catalog(cli_arguments *arguments, const cli_target *target,
                                 weir_catalog *catalog, weir_error *err) {
     const char *name = cli_flag_value(arguments, "--savepoint");
-    const char *uri = target->graph->settings.checkpoint_dir;
+    const char *uri = target->location.checkpoints;
     if (name) {
         weir_savepoint savepoint;
         weir_status status =
-            weir_savepoint_open(&cli_stores, target->savepoints_uri, name, &savepoint, err);
+            weir_savepoint_open(&cli_stores, target->location.savepoints, name, &savepoint, err);
         if (status == WEIR_OK)
             uri = weir_arena_string(&arguments->arena, weir_text_of(savepoint.store->uri));
         weir_savepoint_close(&savepoint);
         WEIR_TRY(status);
     }
+    arguments->plugins.signatures = target->location.identity.signatures;
     if (!target->graph->study)
         weir_sql_allow_study(target->graph,
                              &(weir_sql_host){.load_function = cli_plugins_define,
@@ -337,7 +338,7 @@ static const cli_flag state_flags[] = {
 const cli_command cli_state_command = {
     .name = "state",
     .operands = "JOB [STATE] [COLUMN=VALUE]...",
-    .flags = {state_flags, cli_script_flags},
+    .flags = {state_flags, cli_script_flags, cli_job_flags},
     .summary = "list a job's state, look up a key or scan",
     .details =
         "Lists the states of a job, running or not, or prints those rows of one that have the\n"

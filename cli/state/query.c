@@ -67,13 +67,11 @@ static void put_list(const weir_catalog *catalog, weir_bytes *json) {
     weir_bytes_printf(json, "]}");
 }
 
-weir_status cli_state_answer(const weir_graph *graph, const cli_state_query *query,
-                             const atomic_bool *give_up, weir_bytes *json, weir_error *err) {
-    if (graph->ephemeral || !graph->settings.checkpoint_dir)
-        return weir_error_set(err, WEIR_ERR_NOT_FOUND, "a bare SELECT keeps no checkpoint");
+weir_status cli_state_answer(const weir_graph *graph, const char *checkpoints,
+                             const cli_state_query *query, const atomic_bool *give_up,
+                             weir_bytes *json, weir_error *err) {
     weir_catalog catalog;
-    weir_status status =
-        weir_catalog_open(graph, graph->settings.checkpoint_dir, NULL, &catalog, err);
+    weir_status status = weir_catalog_open(graph, checkpoints, NULL, &catalog, err);
     if (status == WEIR_OK && query->name)
         status = put_rows(graph, query, give_up, &catalog, json, err);
     else if (status == WEIR_OK)

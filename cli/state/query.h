@@ -21,7 +21,8 @@ typedef struct {
  * Blocks for as long as the state takes to read, or until `give_up` cuts the rows short.
  * WEIR_ERR_NOT_FOUND if there is no checkpoint yet or no such state, and WEIR_ERR_USAGE for a
  * column or a value that does not fit. */
-weir_status cli_state_answer(const weir_graph *graph, const cli_state_query *query,
-                             const atomic_bool *give_up, weir_bytes *json, weir_error *err);
+weir_status cli_state_answer(const weir_graph *graph, const char *checkpoints,
+                             const cli_state_query *query, const atomic_bool *give_up,
+                             weir_bytes *json, weir_error *err);
 
 #endif

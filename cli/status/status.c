@@ -182,7 +182,7 @@ static const cli_flag status_flags[] = {
 const cli_command cli_status_command = {
     .name = "status",
     .operands = "JOB",
-    .flags = {status_flags, cli_script_flags},
+    .flags = {status_flags, cli_script_flags, cli_job_flags},
     .summary = "say what a job is doing, or waiting for",
     .details =
         "Says in a sentence what holds the job up and which setting would help. Then it lists\n"

@@ -169,3 +169,14 @@ const char *weir_path_of_uri(const char *uri) {
     size_t scheme_size = strspn(uri, "abcdefghijklmnopqrstuvwxyz0123456789+");
     return scheme_size > 0 && weir_starts_with(uri + scheme_size, "://") ? NULL : uri;
 }
+
+const char *weir_absolute_uri(weir_arena *arena, const char *uri) {
+    const char *path = weir_path_of_uri(uri);
+    if (!path) return strpbrk(uri, "@?") ? "" : uri;
+    char *folder = realpath(dirname(weir_arena_string(arena, weir_text_of(path))), NULL);
+    const char *name = folder ? basename(weir_arena_string(arena, weir_text_of(path))) : path;
+    if (!folder && path[0] != '/') folder = realpath(".", NULL);
+    if (folder) path = weir_arena_format(arena, "%s/%s", folder[1] ? folder : "", name);
+    free(folder);
+    return path;
+}

@@ -33,5 +33,8 @@ void weir_folder_remove(const char *path);
 
 /* The path in a plain path or a file: URI, or NULL if the URI has another scheme. */
 const char *weir_path_of_uri(const char *uri);
+/* A form of a path or URI that means the same in any working folder. Its last name need not exist,
+ * and is not followed if it is a link. Empty for a URI that could hold a login. */
+const char *weir_absolute_uri(weir_arena *arena, const char *uri);
 
 #endif

@@ -40,15 +40,20 @@ static uint64_t manifest_number(const char *file) {
     return strcmp(file, manifest_file(number).string) == 0 ? number : 0;
 }
 
+uint64_t weir_ledger_last_listed(const weir_store_listing *files) {
+    uint64_t last = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *file = files->items[i].name;
+        last = WEIR_MAX(last, manifest_number(file) + number_in(file, "reached-"));
+    }
+    return last;
+}
+
 weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err) {
     weir_arena arena = {0};
     weir_store_listing listing = {0};
     weir_status status = store->list(store, &arena, &listing, err);
-    *number = 0;
-    for (size_t i = 0; i < listing.count; i++) {
-        const char *file = listing.items[i].name;
-        *number = WEIR_MAX(*number, manifest_number(file) + number_in(file, "reached-"));
-    }
+    *number = weir_ledger_last_listed(&listing);
     weir_arena_free(&arena);
     return status;
 }

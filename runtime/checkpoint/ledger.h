@@ -17,6 +17,7 @@ typedef struct {
 /* The newest manifest, or WEIR_ERR_NOT_FOUND if the log is empty. */
 weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err);
 weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err);
+uint64_t weir_ledger_last_listed(const weir_store_listing *files); /* Or 0. */
 weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
                              weir_error *err);
 

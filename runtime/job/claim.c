@@ -186,7 +186,7 @@ static weir_status stay_finished(weir_job *job, const weir_manifest *latest, wei
         return weir_job_save(job, latest->number, err);
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "this job has already finished, and all of its output is committed. To run it anew, "
-             "remove %s or name another 'execution.checkpointing.dir'.",
+             "remove it from %s with `weir remove`, or name another 'execution.checkpointing.dir'.",
              weir_job_store(job)->uri);
     return WEIR_OK;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/checkpoint/edits.h"
+#include "runtime/checkpoint/folder.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/job/supervisor.h"
 
@@ -230,15 +231,35 @@ static bool restart(weir_job *job, weir_error *fault) {
     return true;
 }
 
+static bool keeps_identity(const weir_job *job) {
+    return job->settings->script && !job->graph->ephemeral;
+}
+
 static weir_status open_store(weir_job *job, weir_error *err) {
     weir_settings settings = *job->settings;
     if (job->graph->ephemeral) {
         WEIR_TRY(weir_workspace_open(&job->ephemeral, job->settings, job->ledger.owner, 0, 0, err));
         settings.checkpoint_dir = job->ephemeral.run_dir;
     }
-    job->savepoints_uri = weir_savepoints_uri(&job->arena, &settings);
     const weir_stores *stores = &job->host.stores;
-    return stores->open(stores->context, settings.checkpoint_dir, &job->ledger.shelf.store, err);
+    weir_job_location location = {.checkpoints = settings.checkpoint_dir,
+                                  .savepoints = weir_savepoints_uri(&job->arena, &settings)};
+    if (keeps_identity(job))
+        WEIR_TRY(weir_job_register(stores, job->graph, &job->arena, &location, err));
+    pthread_mutex_lock(&job->lock);
+    job->checkpoints_uri = location.checkpoints;
+    job->savepoints_uri = location.savepoints;
+    pthread_mutex_unlock(&job->lock);
+    return stores->open(stores->context, location.checkpoints, &job->ledger.shelf.store, err);
+}
+
+/* Only once it owns the store, so that a script which is refused changes nothing. */
+static weir_status update_identity(weir_job *job, weir_error *err) {
+    bool owning = job->stage == WEIR_JOB_GATHERING || job->stage == WEIR_JOB_LEADING;
+    if (!owning || job->has_identity || !keeps_identity(job)) return WEIR_OK;
+    WEIR_TRY(weir_job_identity_update(weir_job_store(job), job->graph, job->savepoints_uri, err));
+    job->has_identity = true;
+    return WEIR_OK;
 }
 
 static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
@@ -248,6 +269,7 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
         WEIR_TRY(weir_crew_listen(&job->crew, job->settings, &job->arena, err));
     weir_crew_tend_lobby(&job->crew);
     take_request(job);
+    WEIR_TRY(update_identity(job, err));
     if (job->stage == WEIR_JOB_GATHERING) return weir_job_gather(job, due_ns, err);
     if (job->stage == WEIR_JOB_LEADING) return weir_job_lead(job, due_ns, err);
     if (job->stage != WEIR_JOB_CLAIMING) return weir_job_follow(job, due_ns, err);
@@ -322,6 +344,13 @@ void weir_job_request(weir_job *job, const weir_request *request) {
     WEIR_VEC_PUSH(job->letters, letter);
     pthread_mutex_unlock(&job->lock);
     weir_actor_wake(job->supervisor);
+}
+
+void weir_job_folders(weir_job *job, const char **checkpoints, const char **savepoints) {
+    pthread_mutex_lock(&job->lock);
+    *checkpoints = job->checkpoints_uri;
+    *savepoints = job->savepoints_uri;
+    pthread_mutex_unlock(&job->lock);
 }
 
 weir_status weir_job_outcome(weir_job *job, weir_error *err) {

@@ -23,7 +23,7 @@ typedef struct {
     void *context;
 } weir_host;
 
-/* The store is at graph->settings.checkpoint_dir, which only an ephemeral graph may leave NULL. */
+/* The store is in graph->settings.checkpoint_dir, which only an ephemeral graph may leave NULL. */
 weir_job *weir_job_start(const weir_graph *graph, const weir_host *host);
 
 typedef struct {
@@ -40,6 +40,10 @@ void weir_job_request(weir_job *job, const weir_request *request);
 /* weir_job_start() and weir_job_request() in one, with no step in between. */
 weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
                              const weir_request *request);
+
+/* The URIs of its own store and of its savepoints, which last as long as the job. NULL until it
+ * has found them. */
+void weir_job_folders(weir_job *job, const char **checkpoints, const char **savepoints);
 
 /* WEIR_AGAIN while it runs; then WEIR_OK if it finished or stopped cleanly, or else why not. */
 weir_status weir_job_outcome(weir_job *job, weir_error *err);

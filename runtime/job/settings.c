@@ -12,8 +12,9 @@
 
 const weir_option weir_settings_table[] = {
     OPTION("pipeline.name", STRING, name,
-           .help = "The job's name in `weir status`, its metrics and its dashboard. By default the "
-                   "name of the script's file."),
+           .help =
+               "Tells the job from others in its checkpoint folder, and names it in `weir status`, "
+               "its metrics and its dashboard. Those show the script's file by default."),
     OPTION("parallelism.default", INT, parallelism, .min = 1, .max = WEIR_KEY_GROUPS,
            .help = "Subtasks for each operator (`--parallelism`). By default one for each core, up "
                    "to 8."),
@@ -101,6 +102,10 @@ const weir_option weir_settings_table[] = {
     OPTION("execution.state-recovery.path", STRING, first_from, .alias = "execution.savepoint.path",
            .help = "A savepoint to start from, unless the job has started from it already."),
     OPTION("weir.from", STRING, from, .help = "A savepoint to roll back to or fork (`--from`)."),
+    OPTION("weir.job", STRING, job,
+           .help = "Says which job in the checkpoint folder is meant (`--job`)."),
+    OPTION("weir.new-job", BOOL, new_job,
+           .help = "Starts a job of its own, although one in the folder is like it (`--new-job`)."),
     OPTION("weir.reset-watermarks", BOOL, reset_watermarks,
            .help = "Forgets the saved watermarks, after a row from the future moved them "
                    "(`--reset-watermarks`)."),
@@ -133,6 +138,8 @@ weir_status weir_settings_read(weir_options *options, weir_settings *settings, w
         return weir_error_set(
             err, WEIR_ERR_USAGE,
             "--advertise, --secret-file and --insecure are for a worker, which needs --address");
+    if (settings->job && settings->new_job)
+        return weir_error_set(err, WEIR_ERR_USAGE, "--job cannot go with --new-job");
     if (settings->from && settings->first_from &&
         strcmp(settings->from, settings->first_from) != 0) {
         weir_error_set(err, WEIR_ERR_USAGE,

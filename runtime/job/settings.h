@@ -24,6 +24,12 @@ typedef enum { WEIR_BAD_FAIL, WEIR_BAD_SKIP, WEIR_BAD_DEAD_LETTER } weir_bad_rec
 
 typedef struct {
     const char *name;
+    /* These three come from the program around the job. With no `script`, the job is whichever one
+     * lives at the top of `checkpoint_dir`. */
+    const char *script;         /* The absolute path of its script or program. */
+    bool checkpoint_dir_is_own; /* It is named after the script, so no other job is looked for. */
+    weir_text signatures;       /* Of the C functions that the script declares. */
+
     int64_t parallelism, memory_bytes, buffer_timeout_ms;
 
     bool parallelism_given; /* Otherwise it is for each worker. */
@@ -44,6 +50,8 @@ typedef struct {
     /* A person's decisions, each with a flag of the same name. */
     const char *from;        /* --from: the savepoint to start from. */
     const char *first_from;  /* The same in a script, where it applies only once. */
+    const char *job;         /* --job: which job in the checkpoint folder this is. */
+    bool new_job;            /* --new-job: it is none of them. */
     bool reset_watermarks;   /* --reset-watermarks: forget how far event time had come. */
     bool takeover;           /* --takeover: start although another copy is alive. */
     bool accept_duplicates;  /* --accept-duplicates: a sink is not where the checkpoint says. */

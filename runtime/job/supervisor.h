@@ -31,7 +31,7 @@ struct weir_job {
     weir_host host;
     weir_actor *supervisor;
     weir_arena arena;
-    const char *process, *savepoints_uri;
+    const char *process;
     weir_workspace ephemeral; /* Holds the store of a job that keeps no checkpoint. */
 
     weir_job_stage stage;
@@ -41,6 +41,7 @@ struct weir_job {
     weir_error last_fault;
     int64_t claim_ns;        /* Not before this. */
     bool has_run;            /* It has been in a run, so any other owner is newer. */
+    bool has_identity;       /* The store's is up to date. */
     bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
     uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
     int64_t watched_ns;      /* ...and when that was. */
@@ -74,6 +75,7 @@ struct weir_job {
     weir_watch watch;
 
     pthread_mutex_t lock; /* For the rest, which other threads read or write. */
+    const char *checkpoints_uri, *savepoints_uri;
     weir_worker *worker;
     WEIR_VEC(weir_letter) letters;
     weir_job_figures figures; /* Without the rows of the current worker. */

@@ -67,7 +67,9 @@ static void add_run(const weir_job *job, weir_picture *picture) {
 static void take_share(const weir_job *job, weir_picture *picture) {
     const weir_watch *watch = &job->watch;
     weir_figures_blank(weir_picture_figures, picture);
-    picture->name = copy_of(picture, job->settings->name);
+    const weir_settings *settings = job->settings;
+    picture->name = copy_of(
+        picture, settings->name || !settings->script ? settings->name : basename(settings->script));
     picture->job_id = copy_of(picture, watch->job_id);
     picture->store = copy_of(picture, watch->store);
     picture->phase = watch->phase;

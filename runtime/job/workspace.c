@@ -29,13 +29,21 @@ static void remove_earlier_runs(const char *root, uint64_t run) {
     weir_arena_free(&arena);
 }
 
+const char *weir_workspace_base(const weir_settings *settings) {
+    const char *base =
+        settings->local_dir ? weir_path_of_uri(settings->local_dir) : getenv("TMPDIR");
+    return base && base[0] ? base : "/var/tmp";
+}
+
+char *weir_workspace_root(const char *base, const char *job_id) {
+    return weir_format("%s/weir-%u-%s", base, (unsigned)geteuid(), job_id);
+}
+
 weir_status weir_workspace_open(weir_workspace *workspace, const weir_settings *settings,
                                 const char *job_id, uint64_t run, uint32_t worker,
                                 weir_error *err) {
-    const char *base =
-        settings->local_dir ? weir_path_of_uri(settings->local_dir) : getenv("TMPDIR");
-    if (!base || base[0] == '\0') base = "/var/tmp";
-    workspace->root = weir_format("%s/weir-%u-%s", base, (unsigned)geteuid(), job_id);
+    const char *base = weir_workspace_base(settings);
+    workspace->root = weir_workspace_root(base, job_id);
     workspace->kept_dir = weir_format("%s/kept", workspace->root);
     /* A copy of a checkpoint folder has the same job id and run numbers as the original. */
     workspace->run_dir =

@@ -11,6 +11,11 @@ typedef struct {
     char *run_dir;
 } weir_workspace;
 
+/* The folder that holds every job's. */
+const char *weir_workspace_base(const weir_settings *settings);
+/* One job's, in `base`. Free it. */
+char *weir_workspace_root(const char *base, const char *job_id);
+
 /* Makes a folder for the run, and removes those of earlier runs. */
 weir_status weir_workspace_open(weir_workspace *workspace, const weir_settings *settings,
                                 const char *job_id, uint64_t run, uint32_t worker, weir_error *err);

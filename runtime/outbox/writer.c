@@ -40,21 +40,28 @@ struct weir_writer {
 
 static uint64_t lineage_of(const weir_run *run) { return weir_hash(weir_text_of(run->lineage)); }
 
+/* Ids and the commit topic begin with the user's prefix, since that is how access is granted. */
+static const char *stem_of(const weir_sink *sink, const char *job_id, weir_arena *arena) {
+    return sink->id_prefix ? sink->id_prefix : weir_arena_format(arena, "weir-%s", job_id);
+}
+
+const char *weir_sink_commit_topic(const weir_node *node, const char *job_id, weir_arena *arena) {
+    const weir_sink *sink = node->config;
+    char *topic = weir_arena_format(arena, "%.*s%s-commits", TOPIC_STEM_MAX,
+                                    stem_of(sink, job_id, arena), sink->id_prefix ? "-weir" : "");
+    for (char *c = topic; *c; c++)
+        if (!isascii(*c) || !(isalnum(*c) || *c == '.' || *c == '_')) *c = '-';
+    return topic;
+}
+
 static weir_identity identity_of(const weir_env *env, weir_arena *arena) {
     const weir_sink *sink = env->node->config;
     weir_identity identity = {.who = env->node->label};
     if (sink->guarantee != WEIR_EXACTLY_ONCE) return identity;
-    /* Both begin with the user's prefix, since that is how access to them is granted. */
-    const char *stem =
-        sink->id_prefix ? sink->id_prefix : weir_arena_format(arena, "weir-%s", env->run->job_id);
-    identity.id =
-        weir_arena_format(arena, "%s-%08" PRIx32 "-%" PRIu32, stem,
-                          (uint32_t)weir_hash(weir_text_of(env->node->state_name)), env->subtask);
-    char *topic = weir_arena_format(arena, "%.*s%s-commits", TOPIC_STEM_MAX, stem,
-                                    sink->id_prefix ? "-weir" : "");
-    for (char *c = topic; *c; c++)
-        if (!isascii(*c) || !(isalnum(*c) || *c == '.' || *c == '_')) *c = '-';
-    identity.commit_topic = topic;
+    identity.id = weir_arena_format(
+        arena, "%s-%08" PRIx32 "-%" PRIu32, stem_of(sink, env->run->job_id, arena),
+        (uint32_t)weir_hash(weir_text_of(env->node->state_name)), env->subtask);
+    identity.commit_topic = weir_sink_commit_topic(env->node, env->run->job_id, arena);
     return identity;
 }
 
@@ -86,6 +93,14 @@ static void put_part(weir_bytes *data, const saved_writer *saved) {
         weir_bytes_put_u8(data, chunk->spilled);
         if (chunk->spilled) weir_bytes_put_u32(data, chunk->crc);
     }
+}
+
+bool weir_part_is_outbox(const weir_part *part) { return strcmp(part->name, PART_NAME) == 0; }
+
+const char *weir_part_commit_topic(const weir_part *part, weir_arena *arena) {
+    weir_reader r = weir_reader_of(part->data);
+    if (!weir_part_is_outbox(part) || weir_reader_varint(&r) > PART_VERSION) return NULL;
+    return weir_reader_text(&r).size > 0 ? weir_reader_string(&r, arena) : NULL;
 }
 
 /* The strings and the chunks' vector are in `arena`; the pieces are not retained. */

@@ -16,6 +16,12 @@ typedef struct weir_writer weir_writer;
 
 extern const weir_service_class weir_writer_service;
 
+const char *weir_sink_commit_topic(const weir_node *node, const char *job_id, weir_arena *arena);
+/* The pieces of such a part are output that was not yet known to be committed. */
+bool weir_part_is_outbox(const weir_part *part);
+/* NULL unless it is the outbox of a sink with transactions. */
+const char *weir_part_commit_topic(const weir_part *part, weir_arena *arena);
+
 /* For its subtasks, from any thread. */
 
 weir_outbox *weir_writer_outbox(const weir_writer *writer);

@@ -426,7 +426,7 @@ def test_a_checkpoint_holds_no_option_of_any_table(kafka, weir):
     assert not any(b"hush" in data for data in files_in(weir.checkpoints).values())
 
 
-def test_a_job_with_a_function_in_c_needs_that_loaded(weir, plugin):
+def test_a_job_with_a_function_in_c_is_read_with_or_without_it(weir, plugin):
     weir.run(
         f"""CREATE FUNCTION count_char AS 'define_count_char' LANGUAGE C;
         {SINK.format("words (k BIGINT, n BIGINT)")}
@@ -435,5 +435,5 @@ def test_a_job_with_a_function_in_c_needs_that_loaded(weir, plugin):
         "--load",
         plugin,
     )
-    assert "--load PATH" in state(weir, weir.checkpoints, expect=2).log
+    assert rows(weir, weir.checkpoints, "k=3") == [{"k": 3, "n": 1}]
     assert rows(weir, weir.checkpoints, "--load", plugin, "k=3") == [{"k": 3, "n": 1}]

@@ -31,7 +31,7 @@ class WeirProcess:
             self._child = subprocess.Popen(
                 [*DIE_WITH_PARENT, *command],
                 cwd=stem.parent,
-                env={**os.environ, **env},
+                env={**os.environ, "XDG_STATE_HOME": str(stem.parent / ".state"), **env},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,

@@ -1,0 +1,13 @@
+/* recent.h: the checkpoint folder that each script last ran with, for this user on this machine.
+ * It lets commands find a job whose script has been deleted. A job never depends on it. */
+#ifndef WEIR_CLI_RECENT_H
+#define WEIR_CLI_RECENT_H
+
+#include "runtime/base/arena.h"
+
+/* `script` is an absolute path. None of these reports a failure. */
+void cli_recent_note(const char *script, const char *folder);
+const char *cli_recent_folder(weir_arena *arena, const char *script); /* Or NULL. */
+void cli_recent_forget(const char *script);
+
+#endif
