@@ -122,6 +122,7 @@ static const char *show_json(cli_guess *guess, weir_json_lexer *lexer, const cha
                              uint32_t depth) {
     weir_json_token token;
     const char *at = weir_json_next(lexer, start, &token);
+    if (!at) return weir_json_skip(lexer, start, 0); /* Half a surrogate pair, which no type has. */
     weir_json_kind kind = token.kind;
     if (guess && kind == WEIR_JSON_STRING) show(guess, lexer->arena, token.text, DATE, ISO_INSTANT);
     if (guess && kind > WEIR_JSON_STRING && kind < WEIR_JSON_NULL)
@@ -146,11 +147,14 @@ bool cli_guess_json(cli_guess *row, weir_arena *arena, weir_text message) {
     weir_json_lexer lexer = {
         .start = message.data, .end = message.data + message.size, .arena = arena};
     const char *at = weir_json_skip_space(lexer.start, lexer.end);
-    if (at == lexer.end || (*at != '{' && *at != '[') || !weir_json_skip(&lexer, at, 0))
-        return false;
+    if (at == lexer.end) return false;
+    for (const char *next = at; next < lexer.end; next = weir_json_skip_space(next, lexer.end))
+        if ((*next != '{' && *next != '[') || !(next = weir_json_skip(&lexer, next, 0)))
+            return false;
     cli_guess list = {.item = row};
     row->is_table = true;
-    show_json(*at == '[' ? &list : row, &lexer, at, 0);
+    for (; at < lexer.end; at = weir_json_skip_space(at, lexer.end))
+        at = show_json(*at == '[' ? &list : row, &lexer, at, 0);
     return true;
 }
 

@@ -21,7 +21,9 @@ typedef struct {
     WEIR_VEC(weir_setting) options;
     WEIR_VEC(weir_text) messages;
     WEIR_VEC(int64_t) positions; /* Of each of those. */
-    size_t unreadable_count;     /* Those that are not valid text. */
+    size_t framed_count;         /* Those that name a schema. */
+    weir_text last_id, newest_id;
+    size_t unreadable_count; /* Those that are not valid text. */
     const weir_type *row_type;
 
     cli_guess *columns; /* Of CSV, from all but its first row. */
@@ -56,14 +58,18 @@ static weir_status sample(inference *self, bool raw, const weir_type *row_type, 
     for (size_t i = 0; i < self->options.count; i++) {
         const char *key = self->options.items[i].key;
         bool of_format = weir_starts_with(key, "json.") || weir_starts_with(key, "csv.") ||
-                         weir_starts_with(key, "avro-confluent.");
+                         weir_starts_with(key, "avro-confluent.") ||
+                         strcmp(key, "weir.schema-wait") == 0;
         if (!raw || !of_format) WEIR_ARENA_PUSH(self->arena, options, self->options.items[i]);
     }
     if (raw) WEIR_ARENA_PUSH(self->arena, options, (weir_setting){"format", "raw", false});
     if (self->is_topic)
         WEIR_ARENA_PUSH(self->arena, options,
                         (weir_setting){"scan.bounded.mode", "latest-offset", false});
-    return cli_sample(options.items, options.count, row_type, self->strict, visit, context, err);
+    cli_sampling how = raw            ? CLI_SAMPLE_RECORDS
+                       : self->strict ? CLI_SAMPLE_STRICTLY
+                                      : CLI_SAMPLE_SOUND_ROWS;
+    return cli_sample(options.items, options.count, row_type, how, visit, context, err);
 }
 
 static weir_text kept(const inference *self, weir_text text) {
@@ -76,13 +82,26 @@ static void keep_message(inference *self, weir_text text, int64_t position) {
     WEIR_ARENA_PUSH(self->arena, self->positions, position);
 }
 
+/* Garbage may seem to name a schema too, but seldom the same one twice running. */
+static void note_schema_id(inference *self, weir_text id) {
+    if (id.size > 0) id = kept(self, id);
+    if (id.size > 0 && (self->framed_count++ == 0 || weir_text_equal(id, self->last_id)))
+        self->newest_id = id;
+    self->last_id = id;
+}
+
 static void keep_messages(void *context, const weir_batch *batch) {
     inference *self = context;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        weir_text text = batch->columns[0].text[row];
+        const weir_record *record = weir_batch_record(batch, row);
+        weir_text text = record->value;
+        if (self->is_topic)
+            note_schema_id(self,
+                           weir_registry_unframe(batch->origin, record, false, self->arena).id);
+        else
+            text = weir_utf8_repair(self->arena, text);
         if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
             text = (weir_text){text.data + 3, text.size - 3};
-        const weir_record *record = weir_batch_record(batch, row);
         self->unreadable_count += !weir_utf8_valid(record->value);
         /* A line of CSV may end with a carriage return alone. */
         for (const char *at; !self->is_topic && (at = memchr(text.data, '\r', text.size));) {
@@ -124,7 +143,7 @@ static void remark_on_left_out(inference *self, const weir_avro_schema *schema,
     }
 }
 
-static weir_status infer_avro(inference *self, uint32_t id, weir_error *err) {
+static weir_status infer_avro(inference *self, weir_text id, weir_error *err) {
     weir_registry_access access = {option(self, "avro-confluent.url"),
                                    option(self, "avro-confluent.basic-auth.user-info"),
                                    option(self, "avro-confluent.bearer-auth.token"),
@@ -139,14 +158,16 @@ static weir_status infer_avro(inference *self, uint32_t id, weir_error *err) {
     }
     const weir_avro_schema *schema;
     weir_registry *registry = weir_registry_new(&access);
-    weir_status status = weir_registry_fetch(registry, id, self->arena, &schema, err);
+    const char *subject = option(self, "avro-confluent.subject");
+    if (!subject) subject = weir_arena_format(self->arena, "%s-value", option(self, "topic"));
+    weir_status status = weir_registry_fetch(registry, id, subject, self->arena, &schema, err);
     weir_registry_free(registry);
     WEIR_TRY(status);
     suggest(self, "format", "avro-confluent");
     self->row_type = weir_avro_type(self->arena, schema);
     if (!self->row_type || self->row_type->id != WEIR_ROW)
-        return weir_error_set(err, WEIR_ERR_DATA, "schema %u is not a record that a table can hold",
-                              id);
+        return weir_error_set(err, WEIR_ERR_DATA, "schema %s is not a record that a table can hold",
+                              weir_schema_id_name(id, self->arena));
     remark_on_left_out(self, schema, self->row_type, "");
     return WEIR_OK;
 }
@@ -274,17 +295,8 @@ static weir_status infer_format(inference *self, weir_error *err) {
     WEIR_TRY(sample(self, true, weir_type_row(self->arena, &whole, 1), keep_messages, self, err));
     if (self->messages.count == 0)
         return weir_error_set(err, WEIR_ERR_DATA, "there is nothing to sample");
-    uint32_t id, newest_id = 0;
-    size_t framed = 0;
-    for (size_t i = 0; i < self->messages.count; i++) {
-        /* Garbage may look framed too, but seldom twice with one id. */
-        uint32_t before = UINT32_MAX;
-        if (!weir_registry_id_of(self->messages.items[i], &id)) continue;
-        if (i > 0) weir_registry_id_of(self->messages.items[i - 1], &before);
-        if (framed++ == 0 || id == before) newest_id = id;
-    }
-    if (self->is_topic && 2 * framed > self->messages.count)
-        return infer_avro(self, newest_id, err);
+    if (2 * self->framed_count > self->messages.count)
+        return infer_avro(self, self->newest_id, err);
     bool is_json = infer_json(self);
     if (self->row_type) return WEIR_OK;
     weir_text first = weir_text_trimmed(self->messages.items[0]);

@@ -7,7 +7,7 @@ typedef struct {
     cli_visitor visit;
     void *context;
     size_t row_count, size_bytes;
-    bool enough;
+    bool records_only, enough;
 } sample;
 
 static weir_status open_taker(weir_env *env, void **self, weir_error *err) {
@@ -39,24 +39,27 @@ static weir_status plan(weir_graph *graph, const weir_table *table, sample *cons
     WEIR_TRY(weir_connector_find(table, &connector, err));
     WEIR_TRY(connector->source.describe(graph, table, &traits, err));
     WEIR_TRY(weir_options_refuse_rest(table->options, "this table", err));
-    WEIR_TRY(connector->source.plan(graph, &(weir_table_use){.table = table}, &source, err));
+    static const uint32_t none[1];
+    weir_table_use use = {.table = table, .columns = (*self)->records_only ? none : NULL};
+    WEIR_TRY(connector->source.plan(graph, &use, &source, err));
     weir_graph_connect(graph, weir_graph_add(graph, &taker, self, NULL, "sample"),
                        (weir_edge){.from = source});
     return WEIR_OK;
 }
 
 weir_status cli_sample(const weir_setting *options, size_t option_count, const weir_type *row_type,
-                       bool strict, cli_visitor visit, void *context, weir_error *err) {
+                       cli_sampling how, cli_visitor visit, void *context, weir_error *err) {
     weir_graph *graph = weir_graph_new();
     graph->ephemeral = true;
     graph->settings.parallelism = 1;
     graph->settings.restart.kind = WEIR_RESTART_NONE;
-    if (!strict) graph->settings.bad_records = WEIR_BAD_SKIP;
+    if (how != CLI_SAMPLE_STRICTLY) graph->settings.bad_records = WEIR_BAD_SKIP;
     weir_options given = {.arena = &graph->arena};
     for (size_t i = 0; i < option_count; i++)
         weir_options_set(&given, options[i].key, options[i].value);
 
-    sample self = {.visit = visit, .context = context}, *shared = &self;
+    sample self = {.visit = visit, .context = context, .records_only = how == CLI_SAMPLE_RECORDS},
+           *shared = &self;
     weir_table table = {.name = "sample", .row_type = row_type, .options = &given};
     weir_status status = plan(graph, &table, &shared, err);
     if (status == WEIR_OK) status = cli_host_job(graph, NULL, NULL, err);

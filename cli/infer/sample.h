@@ -10,9 +10,14 @@
 /* A batch comes from one file or partition, which its origin names. */
 typedef void (*cli_visitor)(void *context, const weir_batch *batch);
 
-/* Later options replace earlier ones. Unless it is `strict`, faulty records are skipped. It stores
- * and commits nothing. */
+typedef enum {
+    CLI_SAMPLE_STRICTLY,   /* A faulty record is an error. */
+    CLI_SAMPLE_SOUND_ROWS, /* It is skipped. */
+    CLI_SAMPLE_RECORDS,    /* No column is decoded: the visitor reads the records themselves. */
+} cli_sampling;
+
+/* Later options replace earlier ones. It stores and commits nothing. */
 weir_status cli_sample(const weir_setting *options, size_t option_count, const weir_type *row_type,
-                       bool strict, cli_visitor visit, void *context, weir_error *err);
+                       cli_sampling how, cli_visitor visit, void *context, weir_error *err);
 
 #endif

@@ -120,7 +120,7 @@ static weir_status peek(const weir_content *content, weir_bytes *into, weir_erro
     return WEIR_OK;
 }
 
-/* A gzip file may be several, end to end. What follows the last is ignored, as in Flink. */
+/* A gzip file may be several, end to end. What follows the last is only noted. */
 static weir_status inflate_some(weir_content *content, weir_text stored, weir_error *err) {
     weir_converter *self = content->converter;
     self->ended = self->between_members && !has_magic(stored, 0, weir_text_of("\x1f\x8b"));

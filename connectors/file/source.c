@@ -321,15 +321,14 @@ static weir_status emit_records(file_source *self, const weir_input_file *file, 
     return weir_emit_decoded(file->split, &rows, arena, err);
 }
 
-/* Flink reads on in these cases, so this only warns. */
-static void check_header(const file_source *self, const weir_input_file *file) {
+static weir_status check_header(const file_source *self, const weir_input_file *file,
+                                weir_error *err) {
     const weir_lines *lines = &self->lines;
-    if (lines->format->format != &weir_csv_format) return;
-    const char *doubt = weir_csv_doubt_header(lines->format, weir_bytes_text(&lines->chunk),
-                                              lines->title_lines, self->env->scratch);
-    if (doubt)
-        weir_log_rarely(self->env->run->monitor, "CSV header", WEIR_LOG_WARN,
-                        "%s: in file \"%s\", %s", self->env->node->label, file->found.path, doubt);
+    if (lines->format->format != &weir_csv_format ||
+        weir_csv_check_header(lines->format, weir_bytes_text(&lines->chunk), lines->title_lines,
+                              self->env, err) == WEIR_OK)
+        return WEIR_OK;
+    return weir_error_context(err, "reading file \"%s\"", file->found.path);
 }
 
 static void end_split(file_source *self, weir_input_file *file) {
@@ -415,12 +414,20 @@ static weir_status read_lines(file_source *self, weir_input_file *file, weir_err
     return weir_error_set(err, WEIR_ERR_REFUSED, "file \"%s\" has changed since it was read", path);
 }
 
+/* What follows the end of packed data may be rows, so it is a faulty record. */
+static weir_status reject_leftovers(file_source *self, const weir_input_file *file,
+                                    weir_error *err) {
+    const weir_record rest = {.value = weir_text_of(""),
+                              .position = (int64_t)file->place.line_count + 1,
+                              .timestamp_ms = WEIR_TIME_MIN};
+    weir_origin origin = {place_name(file, self->env->scratch), "line", &rest, NULL};
+    weir_error_set(err, WEIR_ERR_DATA, "the file goes on after its packed data ends");
+    weir_error_hint(err, "Pack what was added too, or put it in a file of its own.");
+    return weir_env_reject_record(self->env, &origin, &rest, err);
+}
+
 static void finish_file(file_source *self, weir_input_file *file) {
     weir_env *env = self->env;
-    if (file->content.has_leftovers)
-        weir_log_rarely(env->run->monitor, "after gzip", WEIR_LOG_WARN,
-                        "%s: file \"%s\" goes on after its packed data ends; the rest is not read",
-                        env->node->label, file->found.path);
     file->has_open_line = self->lines.has_open_line;
     if (file->has_open_line)
         weir_log_rarely(env->run->monitor, "open line", WEIR_LOG_WARN,
@@ -449,7 +456,7 @@ static weir_status source_poll(void *context, weir_error *err) {
     if (status == WEIR_ERR_REFUSED) return start_over(self, file, err);
     WEIR_TRY(status);
     file->at_end &= file->place.offset_bytes == start_bytes;
-    if (start_bytes == 0) check_header(self, file);
+    if (start_bytes == 0) WEIR_TRY(check_header(self, file, err));
     weir_split_set_backlog(file->split, !self->lines.ended);
     if (self->lines.count > 0) WEIR_TRY(emit_records(self, file, err));
     weir_counter_set(&file->extent.offset,
@@ -460,6 +467,7 @@ static weir_status source_poll(void *context, weir_error *err) {
         file->resume_at_ms = WEIR_MIN(WEIR_MAX(file->found.modified_ms, 0), env->now_ms) + QUIET_MS;
         weir_content_close(&file->content);
     } else {
+        if (file->content.has_leftovers) WEIR_TRY(reject_leftovers(self, file, err));
         finish_file(self, file);
     }
     return WEIR_OK;

@@ -70,18 +70,13 @@ void weir_decoder_free(weir_decoder *decoder) {
     free(decoder);
 }
 
-static void make_null(weir_decoder *decoder, weir_target target) {
-    weir_target_set_null(target, decoder->arena);
-    weir_counter_add(&decoder->env->counters->values_nulled, 1);
-}
-
 static void hint_at_timestamps(const weir_decoder *decoder, const weir_type *type,
                                weir_error *err) {
     const char *zone = type->id == WEIR_TIMESTAMP_LTZ ? "Z" : "";
     if (decoder->plan->format == &weir_csv_format)
         weir_error_hint(err,
                         "Write it as 2025-01-31 23:59:00%s, or read it as a STRING and convert it "
-                        "in a computed column.",
+                        "in a computed column. A zone or an offset needs TIMESTAMP_LTZ.",
                         zone);
     else
         weir_error_hint(err,
@@ -94,7 +89,8 @@ static void hint_at_timestamps(const weir_decoder *decoder, const weir_type *typ
 weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, weir_text text,
                                   weir_target target, weir_error *err) {
     if (decoder->plan->ignore_errors) {
-        make_null(decoder, target);
+        weir_target_set_null(target, decoder->arena);
+        weir_counter_add(&decoder->env->counters->values_nulled, 1);
         return WEIR_OK;
     }
     const weir_type *type = target.column->type;
@@ -107,6 +103,16 @@ weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, wei
     else if (type->id == WEIR_DATE)
         weir_error_hint(err, "A date is written as 2025-01-31. Read another spelling as a STRING, "
                              "and convert it in a computed column with TO_DATE(text, pattern).");
+    else if (type->id == WEIR_TIME)
+        weir_error_hint(err, "A time is from 00:00:00 to 23:59:59.999. Declare TIME(3) to drop "
+                             "further digits, or read it as a STRING.");
+    else if (type->id == WEIR_BOOLEAN)
+        weir_error_hint(err, "A boolean is true, t, yes, y, on or 1, or false, f, no, n, off or 0. "
+                             "Read another spelling as a STRING.");
+    else if (type->id == WEIR_DECIMAL && decoder->plan->format == &weir_debezium_format)
+        weir_error_hint(err, "Debezium's base64 needs the scale from a schema. Have the converter "
+                             "write one, and set 'debezium-json.schema-include'. Or set the "
+                             "connector's decimal.handling.mode to string.");
     else if (weir_type_is_numeric(type) && memchr(text.data, ',', text.size))
         weir_error_hint(err, "A number is written as 1234.5. Read another spelling as a STRING, "
                              "and convert it in a computed column with REPLACE and CAST.");
@@ -118,13 +124,18 @@ weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, wei
     return WEIR_ERR_DATA;
 }
 
+weir_status weir_decoder_check(weir_decoder *decoder, weir_scalar_result result, const char *column,
+                               weir_text text, weir_target target, weir_error *err) {
+    if (result == WEIR_SCALAR_OK) return WEIR_OK;
+    weir_status status = weir_decoder_mismatch(decoder, column, text, target, err);
+    if (status == WEIR_OK || result != WEIR_SCALAR_TOO_LARGE) return status;
+    return weir_error_hint(err, "The number is too large. Give the column a wider type.");
+}
+
 weir_status weir_decoder_scalar(weir_decoder *decoder, const char *column, weir_text text,
                                 weir_spelling spelling, weir_target target, weir_error *err) {
-    switch (weir_scalar_read(text, spelling, decoder->arena, target)) {
-    case WEIR_SCALAR_OK: return WEIR_OK;
-    case WEIR_SCALAR_TOO_LARGE: make_null(decoder, target); return WEIR_OK;
-    default: return weir_decoder_mismatch(decoder, column, text, target, err);
-    }
+    weir_scalar_result result = weir_scalar_read(text, spelling, decoder->arena, target);
+    return weir_decoder_check(decoder, result, column, text, target, err);
 }
 
 static weir_status check_not_null(const weir_decoder *decoder, uint32_t first_row,
@@ -174,6 +185,7 @@ static weir_status drop_record(weir_decoder *decoder, const weir_origin *origin,
 weir_status weir_decode_begin(weir_decoder *decoder, const weir_origin *origin,
                               uint32_t record_count, weir_arena *arena, weir_error *err) {
     decoder->arena = arena;
+    decoder->origin = origin;
     decoder->rows = weir_builder_new(arena, decoder->output_type, record_count);
     decoder->kinds.count = decoder->record_of_row.count = 0;
     if (!decoder->plan->format->begin) return WEIR_OK;
@@ -208,6 +220,7 @@ weir_status weir_decode_finish(weir_decoder *decoder, const weir_origin *origin,
         weir_text message = half_of(decoder, record);
         if (i + AHEAD_RECORDS < record_count) prefetch(half_of(decoder, record + AHEAD_RECORDS));
         if (message.data && !(rejected && rejected[i])) {
+            decoder->record = i;
             weir_status status = decode_record(decoder, message, err);
             if (status == WEIR_ERR_DATA) {
                 status = drop_record(decoder, origin, record, err);

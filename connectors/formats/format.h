@@ -30,7 +30,8 @@ weir_status weir_format_plan_read(weir_arena *arena, weir_options *options, cons
 
 /* What one subtask wants from its records. The arrays must outlive the decoder. */
 typedef struct {
-    bool keys; /* Decode the records' keys, and not their values. */
+    bool keys;           /* Decode the records' keys, and not their values. */
+    const char *subject; /* As for weir_encoder_start(). */
     /* Fields of the plan's row type, in rising order; NULL for all. For none, pass any other
      * pointer and a count of 0. */
     const uint32_t *columns;

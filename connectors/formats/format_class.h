@@ -17,6 +17,8 @@ struct weir_decoder {
     weir_arena own;            /* Lasts as long as the decoder. */
     weir_bytes buffer;         /* For the format to work in. */
     void *self;                /* The format's. */
+    const weir_origin *origin; /* Of the batch in hand. */
+    uint32_t record;           /* The one that decode() is called for. */
 
     /* The rest is format.c's. */
     const weir_type *output_type;
@@ -86,6 +88,9 @@ static inline weir_target weir_decoder_add_row(weir_decoder *decoder, weir_row_k
 /* `text` is no value for the target. With 'ignore-parse-errors' that makes it NULL. */
 weir_status weir_decoder_mismatch(weir_decoder *decoder, const char *column, weir_text text,
                                   weir_target target, weir_error *err);
+/* The same, for what weir_scalar_read() or its like has made of `text`. */
+weir_status weir_decoder_check(weir_decoder *decoder, weir_scalar_result result, const char *column,
+                               weir_text text, weir_target target, weir_error *err);
 /* weir_scalar_read(), with its faults dealt with in the same way. */
 weir_status weir_decoder_scalar(weir_decoder *decoder, const char *column, weir_text text,
                                 weir_spelling spelling, weir_target target, weir_error *err);

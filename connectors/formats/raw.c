@@ -1,13 +1,12 @@
 /* raw.c: the 'raw' format: a message is the value of the table's one column.
  *   (1) A NULL is written as a null message.
- *   (2) Bytes that are not valid in the charset are read as U+FFFD, and a character that it lacks
- *       is written as "?", as in Java. */
+ *   (2) Bytes that are not valid in the charset are a fault, and so is a character that it lacks.
+ */
 #include "connectors/formats/format_class.h"
 
 #include "runtime/types/encoding.h"
 #include "runtime/types/number.h"
 
-#define REPLACEMENT 0xfffd
 #define BYTE_ORDER_MARK 0xfeff
 
 typedef enum { UTF_8, US_ASCII, ISO_8859_1, UTF_16, UTF_16BE, UTF_16LE } charset;
@@ -59,6 +58,7 @@ static void store(weir_bytes *out, uint64_t value, size_t width, bool little_end
     weir_bytes_append(out, &value, width);
 }
 
+/* NULL if the text is malformed. */
 static char *from_utf16(char *out, weir_text text, charset from) {
     bool little_endian = from == UTF_16LE;
     size_t at = 0;
@@ -70,37 +70,45 @@ static char *from_utf16(char *out, weir_text text, charset from) {
         uint64_t point = load(text.data + at, 2, little_endian);
         if (point >= 0xd800 && point < 0xe000) {
             uint64_t low = at + 4 <= text.size ? load(text.data + at + 2, 2, little_endian) : 0;
-            bool paired = point < 0xdc00 && low >= 0xdc00 && low < 0xe000;
-            point = paired ? 0x10000 + ((point - 0xd800) << 10) + (low - 0xdc00) : REPLACEMENT;
-            if (paired) at += 2;
+            if (point >= 0xdc00 || low < 0xdc00 || low >= 0xe000) return NULL;
+            point = 0x10000 + ((point - 0xd800) << 10) + (low - 0xdc00);
+            at += 2;
         }
         out = weir_utf8_put(out, (uint32_t)point);
     }
-    return at < text.size ? weir_utf8_put(out, REPLACEMENT) : out;
+    return at < text.size ? NULL : out;
 }
 
-static weir_text read_string(weir_arena *arena, weir_text text, charset from) {
-    if (from == UTF_8) return weir_utf8_repair(arena, text);
-    char *start = weir_arena_alloc(arena, text.size * 3 + 1), *out = start;
+static bool read_string(weir_arena *arena, weir_text text, charset from, weir_text *string) {
+    *string = text;
+    if (from == UTF_8) return weir_utf8_valid(text);
+    char *start = weir_arena_alloc(arena, text.size * 2 + 1), *out = start;
     if (from >= UTF_16) out = from_utf16(out, text, from);
     for (size_t i = 0; from < UTF_16 && i < text.size; i++) {
         uint8_t byte = (uint8_t)text.data[i];
-        out = weir_utf8_put(out, from == US_ASCII && byte >= 0x80 ? REPLACEMENT : byte);
+        if (from == US_ASCII && byte >= 0x80) return false;
+        out = weir_utf8_put(out, byte);
     }
-    return (weir_text){start, (size_t)(out - start)};
+    if (out) *string = (weir_text){start, (size_t)(out - start)};
+    return out != NULL;
 }
 
-static void write_string(weir_bytes *out, weir_text text, charset to) {
+static weir_status write_string(weir_bytes *out, weir_text text, charset to, weir_error *err) {
     if (to == UTF_16 && text.size > 0) store(out, BYTE_ORDER_MARK, 2, false);
     for (size_t offset = 0; offset < text.size;) {
         uint32_t point = weir_utf8_next(text, &offset);
+        if (to < UTF_16 && point >= (to == US_ASCII ? 0x80 : 0x100)) {
+            weir_error_set(err, WEIR_ERR_DATA, "the 'raw.charset' has no character U+%04X", point);
+            return weir_error_hint(err, "Use 'UTF-8', or replace such characters in the query.");
+        }
         if (to < UTF_16) {
-            weir_bytes_put_u8(out, point < (to == US_ASCII ? 0x80 : 0x100) ? (uint8_t)point : '?');
+            weir_bytes_put_u8(out, (uint8_t)point);
             continue;
         }
         if (point > 0xffff) store(out, 0xd7c0 + (point >> 10), 2, to == UTF_16LE);
         store(out, point > 0xffff ? 0xdc00 + (point & 0x3ff) : point, 2, to == UTF_16LE);
     }
+    return WEIR_OK;
 }
 
 typedef union {
@@ -121,14 +129,20 @@ static weir_status decode(weir_decoder *decoder, weir_text message, weir_error *
     if (decoder->row_type->field_count == 0) return WEIR_OK;
     weir_column *column = &row.column->fields[0];
     number value = {width ? load(message.data, width, config->little_endian) : 0};
-    if (weir_type_is_string(field.type))
-        column->text[row.row] = read_string(decoder->arena, message, config->charset);
-    else if (width == 0)
+    if (weir_type_is_string(field.type)) {
+        if (read_string(decoder->arena, message, config->charset, &column->text[row.row]))
+            return WEIR_OK;
+        weir_error_set(err, WEIR_ERR_DATA, "the message is not valid text in its 'raw.charset'");
+        return weir_error_hint(err, "Set that option, or declare column \"%s\" as BYTES.",
+                               field.name);
+    }
+    if (field.type->id == WEIR_BOOLEAN && value.bits > 1) /* Such as the letter "f". */
+        return weir_decoder_scalar(decoder, field.name, message, (weir_spelling){0},
+                                   weir_target_field(row, 0), err);
+    if (width == 0)
         column->text[row.row] = message;
     else if (weir_type_shape(field.type) == WEIR_SHAPE_F64)
         column->f64[row.row] = width == 4 ? value.narrow : value.wide;
-    else if (field.type->id == WEIR_BOOLEAN)
-        column->i64[row.row] = value.bits != 0;
     else
         column->i64[row.row] = weir_int_wrap((int64_t)value.bits, field.type->id);
     return WEIR_OK;
@@ -136,14 +150,14 @@ static weir_status decode(weir_decoder *decoder, weir_text message, weir_error *
 
 static weir_status encode(weir_encoder *encoder, const weir_column *rows, uint32_t row,
                           uint8_t kind, weir_error *err) {
-    (void)kind, (void)err;
+    (void)kind;
     const raw_config *config = encoder->plan->config;
     const weir_column *column = &rows->fields[0];
     size_t width = width_of(column->type);
     if (weir_column_is_null(column, row)) {
         encoder->null = true;
     } else if (weir_type_is_string(column->type) && config->charset != UTF_8) {
-        write_string(&encoder->out, column->text[row], config->charset);
+        return write_string(&encoder->out, column->text[row], config->charset, err);
     } else if (width == 0) {
         weir_bytes_append(&encoder->out, column->text[row].data, column->text[row].size);
     } else {

@@ -1,6 +1,7 @@
 /* scalar.c: reads and writes single values for the text formats. */
 #include "connectors/formats/scalar.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -22,66 +23,62 @@ bool weir_scalar_fits(int64_t value, weir_type_id id) {
     return weir_int_wrap(value, id == WEIR_INTERVAL_MONTHS ? WEIR_INT : id) == value;
 }
 
-/* The month and the day may have one digit, and the day may be past the end of its month. */
-static bool read_rough_date(weir_text text, weir_date *date) {
+/* The month and the day may have one digit. */
+static bool read_short_date(weir_text text, int64_t *days) {
     int32_t numbers[3] = {0};
     size_t at = 0;
     for (int i = 0; i < 3; i++) {
         if (i > 0 && (at == text.size || text.data[at++] != '-')) return false;
         size_t end = WEIR_MIN(text.size, at + (i == 0 ? 4 : 2));
-        while (at < end && text.data[at] >= '0' && text.data[at] <= '9')
+        while (at < end && weir_is_digit(text.data[at]))
             numbers[i] = numbers[i] * 10 + (text.data[at++] - '0');
         if (at < 4) return false;
     }
-    *date = (weir_date){numbers[0], numbers[1], numbers[2]};
-    return at == text.size && date->month >= 1 && date->month <= 12 && date->day >= 1 &&
-           date->day <= 31;
-}
-
-static bool read_date(weir_text text, weir_spelling spelling, int64_t *days) {
-    if (weir_date_parse(text, days)) return true;
-    weir_date date;
-    if (!spelling.loose || !read_rough_date(text, &date)) return false;
-    *days = weir_date_to_days((weir_date){date.year, date.month, 1}) + date.day - 1;
+    weir_date date = {numbers[0], numbers[1], numbers[2]};
+    if (at < text.size || date.month < 1 || date.month > 12 || date.day < 1 ||
+        date.day > weir_month_length(date.year, date.month))
+        return false;
+    *days = weir_date_to_days(date);
     return true;
 }
 
-static bool read_time(weir_text text, int64_t *time_ms) {
-    if (text.size >= 8 && weir_time_parse(text, time_ms)) return true;
-    *time_ms = 0;
-    return weir_text_equal(text, weir_text_of("24:00:00"));
+bool weir_scalar_set_time(weir_target target, weir_timestamp since_midnight) {
+    target.column->i64[target.row] = since_midnight.ms;
+    return since_midnight.ms >= 0 && since_midnight.ms < WEIR_DAY_MS &&
+           (since_midnight.nanos == 0 || target.column->type->precision <= 3);
 }
 
-/* Java's lenience, for what the strict parser has refused: the 30th of February is the month's
- * last day, 24:00:00 is the next midnight, and a fraction may have no digits. */
-static bool read_rough_timestamp(weir_text text, char separator, weir_timestamp *time) {
+static bool read_time(weir_text text, weir_target target) {
+    char stamp[SCALAR_TEXT_SIZE] = "1970-01-01 ";
+    weir_timestamp time;
+    if (text.size < strlen("23:59:59") || text.size > sizeof stamp - DATE_SIZE - 1) return false;
+    memcpy(stamp + DATE_SIZE + 1, text.data, text.size);
+    return weir_timestamp_parse((weir_text){stamp, DATE_SIZE + 1 + text.size}, ' ', &time) &&
+           weir_scalar_set_time(target, time);
+}
+
+/* For what the strict parser has refused: 24:00:00 is the next midnight, as in ISO 8601. */
+static bool read_end_of_day(weir_text text, char separator, weir_timestamp *time) {
     char copy[SCALAR_TEXT_SIZE];
-    weir_date date;
-    if (text.size < SECONDS_END || text.size > sizeof copy ||
-        !read_rough_date((weir_text){text.data, DATE_SIZE}, &date))
-        return false;
+    if (text.size < SECONDS_END || text.size > sizeof copy) return false;
     memcpy(copy, text.data, text.size);
-    if (text.size == SECONDS_END + 1 && copy[SECONDS_END] == '.') text.size--;
-    int32_t last_day = weir_month_length(date.year, date.month);
-    weir_digits_print(copy + DATE_SIZE - 2, (uint64_t)WEIR_MIN(date.day, last_day), 2);
     char *hour = copy + DATE_SIZE + 1;
-    bool midnight = hour[0] == '2' && hour[1] == '4';
-    if (midnight) hour[0] = hour[1] = '0';
+    if (hour[0] != '2' || hour[1] != '4') return false;
+    hour[0] = hour[1] = '0';
     if (!weir_timestamp_parse((weir_text){copy, text.size}, separator, time)) return false;
-    if (!midnight) return true;
     time->ms += WEIR_DAY_MS;
     return time->ms % WEIR_DAY_MS == 0 && time->nanos == 0;
 }
 
-/* Takes "Z" off the end; or, in ISO-8601, an offset: "+02:00", "+0200" or "+02". */
-static bool take_offset(weir_text *text, bool iso, int64_t *offset_ms) {
+/* Takes "Z" off the end, or an offset: "+02:00", "+0200" or "+02", which may follow a space. */
+static bool take_offset(weir_text *text, int64_t *offset_ms) {
     if (text->size > 0 && text->data[text->size - 1] == 'Z') {
         text->size--;
         return true;
     }
-    size_t sign = DATE_SIZE;
+    size_t sign = DATE_SIZE + 1;
     while (sign < text->size && text->data[sign] != '+' && text->data[sign] != '-') sign++;
-    if (!iso || sign >= text->size) return false;
+    if (sign >= text->size) return false;
     const char *digits = text->data + sign + 1;
     size_t size = text->size - sign - 1;
     if (size != 2 && size != 4 && !(size == 5 && digits[2] == ':')) return false;
@@ -90,22 +87,20 @@ static bool take_offset(weir_text *text, bool iso, int64_t *offset_ms) {
     if (!weir_time_parse((weir_text){clock, sizeof clock}, offset_ms)) return false;
     if (*offset_ms > 18 * WEIR_HOUR_MS) return false;
     if (text->data[sign] == '-') *offset_ms = -*offset_ms;
-    text->size = sign;
+    text->size = sign - (text->data[sign - 1] == ' ');
     return true;
 }
 
 static bool read_timestamp(weir_text text, weir_spelling spelling, weir_target target) {
     if (spelling.loose) text = weir_text_trimmed(text);
     int64_t offset_ms = 0;
-    if (target.column->type->id == WEIR_TIMESTAMP_LTZ &&
-        !take_offset(&text, spelling.iso, &offset_ms))
+    if (target.column->type->id == WEIR_TIMESTAMP_LTZ && !take_offset(&text, &offset_ms))
         return false;
     if (!spelling.iso && text.size < SECONDS_END) return false;
     char separator = spelling.iso ? 'T' : ' ';
     if (spelling.iso && text.size > DATE_SIZE && text.data[DATE_SIZE] == 't') separator = 't';
     weir_timestamp time;
-    if (!weir_timestamp_parse(text, separator, &time) &&
-        (spelling.iso || !read_rough_timestamp(text, separator, &time)))
+    if (!weir_timestamp_parse(text, separator, &time) && !read_end_of_day(text, separator, &time))
         return false;
     time.ms -= offset_ms;
     weir_timestamp_set(target.column, target.row, time);
@@ -124,11 +119,38 @@ static bool read_base64(weir_text text, weir_arena *arena, weir_text *bytes) {
     return end != NULL;
 }
 
-static bool read_float(weir_text text, double *value) {
+/* As in PostgreSQL, a word may be cut short as long as it is still told from the others. */
+static bool read_boolean(weir_text text, int64_t *value) {
+    static const char *const words[] = {"false", "true", "no", "yes", "0", "1", "off", "on"};
+    size_t match_count = 0;
+    for (size_t i = 0; i < WEIR_COUNT(words); i++) {
+        if (text.size > strlen(words[i]) || strncasecmp(text.data, words[i], text.size) != 0)
+            continue;
+        *value = (int64_t)i % 2;
+        match_count++;
+    }
+    return match_count == 1;
+}
+
+/* Java's final `d` or `f` is refused: in data, "30d" is not the number 30. */
+static weir_scalar_result read_real(weir_text text, bool single, double *value) {
     float narrow = 0;
-    bool parsed = weir_float_parse(text, &narrow);
-    *value = narrow;
-    return parsed;
+    if (single ? !weir_float_parse(text, &narrow) : !weir_double_parse(text, value))
+        return WEIR_SCALAR_MALFORMED;
+    if (single) *value = narrow;
+    char last = text.data[text.size - 1];
+    if (weir_is_digit(last) || last == '.')
+        return isinf(*value) ? WEIR_SCALAR_TOO_LARGE : WEIR_SCALAR_OK;
+    return last == 'y' || last == 'N' ? WEIR_SCALAR_OK : WEIR_SCALAR_MALFORMED; /* Infinity, NaN */
+}
+
+static weir_scalar_result read_decimal(weir_text text, int32_t precision, int32_t scale,
+                                       weir_i128 *value) {
+    switch (weir_decimal_parse(text, precision, scale, value)) {
+    case WEIR_DECIMAL_OK: return WEIR_SCALAR_OK;
+    case WEIR_DECIMAL_OVERFLOW: return WEIR_SCALAR_TOO_LARGE;
+    default: return WEIR_SCALAR_MALFORMED;
+    }
 }
 
 static bool read_other(weir_text text, weir_spelling spelling, weir_arena *arena,
@@ -137,10 +159,7 @@ static bool read_other(weir_text text, weir_spelling spelling, weir_arena *arena
     uint32_t row = target.row;
     switch (column->type->id) {
     case WEIR_NULL: weir_target_set_null(target, arena); return true;
-    case WEIR_BOOLEAN:
-        text = weir_text_trimmed(text);
-        column->i64[row] = text.size == 4 && strncasecmp(text.data, "true", 4) == 0;
-        return true;
+    case WEIR_BOOLEAN: return read_boolean(weir_text_trimmed(text), &column->i64[row]);
     case WEIR_TINYINT:
     case WEIR_SMALLINT:
     case WEIR_INT:
@@ -149,14 +168,14 @@ static bool read_other(weir_text text, weir_spelling spelling, weir_arena *arena
     case WEIR_INTERVAL_MS:
         return weir_int_parse(weir_text_trimmed(text), &column->i64[row]) &&
                weir_scalar_fits(column->i64[row], column->type->id);
-    case WEIR_FLOAT: return read_float(weir_text_trimmed(text), &column->f64[row]);
-    case WEIR_DOUBLE: return weir_double_parse(weir_text_trimmed(text), &column->f64[row]);
     case WEIR_CHAR:
     case WEIR_VARCHAR: column->text[row] = text; return true;
     case WEIR_BINARY:
     case WEIR_VARBINARY: return read_base64(text, arena, &column->text[row]);
-    case WEIR_DATE: return read_date(text, spelling, &column->i64[row]);
-    case WEIR_TIME: return read_time(text, &column->i64[row]);
+    case WEIR_DATE:
+        return weir_date_parse(text, &column->i64[row]) ||
+               (spelling.loose && read_short_date(text, &column->i64[row]));
+    case WEIR_TIME: return read_time(text, target);
     case WEIR_TIMESTAMP:
     case WEIR_TIMESTAMP_LTZ: return read_timestamp(text, spelling, target);
     default: return false;
@@ -166,14 +185,34 @@ static bool read_other(weir_text text, weir_spelling spelling, weir_arena *arena
 weir_scalar_result weir_scalar_read(weir_text text, weir_spelling spelling, weir_arena *arena,
                                     weir_target target) {
     const weir_type *type = target.column->type;
-    if (type->id != WEIR_DECIMAL)
-        return read_other(text, spelling, arena, target) ? WEIR_SCALAR_OK : WEIR_SCALAR_MALFORMED;
-    switch (weir_decimal_parse(weir_text_trimmed(text), type->precision, type->scale,
-                               &target.column->i128[target.row])) {
-    case WEIR_DECIMAL_OK: return WEIR_SCALAR_OK;
-    case WEIR_DECIMAL_OVERFLOW: return WEIR_SCALAR_TOO_LARGE;
-    default: return WEIR_SCALAR_MALFORMED;
-    }
+    if (type->id == WEIR_DECIMAL)
+        return read_decimal(weir_text_trimmed(text), type->precision, type->scale,
+                            &target.column->i128[target.row]);
+    if (weir_type_shape(type) == WEIR_SHAPE_F64)
+        return read_real(weir_text_trimmed(text), type->id == WEIR_FLOAT,
+                         &target.column->f64[target.row]);
+    return read_other(text, spelling, arena, target) ? WEIR_SCALAR_OK : WEIR_SCALAR_MALFORMED;
+}
+
+static bool is_whole(const weir_numeral *n) {
+    int64_t count = (int64_t)(n->whole.size + n->fraction.size);
+    for (int64_t i = WEIR_MAX((int64_t)n->whole.size + n->exponent, 0); i < count; i++)
+        if (weir_numeral_digit(n, (size_t)i) != 0) return false;
+    return true;
+}
+
+weir_scalar_result weir_scalar_read_numeral(weir_text text, weir_arena *arena, weir_target target) {
+    const weir_type *type = target.column->type;
+    if (!weir_type_is_integer(type))
+        return weir_scalar_read(text, (weir_spelling){0}, arena, target);
+    weir_numeral numeral;
+    weir_i128 value;
+    if (!weir_numeral_scan(text, &numeral) || !is_whole(&numeral)) return WEIR_SCALAR_MALFORMED;
+    if (read_decimal(text, WEIR_DECIMAL_DIGITS, 0, &value) != WEIR_SCALAR_OK ||
+        value != weir_int_wrap((int64_t)value, type->id))
+        return WEIR_SCALAR_TOO_LARGE;
+    target.column->i64[target.row] = (int64_t)value;
+    return WEIR_SCALAR_OK;
 }
 
 /* For the types whose text is short. */

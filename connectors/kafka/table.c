@@ -260,3 +260,8 @@ weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bo
     *read = result;
     return WEIR_OK;
 }
+
+const char *weir_kafka_subject(weir_arena *arena, const weir_kafka_table *table, const char *half) {
+    if (table->topics.count != 1) return NULL;
+    return weir_arena_format(arena, "%s-%s", table->topics.items[0], half);
+}

@@ -37,4 +37,7 @@ bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic
 weir_names weir_kafka_split_list(weir_arena *arena, const char *list);
 bool weir_kafka_list_has(const weir_names *names, const char *name);
 
+/* The registry's usual subject for a "key" or a "value". NULL unless the table has one topic. */
+const char *weir_kafka_subject(weir_arena *arena, const weir_kafka_table *table, const char *half);
+
 #endif

@@ -185,7 +185,10 @@ static weir_status refuse_reference(const char *key, weir_error *err) {
 weir_status weir_options_read(weir_options *options, const char *prefix, const weir_option *table,
                               void *into, weir_error *err) {
     for (const weir_option *option = table; option->key; option++) {
-        const char *key = weir_arena_format(options->arena, "%s%s", prefix, option->key);
+        /* Weir's own options start with that, whatever they belong to. */
+        const char *key = weir_starts_with(option->key, "weir.")
+                              ? option->key
+                              : weir_arena_format(options->arena, "%s%s", prefix, option->key);
         const char *value = weir_options_take(options, key);
         if (option->alias) {
             const char *alias = weir_arena_format(options->arena, "%s%s", prefix, option->alias);

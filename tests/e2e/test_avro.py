@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import closing
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ import avro.io
 import avro.schema
 
 from harness import Record
+from harness.registry import Registry
 
 BOUNDED = {"scan.bounded.mode": "latest-offset"}
 SKIP = {"weir.bad-records": "skip"}
@@ -199,7 +201,7 @@ def test_schemas_evolve_among_garbage(weir, kafka, registry):
     garbage = [b"", b"{}", b"\0\0\0\1\0", sound[:-1], b"\0" + other.to_bytes(4, "big")]
     kafka.produce(source, [sound, *garbage, None, later])
 
-    reading = framed(registry, schema=json.dumps(expected)) | BOUNDED
+    reading = framed(registry, schema=json.dumps(expected)) | BOUNDED | {"weir.schema-wait": "0"}
     sql = copy_job(kafka, "qty BIGINT, name STRING, region STRING", source, reading, sink)
     assert "offset 1" in weir.run(sql, expect=1).log
     weir.run(sql, settings=SKIP)
@@ -209,12 +211,93 @@ def test_schemas_evolve_among_garbage(weir, kafka, registry):
     ]
 
 
-def test_a_field_in_another_letter_case_is_null_with_a_warning(weir, kafka, registry):
+def test_a_field_in_another_letter_case_stops_the_job(weir, kafka, registry):
     source, sink, schema = kafka.topic("in"), kafka.topic("out"), record("R", ID="int")
     kafka.produce(source, [encode(schema, {"ID": 7}, registry.add("r", schema))])
-    log = weir.run(copy_job(kafka, "id INT", source, framed(registry) | BOUNDED, sink)).log
-    assert 'field "ID" of schema 1 does not fill column "id"' in log
-    assert kafka.rows(sink) == [{"id": None}]
+    sql = copy_job(kafka, "id INT", source, framed(registry) | BOUNDED, sink)
+    assert 'field "ID" does not fill column "id"' in weir.run(sql, expect=1).log
+
+
+def printed(weir, kafka, columns, source, reading):
+    """Starts to print a topic, under a policy that would hide a bad record."""
+    sql = f"""CREATE TABLE a ({columns}) {kafka.table(source, reading | BOUNDED)};
+        CREATE TABLE b ({columns}) WITH ('connector' = 'print');
+        INSERT INTO b SELECT * FROM a;"""
+    return weir.start(sql, parallelism=1, settings=SKIP)
+
+
+def lines_of(job):
+    job.wait()
+    return job.stdout.splitlines()
+
+
+def test_an_alias_counts_though_no_message_has_its_version(weir, kafka, registry):
+    source, old = kafka.topic("in"), record("R", amount="int")
+    kafka.produce(source, [encode(old, {"amount": 7}, registry.add("r", old))])
+    registry.add("r", record("R", sum=("int", {"aliases": ["amount"]})))
+    registry.add("r", record("R", total=("int", {"aliases": ["sum"]})))
+    job = printed(weir, kafka, "total INT, other INT", source, framed(registry))
+    assert lines_of(job) == ["+I[7, null]"]
+
+
+def test_a_lagging_registry_is_waited_for(weir, kafka, registry):
+    source, schema = kafka.topic("in"), record("R", id="int")
+    kafka.produce(source, [encode(schema, {"id": 7}, 1)])
+    job = printed(weir, kafka, "id INT", source, framed(registry))
+    job.wait_for_log("Schema not found")
+    registry.add("r", schema)
+    assert lines_of(job) == ["+I[7]"]
+
+
+def test_an_id_is_garbage_only_when_every_replica_denies_it(weir, kafka, registry):
+    source, schema = kafka.topic("in"), record("R", id="int")
+    kafka.produce(source, [encode(schema, {"id": n}, n) for n in (99, registry.add("r", schema))])
+    registry.outage = (503, "<html>Back soon</html>")
+    with closing(Registry()) as behind:
+        reading = framed(behind, url=f"{behind.url},{registry.url}") | {"weir.schema-wait": "1 ms"}
+        job = printed(weir, kafka, "id INT", source, reading)
+        job.wait_for_log("HTTP 503")
+        registry.outage = None
+        assert lines_of(job) == ["+I[1]"]
+    assert "the registry has no schema 99" in job.log
+
+
+def test_an_id_in_a_header_comes_before_one_in_the_message(weir, kafka, registry):
+    source, schema = kafka.topic("in"), record("R", **dict.fromkeys("abcde", "int"))
+    number, row = registry.add("r", schema), {"a": 0, "b": 0, "c": 0, "d": 0, "e": 7}
+    ids = [b"\1" + number.to_bytes(16, "big"), b"\0" + number.to_bytes(4, "big")]
+    headed = [Record(encode(schema, row), headers=[("__value_schema_id", id_)]) for id_ in ids]
+    kafka.produce(source, [*headed, encode(schema, row, number)])
+    assert lines_of(printed(weir, kafka, "e INT", source, framed(registry))) == ["+I[7]"] * 3
+
+
+def test_references_go_by_name_and_stay_in_their_context(weir, kafka, registry):
+    def reference(name, version):
+        return {"name": f"shop.{name}", "subject": name, "version": version}
+
+    source = kafka.topic("in")
+    registry.add("Place", record("Place", other="long"))
+    with closing(Registry()) as context:
+        registry.contexts[".eu"] = context
+        place = record("Place", city="string", zip="int")
+        context.add("Place", record("Place", city="string"))
+        context.add("Place", place)
+        context.add("Buyer", record("Buyer", home="Place"), references=[reference("Place", 1)])
+        references = [reference("Place", 2), reference("Buyer", 1)]
+        number = context.add("sales", record("Sale", buyer="Buyer"), references=references)
+        kafka.produce(source, [encode(place, {"city": "Rome", "zip": 100}, number)])
+        reading = framed(registry, subject=":.eu:sales")
+        job = printed(weir, kafka, "buyer ROW<home ROW<zip INT>>", source, reading)
+        assert lines_of(job) == ["+I[+I[+I[100]]]"]
+
+
+def test_an_id_is_looked_for_under_the_subject_of_its_topic(weir, kafka, registry):
+    source, schema = kafka.topic("in"), record("R", id="int")
+    registry.add("unrelated", record("R", other="int"))
+    with closing(Registry()) as context:
+        registry.contexts[".linked"] = context
+        kafka.produce(source, [encode(schema, {"id": 7}, context.add(f"{source}-value", schema))])
+        assert lines_of(printed(weir, kafka, "id INT", source, framed(registry))) == ["+I[7]"]
 
 
 def test_a_registry_in_trouble_is_waited_for_and_makes_no_record_bad(weir, kafka, registry):

@@ -129,10 +129,14 @@ def test_a_line_past_the_limit_is_refused(weir, pack):
     assert "limit of 64 MiB" in log
 
 
-@pytest.mark.parametrize(("rest", "warns"), [(b"\0" * 9, False), (b"3,appended\n", True)])
-def test_what_follows_packed_data_is_left_with_a_warning(weir, rest, warns):
-    assert ("is not read" in read(weir, gzip.compress(CSV) + rest, {"format": "csv"})) == warns
+def test_only_padding_may_follow_packed_data(weir):
+    read(weir, gzip.compress(CSV) + b"\0" * 9, {"format": "csv"})
     assert rows(weir) == ROWS
+
+
+def test_a_line_after_packed_data_is_a_faulty_record(weir):
+    log = read(weir, gzip.compress(CSV) + b"3,appended\n", {"format": "csv"}, expect=1)
+    assert "goes on after its packed data" in log
 
 
 def test_a_mark_between_joined_files_is_named(weir):
@@ -152,20 +156,30 @@ def test_a_title_is_skipped_whatever_it_holds(weir):
 
 
 @pytest.mark.parametrize(
-    ("skips", "words"), [("false", "line 1 looks like a header"), ("true", "in another place")]
+    ("data", "skips", "words"),
+    [
+        (b"Name,Home Town\nAna,Rome\n", None, "line 1 looks like a header"),
+        (b"Home Town,Name\nRome,Ana\n", "true", "in another place"),
+        (b"name,home_town\nAna,Rome\n" * 2, "true", "holds the names of the columns"),
+    ],
 )
-def test_a_header_that_causes_no_error_but_is_misread_gets_a_warning(weir, skips, words):
-    reading = {"format": "csv", "csv.ignore-first-line": skips}
-    assert words in read(
-        weir, b"Home Town,Name\nRome,Ana\n", reading, "name STRING, home_town STRING"
-    )
-    assert {"name": "Rome", "home_town": "Ana"} in output(weir.folder)
+def test_a_header_that_would_be_misread_stops_the_job(weir, data, skips, words):
+    reading = {"format": "csv"} | ({"csv.ignore-first-line": skips} if skips else {})
+    assert words in read(weir, data, reading, "name STRING, home_town STRING", expect=1)
 
 
-def test_a_key_in_another_letter_case_is_null_with_a_warning(weir):
+@pytest.mark.parametrize(
+    ("option", "count"), [({"csv.ignore-first-line": "false"}, 2), ({"weir.skip-lines": 1}, 1)]
+)
+def test_a_table_can_overrule_what_looks_like_a_header(weir, option, count):
+    read(weir, b"b,a\nx,y\n", {"format": "csv"} | option, "a STRING, b STRING")
+    assert {"a": "x", "b": "y"} in output(weir.folder)
+    assert len(output(weir.folder)) == count
+
+
+def test_a_key_in_another_letter_case_stops_the_job(weir):
     deliver(weir.folder, "rows", [{"ID": 1, "s": "a"}])
-    log = weir.run(copy_job(weir.folder, COLUMNS)).log
-    assert output(weir.folder) == [{"id": None, "s": "a"}]
+    log = weir.run(copy_job(weir.folder, COLUMNS), expect=1).log
     assert 'key "ID" does not fill column "id"' in log
 
 

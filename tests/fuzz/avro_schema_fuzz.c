@@ -9,7 +9,9 @@ static void read_message(format_bench *bench, const weir_avro_schema *schema, co
     weir_decoder *decoder = weir_decoder_new(&plan, &(weir_decoding){0}, &bench->env);
     decoder->arena = arena;
     decoder->rows = weir_builder_new(arena, type, 1);
-    const weir_avro_reader *reader = weir_avro_reader_new(arena, schema, schema, type);
+    weir_avro_wanted wanted = {.row_type = type, .expected = schema};
+    weir_avro_renames_learn(&wanted.renames, arena, schema, type);
+    const weir_avro_reader *reader = weir_avro_reader_new(arena, schema, &wanted);
     weir_status status = weir_avro_read(reader, decoder, message, &bench->err);
     WEIR_ASSERT(status == WEIR_OK || status == WEIR_ERR_DATA);
     if (status == WEIR_OK && decoder->rows.count > 0)

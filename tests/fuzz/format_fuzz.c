@@ -17,6 +17,7 @@ static const struct {
     {"csv",
      "ignore-parse-errors=true escape-character=\\ allow-comments=true null-literal=", false},
     {"avro", "", true},
+    {"debezium-json", "ignore-parse-errors=true schema-include=true", true},
 };
 
 static const weir_type *row_type(weir_arena *arena, bool deep) {

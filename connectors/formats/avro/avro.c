@@ -8,6 +8,7 @@ typedef struct {
     const char *subject, *given_json;
     int basic_source, bearer_source, encoding;
     bool registers, legacy_timestamps;
+    int64_t schema_wait_ms;
 
     const char *json; /* The schema to write with: the given one, or else the table's. */
     const weir_avro_schema *schema;
@@ -28,7 +29,8 @@ static const weir_option registry_options[] = {
     {"url", WEIR_OPTION_STRING, FIELD(access.urls), .alias = "schema-registry.url",
      .required = true, .help = "The registry, or several with commas between."},
     {"subject", WEIR_OPTION_STRING, FIELD(subject), .alias = "schema-registry.subject",
-     .help = "Where a sink's schema is registered: by default `TOPIC-value` or `TOPIC-key`."},
+     .help = "Where a sink's schema is registered, and a source's is looked for first: by default "
+             "`TOPIC-value` or `TOPIC-key`. `:.NAME:` before it names a context."},
     {"schema", WEIR_OPTION_STRING, FIELD(given_json), .alias = "schema-registry.schema",
      .help = "A sink writes with it, and a source takes aliases and defaults from it. Without it, "
              "the schema is derived from the table."},
@@ -52,6 +54,8 @@ static const weir_option registry_options[] = {
      .help = "A store with the client's key and certificate."},
     {"ssl.keystore.password", WEIR_OPTION_STRING, FIELD(access.keystore_password),
      .takes_references = true, .help = "The password of that store, and of its key."},
+    {"weir.schema-wait", WEIR_OPTION_DURATION, FIELD(schema_wait_ms), "20 s",
+     .help = "How long the registry may deny a schema id before its records are faulty."},
     {0},
 };
 
@@ -88,7 +92,8 @@ static void open_plain_decoder(weir_decoder *decoder) {
     const avro_config *config = decoder->plan->config;
     const weir_avro_reader **reader = decoder->self =
         WEIR_NEW(&decoder->own, const weir_avro_reader *, 1);
-    *reader = weir_avro_reader_new(&decoder->own, config->schema, NULL, decoder->row_type);
+    *reader = weir_avro_reader_new(&decoder->own, config->schema,
+                                   &(weir_avro_wanted){.row_type = decoder->row_type});
 }
 
 static weir_status decode_plain(weir_decoder *decoder, weir_text message, weir_error *err) {
@@ -97,30 +102,23 @@ static weir_status decode_plain(weir_decoder *decoder, weir_text message, weir_e
 
 static void open_framed_decoder(weir_decoder *decoder) {
     const avro_config *config = decoder->plan->config;
-    decoder->self =
-        weir_avro_cache_new(decoder, &config->access, config->given_json ? config->schema : NULL);
+    decoder->self = weir_avro_cache_new(
+        decoder, (weir_avro_cache_config){.access = &config->access,
+                                          .subject = config->subject ? config->subject
+                                                                     : decoder->decoding.subject,
+                                          .expected = config->given_json ? config->schema : NULL,
+                                          .wait_ms = config->schema_wait_ms});
 }
 
 static weir_status begin(weir_decoder *decoder, const weir_record *records, uint32_t record_count,
                          weir_error *err) {
-    (void)err;
-    return weir_avro_cache_prepare(decoder->self, records, record_count);
+    (void)records, (void)err;
+    return weir_avro_cache_prepare(decoder->self, record_count);
 }
 
 static weir_status decode_framed(weir_decoder *decoder, weir_text message, weir_error *err) {
-    uint32_t id;
-    if (!weir_registry_id_of(message, &id))
-        return weir_error_set(
-            err, WEIR_ERR_DATA,
-            "the message does not start with a zero and a schema id, so it is not "
-            "Avro for a registry");
-    const weir_avro_reader *reader = weir_avro_cache_find(decoder->self, id);
-    if (!reader)
-        return weir_error_set(err, WEIR_ERR_DATA, "the registry has no Avro schema %u", id);
-    message = (weir_text){message.data + WEIR_REGISTRY_PREFIX_BYTES,
-                          message.size - WEIR_REGISTRY_PREFIX_BYTES};
-    if (weir_avro_read(reader, decoder, message, err) == WEIR_OK) return WEIR_OK;
-    return weir_error_context(err, "decoding with schema %u", id);
+    (void)message;
+    return weir_avro_cache_read(decoder->self, decoder->record, err);
 }
 
 static void close_framed_decoder(weir_decoder *decoder) { weir_avro_cache_free(decoder->self); }
@@ -170,7 +168,7 @@ const weir_format_class weir_avro_format = {
 
 const weir_format_class weir_avro_confluent_format = {
     .name = "avro-confluent",
-    .help = "An Avro record after the id of its schema in a registry. Not for files.",
+    .help = "An Avro record whose schema is in a registry. Not for files.",
     .options = registry_options,
     .config_bytes = sizeof(avro_config),
     .is_binary = true,

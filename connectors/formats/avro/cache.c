@@ -1,39 +1,65 @@
 /* cache.c: fetches and compiles each schema once.
  *   (1) `busy` passes all else between the task and the actor: one of them touches it at a time.
  *   (2) The actor asks until it has an answer, and says meanwhile what it is waiting for.
- *   (3) Ids that the registry lacks are soon forgotten: garbage has endless ones, and a replica may
- *       learn of a real one. */
+ *   (3) A replica lacks an id until it has caught up, and garbage has ids that none will ever have.
+ *       So an id is taken for garbage only when it has been denied throughout `wait_ms`, and it is
+ *       asked for again when it comes again.
+ *   (4) A column is left without a field only when the other versions of the schema have been
+ *       searched for an alias, or the registry is up and will not show them. */
 #include "connectors/formats/avro/cache.h"
 
-#define FORGET_AFTER_MS 2000
+#define ASK_AGAIN_AFTER_MS 2000
+/* Ids are given out in order, so garbage may have one that later becomes real. It is waited for
+ * again after this many times the wait. */
+#define WAIT_AGAIN_AFTER_WAITS 10
+#define DENIED_MAX 4096
+#define VERSIONS_TRIES 4
 
 typedef struct {
-    uint32_t id;
-    const weir_avro_reader *reader;
+    char id[WEIR_SCHEMA_ID_BYTES_MAX];
+    const weir_avro_schema *schema;
+    const weir_avro_reader *reader; /* NULL while the id is denied. */
+    bool is_foreign;                /* The schema is not Avro. */
+    int64_t asked_ms, wait_again_ms;
 } entry;
 
 struct weir_avro_cache {
     weir_decoder *decoder;
-    const weir_avro_schema *expected;
+    weir_avro_cache_config config;
     weir_registry *registry;
     weir_actor *actor;
     char *who;
     atomic_bool busy;
-    bool asked; /* The task's own: the records in hand have been asked about. */
+    /* The task's own: when it began to ask for the records in hand, or WEIR_TIME_MAX. */
+    int64_t asking_since_ms;
 
     weir_arena arena;
-    WEIR_VEC(entry) entries; /* By rising id. */
-    WEIR_VEC(uint32_t) wanted;
-    int64_t forgot_ms;
+    weir_avro_wanted wanted;
+    size_t renames_compiled;
+    WEIR_VEC(entry) entries;     /* By rising id. */
+    WEIR_VEC(weir_text) pending; /* Ids to ask for, in `pending_arena`. */
+    weir_arena pending_arena;
+    size_t denied_count;
+    int64_t denied_since_ms; /* WEIR_TIME_MAX unless the registry is denying a pending id. */
+    int versions_failures;
+
+    weir_framed *framed; /* Of each record in hand. */
     size_t latest; /* The entry that was found last, which the next message is likely to want. */
 };
 
+/* The first byte of an id gives its size. */
+static int compare(const entry *known, weir_text id) {
+    return id.size == WEIR_REGISTRY_PREFIX_BYTES
+               ? memcmp(known->id, id.data, WEIR_REGISTRY_PREFIX_BYTES)
+               : memcmp(known->id, id.data, WEIR_SCHEMA_ID_BYTES_MAX);
+}
+
 /* Where the id is, or belongs. */
-static size_t place_of(const weir_avro_cache *self, uint32_t id) {
+static size_t place_of(const weir_avro_cache *self, weir_text id) {
     size_t low = 0;
     for (size_t high = self->entries.count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (self->entries.items[middle].id < id)
+        if (compare(&self->entries.items[middle], id) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -41,56 +67,107 @@ static size_t place_of(const weir_avro_cache *self, uint32_t id) {
     return low;
 }
 
-static const weir_avro_reader *compile(weir_avro_cache *self, uint32_t id,
-                                       const weir_avro_schema *schema) {
-    const weir_decoder *decoder = self->decoder;
-    const weir_avro_reader *reader =
-        weir_avro_reader_new(&self->arena, schema, self->expected, decoder->row_type);
-    const char *column, *field = weir_avro_miscased_field(reader, decoder->row_type, &column);
-    if (field)
-        weir_log_rarely(
-            decoder->env->run->monitor, "letter case in Avro", WEIR_LOG_WARN,
-            "%s: field \"%s\" of schema %u does not fill column \"%s\", as its letter case differs",
-            decoder->env->node->label, field, id, column);
-    return reader;
+static int64_t monotonic_ms(const weir_avro_cache *self) {
+    return weir_monotonic_ns(self->decoder->env->run->scheduler) / WEIR_NS_PER_MS;
+}
+
+static void learn(void *context, const weir_avro_schema *schema) {
+    weir_avro_cache *self = context;
+    weir_avro_renames_learn(&self->wanted.renames, &self->arena, schema, self->wanted.row_type);
+}
+
+/* (4) A try counts only if it follows an answer for the id itself, which shows the registry up. */
+static weir_status search_versions(weir_avro_cache *self, weir_text id, weir_error *err) {
+    const weir_env *env = self->decoder->env;
+    weir_status status =
+        weir_registry_visit_versions(self->registry, id, self->config.subject, learn, self, err);
+    if (status == WEIR_ERR_IO && ++self->versions_failures >= VERSIONS_TRIES) {
+        weir_log_rarely(env->run->monitor, "versions of a schema", WEIR_LOG_WARN,
+                        "%s cannot search the other versions of a schema for the aliases of a "
+                        "missing field; give them in the format's 'schema' option: %s",
+                        env->node->label, err->message);
+        return WEIR_OK;
+    }
+    if (status == WEIR_OK) self->versions_failures = 0;
+    return status;
+}
+
+static weir_status fetch(weir_avro_cache *self, weir_text id, entry *into, weir_error *err) {
+    weir_arena_mark mark = weir_arena_here(&self->arena);
+    const weir_avro_schema *schema;
+    weir_status status =
+        weir_registry_fetch(self->registry, id, self->config.subject, &self->arena, &schema, err);
+    if (status != WEIR_OK) {
+        weir_arena_rewind(&self->arena, mark);
+        return status;
+    }
+    learn(self, schema);
+    const weir_avro_reader *reader = weir_avro_reader_new(&self->arena, schema, &self->wanted);
+    if (weir_avro_lacks_field(reader)) WEIR_TRY(search_versions(self, id, err));
+    into->schema = schema;
+    into->reader = reader;
+    return WEIR_OK;
+}
+
+static void apply_new_renames(weir_avro_cache *self) {
+    if (self->renames_compiled == self->wanted.renames.count) return;
+    self->renames_compiled = self->wanted.renames.count;
+    for (entry *e = self->entries.items; e < self->entries.items + self->entries.count; e++)
+        if (e->reader && weir_avro_lacks_field(e->reader))
+            e->reader = weir_avro_reader_new(&self->arena, e->schema, &self->wanted);
+}
+
+/* (3) The pending ids share one wait, as their records were all in hand at its start. */
+static bool waits_for_denied(weir_avro_cache *self, entry *denied, int64_t now_ms) {
+    if (now_ms < denied->wait_again_ms) return false;
+    self->denied_since_ms = WEIR_MIN(self->denied_since_ms, now_ms);
+    if (now_ms - self->denied_since_ms < self->config.wait_ms) return true;
+    denied->wait_again_ms = now_ms + WAIT_AGAIN_AFTER_WAITS * self->config.wait_ms;
+    self->denied_count++;
+    return false;
 }
 
 static int64_t fetch_next(void *context) {
     weir_avro_cache *self = context;
     if (!self->busy) return WEIR_DUE_NEVER;
     weir_env *env = self->decoder->env;
-    uint32_t id = self->wanted.items[self->wanted.count - 1];
-    weir_arena_mark mark = weir_arena_here(&self->arena);
-    const weir_avro_schema *schema;
+    weir_text id = self->pending.items[self->pending.count - 1];
+    entry *asked = &self->entries.items[place_of(self, id)];
     weir_error err;
-    weir_status status = weir_registry_fetch(self->registry, id, &self->arena, &schema, &err);
-    if (status == WEIR_OK)
-        self->entries.items[place_of(self, id)].reader = compile(self, id, schema);
-    else
-        weir_arena_rewind(&self->arena, mark);
-    if (status == WEIR_ERR_IO) {
+    weir_status status = fetch(self, id, asked, &err);
+    asked->asked_ms = monotonic_ms(self);
+    asked->is_foreign = status == WEIR_ERR_DATA;
+    if (status == WEIR_ERR_IO) self->denied_since_ms = WEIR_TIME_MAX;
+    if (status == WEIR_ERR_IO ||
+        (status == WEIR_ERR_NOT_FOUND && waits_for_denied(self, asked, asked->asked_ms))) {
         weir_monitor_wait(env->run->monitor, self->who, "%s", err.message);
-        return weir_monotonic_ns(env->run->scheduler) + WEIR_REGISTRY_RETRY_MS * WEIR_NS_PER_MS;
+        return (asked->asked_ms + WEIR_REGISTRY_RETRY_MS) * WEIR_NS_PER_MS;
     }
     weir_monitor_resume(env->run->monitor, self->who);
-    if (status != WEIR_OK && status != WEIR_ERR_DATA) {
-        weir_error_context(&err, "fetching schema %u for %s", id, self->who);
+    if (status != WEIR_OK && status != WEIR_ERR_DATA && status != WEIR_ERR_NOT_FOUND) {
+        weir_error_context(&err, "fetching schema %s for %s",
+                           weir_schema_id_name(id, &self->pending_arena), self->who);
         weir_run_fail(env->run, &err);
         return WEIR_DUE_NEVER;
     }
-    if (--self->wanted.count > 0) return WEIR_DUE_NOW;
+    if (--self->pending.count > 0) return WEIR_DUE_NOW;
+    apply_new_renames(self);
+    weir_arena_clear(&self->pending_arena);
     self->busy = false;
     weir_actor_wake(env->task);
     return WEIR_DUE_NEVER;
 }
 
-weir_avro_cache *weir_avro_cache_new(weir_decoder *decoder, const weir_registry_access *access,
-                                     const weir_avro_schema *expected) {
+weir_avro_cache *weir_avro_cache_new(weir_decoder *decoder, weir_avro_cache_config config) {
     weir_scheduler *scheduler = decoder->env->run->scheduler;
     weir_avro_cache *self = weir_calloc(1, sizeof *self);
     self->decoder = decoder;
-    self->expected = expected;
-    self->registry = weir_registry_new(access);
+    self->config = config;
+    self->asking_since_ms = WEIR_TIME_MAX;
+    self->wanted = (weir_avro_wanted){.row_type = decoder->row_type,
+                                      .declared = decoder->plan->row_type,
+                                      .expected = config.expected};
+    self->registry = weir_registry_new(config.access);
     self->who = weir_format("subtask %u of %s", decoder->env->subtask, decoder->env->node->label);
     self->actor = scheduler->create(scheduler, "registry", WEIR_BLOCKING, fetch_next, self);
     return self;
@@ -100,48 +177,81 @@ void weir_avro_cache_free(weir_avro_cache *self) {
     weir_actor_free(self->actor);
     weir_registry_free(self->registry);
     weir_arena_free(&self->arena);
+    weir_arena_free(&self->pending_arena);
     free(self->entries.items);
-    free(self->wanted.items);
+    free(self->pending.items);
     free(self->who);
     free(self);
 }
 
-static void forget_unknown(weir_avro_cache *self) {
+static void forget_denied(weir_avro_cache *self) {
     size_t kept = 0;
     for (size_t i = 0; i < self->entries.count; i++)
         if (self->entries.items[i].reader) self->entries.items[kept++] = self->entries.items[i];
     self->entries.count = kept;
-    self->latest = 0;
-    self->forgot_ms = self->decoder->env->now_ms;
+    self->latest = self->denied_count = 0;
 }
 
-static void want(weir_avro_cache *self, uint32_t id) {
+static void want(weir_avro_cache *self, weir_text id) {
     size_t place = place_of(self, id), count = self->entries.count;
-    if (place < count && self->entries.items[place].id == id) return;
-    WEIR_VEC_PUSH(self->entries, (entry){0});
-    entry *at = &self->entries.items[place];
-    memmove(at + 1, at, (count - place) * sizeof *at);
-    *at = (entry){id, NULL};
-    WEIR_VEC_PUSH(self->wanted, id);
+    if (place == count || compare(&self->entries.items[place], id) != 0) {
+        WEIR_VEC_PUSH(self->entries, (entry){0});
+        entry *at = &self->entries.items[place];
+        memmove(at + 1, at, (count - place) * sizeof *at);
+        *at = (entry){.wait_again_ms = WEIR_TIME_MIN};
+        memcpy(at->id, id.data, id.size);
+    } else {
+        const entry *known = &self->entries.items[place];
+        if (known->reader || known->is_foreign || known->asked_ms >= self->asking_since_ms ||
+            monotonic_ms(self) - known->asked_ms < ASK_AGAIN_AFTER_MS)
+            return;
+    }
+    self->entries.items[place].asked_ms = monotonic_ms(self);
+    id.data = weir_arena_copy(&self->pending_arena, id.data, id.size);
+    WEIR_VEC_PUSH(self->pending, id);
 }
 
-weir_status weir_avro_cache_prepare(weir_avro_cache *self, const weir_record *records,
-                                    uint32_t record_count) {
+weir_status weir_avro_cache_prepare(weir_avro_cache *self, uint32_t record_count) {
     if (self->busy) return WEIR_AGAIN;
-    if (!self->asked && self->decoder->env->now_ms - self->forgot_ms > FORGET_AFTER_MS)
-        forget_unknown(self);
-    for (uint32_t i = 0, id, last_id = UINT32_MAX; i < record_count; i++) {
-        weir_text message = self->decoder->decoding.keys ? records[i].key : records[i].value;
-        if (weir_registry_id_of(message, &id) && id != last_id) want(self, last_id = id);
+    if (self->asking_since_ms == WEIR_TIME_MAX && self->denied_count > DENIED_MAX)
+        forget_denied(self);
+    const weir_decoder *decoder = self->decoder;
+    self->framed = WEIR_RAW(decoder->arena, weir_framed, record_count);
+    weir_text last_id = weir_text_of("");
+    for (uint32_t i = 0; i < record_count; i++) {
+        weir_framed framed = self->framed[i] = weir_registry_unframe(
+            decoder->origin, &decoder->origin->records[i], decoder->decoding.keys, decoder->arena);
+        if (framed.payload.data && framed.id.size > 0 && !weir_text_equal(framed.id, last_id))
+            want(self, last_id = framed.id);
     }
-    self->asked = self->wanted.count > 0;
-    if (!self->asked) return WEIR_OK;
+    if (self->pending.count == 0) {
+        self->asking_since_ms = WEIR_TIME_MAX;
+        return WEIR_OK;
+    }
+    self->asking_since_ms = WEIR_MIN(self->asking_since_ms, monotonic_ms(self));
+    self->denied_since_ms = WEIR_TIME_MAX;
     self->busy = true;
     weir_actor_wake(self->actor);
     return WEIR_AGAIN;
 }
 
-const weir_avro_reader *weir_avro_cache_find(weir_avro_cache *self, uint32_t id) {
-    if (self->entries.items[self->latest].id != id) self->latest = place_of(self, id);
-    return self->entries.items[self->latest].reader;
+weir_status weir_avro_cache_read(weir_avro_cache *self, uint32_t record, weir_error *err) {
+    weir_framed framed = self->framed[record];
+    if (framed.id.size == 0)
+        return weir_error_set(err, WEIR_ERR_DATA,
+                              "the message has no schema id at its start or in a header, so it is "
+                              "not Avro for a registry");
+    if (compare(&self->entries.items[self->latest], framed.id) != 0)
+        self->latest = place_of(self, framed.id);
+    const entry *found = &self->entries.items[self->latest];
+    if (found->reader &&
+        weir_avro_read(found->reader, self->decoder, framed.payload, err) == WEIR_OK)
+        return WEIR_OK;
+    const char *name = weir_schema_id_name(framed.id, self->decoder->arena);
+    if (found->reader) return weir_error_context(err, "decoding with schema %s", name);
+    if (found->is_foreign)
+        return weir_error_set(err, WEIR_ERR_DATA, "the registry's schema %s is not Avro", name);
+    weir_error_set(err, WEIR_ERR_DATA, "the registry has no schema %s", name);
+    return weir_error_hint(err, "Check that it is the producer's registry. If it may lag for "
+                                "longer, raise 'weir.schema-wait'.");
 }

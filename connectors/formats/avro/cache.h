@@ -7,15 +7,20 @@
 
 typedef struct weir_avro_cache weir_avro_cache;
 
-/* `expected` is as for weir_avro_reader_new(). */
-weir_avro_cache *weir_avro_cache_new(weir_decoder *decoder, const weir_registry_access *access,
-                                     const weir_avro_schema *expected);
+typedef struct {
+    const weir_registry_access *access;
+    const char *subject;              /* This and the next may be NULL. */
+    const weir_avro_schema *expected; /* As in weir_avro_wanted. */
+    int64_t wait_ms;                  /* For a registry to learn of an id. */
+} weir_avro_cache_config;
+
+weir_avro_cache *weir_avro_cache_new(weir_decoder *decoder, weir_avro_cache_config config);
 void weir_avro_cache_free(weir_avro_cache *cache);
 
-/* WEIR_AGAIN, and a wake-up later, until the registry has answered for every id in the records. */
-weir_status weir_avro_cache_prepare(weir_avro_cache *cache, const weir_record *records,
-                                    uint32_t record_count);
-/* For an id that has been prepared: NULL if the registry has no such Avro schema. */
-const weir_avro_reader *weir_avro_cache_find(weir_avro_cache *cache, uint32_t id);
+/* WEIR_AGAIN, and a wake-up later, until the registry has answered for every id in the decoder's
+ * first records. */
+weir_status weir_avro_cache_prepare(weir_avro_cache *cache, uint32_t record_count);
+/* Adds the row of one of those records to the decoder. */
+weir_status weir_avro_cache_read(weir_avro_cache *cache, uint32_t record, weir_error *err);
 
 #endif

@@ -1,10 +1,10 @@
 /* codec.h: Avro's binary encoding, by steps compiled for one schema and one row type.
- *   (1) Fields are matched to columns by name. Enums are strings.
+ *   (1) Fields are matched to columns by name, or else by an alias. Enums are strings.
  *   (2) Steps live in an arena, and never change. */
 #ifndef WEIR_AVRO_CODEC_H
 #define WEIR_AVRO_CODEC_H
 
-#include "connectors/formats/avro/schema.h"
+#include "connectors/formats/avro/renames.h"
 #include "connectors/formats/format_class.h"
 
 /* Whether a schema other than a union has values that go with the type, in either direction. */
@@ -16,14 +16,20 @@ static inline int32_t weir_avro_time_digits(const weir_avro_schema *schema) {
 
 typedef struct weir_avro_reader weir_avro_reader;
 
-/* `written` is the data's schema. `expected` may be NULL; it gives aliases and defaults. A column
- * that cannot hold what was written is a fault of each message that has a value for it. */
+/* What a table wants from its messages. */
+typedef struct {
+    const weir_type *row_type;
+    const weir_type *declared; /* With the unused columns too. This and the next may be NULL. */
+    const weir_avro_schema *expected; /* Gives aliases, defaults and missing logical types. */
+    weir_avro_renames renames;
+} weir_avro_wanted;
+
+/* `written` is the data's schema. A column that cannot hold what was written is a fault of each
+ * message that has a value for it. */
 const weir_avro_reader *weir_avro_reader_new(weir_arena *arena, const weir_avro_schema *written,
-                                             const weir_avro_schema *expected,
-                                             const weir_type *row_type);
-/* A field that would fill a column but for its letter case, or NULL. */
-const char *weir_avro_miscased_field(const weir_avro_reader *reader, const weir_type *row_type,
-                                     const char **column);
+                                             const weir_avro_wanted *wanted);
+/* Whether some column, at any depth, has found no field. */
+bool weir_avro_lacks_field(const weir_avro_reader *reader);
 /* Adds the message's row to the decoder. */
 weir_status weir_avro_read(const weir_avro_reader *reader, weir_decoder *decoder, weir_text message,
                            weir_error *err);

@@ -3,8 +3,7 @@
  *   (2) Some values take no bytes, so a message is allowed only so many for its size. */
 #include "connectors/formats/avro/steps.h"
 
-#include "runtime/types/datetime.h"
-#include "runtime/types/decimal.h"
+#include "connectors/formats/logical.h"
 #include "runtime/types/encoding.h"
 
 #define VALUES_PER_BYTE 32
@@ -169,33 +168,34 @@ static const char *read_integer(cursor *c, const char *at, const step *s, weir_t
         column->f64[target.row] = id == WEIR_FLOAT ? (float)value : (double)value;
         return at;
     }
-    int32_t digits = weir_avro_time_digits(s->schema);
-    if (weir_type_is_timestamp(column->type)) {
-        weir_timestamp time = {value, 0};
-        if (digits > 3) time = weir_timestamp_of_nanos(value * weir_powers_of_ten[9 - digits]);
-        weir_timestamp_set(column, target.row, time);
-        return at;
+    if (id != WEIR_DATE && id != WEIR_TIME && !weir_type_is_timestamp(column->type)) {
+        column->i64[target.row] = value;
+        return weir_scalar_fits(value, id) ? at : refuse(c, s, column, "is out of its range");
     }
-    if (id == WEIR_TIME && digits > 3) value = weir_floor_div(value, 1000);
-    column->i64[target.row] = value;
-    bool fits = id == WEIR_TIME ? value >= 0 && value < WEIR_DAY_MS : weir_scalar_fits(value, id);
-    return fits ? at : refuse(c, s, column, "is out of its range");
+    if (s->schema->logical == WEIR_NULL &&
+        !weir_day_is_plausible(id == WEIR_DATE ? value : weir_floor_div(value, WEIR_DAY_MS)))
+        return refuse(c, s, column, "has no logical type, and is too large for the usual unit");
+    if (weir_logical_read_count(value, weir_avro_time_digits(s->schema), target)) return at;
+    return refuse(c, s, column,
+                  id == WEIR_TIME ? "is not a whole millisecond of one day"
+                                  : "is out of its range");
 }
 
-/* Big-endian two's complement. One that does not fit is NULL, as in Flink. */
-static void read_decimal(cursor *c, const step *s, weir_text bytes, weir_target target) {
-    const weir_type *type = target.column->type;
-    weir_i128 value = bytes.size > 0 && (int8_t)bytes.data[0] < 0 ? -1 : 0;
-    bool fits = true;
-    for (size_t i = 0; i < bytes.size && fits; i++)
-        fits = !__builtin_mul_overflow(value, 256, &value) &&
-               !__builtin_add_overflow(value, (uint8_t)bytes.data[i], &value);
-    if (fits && weir_decimal_fits(value, WEIR_DECIMAL_DIGITS) &&
-        weir_decimal_rescale((weir_decimal){value, s->schema->scale}, type->precision, type->scale,
-                             &target.column->i128[target.row]))
-        return;
-    weir_target_set_null(target, c->decoder->arena);
-    weir_counter_add(&c->decoder->env->counters->values_nulled, 1);
+static const char *read_decimal(cursor *c, const char *at, const step *s, weir_text unscaled,
+                                int64_t scale, weir_target target) {
+    weir_scalar_result result =
+        weir_logical_read_decimal(unscaled, scale, c->decoder->arena, target);
+    if (result == WEIR_SCALAR_OK) return at;
+    return refuse(c, s, target.column,
+                  result == WEIR_SCALAR_TOO_LARGE ? "is out of its range" : "is not such a number");
+}
+
+static const char *read_variable_decimal(cursor *c, const char *at, const step *s,
+                                         weir_target target) {
+    int64_t scale = 0;
+    weir_text unscaled;
+    if (!(at = get_long(c, at, &scale)) || !(at = get_text(c, at, &unscaled))) return NULL;
+    return read_decimal(c, at, s, unscaled, scale, target);
 }
 
 /* By words, which may overlap. */
@@ -222,8 +222,10 @@ ALWAYS_INLINE bool is_ascii(weir_text text) {
     return (bits & HIGH_BITS) == 0;
 }
 
-ALWAYS_INLINE weir_text as_string(const cursor *c, weir_text text) {
-    return is_ascii(text) ? text : weir_utf8_repair(c->decoder->arena, text);
+ALWAYS_INLINE const char *check_string(cursor *c, const char *at, const step *s,
+                                       const weir_column *column, weir_text text) {
+    if (is_ascii(text) || weir_utf8_valid(text)) return at;
+    return refuse(c, s, column, "is not valid UTF-8");
 }
 
 static const char *run(cursor *c, const char *at, const step *s, size_t count, weir_target fields);
@@ -240,9 +242,9 @@ static const char *read_list(cursor *c, const char *at, const step *s, weir_targ
                                      (uint32_t)WEIR_MIN(count, 16));
         while (count-- > 0) {
             if (is_map && !(at = get_text(c, at, &key))) return NULL;
-            weir_target item = is_map
-                                   ? weir_builder_add_entry(&items, &keys, arena, as_string(c, key))
-                                   : weir_builder_add(&items, arena);
+            if (is_map && !check_string(c, at, s, target.column, key)) return NULL;
+            weir_target item = is_map ? weir_builder_add_entry(&items, &keys, arena, key)
+                                      : weir_builder_add(&items, arena);
             if (!(at = run(c, at, s->children.items, 1, item))) return NULL;
         }
     }
@@ -254,11 +256,17 @@ static const char *read_text(cursor *c, const char *at, const step *s, weir_targ
     weir_column *column = target.column;
     weir_text text = {at, s->schema->size};
     at = s->schema->kind == WEIR_AVRO_FIXED ? pass_bytes(c, at, text.size) : get_text(c, at, &text);
-    if (at && column->type->id == WEIR_DECIMAL)
-        read_decimal(c, s, text, target);
-    else if (at)
-        column->text[target.row] = weir_type_is_string(column->type) ? as_string(c, text) : text;
-    return at;
+    if (!at) return NULL;
+    if (weir_type_is_numeric(column->type))
+        return read_decimal(c, at, s, text, s->schema->scale, target);
+    if (weir_type_shape(column->type) != WEIR_SHAPE_TEXT)
+        return weir_logical_read_text(text, c->decoder->arena, target)
+                   ? at
+                   : refuse(c, s, column, "is not such a value");
+    bool is_string = weir_type_is_string(column->type);
+    if (is_string && s->schema->is_uuid) text = weir_uuid_print(text.data, c->decoder->arena);
+    column->text[target.row] = text;
+    return is_string ? check_string(c, at, s, column, text) : at;
 }
 
 static const char *convert(cursor *c, const char *at, const step *s, weir_target target) {
@@ -271,7 +279,7 @@ static const char *convert(cursor *c, const char *at, const step *s, weir_target
     case WEIR_AVRO_BOOLEAN:
         if (!pass_bytes(c, at, 1)) return NULL;
         column->i64[target.row] = *at == 1;
-        return at + 1;
+        return (uint8_t)*at <= 1 ? at + 1 : broken(c, at);
     case WEIR_AVRO_INT:
     case WEIR_AVRO_LONG: return read_integer(c, at, s, target);
     case WEIR_AVRO_FLOAT:
@@ -281,6 +289,7 @@ static const char *convert(cursor *c, const char *at, const step *s, weir_target
         return at + sizeof narrow;
     case WEIR_AVRO_ARRAY:
     case WEIR_AVRO_MAP: return read_list(c, at, s, target);
+    case WEIR_AVRO_RECORD: return read_variable_decimal(c, at, s, target);
     case WEIR_AVRO_ENUM:
         at = get_choice(c, at, schema->members.count, &choice);
         if (at) column->text[target.row] = weir_text_of(schema->members.items[choice].name);
@@ -312,6 +321,12 @@ __attribute__((noinline)) static const char *take_any(cursor *c, const char *at,
     case WEIR_AVRO_REFUSE: return refuse(c, s, target.column, "cannot be read as that");
     case WEIR_AVRO_DEFAULT: return read_default(c, s, target) ? at : NULL;
     case WEIR_AVRO_ABSENT: weir_target_set_null(target, c->decoder->arena); return at;
+    case WEIR_AVRO_MISCASED:
+        weir_error_set(c->err, WEIR_ERR_DATA,
+                       "field \"%.*s\" does not fill column \"%s\", since letter case counts",
+                       WEIR_TEXT_ARGS(s->fallback), s->name);
+        weir_error_hint(c->err, "Spell the column as the field is spelt.");
+        return NULL;
     default: return convert(c, at, s, target);
     }
 }
@@ -331,8 +346,9 @@ ALWAYS_INLINE const char *take(cursor *c, const char *at, const step *s, weir_ta
         memcpy(&column->f64[fields.row], at, sizeof(double));
         return at + sizeof(double);
     case WEIR_AVRO_COPY_STRING:
-        if ((at = get_text(c, at, &text))) column->text[fields.row] = as_string(c, text);
-        return at;
+        if (!(at = get_text(c, at, &text))) return NULL;
+        column->text[fields.row] = text;
+        return check_string(c, at, s, column, text);
     case WEIR_AVRO_SKIP_NUMBER: return get_long(c, at, &value);
     case WEIR_AVRO_SKIP_TEXT: return get_text(c, at, &text);
     case WEIR_AVRO_SKIP_BYTES: return pass_bytes(c, at, s->size);
@@ -377,7 +393,13 @@ weir_status weir_avro_read(const weir_avro_reader *reader, weir_decoder *decoder
         if (weir_column_is_null(row.column, row.row))
             weir_builder_truncate(&decoder->rows, row.row);
     }
-    if (end) return WEIR_OK;
+    if (end == c.end) return WEIR_OK;
+    if (end) {
+        weir_error_set(err, WEIR_ERR_DATA, "the Avro record ends at byte %td of the message's %zu",
+                       end - message.data, message.size);
+        return weir_error_hint(err, "A message holds one record. With the format 'avro', declare a "
+                                    "column for each of its fields.");
+    }
     if (!c.broken_at) return WEIR_ERR_DATA;
     return weir_error_set(err, WEIR_ERR_DATA,
                           "the message does not follow its Avro schema, by byte %td of %zu",

@@ -3,13 +3,17 @@
 
 #include <jansson.h>
 
+#include "connectors/formats/logical.h"
+#include "connectors/index.h"
 #include "connectors/security/keystore.h"
 #include "connectors/security/secret.h"
 #include "runtime/types/encoding.h"
 #include "state/store/s3_http.h"
 
-#define SCHEMA_NOT_FOUND 40403
-#define REFERENCES_MAX 100
+#define REFERENCES_MAX 1000
+/* Of the newest versions of a subject, and of the subjects that share a schema. */
+#define VERSIONS_MAX 100
+#define SUBJECTS_MAX 10
 
 struct weir_registry {
     const weir_registry_access *access;
@@ -19,7 +23,39 @@ struct weir_registry {
     weir_names urls;
     size_t turn;
     bool has_stores;
+    weir_index visited; /* The paths of versions. */
 };
+
+static size_t id_size(weir_text text) {
+    if (text.size >= WEIR_REGISTRY_PREFIX_BYTES && text.data[0] == 0)
+        return (int8_t)text.data[1] < 0 ? 0 : WEIR_REGISTRY_PREFIX_BYTES;
+    return text.size >= WEIR_SCHEMA_ID_BYTES_MAX && text.data[0] == 1 ? WEIR_SCHEMA_ID_BYTES_MAX
+                                                                      : 0;
+}
+
+weir_framed weir_registry_unframe(const weir_origin *origin, const weir_record *record, bool key,
+                                  weir_arena *arena) {
+    weir_text message = key ? record->key : record->value;
+    const weir_header *headers = NULL;
+    for (size_t i = origin->headers ? origin->headers(record, arena, &headers) : 0; i-- > 0;) {
+        weir_header header = headers[i];
+        if (!weir_text_equal(header.key,
+                             weir_text_of(key ? "__key_schema_id" : "__value_schema_id")))
+            continue;
+        if (!header.value.data) break;
+        return (weir_framed){{header.value.data, id_size(header.value)}, message};
+    }
+    size_t size = id_size(message);
+    if (size == 0) return (weir_framed){.payload = message};
+    return (weir_framed){{message.data, size}, {message.data + size, message.size - size}};
+}
+
+const char *weir_schema_id_name(weir_text id, weir_arena *arena) {
+    if (id.data[0] == 1) return weir_arena_string(arena, weir_uuid_print(id.data + 1, arena));
+    uint32_t number;
+    memcpy(&number, id.data + 1, sizeof number);
+    return weir_arena_format(arena, "%u", __builtin_bswap32(number));
+}
 
 weir_registry *weir_registry_new(const weir_registry_access *access) {
     weir_registry *self = weir_calloc(1, sizeof *self);
@@ -100,11 +136,7 @@ static weir_status explain(const weir_registry *self, json_t *answer, weir_error
                               words ? words : "it refuses the schema", code);
     if (!words || reason == 0)
         return weir_error_set(err, WEIR_ERR_IO, "its answer (HTTP %ld) is not a registry's", code);
-    bool lasting = code == 404 && reason > 40400;
-    return weir_error_set(err,
-                          reason == SCHEMA_NOT_FOUND ? WEIR_ERR_DATA
-                          : lasting                  ? WEIR_ERR_REFUSED
-                                                     : WEIR_ERR_IO,
+    return weir_error_set(err, code == 404 && reason > 40400 ? WEIR_ERR_NOT_FOUND : WEIR_ERR_IO,
                           "%.300s (error %lld)", words, (long long)reason);
 }
 
@@ -113,14 +145,16 @@ static weir_status ask_one(weir_registry *self, weir_http_request *request, cons
     WEIR_TRY(weir_http_exchange(self->http, request, &self->reply, err));
     weir_text body = weir_bytes_text(&self->reply.body);
     *answer = json_loadb(body.data, body.size, 0, NULL);
-    if (self->reply.code == 200 && json_object_get(*answer, wanted)) return WEIR_OK;
+    bool complete = wanted ? json_object_get(*answer, wanted) != NULL : json_is_array(*answer);
+    if (self->reply.code == 200 && complete) return WEIR_OK;
     weir_status status = explain(self, *answer, err);
     json_decref(*answer);
     *answer = NULL;
     return status;
 }
 
-/* POSTs `body`, or without one GETs. The answer has the member `wanted`; the caller releases it. */
+/* POSTs `body`, or without one GETs. The answer has the member `wanted`, or without that is an
+ * array; the caller releases it. */
 static weir_status ask(weir_registry *self, const char *path, const char *body, const char *wanted,
                        json_t **answer, weir_error *err) {
     if (!self->has_stores) WEIR_TRY(read_stores(self, err));
@@ -130,62 +164,93 @@ static weir_status ask(weir_registry *self, const char *path, const char *body, 
         weir_arena_free(&arena);
         return weir_error_context(err, "logging in to the schema registry");
     }
-    weir_status status = WEIR_ERR_IO;
-    const char *url = "";
-    for (size_t tries = 0; tries < self->urls.count && status == WEIR_ERR_IO; tries++) {
-        url = self->urls.items[self->turn % self->urls.count];
+    /* A replica that lacks something may be behind one that has it, or one that is down. */
+    weir_status status = WEIR_ERR_NOT_FOUND;
+    for (size_t tries = 0; tries < self->urls.count; tries++, self->turn++) {
+        const char *url = self->urls.items[self->turn % self->urls.count], *at = strrchr(url, '@');
         request.url = weir_arena_format(&arena, "%s%s", url, path);
-        status = ask_one(self, &request, wanted, answer, err);
-        self->turn += status == WEIR_ERR_IO;
-    }
-    if (status != WEIR_OK) {
-        const char *at = strrchr(url, '@');
-        weir_error_set(err, status, "schema registry %s: %s", at ? at + 1 : url,
-                       weir_arena_string(&arena, weir_text_of(err->message)));
+        weir_error fault;
+        weir_status outcome = ask_one(self, &request, wanted, answer, &fault);
+        if (outcome == WEIR_ERR_NOT_FOUND && status == WEIR_ERR_IO) continue;
+        status = outcome;
+        if (status != WEIR_OK)
+            weir_error_set(err, status, "schema registry %s: %s", at ? at + 1 : url, fault.message);
+        if (status != WEIR_ERR_IO && status != WEIR_ERR_NOT_FOUND) break;
     }
     weir_arena_free(&arena);
     return status;
 }
 
+static const char *string_in(json_t *object, const char *member, const char *fallback) {
+    const char *value = json_string_value(json_object_get(object, member));
+    return value ? value : fallback;
+}
+
+/* ":.staging:" of ":.staging:orders-value". Empty in the default context. */
+static weir_text context_of(const char *subject) {
+    const char *end = subject && weir_starts_with(subject, ":.") ? strchr(subject + 2, ':') : NULL;
+    return end && end > subject + 2 ? (weir_text){subject, (size_t)(end + 1 - subject)}
+                                    : weir_text_of("");
+}
+
+static const char *version_path(weir_arena *arena, const char *subject, json_t *version) {
+    return weir_arena_format(arena, "/subjects/%s/versions/%lld?deleted=true",
+                             weir_url_encode(arena, subject, ""),
+                             (long long)json_integer_value(version));
+}
+
 typedef struct {
     weir_arena *arena;
-    weir_names paths; /* Of the references that have been followed. */
+    weir_index names; /* Of the references that have been followed. */
     weir_bytes json;  /* Their schemas, each after those that it refers to. */
 } gathering;
 
-static weir_status gather(weir_registry *self, gathering *g, const char *path, weir_error *err) {
-    for (size_t i = 0; i < g->paths.count; i++)
-        if (strcmp(g->paths.items[i], path) == 0) return WEIR_OK;
-    if (g->paths.count > REFERENCES_MAX)
+static weir_status gather(weir_registry *self, gathering *g, const char *path, const char *subject,
+                          weir_error *err);
+
+/* As Confluent's client has it, the first reference of a name counts, and a subject with no context
+ * has that of the schema which refers to it. */
+static weir_status follow(weir_registry *self, gathering *g, json_t *reference, const char *parent,
+                          weir_error *err) {
+    const char *subject = string_in(reference, "subject", "");
+    if (context_of(subject).size == 0)
+        subject =
+            weir_arena_format(g->arena, "%.*s%s", WEIR_TEXT_ARGS(context_of(parent)), subject);
+    const char *path = version_path(g->arena, subject, json_object_get(reference, "version"));
+    weir_text name = weir_text_of(string_in(reference, "name", path));
+    if (weir_index_find(&g->names, name) != WEIR_INDEX_ABSENT) return WEIR_OK;
+    name.data = weir_arena_string(g->arena, name);
+    if (weir_index_add(&g->names, g->arena, name) == REFERENCES_MAX)
         return weir_error_set(err, WEIR_ERR_REFUSED, "a schema refers to more than %d others",
                               REFERENCES_MAX);
-    WEIR_ARENA_PUSH(g->arena, g->paths, path);
+    weir_status status = gather(self, g, path, subject, err);
+    /* The registry has the schema that refers to it, so the fault is its own. */
+    return status == WEIR_ERR_NOT_FOUND ? err->status = WEIR_ERR_IO : status;
+}
+
+static weir_status gather(weir_registry *self, gathering *g, const char *path, const char *subject,
+                          weir_error *err) {
     json_t *answer = NULL;
     WEIR_TRY(ask(self, path, NULL, "schema", &answer, err));
-    const char *language = json_string_value(json_object_get(answer, "schemaType"));
-    const char *text = json_string_value(json_object_get(answer, "schema"));
+    const char *language = string_in(answer, "schemaType", "AVRO");
+    const char *own_subject = string_in(answer, "subject", NULL);
+    if (context_of(own_subject).size > 0) subject = own_subject;
     json_t *references = json_object_get(answer, "references");
     weir_status status = WEIR_OK;
-    if (language && strcmp(language, "AVRO") != 0)
+    if (strcmp(language, "AVRO") != 0)
         status = weir_error_set(err, WEIR_ERR_DATA, "the schema is %.20s, not Avro", language);
-    for (size_t i = 0; i < json_array_size(references) && status == WEIR_OK; i++) {
-        json_t *reference = json_array_get(references, i);
-        const char *subject = json_string_value(json_object_get(reference, "subject"));
-        path =
-            weir_arena_format(g->arena, "/subjects/%s/versions/%lld?deleted=true",
-                              weir_url_encode(g->arena, subject ? subject : "", ""),
-                              (long long)json_integer_value(json_object_get(reference, "version")));
-        status = gather(self, g, path, err);
-    }
-    weir_bytes_printf(&g->json, "%s{\"type\":%s}", g->json.size ? "," : "", text ? text : "");
+    for (size_t i = 0; i < json_array_size(references) && status == WEIR_OK; i++)
+        status = follow(self, g, json_array_get(references, i), subject, err);
+    weir_bytes_printf(&g->json, "%s{\"type\":%s}", g->json.size ? "," : "",
+                      string_in(answer, "schema", ""));
     json_decref(answer);
     return status;
 }
 
-weir_status weir_registry_fetch(weir_registry *self, uint32_t id, weir_arena *arena,
-                                const weir_avro_schema **schema, weir_error *err) {
+static weir_status fetch(weir_registry *self, const char *path, const char *subject,
+                         weir_arena *arena, const weir_avro_schema **schema, weir_error *err) {
     gathering g = {.arena = arena};
-    weir_status status = gather(self, &g, weir_arena_format(arena, "/schemas/ids/%u", id), err);
+    weir_status status = gather(self, &g, path, subject, err);
     if (status == WEIR_OK) {
         /* As the fields of one record, the schemas see each other's names. Ours is the last. */
         const char *all = weir_arena_format(
@@ -198,6 +263,72 @@ weir_status weir_registry_fetch(weir_registry *self, uint32_t id, weir_arena *ar
     }
     weir_bytes_free(&g.json);
     return status;
+}
+
+static const char *id_path(weir_arena *arena, weir_text id, const char *rest, const char *subject) {
+    bool is_guid = id.data[0] == 1, qualified = !is_guid && subject && *subject;
+    return weir_arena_format(arena, "/schemas/%s/%s%s%s%s", is_guid ? "guids" : "ids",
+                             weir_schema_id_name(id, arena), rest, qualified ? "?subject=" : "",
+                             qualified ? weir_url_encode(arena, subject, "") : "");
+}
+
+weir_status weir_registry_fetch(weir_registry *self, weir_text id, const char *subject,
+                                weir_arena *arena, const weir_avro_schema **schema,
+                                weir_error *err) {
+    const char *path = id_path(arena, id, "", subject);
+    weir_status status = fetch(self, path, subject, arena, schema, err);
+    /* A producer may name its subjects otherwise. */
+    const char *wider = id_path(arena, id, "", weir_arena_string(arena, context_of(subject)));
+    if (status != WEIR_ERR_NOT_FOUND || strcmp(wider, path) == 0) return status;
+    return fetch(self, wider, subject, arena, schema, err);
+}
+
+static weir_status visit_version(weir_registry *self, const char *subject, json_t *version,
+                                 weir_schema_visitor visit, void *context, weir_error *err) {
+    weir_arena arena = {0};
+    const char *path = version_path(&arena, subject, version);
+    weir_status status = WEIR_OK;
+    if (weir_index_find(&self->visited, weir_text_of(path)) == WEIR_INDEX_ABSENT) {
+        const weir_avro_schema *schema;
+        status = fetch(self, path, subject, &arena, &schema, err);
+        if (status == WEIR_OK) visit(context, schema);
+        if (status != WEIR_ERR_IO)
+            weir_index_add(&self->visited, &self->arena,
+                           weir_text_of(weir_arena_string(&self->arena, weir_text_of(path))));
+    }
+    weir_arena_free(&arena);
+    return status == WEIR_ERR_IO ? status : WEIR_OK; /* One that cannot be read tells nothing. */
+}
+
+static weir_status visit_subject(weir_registry *self, const char *subject, weir_arena *arena,
+                                 weir_schema_visitor visit, void *context, weir_error *err) {
+    json_t *versions = NULL;
+    const char *path =
+        weir_arena_format(arena, "/subjects/%s/versions", weir_url_encode(arena, subject, ""));
+    weir_status status = ask(self, path, NULL, NULL, &versions, err);
+    size_t count = json_array_size(versions);
+    for (size_t i = count - WEIR_MIN(count, VERSIONS_MAX); i < count && status == WEIR_OK; i++)
+        status = visit_version(self, subject, json_array_get(versions, i), visit, context, err);
+    json_decref(versions);
+    return status;
+}
+
+weir_status weir_registry_visit_versions(weir_registry *self, weir_text id, const char *subject,
+                                         weir_schema_visitor visit, void *context,
+                                         weir_error *err) {
+    weir_arena arena = {0};
+    json_t *uses = NULL;
+    weir_status status =
+        subject ? visit_subject(self, subject, &arena, visit, context, err) : WEIR_ERR_NOT_FOUND;
+    if (status == WEIR_ERR_NOT_FOUND && id.data[0] == 0)
+        status = ask(self, id_path(&arena, id, "/versions", subject), NULL, NULL, &uses, err);
+    for (size_t i = 0; i < WEIR_MIN(json_array_size(uses), SUBJECTS_MAX) && status != WEIR_ERR_IO;
+         i++)
+        status = visit_subject(self, string_in(json_array_get(uses, i), "subject", ""), &arena,
+                               visit, context, err);
+    json_decref(uses);
+    weir_arena_free(&arena);
+    return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
 }
 
 weir_status weir_registry_identify(weir_registry *self, const char *subject, const char *json,

@@ -1,11 +1,12 @@
 /* registry.h: a client of a schema registry's REST API. Its requests block.
- *   (1) WEIR_ERR_DATA means that the registry itself has said that there is no such Avro schema.
- *       An outage, a refused login or a stranger's answer is never that.
- *   (2) No error shows a credential, not even one in a URL. */
+ *   (1) WEIR_ERR_NOT_FOUND means that every URL has itself said that it has no such schema, and
+ *       WEIR_ERR_DATA that the schema is not Avro. An outage, a refused login or a stranger's
+ * answer is never either. (2) No error shows a credential, not even one in a URL. */
 #ifndef WEIR_AVRO_REGISTRY_H
 #define WEIR_AVRO_REGISTRY_H
 
 #include "connectors/formats/avro/schema.h"
+#include "runtime/types/batch.h"
 
 /* A message starts with a zero, and then its schema's id in four big-endian bytes. */
 #define WEIR_REGISTRY_PREFIX_BYTES 5
@@ -13,12 +14,20 @@
 /* How long to wait before asking again, after WEIR_ERR_IO. */
 #define WEIR_REGISTRY_RETRY_MS 250
 
-static inline bool weir_registry_id_of(weir_text message, uint32_t *id) {
-    if (message.size < WEIR_REGISTRY_PREFIX_BYTES || message.data[0] != 0) return false;
-    memcpy(id, message.data + 1, 4);
-    *id = __builtin_bswap32(*id);
-    return *id <= INT32_MAX;
-}
+#define WEIR_SCHEMA_ID_BYTES_MAX 17
+
+/* How a record names its schema. */
+typedef struct {
+    weir_text id;      /* A zero and a number, or a one and a GUID. Empty if there is neither. */
+    weir_text payload; /* The message without any prefix. */
+} weir_framed;
+
+/* As Confluent's deserializers do, it takes the id from the header `__key_schema_id` or
+ * `__value_schema_id`, or else from the start of the message. */
+weir_framed weir_registry_unframe(const weir_origin *origin, const weir_record *record, bool key,
+                                  weir_arena *arena);
+/* The number or the GUID. */
+const char *weir_schema_id_name(weir_text id, weir_arena *arena);
 
 typedef struct {
     const char *urls; /* With commas between. They are tried in turn. */
@@ -33,8 +42,16 @@ typedef struct weir_registry weir_registry;
 weir_registry *weir_registry_new(const weir_registry_access *access);
 void weir_registry_free(weir_registry *registry); /* Accepts NULL. */
 
-weir_status weir_registry_fetch(weir_registry *registry, uint32_t id, weir_arena *arena,
-                                const weir_avro_schema **schema, weir_error *err);
+/* `subject` may be NULL. It tells the registry in which context the id counts. */
+weir_status weir_registry_fetch(weir_registry *registry, weir_text id, const char *subject,
+                                weir_arena *arena, const weir_avro_schema **schema,
+                                weir_error *err);
+
+typedef void (*weir_schema_visitor)(void *context, const weir_avro_schema *schema);
+/* Shows the versions of `subject`, or if there is no such subject, of those that have the id. Each
+ * is shown only once in the life of the client, and lasts only for the call. */
+weir_status weir_registry_visit_versions(weir_registry *registry, weir_text id, const char *subject,
+                                         weir_schema_visitor visit, void *context, weir_error *err);
 /* The id of a schema under a subject. With `add` it is registered if need be. */
 weir_status weir_registry_identify(weir_registry *registry, const char *subject, const char *json,
                                    bool add, uint32_t *id, weir_error *err);

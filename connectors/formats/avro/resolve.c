@@ -5,6 +5,7 @@
 
 #include <strings.h>
 
+#include "connectors/formats/logical.h"
 #include "runtime/types/decimal.h"
 
 #define STEPS_MAX 1000000
@@ -19,18 +20,20 @@ bool weir_avro_suits(const weir_avro_schema *schema, const weir_type *type) {
     case WEIR_AVRO_BOOLEAN: return type->id == WEIR_BOOLEAN;
     case WEIR_AVRO_INT:
     case WEIR_AVRO_LONG:
-        if (weir_type_is_timestamp(type)) return logical != WEIR_DATE && logical != WEIR_TIME;
-        if (type->id == WEIR_DATE || type->id == WEIR_TIME)
-            return logical == WEIR_NULL || logical == type->id;
-        return weir_type_is_integer(type) || type->id == WEIR_INTERVAL_MONTHS ||
+        if (weir_type_is_integer(type)) return true;
+        if (schema->annotated) return logical != WEIR_NULL && weir_logical_suits(logical, type);
+        if (weir_type_is_timestamp(type)) return schema->kind == WEIR_AVRO_LONG;
+        return type->id == WEIR_DATE || type->id == WEIR_TIME || type->id == WEIR_INTERVAL_MONTHS ||
                type->id == WEIR_INTERVAL_MS;
     case WEIR_AVRO_FLOAT: return type->id == WEIR_FLOAT;
     case WEIR_AVRO_DOUBLE: return weir_type_shape(type) == WEIR_SHAPE_F64;
     case WEIR_AVRO_BYTES:
     case WEIR_AVRO_FIXED:
         if (type->id == WEIR_DECIMAL)
-            return logical == WEIR_DECIMAL && schema->scale <= WEIR_DECIMAL_DIGITS;
-        return weir_type_is_binary(type) || (weir_type_is_string(type) && logical == WEIR_NULL);
+            return logical == WEIR_DECIMAL && schema->scale >= 0 &&
+                   schema->scale <= WEIR_DECIMAL_DIGITS;
+        return weir_type_is_binary(type) ||
+               (weir_type_is_string(type) && (!schema->annotated || schema->is_uuid));
     case WEIR_AVRO_STRING: return weir_type_shape(type) == WEIR_SHAPE_TEXT;
     case WEIR_AVRO_ENUM: return weir_type_is_string(type);
     case WEIR_AVRO_ARRAY: return type->id == WEIR_ARRAY;
@@ -42,8 +45,9 @@ bool weir_avro_suits(const weir_avro_schema *schema, const weir_type *type) {
     }
 }
 
-/* Avro lets a reader widen a number. */
+/* Avro lets a reader widen a number. And some logical types are read, but not written. */
 static bool can_read(const weir_avro_schema *schema, const weir_type *type) {
+    if (schema->logical != WEIR_NULL && weir_logical_suits(schema->logical, type)) return true;
     if (schema->kind == WEIR_AVRO_DOUBLE) return type->id == WEIR_DOUBLE;
     if (schema->kind >= WEIR_AVRO_INT && schema->kind <= WEIR_AVRO_FLOAT &&
         weir_type_shape(type) == WEIR_SHAPE_F64)
@@ -54,6 +58,7 @@ static bool can_read(const weir_avro_schema *schema, const weir_type *type) {
 
 typedef struct {
     weir_arena *arena;
+    const weir_avro_wanted *wanted;
     int budget, skip_budget;
 } compiler;
 
@@ -131,6 +136,30 @@ static step compile_default(compiler *c, const weir_avro_member *wanted, const w
     return result;
 }
 
+/* Whether a field is for a column of its own name, even one that the query does not use. */
+static bool has_column(const compiler *c, const weir_type *type, const char *field) {
+    if (type == c->wanted->row_type && c->wanted->declared) type = c->wanted->declared;
+    return weir_type_find_field(type, field) >= 0;
+}
+
+static const weir_avro_member *find_by_alias(const directory *fields, weir_names aliases,
+                                             const weir_type *type) {
+    for (size_t i = 0; i < aliases.count; i++) {
+        const weir_avro_member *found = find_field(fields, aliases.items[i]);
+        if (found && weir_type_find_field(type, found->name) < 0) return found;
+    }
+    return NULL;
+}
+
+static const char *find_miscased(const compiler *c, const weir_avro_schema *written,
+                                 const weir_type *type, const char *column) {
+    for (size_t i = 0; i < written->members.count; i++) {
+        const char *name = written->members.items[i].name;
+        if (strcasecmp(name, column) == 0 && !has_column(c, type, name)) return name;
+    }
+    return NULL;
+}
+
 static void compile_record(compiler *c, step *record, const weir_avro_schema *expected,
                            const weir_type *type) {
     const weir_avro_schema *written = record->schema;
@@ -147,15 +176,23 @@ static void compile_record(compiler *c, step *record, const weir_avro_schema *ex
                                : field.name;
         const weir_avro_member *wanted = find_field(&expected_fields, field.name);
         const weir_avro_member *found = find_field(&written_fields, field.name);
-        for (size_t k = 0; !found && wanted && k < wanted->aliases.count; k++)
-            found = find_field(&written_fields, wanted->aliases.items[k]);
+        if (!found && wanted) found = find_by_alias(&written_fields, wanted->aliases, type);
+        if (!found)
+            found = find_by_alias(
+                &written_fields,
+                weir_avro_renames_of(&c->wanted->renames, &scratch, written, field.name), type);
         size_t place = found ? (size_t)(found - written->members.items) : SIZE_MAX;
         /* Unless another column has taken the field, by an alias. */
         bool matched = found && place < record->children.count &&
                        weir_avro_skips(record->children.items[place].action);
-        step child =
-            matched ? compile(c, found->schema, wanted ? wanted->schema : NULL, field.type, name)
-                    : compile_default(c, wanted, field.type, name);
+        const char *miscased = found ? NULL : find_miscased(c, written, type, field.name);
+        step child = {.action = WEIR_AVRO_MISCASED,
+                      .name = name,
+                      .fallback = weir_text_of(miscased ? miscased : "")};
+        if (matched)
+            child = compile(c, found->schema, wanted ? wanted->schema : NULL, field.type, name);
+        else if (!miscased)
+            child = compile_default(c, wanted, field.type, name);
         child.field = i;
         if (matched)
             record->children.items[place] = child;
@@ -170,11 +207,11 @@ static void compile_record(compiler *c, step *record, const weir_avro_schema *ex
 
 static weir_avro_action action_for(const weir_avro_schema *written, const weir_type *type) {
     bool is_integer = written->kind == WEIR_AVRO_INT || written->kind == WEIR_AVRO_LONG;
-    bool in_ms =
-        weir_type_is_timestamp(type) && type->precision <= 3 && weir_avro_time_digits(written) == 3;
+    bool in_ms = weir_type_is_timestamp(type) && type->precision <= 3 && written->precision == 3;
+    bool in_days = type->id == WEIR_DATE && written->logical == WEIR_DATE;
     if (is_integer && (type->id == WEIR_BIGINT || in_ms)) return WEIR_AVRO_COPY_LONG;
-    if (is_integer && (type->id == WEIR_INT || type->id == WEIR_DATE)) return WEIR_AVRO_COPY_INT;
-    if (written->kind == WEIR_AVRO_RECORD) return WEIR_AVRO_COPY_RECORD;
+    if (is_integer && (type->id == WEIR_INT || in_days)) return WEIR_AVRO_COPY_INT;
+    if (written->kind == WEIR_AVRO_RECORD && type->id == WEIR_ROW) return WEIR_AVRO_COPY_RECORD;
     if (written->kind == WEIR_AVRO_DOUBLE) return WEIR_AVRO_COPY_DOUBLE;
     if (written->kind == WEIR_AVRO_STRING && weir_type_is_string(type))
         return WEIR_AVRO_COPY_STRING;
@@ -184,13 +221,17 @@ static weir_avro_action action_for(const weir_avro_schema *written, const weir_t
 static step compile(compiler *c, const weir_avro_schema *written, const weir_avro_schema *expected,
                     const weir_type *type, const char *name) {
     step result = step_for(written);
+    if (expected) expected = weir_avro_unwrap(expected);
+    /* A bare number has the unit that the reader's schema gives it. */
+    if (expected && expected->kind == result.schema->kind && expected->kind <= WEIR_AVRO_STRING &&
+        !result.schema->annotated && expected->annotated)
+        result.schema = expected;
     written = result.schema;
     result.name = name;
     result.action = WEIR_AVRO_REFUSE;
     if (!can_read(written, type) || --c->budget < 0) return result;
     result.action = action_for(written, type);
-    if (expected) expected = weir_avro_unwrap(expected);
-    if (written->kind == WEIR_AVRO_RECORD) compile_record(c, &result, expected, type);
+    if (result.action == WEIR_AVRO_COPY_RECORD) compile_record(c, &result, expected, type);
     if (written->item) {
         const weir_type *item =
             type->id == WEIR_ARRAY ? type->element : type->element->fields[1].type;
@@ -205,24 +246,16 @@ static step compile(compiler *c, const weir_avro_schema *written, const weir_avr
 }
 
 const weir_avro_reader *weir_avro_reader_new(weir_arena *arena, const weir_avro_schema *written,
-                                             const weir_avro_schema *expected,
-                                             const weir_type *row_type) {
+                                             const weir_avro_wanted *wanted) {
+    compiler c = {arena, wanted, STEPS_MAX, SKIP_STEPS_MAX};
     step *root = WEIR_NEW(arena, step, 1);
-    *root = compile(&(compiler){arena, STEPS_MAX, SKIP_STEPS_MAX}, written, expected, row_type, "");
+    *root = compile(&c, written, wanted->expected, wanted->row_type, "");
     return root;
 }
 
-const char *weir_avro_miscased_field(const weir_avro_reader *reader, const weir_type *row_type,
-                                     const char **column) {
-    if (reader->action != WEIR_AVRO_COPY_RECORD) return NULL;
-    const weir_avro_member *fields = reader->schema->members.items;
-    size_t field_count = reader->schema->members.count;
-    for (size_t i = field_count; i < reader->children.count; i++) {
-        *column = row_type->fields[reader->children.items[i].field].name;
-        for (size_t k = 0; k < field_count; k++)
-            if (weir_avro_skips(reader->children.items[k].action) &&
-                strcasecmp(fields[k].name, *column) == 0)
-                return fields[k].name;
-    }
-    return NULL;
+bool weir_avro_lacks_field(const weir_avro_reader *reader) {
+    if (reader->action >= WEIR_AVRO_DEFAULT) return true;
+    for (size_t i = 0; i < reader->children.count; i++)
+        if (weir_avro_lacks_field(&reader->children.items[i])) return true;
+    return false;
 }

@@ -1,10 +1,13 @@
 /* schema.c: Avro's schema language.
- *   (1) A logical type that is unknown or does not suit its base is ignored, as Avro prescribes. */
+ *   (1) A logical type that is unknown or does not suit its base is read as that base, as Avro
+ *       prescribes.
+ *   (2) Kafka Connect's "connect.name" is a logical type where "logicalType" gives none. */
 #include "connectors/formats/avro/schema.h"
 
 #include <ctype.h>
 #include <jansson.h>
 
+#include "connectors/formats/logical.h"
 #include "connectors/index.h"
 #include "runtime/types/decimal.h"
 #include "runtime/types/encoding.h"
@@ -178,6 +181,11 @@ static weir_avro_schema *parse_members(parser *p, json_t *list, const char *spac
     return schema;
 }
 
+static void add_record_name(parser *p, weir_avro_schema *schema, const char *name) {
+    const char *dot = strrchr(name, '.');
+    WEIR_ARENA_PUSH(p->arena, schema->record_names, dot ? dot + 1 : name);
+}
+
 static weir_avro_schema *parse_named(parser *p, json_t *json, const char *space, int depth,
                                      weir_avro_schema *schema) {
     json_t *own_space = json_object_get(json, "namespace"), *size = json_object_get(json, "size");
@@ -192,6 +200,10 @@ static weir_avro_schema *parse_named(parser *p, json_t *json, const char *space,
                    ? schema
                    : refuse(p, "has no size for", name);
     }
+    json_t *aliases = json_object_get(json, "aliases");
+    add_record_name(p, schema, name);
+    for (size_t i = 0; i < json_array_size(aliases); i++)
+        add_record_name(p, schema, string_of(p, json_array_get(aliases, i)));
     const char *dot = strrchr(name, '.');
     space = weir_arena_string(p->arena, (weir_text){name, dot ? (size_t)(dot - name) : 0});
     json_t *list = json_object_get(json, schema->kind == WEIR_AVRO_ENUM ? "symbols" : "fields");
@@ -202,17 +214,59 @@ static void parse_logical(parser *p, json_t *json, weir_avro_schema *schema) {
     const char *name = string_of(p, json_object_get(json, "logicalType"));
     json_int_t precision = json_integer_value(json_object_get(json, "precision"));
     json_int_t scale = json_integer_value(json_object_get(json, "scale"));
+    schema->is_uuid = schema->kind == WEIR_AVRO_FIXED && schema->size == WEIR_UUID_BYTES &&
+                      strcmp(name, "uuid") == 0;
+    if (*name) {
+        schema->annotated = true;
+        schema->name = name;
+    }
     for (size_t i = 0; i < WEIR_COUNT(logical_types); i++) {
         if (logical_types[i].base != schema->kind || strcmp(logical_types[i].name, name) != 0)
             continue;
         bool decimal = logical_types[i].type == WEIR_DECIMAL;
         if (decimal && (precision < 1 || precision > INT32_MAX || scale < 0 || scale > precision))
             return;
-        schema->name = name;
         schema->logical = logical_types[i].type;
         schema->precision = decimal ? (int32_t)precision : logical_types[i].precision;
         schema->scale = decimal ? (int32_t)scale : 0;
     }
+}
+
+static bool is_member(const weir_avro_schema *record, size_t i, const char *name,
+                      weir_avro_kind kind) {
+    const weir_avro_member *member = &record->members.items[i];
+    return strcmp(member->name, name) == 0 && member->schema->kind == kind;
+}
+
+static bool carries(const weir_avro_schema *schema, weir_carrier carrier) {
+    switch (carrier) {
+    case WEIR_CARRIED_AS_COUNT:
+        return schema->kind == WEIR_AVRO_INT || schema->kind == WEIR_AVRO_LONG;
+    case WEIR_CARRIED_AS_TEXT: return schema->kind == WEIR_AVRO_STRING;
+    case WEIR_CARRIED_AS_BYTES: return schema->kind == WEIR_AVRO_BYTES;
+    default:
+        return schema->kind == WEIR_AVRO_RECORD && schema->members.count == 2 &&
+               is_member(schema, 0, "scale", WEIR_AVRO_INT) &&
+               is_member(schema, 1, "value", WEIR_AVRO_BYTES);
+    }
+}
+
+static void parse_connect_type(parser *p, json_t *json, weir_avro_schema *schema) {
+    const char *name = string_of(p, json_object_get(json, "connect.name"));
+    if (!*name || schema->logical != WEIR_NULL) return;
+    const weir_connect_type *type = weir_connect_type_find(name);
+    schema->annotated = true;
+    if (schema->kind != WEIR_AVRO_RECORD || type) schema->name = name;
+    if (!type || !carries(schema, type->carrier)) return;
+    json_t *given = json_object_get(json_object_get(json, "connect.parameters"), "scale");
+    /* A struct has a scale in each value. This one is for the column that is suggested for it. */
+    int64_t scale = type->carrier == WEIR_CARRIED_AS_STRUCT ? weir_type_of(WEIR_DECIMAL)->scale : 0;
+    if (type->carrier == WEIR_CARRIED_AS_BYTES &&
+        (!weir_int_parse(weir_text_of(string_of(p, given)), &scale) || scale != (int32_t)scale))
+        return;
+    schema->logical = type->type;
+    schema->precision = type->type == WEIR_DECIMAL ? WEIR_DECIMAL_DIGITS : type->digits;
+    schema->scale = (int32_t)scale;
 }
 
 static weir_avro_schema *find_named(parser *p, const char *space, const char *name) {
@@ -231,9 +285,11 @@ static weir_avro_schema *parse(parser *p, json_t *json, const char *space, int d
         if (strcmp(kinds[i].name, name) == 0)
             *schema = (weir_avro_schema){.kind = (weir_avro_kind)i, .name = kinds[i].name};
     if (schema->kind == WEIR_AVRO_UNION) return find_named(p, space, name);
+    if (schema->kind >= WEIR_AVRO_RECORD && !parse_named(p, json, space, depth, schema))
+        return NULL;
     parse_logical(p, json, schema);
-    if (schema->kind >= WEIR_AVRO_RECORD) return parse_named(p, json, space, depth, schema);
-    if (schema->kind < WEIR_AVRO_ARRAY) return schema;
+    parse_connect_type(p, json, schema);
+    if (schema->kind != WEIR_AVRO_ARRAY && schema->kind != WEIR_AVRO_MAP) return schema;
     json_t *item = json_object_get(json, schema->kind == WEIR_AVRO_MAP ? "values" : "items");
     schema->item = parse(p, item, space, depth);
     return schema->item ? schema : NULL;
@@ -296,7 +352,9 @@ static const weir_type *type_of(weir_arena *arena, const weir_avro_schema *schem
         return weir_type_of(schema->logical);
     if (schema->logical != WEIR_NULL && schema->scale <= WEIR_DECIMAL_DIGITS)
         return weir_type_sized(arena, schema->logical,
-                               WEIR_MIN(schema->precision, WEIR_DECIMAL_DIGITS), schema->scale);
+                               WEIR_MIN(schema->precision, WEIR_DECIMAL_DIGITS),
+                               WEIR_MAX(schema->scale, 0));
+    if (schema->is_uuid) return weir_type_of(WEIR_VARCHAR);
     const ancestor here = {schema, parent};
     if (schema->item) {
         const weir_type *item = type_of(arena, schema->item, &here, budget);

@@ -46,6 +46,9 @@ struct weir_avro_schema {
     weir_type_id logical; /* What its logical type is in SQL; WEIR_NULL if it has none. */
     int32_t precision;    /* Digits of a decimal, or digits after the second. */
     int32_t scale;
+    bool annotated; /* It names a logical type, known or not, so it is no mere number or text. */
+    bool is_uuid;   /* A fixed of 16 bytes that is one. */
+    weir_names record_names; /* Of a record: its name, and its aliases, without namespaces. */
 };
 
 /* WEIR_ERR_DATA if the text is not a schema. */

@@ -22,6 +22,7 @@ typedef enum {
     WEIR_AVRO_REFUSE,   /* One that it cannot. */
     WEIR_AVRO_DEFAULT,  /* The record lacks the column: its one child reads `fallback`. */
     WEIR_AVRO_ABSENT,   /* And there is no default. */
+    WEIR_AVRO_MISCASED, /* Or it has `fallback`, a name that differs only in letter case. */
 } weir_avro_action;
 
 static inline bool weir_avro_skips(weir_avro_action action) {

@@ -2,7 +2,7 @@
  *   (1) What can be known to fail is refused when the steps are compiled, before any row. */
 #include "connectors/formats/avro/codec.h"
 
-#include "runtime/types/datetime.h"
+#include "connectors/formats/logical.h"
 #include "runtime/types/decimal.h"
 
 #define NO_BRANCH (-1)
@@ -155,6 +155,13 @@ static weir_status write_text(const step *s, weir_text text, weir_bytes *out, we
     return WEIR_OK;
 }
 
+static weir_status write_uuid(const step *s, weir_text text, weir_bytes *out, weir_error *err) {
+    char bytes[WEIR_UUID_BYTES];
+    if (!weir_uuid_parse(text, bytes)) return refuse(s, "a text", err);
+    weir_bytes_append(out, bytes, sizeof bytes);
+    return WEIR_OK;
+}
+
 static weir_status write_list(const step *s, weir_list list, weir_bytes *out, weir_error *err) {
     if (list.length > 0) weir_avro_put_long(out, list.length);
     for (uint32_t i = list.offset; i < list.offset + list.length; i++) {
@@ -198,6 +205,8 @@ weir_status weir_avro_write(const weir_avro_writer *s, const weir_column *column
         }
         return WEIR_OK;
     default:
+        if (s->schema->is_uuid && weir_type_is_string(column->type))
+            return write_uuid(s, column->text[row], out, err);
         return column->type->id == WEIR_DECIMAL ? write_decimal(s, column, row, out, err)
                                                 : write_text(s, column->text[row], out, err);
     }

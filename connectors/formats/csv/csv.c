@@ -17,11 +17,13 @@ static const weir_option options[] = {
     {"array-element-delimiter", WEIR_OPTION_STRING, FIELD(item_delimiter), ";",
      .help = "Parts the items of an ARRAY or a ROW inside a field."},
     {"null-literal", WEIR_OPTION_STRING, FIELD(null_literal),
-     .help = "The text of a NULL. Without it, a NULL is written as an empty field."},
+     .help = "The text of a NULL; in quotes it is a string. Without it, a NULL is written as an "
+             "empty field."},
     {"allow-comments", WEIR_OPTION_BOOL, FIELD(comments), "false",
      .help = "Skips the lines that start with `#`."},
-    {"ignore-first-line", WEIR_OPTION_BOOL, FIELD(has_header), "false",
-     .help = "Skips the header of each file that is read."},
+    {"ignore-first-line", WEIR_OPTION_CHOICE, FIELD(has_header), .choices = "false|true",
+     .help = "Whether each file has a header to skip. If this is not set, a row that looks like "
+             "one is faulty."},
     {"ignore-parse-errors", WEIR_OPTION_BOOL, FIELD(ignore_errors), "false",
      .help = "Reads a faulty or missing field as NULL, and skips a malformed row."},
     {"write-bigdecimal-in-scientific-notation", WEIR_OPTION_BOOL, FIELD(scientific), "true",
@@ -83,7 +85,7 @@ static weir_status plan_format(weir_arena *arena, weir_format_plan *plan, void *
         return weir_error_hint(err, "A field holds a simple value, or an ARRAY or a ROW of them.");
     }
     plan->ignore_errors = csv->ignore_errors;
-    plan->has_header = csv->has_header;
+    plan->has_header = csv->has_header == 1;
     return WEIR_OK;
 }
 

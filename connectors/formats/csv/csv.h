@@ -8,7 +8,8 @@
 
 typedef struct {
     const char *delimiter_option, *quote_option, *escape_option, *item_delimiter, *null_literal;
-    bool unquoted, comments, ignore_errors, has_header, scientific;
+    bool unquoted, comments, ignore_errors, scientific;
+    int has_header;               /* -1 if the table does not say. */
     int delimiter, quote, escape; /* Each is an ASCII character, or WEIR_CSV_NONE. */
 } weir_csv_config;
 

@@ -1,11 +1,13 @@
 /* reader.c: takes CSV apart into records, fields and values.
  *   (1) A quote is special only at the start of a field. Spaces belong to a field, except after
  *       its closing quote.
- *   (2) One function finds the end of a field, so a file is cut where its records are read to. */
+ *   (2) One function finds the end of a field, so a file is cut where its records are read to.
+ *   (3) A message may hold several records, a line each. */
 #include "connectors/formats/csv/csv.h"
 
 #include <strings.h>
 
+#include "connectors/formats/csv/header.h"
 #include "runtime/types/encoding.h"
 
 typedef struct {
@@ -56,7 +58,12 @@ static const char *scan_field(const weir_csv_config *csv, const char *at, const 
     return scan_bare(csv, at, end, found);
 }
 
-/* Where comments are allowed, Flink skips the spaces that start a line. */
+static const char *line_end(const char *at, const char *end) {
+    while (at < end && *at != '\n' && *at != '\r') at++;
+    return at;
+}
+
+/* A comment may be indented. */
 static const char *skip_indent(const weir_csv_config *csv, const char *at, const char *end) {
     while (csv->comments && at < end && *at == ' ') at++;
     return at;
@@ -67,8 +74,9 @@ const char *weir_csv_find_end(const weir_format_plan *plan, weir_text text) {
     const char *end = text.data + text.size, *at = skip_indent(csv, text.data, end);
     field found;
     if (csv->comments && at < end && *at == '#') {
-        while (at < end && *at != '\n' && *at != '\r') at++;
+        at = line_end(at, end);
     } else {
+        at = text.data;
         while ((at = scan_field(csv, at, end, &found)) < end && *at == csv->delimiter) at++;
     }
     if (at < end && *at == '\n') return at;
@@ -116,10 +124,6 @@ static bool is_word(weir_text text, const char *word) {
 
 static weir_status read_simple(weir_decoder *decoder, const char *name, weir_text text,
                                weir_target target, weir_error *err) {
-    if (is_null_literal(decoder->plan->config, text)) {
-        weir_target_set_null(target, decoder->arena);
-        return WEIR_OK;
-    }
     weir_status status =
         weir_decoder_scalar(decoder, name, text, (weir_spelling){.loose = true}, target, err);
     if (status == WEIR_OK) return WEIR_OK;
@@ -145,6 +149,14 @@ static weir_status read_simple(weir_decoder *decoder, const char *name, weir_tex
                                 "'true' to skip it.");
 }
 
+static weir_status read_item(weir_decoder *decoder, const char *name, weir_text text,
+                             weir_target target, weir_error *err) {
+    if (!is_null_literal(decoder->plan->config, text))
+        return read_simple(decoder, name, text, target, err);
+    weir_target_set_null(target, decoder->arena);
+    return WEIR_OK;
+}
+
 /* Takes the next item off `rest`, whose data is NULL after the last. */
 static weir_text next_item(const weir_csv_config *csv, weir_text *rest) {
     size_t step = strlen(csv->item_delimiter);
@@ -160,8 +172,8 @@ static weir_status read_array(weir_decoder *decoder, const char *name, weir_text
     weir_builder items = weir_builder_new(decoder->arena, target.column->type->element, 4);
     if (rest.size == 0) rest.data = NULL;
     while (rest.data)
-        WEIR_TRY(read_simple(decoder, name, next_item(decoder->plan->config, &rest),
-                             weir_builder_add(&items, decoder->arena), err));
+        WEIR_TRY(read_item(decoder, name, next_item(decoder->plan->config, &rest),
+                           weir_builder_add(&items, decoder->arena), err));
     target.column->list[target.row] = weir_builder_list(&items);
     return WEIR_OK;
 }
@@ -179,7 +191,7 @@ static weir_status read_row(weir_decoder *decoder, const char *name, weir_text t
         weir_target item = weir_target_field(target, i);
         complete = rest.data != NULL;
         if (complete)
-            WEIR_TRY(read_simple(decoder, name, next_item(csv, &rest), item, err));
+            WEIR_TRY(read_item(decoder, name, next_item(csv, &rest), item, err));
         else
             weir_target_set_null(item, decoder->arena);
     }
@@ -190,17 +202,29 @@ static weir_status read_row(weir_decoder *decoder, const char *name, weir_text t
 static weir_status read_field(weir_decoder *decoder, const char *name, field found,
                               weir_target target, weir_error *err) {
     const weir_csv_config *csv = decoder->plan->config;
+    const weir_type *type = target.column->type;
+    /* As in PostgreSQL, quotes tell a string from a NULL that is spelt the same. */
+    bool is_literal = found.quoted && (weir_type_shape(type) == WEIR_SHAPE_TEXT || type->element);
+    if (!is_literal && is_null_literal(csv, found.text)) {
+        weir_target_set_null(target, decoder->arena);
+        return WEIR_OK;
+    }
     weir_text text = found.escaped ? unescape(csv, found, decoder->arena) : found.text;
-    weir_type_id id = target.column->type->id;
-    if (id == WEIR_ARRAY) return read_array(decoder, name, text, target, err);
-    if (id == WEIR_ROW && !is_null_literal(csv, text))
-        return read_row(decoder, name, text, target, err);
+    if (type->id == WEIR_ARRAY) return read_array(decoder, name, text, target, err);
+    if (type->id == WEIR_ROW) return read_row(decoder, name, text, target, err);
     return read_simple(decoder, name, text, target, err);
 }
 
-/* decoder->self has room for a field per column. */
+typedef struct {
+    field *fields; /* Of the record in hand, with room for one per column. */
+    weir_csv_names names;
+} csv_reader;
+
 void weir_csv_open_decoder(weir_decoder *decoder) {
-    decoder->self = WEIR_NEW(&decoder->own, field, decoder->plan->row_type->field_count);
+    const weir_type *row_type = decoder->plan->row_type;
+    csv_reader *self = decoder->self = WEIR_NEW(&decoder->own, csv_reader, 1);
+    self->fields = WEIR_NEW(&decoder->own, field, row_type->field_count);
+    self->names = weir_csv_names_of(row_type, &decoder->own);
 }
 
 static weir_status refuse_count(const weir_decoder *decoder, weir_text message, size_t count,
@@ -219,12 +243,12 @@ static weir_status refuse_count(const weir_decoder *decoder, weir_text message, 
                            "'weir.skip-lines', and comments with 'csv.allow-comments'.");
 }
 
-/* Fills decoder->self, and counts the fields. */
-static weir_status split(weir_decoder *decoder, weir_text message, size_t *count, weir_error *err) {
+/* Fills the reader's fields from the start of `line`, which it cuts at that record's end. */
+static weir_status split(weir_decoder *decoder, weir_text *line, size_t *count, weir_error *err) {
     const weir_csv_config *csv = decoder->plan->config;
-    const char *end = message.data + message.size, *at = skip_indent(csv, message.data, end);
+    const char *at = line->data, *end = at + line->size;
     uint32_t column_count = decoder->plan->row_type->field_count;
-    field *fields = decoder->self, found;
+    field *fields = ((csv_reader *)decoder->self)->fields, found;
     for (*count = 0;; at++) {
         at = scan_field(csv, at, end, &found);
         if (*count < column_count) fields[*count] = found;
@@ -233,23 +257,40 @@ static weir_status split(weir_decoder *decoder, weir_text message, size_t *count
             return weir_error_set(err, WEIR_ERR_DATA, "field %zu %s", *count, found.fault);
         if (at == end || *at != csv->delimiter) break;
     }
+    line->size = (size_t)(at - line->data);
     /* A row may end with a delimiter. */
     if (*count == column_count + 1 && weir_text_trimmed(found.text).size == 0) --*count;
     if (*count == column_count || (*count < column_count && csv->ignore_errors)) return WEIR_OK;
-    return refuse_count(decoder, message, *count, err);
+    return refuse_count(decoder, *line, *count, err);
 }
 
-weir_status weir_csv_decode(weir_decoder *decoder, weir_text message, weir_error *err) {
+/* As where files were joined, or where a header was sent as a message. */
+static bool is_header(weir_decoder *decoder, size_t count) {
     const weir_csv_config *csv = decoder->plan->config;
-    if (csv->comments && weir_csv_is_filler(decoder->plan, message)) return WEIR_OK;
-    size_t count;
-    WEIR_TRY(split(decoder, message, &count, err));
+    const csv_reader *self = decoder->self;
+    if (csv->has_header == 0 || count < 2) return false;
+    for (size_t i = 0; i < count; i++)
+        if (weir_csv_names_find(&self->names, self->fields[i].text) == WEIR_INDEX_ABSENT)
+            return false;
+    return !weir_text_equal(self->fields[0].text, self->fields[1].text);
+}
+
+/* Reads the record at the start of `line`, which it cuts at that record's end. */
+static weir_status read_record(weir_decoder *decoder, weir_text *line, weir_error *err) {
     weir_target row = weir_decoder_add_row(decoder, WEIR_INSERT);
-    if (!weir_utf8_valid(message)) {
+    size_t count;
+    WEIR_TRY(split(decoder, line, &count, err));
+    if (is_header(decoder, count)) {
+        weir_error_set(err, WEIR_ERR_DATA, "the row holds the names of the columns");
+        return weir_error_hint(err, "Skip a header with 'csv.ignore-first-line' = 'true', and the "
+                                    "lines above it with 'weir.skip-lines'. If it is data, set "
+                                    "the first to 'false'.");
+    }
+    if (!weir_utf8_valid(*line)) {
         weir_error_set(err, WEIR_ERR_DATA, "the row is not valid UTF-8");
         return weir_error_hint(err, "Convert the input to UTF-8, for example with iconv.");
     }
-    const field *fields = decoder->self;
+    const field *fields = ((csv_reader *)decoder->self)->fields;
     for (uint32_t i = 0; i < decoder->row_type->field_count; i++) {
         uint32_t column = decoder->decoding.columns ? decoder->decoding.columns[i] : i;
         weir_target target = weir_target_field(row, i);
@@ -259,5 +300,22 @@ weir_status weir_csv_decode(weir_decoder *decoder, weir_text message, weir_error
         else
             weir_target_set_null(target, decoder->arena);
     }
+    return WEIR_OK;
+}
+
+weir_status weir_csv_decode(weir_decoder *decoder, weir_text message, weir_error *err) {
+    const weir_csv_config *csv = decoder->plan->config;
+    const char *at = message.data, *end = at + message.size;
+    do {
+        weir_text line = {at, (size_t)(end - at)};
+        bool may_be_filler = csv->comments || at > message.data;
+        weir_text first = {at, may_be_filler ? (size_t)(line_end(at, end) - at) : 0};
+        if (may_be_filler && weir_csv_is_filler(decoder->plan, first))
+            line = first;
+        else
+            WEIR_TRY(read_record(decoder, &line, err));
+        at += line.size;
+        if (at < end) at += end - at > 1 && at[0] == '\r' && at[1] == '\n' ? 2 : 1;
+    } while (at < end);
     return WEIR_OK;
 }

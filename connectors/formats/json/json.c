@@ -1,4 +1,4 @@
-/* json.c: the 'json' format: a message is an object, or an array of objects. */
+/* json.c: the 'json' format: a message is objects, or arrays of objects. */
 #include "connectors/formats/json/json.h"
 
 #include "connectors/index.h"
@@ -69,7 +69,8 @@ static weir_status encode(weir_encoder *encoder, const weir_column *rows, uint32
 
 const weir_format_class weir_json_format = {
     .name = "json",
-    .help = "A JSON object for each row. An array of objects is read as several rows.",
+    .help =
+        "A JSON object for each row. A message may hold several, in an array or one after another.",
     .options = options,
     .config_bytes = sizeof(weir_json_config),
     .plan = weir_json_plan,

@@ -60,13 +60,13 @@ typedef struct {
 typedef struct weir_json_reader weir_json_reader;
 
 weir_json_reader *weir_json_reader_new(weir_decoder *decoder, const weir_type *row_type);
-/* Adds a row to the decoder for an object, or for each object in an array. */
+/* Adds a row to the decoder for each object in the message, and for each in an array. */
 weir_status weir_json_read_rows(weir_json_reader *reader, weir_text message, weir_error *err);
 /* The message must be one object. */
 weir_status weir_json_read_row(weir_json_reader *reader, weir_text message, weir_target target,
                                weir_error *err);
 
-/* Reads any value as compact JSON text in the lexer's arena, respelt as Flink respells it. */
+/* Reads any value as compact JSON text in the lexer's arena. */
 const char *weir_json_compact(weir_json_lexer *lexer, const char *at, uint32_t depth,
                               weir_bytes *buffer, weir_text *text);
 

@@ -19,27 +19,28 @@ static int32_t escaped_unit(const char *at, const char *end) {
 static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
                                    ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
 
-/* Undoes the valid \u escape at `at`, and the one that completes it. */
+/* Undoes the valid \u escape at `at`, and the one that completes it. NULL if none does. */
 static const char *unescape_point(const char *at, const char *end, char **out) {
     int32_t point = escaped_unit(at, end);
     at += 6;
     if (point >= 0xd800 && point < 0xe000) {
         int32_t low = point < 0xdc00 ? escaped_unit(at, end) : -1;
-        bool paired = low >= 0xdc00 && low < 0xe000;
-        point = paired ? 0x10000 + ((point - 0xd800) << 10) + (low - 0xdc00) : '?';
-        if (paired) at += 6;
+        if (low < 0xdc00 || low >= 0xe000) return NULL;
+        point = 0x10000 + ((point - 0xd800) << 10) + (low - 0xdc00);
+        at += 6;
     }
     *out = weir_utf8_put(*out, (uint32_t)point);
     return at;
 }
 
 /* The escapes of `text` are valid. It is copied by blocks, as far as the message has them. */
-static weir_text unescape(const weir_json_lexer *lexer, weir_text text) {
+static bool unescape(const weir_json_lexer *lexer, weir_text text, weir_text *value) {
     const char *at = text.data, *end = at + text.size;
     char *copy = weir_arena_alloc(lexer->arena, text.size + WEIR_BLOCK_BYTES), *out = copy;
     while (at < end) {
         if (*at == '\\' && at[1] == 'u') {
             at = unescape_point(at, end, &out);
+            if (!at) return false;
         } else if (*at == '\\') {
             *out++ = meanings[(uint8_t)at[1]];
             at += 2;
@@ -52,7 +53,8 @@ static weir_text unescape(const weir_json_lexer *lexer, weir_text text) {
             at += size;
         }
     }
-    return (weir_text){copy, (size_t)(out - copy)};
+    *value = (weir_text){copy, (size_t)(out - copy)};
+    return true;
 }
 
 const char *weir_json_string_rest(weir_json_lexer *lexer, const char *first, const char *at,
@@ -80,7 +82,9 @@ const char *weir_json_string_rest(weir_json_lexer *lexer, const char *first, con
         return weir_json_fail(lexer, first - 1, "a string is not valid UTF-8");
     if (bad_escape) return weir_json_fail(lexer, bad_escape, "an escape is not valid");
     weir_text text = {first, (size_t)(at - first)};
-    if (value) *value = escaped ? unescape(lexer, text) : text;
+    if (value) *value = text;
+    if (value && escaped && !unescape(lexer, text, value))
+        return weir_json_fail(lexer, first - 1, "a string has half a surrogate pair");
     return at + 1;
 }
 
@@ -154,6 +158,8 @@ const char *weir_json_descend(weir_json_lexer *lexer, const char *at, uint32_t d
 }
 
 const char *weir_json_skip(weir_json_lexer *lexer, const char *at, uint32_t depth) {
+    at = weir_json_skip_space(at, lexer->end);
+    if (at < lexer->end && *at == '"') return weir_json_string(lexer, at, NULL);
     weir_json_token token;
     at = weir_json_next(lexer, at, &token);
     if (!at || token.kind < WEIR_JSON_OBJECT) return at;

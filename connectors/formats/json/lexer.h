@@ -3,7 +3,8 @@
  *       NULL when it has recorded a fault.
  *   (2) It accepts RFC 8259 and, as Flink does, control characters inside strings. What it skips
  *       is checked as closely as what it reads.
- *   (3) Every string that it gives is valid UTF-8: half a surrogate pair becomes "?", as in Java.
+ *   (3) Every string that it gives is valid UTF-8. Half a surrogate pair has no such spelling, so
+ * it is a fault in a string that is asked for, though not in one that is skipped.
  */
 #ifndef WEIR_JSON_LEXER_H
 #define WEIR_JSON_LEXER_H

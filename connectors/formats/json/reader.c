@@ -6,12 +6,14 @@
  *   (1) A guess only repeats what the lexer has accepted, so it never changes a result.
  *   (2) Of two equal keys the later counts, in rows and maps alike.
  *   (3) A value of the wrong type is a fault of its field. Bad grammar is a fault of the message.
+ *   (4) A field is NULL for want of a key only if no key differs from its name by letter case
+ * alone.
  */
 #include "connectors/formats/json/json.h"
 
-#include <math.h>
 #include <strings.h>
 
+#include "connectors/formats/json/connect.h"
 #include "connectors/formats/json/usual.h"
 #include "connectors/index.h"
 
@@ -38,16 +40,19 @@ typedef struct {
 struct member {
     quick quick;
     uint32_t field;
-    uint64_t visit;         /* The last in which it was read. */
+    uint64_t visit;          /* The last in which it was read. */
+    uint64_t miscased_visit; /* The last in which its key came in another letter case. */
+    weir_text miscased_key;
     value_reader *value;    /* NULL for a key that is not wanted. */
     guess guesses[GUESSES]; /* Of what follows it. Those that hold work their way forward. */
 };
 
 struct value_reader {
     const weir_type *type;
-    const char *name;        /* Its path from the row, for errors. */
-    value_reader *item;      /* Of an array, or the value of a map. */
-    weir_json_minute minute; /* Of a timestamp. */
+    const char *name;                  /* Its path from the row, for errors. */
+    value_reader *item;                /* Of an array, or the value of a map. */
+    weir_json_minute minute;           /* Of a timestamp. */
+    const weir_connect_schema *schema; /* What the message says of it; usually NULL. */
 
     /* Of a row: its fields, and then the strangers, by their number in `keys`. */
     WEIR_VEC(member *) members;
@@ -61,7 +66,8 @@ struct weir_json_reader {
     weir_json_lexer lexer;
     weir_decoder *decoder;
     weir_spelling spelling;
-    bool require_fields;
+    bool require_fields, from_debezium;
+    weir_connect_schemas *schemas; /* NULL unless messages carry their schema. */
     value_reader *root;
     const char *culprit; /* The innermost column around a fault of grammar. */
     weir_error *err;
@@ -122,6 +128,8 @@ weir_json_reader *weir_json_reader_new(weir_decoder *decoder, const weir_type *r
     r->spelling.iso = config->iso_timestamps;
     r->require_fields = config->require_fields;
     r->root = value_reader_new(&decoder->own, row_type, NULL);
+    r->from_debezium = decoder->plan->format == &weir_debezium_format;
+    if (config->schema_included) r->schemas = weir_connect_schemas_new(&decoder->own);
     /* Other formats read into columns of their own, and copy from those. */
     if (decoder->plan->format == &weir_json_format) allow_marking(r->root);
     return r;
@@ -146,25 +154,31 @@ WEIR_INLINE bool guess_holds(const guess *g, const char *at, const char *end) {
     return (~weir_block_matches(at + done, g->lead + done) & g->lead_block) == 0;
 }
 
-/* Flink reads such a column as NULL, so we do too, but not in silence. */
-static void warn_of_letter_case(const weir_json_reader *r, const value_reader *row, weir_text key) {
-    const weir_env *env = r->decoder->env;
+/* (4) Tells each field whose name is the key but for letter case. False if there is none. */
+static bool note_letter_case(const weir_json_reader *r, value_reader *row, weir_text key) {
+    const weir_decoder *decoder = r->decoder;
+    bool found = false;
     for (uint32_t i = 0; i < row->type->field_count; i++) {
         const char *name = row->type->fields[i].name;
         if (strlen(name) != key.size || strncasecmp(name, key.data, key.size) != 0) continue;
-        weir_log_rarely(env->run->monitor, "letter case in JSON", WEIR_LOG_WARN,
-                        "%s: the JSON key \"%.*s\" does not fill column \"%s\", since letter case "
-                        "counts; to read it, spell the column as the key is spelt",
-                        env->node->label, WEIR_TEXT_ARGS(key), name);
+        const char *spelt = weir_arena_string(r->lexer.arena, key);
+        if (row->type == decoder->row_type && /* It may be a column that the query does not use. */
+            weir_type_find_field(decoder->plan->row_type, spelt) >= 0)
+            break;
+        row->members.items[i]->miscased_visit = row->visit;
+        row->members.items[i]->miscased_key = key;
+        found = true;
     }
+    return found;
 }
 
+/* NULL for a key that must be seen each time that it comes, and so never guessed. */
 static member *find_member(weir_json_reader *r, value_reader *row, weir_text key) {
     uint32_t number = weir_index_find(&row->keys, key);
     if (number != WEIR_INDEX_ABSENT) return row->members.items[number];
+    if (note_letter_case(r, row, key)) return NULL;
     if (key.size > LEAD_BYTES_MAX || row->members.count >= row->type->field_count + STRANGERS_MAX)
         return &row->stranger;
-    warn_of_letter_case(r, row, key);
     weir_arena *own = &r->decoder->own;
     return add_member(own, row, (weir_text){weir_arena_string(own, key), key.size});
 }
@@ -187,6 +201,7 @@ __attribute__((noinline)) static member *find_next(weir_json_reader *r, value_re
     *at = weir_json_item(&r->lexer, lead, last == &row->opening, &key, &closed);
     if (!*at || closed) return NULL;
     member *next = find_member(r, row, key);
+    if (!next) return &row->stranger;
     uint32_t size = (uint32_t)WEIR_MIN(*at - lead, LEAD_BYTES_MAX + 1);
     if (size <= LEAD_BYTES_MAX) {
         g = &last->guesses[GUESSES - 1];
@@ -213,8 +228,8 @@ WEIR_INLINE const char *read_member(weir_json_reader *r, const member *m, const 
         if (after) target.column->i64[target.row] = number.digits;
     } else if (at < end && *at == '"') {
         if (m->quick == QUICK_STRING)
-            return weir_json_string(&r->lexer, at, &target.column->text[target.row]);
-        if (m->quick == QUICK_TIME)
+            after = weir_json_string(&r->lexer, at, &target.column->text[target.row]);
+        else if (m->quick == QUICK_TIME)
             after = weir_json_usual_time(at + 1, end, &m->value->minute, r->spelling.iso, target);
     } else if (m->quick == QUICK_NUMBER) {
         after = weir_json_usual_number(at, end, target);
@@ -224,10 +239,24 @@ WEIR_INLINE const char *read_member(weir_json_reader *r, const member *m, const 
     return __builtin_expect(after != NULL, 1) ? after : read_value(r, m->value, at, depth, target);
 }
 
+__attribute__((cold)) static bool refuse_letter_case(const weir_json_reader *r, const member *m) {
+    weir_decoder *decoder = r->decoder;
+    if (decoder->plan->ignore_errors) {
+        weir_counter_add(&decoder->env->counters->values_nulled, 1);
+        return false;
+    }
+    weir_error_set(r->err, WEIR_ERR_DATA,
+                   "the key \"%.*s\" does not fill column \"%s\", since letter case counts",
+                   WEIR_TEXT_ARGS(m->miscased_key), m->value->name);
+    weir_error_hint(r->err, "Spell the column as the key is spelt, or declare one for each.");
+    return true;
+}
+
 static bool fill_missing(weir_json_reader *r, const value_reader *row, weir_target target) {
     for (uint32_t i = 0; i < row->type->field_count; i++) {
         const member *m = row->members.items[i];
         if (m->visit == row->visit) continue;
+        if (m->miscased_visit == row->visit && refuse_letter_case(r, m)) return false;
         if (r->require_fields) {
             weir_error_set(r->err, WEIR_ERR_DATA, "column \"%s\" is missing", m->value->name);
             weir_error_hint(r->err, "Unset 'json.fail-on-missing-field' to read it as NULL.");
@@ -295,16 +324,6 @@ static const char *read_list(weir_json_reader *r, value_reader *list, const char
     return at;
 }
 
-/* A number with a fraction or an exponent loses them in an INT or a BIGINT. As in Flink it is a
- * double on the way, which cannot harm an id: those are written as integers. */
-static bool truncate_real(weir_text text, weir_target target) {
-    double real;
-    if (!weir_double_parse(text, &real) || fabs(real) > 0x1p63) return false;
-    if (target.column->type->id == WEIR_INT && (real < INT32_MIN || real > INT32_MAX)) return false;
-    target.column->i64[target.row] = real == 0x1p63 ? INT64_MAX : (int64_t)real;
-    return true;
-}
-
 static const char *mismatch(weir_json_reader *r, const value_reader *value, const char *start,
                             const char *after, weir_target target) {
     if (!after) return NULL;
@@ -329,23 +348,39 @@ static const char *read_nested(weir_json_reader *r, value_reader *value, const c
 
 static const char *read_value(weir_json_reader *r, value_reader *value, const char *at,
                               uint32_t depth, weir_target target) {
-    weir_type_id id = value->type->id;
     weir_json_token token;
     const char *after = weir_json_next(&r->lexer, at, &token);
-    if (!after) return NULL;
-    if (token.kind >= WEIR_JSON_OBJECT) return read_nested(r, value, after - 1, depth, target);
+    if (!after) { /* Sound grammar may yet be no text, by lexer.h's (3). */
+        r->lexer.fault = NULL;
+        return mismatch(r, value, at, weir_json_skip(&r->lexer, at, depth), target);
+    }
     if (token.kind == WEIR_JSON_NULL) {
         set_null(r, value, target);
         return after;
     }
-    if (token.kind == WEIR_JSON_REAL && (id == WEIR_INT || id == WEIR_BIGINT) &&
-        truncate_real(token.text, target))
-        return after;
+    if (r->from_debezium && weir_connect_encodes(value->schema, token.kind, value->type))
+        return weir_connect_read(r->decoder, &r->lexer, value->schema, value->name, at, depth,
+                                 target, r->err);
+    if (token.kind >= WEIR_JSON_OBJECT) return read_nested(r, value, after - 1, depth, target);
     if (token.kind != WEIR_JSON_STRING && weir_type_is_binary(value->type))
         return mismatch(r, value, token.text.data, after, target);
+    weir_scalar_result result =
+        token.kind == WEIR_JSON_REAL
+            ? weir_scalar_read_numeral(token.text, r->lexer.arena, target)
+            : weir_scalar_read(token.text, r->spelling, r->lexer.arena, target);
+    if (result == WEIR_SCALAR_OK) return after;
     weir_status status =
-        weir_decoder_scalar(r->decoder, value->name, token.text, r->spelling, target, r->err);
+        weir_decoder_check(r->decoder, result, value->name, token.text, target, r->err);
     return status == WEIR_OK ? after : NULL;
+}
+
+/* Gives each reader its part of a schema, which may be NULL. */
+static void describe(value_reader *value, const weir_connect_schema *schema) {
+    value->schema = schema;
+    if (value->item) describe(value->item, weir_connect_schema_item(schema));
+    for (uint32_t i = 0; i < value->type->field_count; i++)
+        describe(value->members.items[i]->value,
+                 weir_connect_schema_field(schema, value->type->fields[i].name));
 }
 
 WEIR_INLINE const char *start_message(weir_json_reader *r, weir_text message, weir_error *err) {
@@ -377,20 +412,8 @@ static weir_status explain_grammar(const weir_json_reader *r) {
                            r->decoder->plan->format->name);
 }
 
-static weir_status end_oddly(weir_json_reader *r, const char *at) {
-    if (!at) return r->lexer.fault ? explain_grammar(r) : WEIR_ERR_DATA;
-    const weir_env *env = r->decoder->env;
-    /* Flink reads no further, so neither do we; but there may be rows in what is left. */
-    if (weir_json_skip_space(at, r->lexer.end) != r->lexer.end)
-        weir_log_rarely(env->run->monitor, "text after JSON", WEIR_LOG_WARN,
-                        "%s: text after the end of a JSON value is ignored; each object needs a "
-                        "message, or a line, of its own",
-                        env->node->label);
-    return WEIR_OK;
-}
-
-static inline weir_status end_message(weir_json_reader *r, const char *at) {
-    return at && at == r->lexer.end ? WEIR_OK : end_oddly(r, at);
+static weir_status explain(const weir_json_reader *r) {
+    return r->lexer.fault ? explain_grammar(r) : WEIR_ERR_DATA;
 }
 
 WEIR_INLINE const char *read_root(weir_json_reader *r, const char *at, uint32_t depth,
@@ -401,17 +424,36 @@ WEIR_INLINE const char *read_root(weir_json_reader *r, const char *at, uint32_t 
 
 weir_status weir_json_read_row(weir_json_reader *r, weir_text message, weir_target target,
                                weir_error *err) {
-    return end_message(r, read_root(r, start_message(r, message, err), 0, target));
+    const char *at = start_message(r, message, err);
+    if (r->schemas) {
+        const weir_connect_schema *schema;
+        if (weir_connect_schemas_next(r->schemas, r->lexer, at, &schema))
+            describe(r->root->members.items[weir_type_find_field(r->root->type, "payload")]->value,
+                     schema);
+    }
+    at = read_root(r, at, 0, target);
+    if (at) at = weir_json_skip_space(at, r->lexer.end);
+    if (at == r->lexer.end) return WEIR_OK;
+    if (at) weir_json_fail(&r->lexer, at, "expected nothing after the object");
+    return explain(r);
 }
 
-weir_status weir_json_read_rows(weir_json_reader *r, weir_text message, weir_error *err) {
-    const char *at = start_message(r, message, err);
-    if (at == r->lexer.end || *at != '[')
-        return end_message(r, read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT)));
-    at++;
+/* `at` is after the opening bracket. */
+static const char *read_array_of_rows(weir_json_reader *r, const char *at) {
     for (bool first = true, closed = false; at && !closed; first = false) {
         at = weir_json_item(&r->lexer, at, first, NULL, &closed);
         if (at && !closed) at = read_root(r, at, 1, weir_decoder_add_row(r->decoder, WEIR_INSERT));
     }
-    return end_message(r, at);
+    return at;
+}
+
+weir_status weir_json_read_rows(weir_json_reader *r, weir_text message, weir_error *err) {
+    const char *at = start_message(r, message, err), *end = r->lexer.end;
+    do {
+        at = at < end && *at == '['
+                 ? read_array_of_rows(r, at + 1)
+                 : read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT));
+        if (!at) return explain(r);
+    } while (at != end && (at = weir_json_skip_space(at, end)) != end);
+    return WEIR_OK;
 }

@@ -197,6 +197,8 @@ static void map_columns(weir_arena *arena, const weir_table_use *use, const weir
     scan->columns = columns;
     scan->key = choose_fields(arena, use, &scan->table->key, true, columns);
     scan->value = choose_fields(arena, use, &scan->table->value, false, columns);
+    scan->key.subject = weir_kafka_subject(arena, scan->table, "key");
+    scan->value.subject = weir_kafka_subject(arena, scan->table, "value");
 
     uint32_t *of_format = WEIR_NEW(arena, uint32_t, use->metadata_count);
     scan->value.metadata = of_format;

@@ -6,17 +6,22 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlsplit
+from uuid import UUID
 
 Answer = tuple[int, Any]
 
 
 class Registry:
-    """Set `outage` to answer as a broken proxy would, and `login` to require "user:password"."""
+    """Set `outage` to answer as a broken proxy would, and `login` to require "user:password".
+
+    The GUID of a schema is its id, as a UUID. Another registry in `contexts` is one, such as ".eu".
+    """
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.schemas: list[dict[str, Any]] = []  # The id of each is its index plus one.
         self.subjects: dict[str, list[int]] = {}
+        self.contexts: dict[str, Registry] = {}
         self.outage: Answer | None = None
         self.login: str | None = None
         registry = self
@@ -62,7 +67,20 @@ class Registry:
             and authorization != "Basic " + base64.b64encode(self.login.encode()).decode()
         ):
             return 401, {"error_code": 401, "message": "Unauthorized"}
+        subject = parse_qs(urlsplit(path).query).get("subject", [""])[0]
+        for name, context in self.contexts.items():
+            if f":{name}:" in unquote(path) or subject in context.subjects:
+                return context.answer(unquote(path).replace(f":{name}:", ""), body, None)
         match [unquote(word) for word in path.split("?")[0].split("/")[1:]]:
+            case ["schemas", "guids", guid] if 0 < UUID(guid).int <= len(self.schemas):
+                return 200, self.schemas[UUID(guid).int - 1]
+            case ["schemas", "ids", number, "versions"]:
+                users = [name for name, ids in self.subjects.items() if int(number) in ids]
+                return 200, [{"subject": name} for name in users]
+            case ["subjects", subject, *_] if not body and subject not in self.subjects:
+                return 404, {"error_code": 40401, "message": "Subject not found"}
+            case ["subjects", subject, "versions"] if not body:
+                return 200, list(range(1, len(self.subjects[subject]) + 1))
             case ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
                 return 200, self.schemas[int(number) - 1]
             case ["subjects", subject, "versions", version]:

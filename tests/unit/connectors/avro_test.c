@@ -38,7 +38,7 @@ static void numbers_of_every_width_are_read_and_skipped(void **state) {
     }
 }
 
-static void a_stray_byte_is_repaired_anywhere_in_a_string_of_any_size(void **state) {
+static void a_stray_byte_is_found_anywhere_in_a_string_of_any_size(void **state) {
     static const size_t sizes[] = {1, 2, 3, 4, 7, 8, 15, 16, 17, 33, 63, 64, 65, 8191, 8192};
     format_bench *bench = *state;
     format_use(bench, "avro", "", "s STRING");
@@ -47,11 +47,10 @@ static void a_stray_byte_is_repaired_anywhere_in_a_string_of_any_size(void **sta
             weir_bytes message = {0};
             put_string(&message, sizes[k]);
             assert_int_equal(decode(bench, &message, message.size - 1), WEIR_ERR_DATA);
-            message.data[message.size - sizes[k] + at] = '\xff';
             assert_int_equal(decode(bench, &message, message.size), WEIR_OK);
-            weir_text text = bench->rows.columns[0].text[0];
-            assert_int_equal(text.size, sizes[k] + 2);
-            assert_memory_equal(text.data + at, "\xef\xbf\xbd", 3);
+            message.data[message.size - sizes[k] + at] = '\xff';
+            assert_int_equal(decode(bench, &message, message.size), WEIR_ERR_DATA);
+            assert_contains(bench->err.message, "not valid UTF-8");
             weir_bytes_free(&message);
         }
     }
@@ -95,12 +94,21 @@ static void a_number_too_large_for_its_column_is_named(void **state) {
                     "\"n\" is INT, and the message's Avro int is out of its range");
 }
 
+static void bytes_that_the_schema_does_not_explain_are_a_fault(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "avro", "", "b BOOLEAN");
+    assert_string_equal(format_read(bench, "\2\1"), "true");
+    assert_contains(format_read(bench, "\2\1\2\1"), "ends at byte 2 of the message's 4");
+    assert_contains(format_read(bench, "\2\7"), "does not follow its Avro schema");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         format_test(numbers_of_every_width_are_read_and_skipped),
-        format_test(a_stray_byte_is_repaired_anywhere_in_a_string_of_any_size),
+        format_test(a_stray_byte_is_found_anywhere_in_a_string_of_any_size),
         format_test(lists_are_read_and_skipped_in_blocks_of_both_kinds),
         format_test(a_number_too_large_for_its_column_is_named),
+        format_test(bytes_that_the_schema_does_not_explain_are_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
-/* csv_test.c: the 'csv' format. Rows and bytes are Flink 2.2's; the errors are Weir's. */
+/* csv_test.c: the 'csv' format. Rows and bytes are Flink 2.2's, except where that would change a
+ * value. The errors are Weir's. */
 #include "connectors/file/lines.h"
 #include "runtime/base/hash.h"
 #include "tests/support/formats.h"
@@ -15,19 +16,34 @@ static void records_are_read_as_flink_reads_them(void **state) {
         {LENIENT, THREE, "a,b,1,9\n\"b\"x,c,3\nc,d,1.5\ne\n\"open,f,1\ng,h,4",
          "c, d, null\ne, null, null\ng, h, 4"},
         {"escape-character=\\", "s STRING, u STRING", "a\\,b,\"c\\\"d\\t\"", "a,b, c\"d\t"},
-        {"allow-comments=true", THREE, " a,b,1\n\n #x\n\"#y\",c,2", "a, b, 1\n#y, c, 2"},
+        {"allow-comments=true", THREE, " a,b,1\n\n #x\n\"#y\",c,2", " a, b, 1\n#y, c, 2"},
         {"disable-quote-character=true field-delimiter=\\u0001", "s STRING, u STRING",
          "\"a\x01,b\"", "\"a, ,b\""},
-        {"null-literal=", THREE, "a,,", "a, null, null"},
+        {"null-literal=", THREE, "a,,\n\"\",,\"\"", "a, null, null\n, null, null"},
+        {"null-literal=\\N escape-character=\\", THREE, "\\N,\\\\N,\\N", "null, \\N, null"},
+        {LENIENT, "d DATE, n DECIMAL(3,1)", "2025-02-30,100", "null, null"},
+        {LENIENT, THREE, "S,U,J\na,b,1", "a, b, 1"},
+        {"ignore-first-line=false", "s STRING, u STRING", "s,u", "s, u"},
         {"", "d DATE, e DATE, b BOOLEAN, t TIMESTAMP",
-         "2025-1-2,2025-02-30,yes, 2025-01-01 10:00:00 ",
-         "2025-01-02, 2025-03-02, false, 2025-01-01T10:00"},
+         "2025-1-2,2024-2-29,yes, 2025-01-01 10:00:00 ",
+         "2025-01-02, 2024-02-29, true, 2025-01-01T10:00"},
     };
     format_bench *bench = *state;
     for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         format_use(bench, "csv", cases[i].options, cases[i].fields);
         assert_string_equal(format_read(bench, cases[i].lines), cases[i].rows);
     }
+}
+
+static void a_message_may_hold_several_lines(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "csv", "", THREE);
+    weir_text message = weir_text_of("a,\"b\nc\",1\r\n\nd,e,2\rf,g,3\n");
+    assert_int_equal(format_decode(bench, &message, 1), WEIR_OK);
+    assert_int_equal(bench->rows.row_count, 3);
+    for (uint32_t row = 0; row < 3; row++)
+        assert_int_equal(bench->rows.columns[2].i64[row], row + 1);
+    assert_contains(format_read(bench, "a,b,1\rrest"), "has 1 field");
 }
 
 static void an_error_names_the_option_that_helps(void **state) {
@@ -58,6 +74,11 @@ static void a_field_may_hold_an_array_or_a_row(void **state) {
     assert_string_equal(format_read(bench, ",\n\"a; b;NA;\",1;p"),
                         "[], null\n[a,  b, null, ], +I[1, p]");
     assert_string_equal(format_write(bench, &bench->rows), ",NA\n\"a; b;NA;\",1;p");
+    assert_string_equal(format_read(bench, "NA,NA\n\"NA\",NA"), "null, null\n[null], null");
+    assert_string_equal(format_write(bench, &bench->rows), "NA,NA\n\"NA\",NA");
+    assert_string_equal(format_read(bench, "a,NA"), "[a], null");
+    bench->rows.columns[0].list[0].items->text[0] = weir_text_of("a;b");
+    assert_contains(format_write(bench, &bench->rows), "'csv.array-element-delimiter' in it");
     assert_contains(format_read(bench, "a,1"), "column \"r\"");
     assert_int_equal(format_plan(bench, "csv", "", format_column(bench, "deep", type)),
                      WEIR_ERR_USAGE);
@@ -74,13 +95,22 @@ static void rows_are_quoted_as_flink_quotes_them(void **state) {
         {"field-delimiter=| escape-character=\\ null-literal=NA", "s STRING, n INT, b BOOLEAN",
          "a\\b, NULL, true", "\"a\\\\b\"|NA|true"},
         {"disable-quote-character=true", "s STRING", "a b", "a b"},
+        {"disable-quote-character=true field-delimiter=| escape-character=~", "s STRING", "a|b~",
+         "a~|b~~"},
+        {"disable-quote-character=true field-delimiter=|", "s STRING", "a|b",
+         "error: column \"s\" holds the delimiter or a line ending"},
+        {"null-literal=NA", "s STRING", "NA; NULL", "\"NA\"\nNA"},
+        {"allow-comments=true field-delimiter=\\t", "s STRING", "#1", "\"#1\""},
     };
     format_bench *bench = *state;
     for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         format_use(bench, "csv", cases[i].options, cases[i].fields);
         weir_batch rows =
             rowtext_batch(&bench->arena, bench->plan.row_type, weir_text_of(cases[i].rows));
-        assert_string_equal(format_write(bench, &rows), cases[i].lines);
+        if (weir_starts_with(cases[i].lines, "error"))
+            assert_contains(format_write(bench, &rows), cases[i].lines);
+        else
+            assert_string_equal(format_write(bench, &rows), cases[i].lines);
     }
 }
 
@@ -136,6 +166,7 @@ static void any_text_survives_a_file(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         format_test(records_are_read_as_flink_reads_them),
+        format_test(a_message_may_hold_several_lines),
         format_test(an_error_names_the_option_that_helps),
         format_test(a_field_may_hold_an_array_or_a_row),
         format_test(rows_are_quoted_as_flink_quotes_them),

@@ -1,5 +1,5 @@
 /* json_test.c: the 'json' and 'debezium-json' formats. Expected values are Flink 2.2's, except
- * where a test says otherwise. */
+ * where that would change a value, or where a test says otherwise. */
 #include "tests/support/formats.h"
 
 #define LENIENT "ignore-parse-errors=true"
@@ -30,7 +30,13 @@ static void values_are_coerced_or_refused(void **state) {
         {"BIGINT", "9223372036854775808", NULL},
         {"BIGINT", "18446744073709551617", NULL},
         {"BIGINT", "9007199254740993", "9007199254740993"},
-        {"BIGINT", "12.9", "12"},
+        {"BIGINT", "12.9", NULL},
+        {"BIGINT", "12.000000000000000000001", NULL},
+        {"BIGINT", "1e-999999999999", NULL},
+        {"BIGINT", "9007199254740993.0", "9007199254740993"},
+        {"BIGINT", "9223372036854775808.0", NULL},
+        {"BIGINT", "1250e-1", "125"},
+        {"TINYINT", "-128.00", "-128"},
         {"BIGINT", "1e3", "1000"},
         {"BIGINT", "1e19", NULL},
         {"BIGINT", "` +12 `", "12"},
@@ -43,21 +49,34 @@ static void values_are_coerced_or_refused(void **state) {
         {"TINYINT", "128", NULL},
         {"TINYINT", "1.5", NULL},
         {"BOOLEAN", "` TRUE`", "true"},
-        {"BOOLEAN", "1", "false"},
+        {"BOOLEAN", "1", "true"},
+        {"BOOLEAN", "0", "false"},
+        {"BOOLEAN", "`Y`", "true"},
+        {"BOOLEAN", "`on`", "true"},
+        {"BOOLEAN", "`of`", "false"},
+        {"BOOLEAN", "`o`", NULL},
+        {"BOOLEAN", "``", NULL},
+        {"BOOLEAN", "2", NULL},
+        {"BOOLEAN", "`truer`", NULL},
         {"DOUBLE", "`NaN`", "NaN"},
-        {"DOUBLE", "1e999", "Infinity"},
+        {"DOUBLE", "`-Infinity`", "-Infinity"},
+        {"DOUBLE", "1e999", NULL},
+        {"DOUBLE", "`30d`", NULL},
+        {"FLOAT", "1e39", NULL},
         {"FLOAT", "1.1", "1.1"},
         {"DECIMAL(21,0)", "123456789012345678901", "123456789012345678901"},
         {"DECIMAL(8,2)", "2.345", "2.35"},
-        {"DECIMAL(8,2)", "1e6", "null"},
+        {"DECIMAL(8,2)", "1e6", NULL},
+        {"DECIMAL(8,2)", "999999.995", NULL},
         {"DECIMAL(8,2)", "false", NULL},
         {"STRING", "1.50", "1.50"},
         {"STRING", "`\\ud83d\\ude00\\u00e9\\/`", "😀é/"},
-        {"STRING", "`\\ud83d x`", "? x"},
+        {"STRING", "`\\ud83d x`", NULL},
+        {"STRING", "[`\\ud83d`]", "[`\\ud83d`]"},
         {"STRING", "`a\tb`", "a\tb"},
-        {"STRING", "[1.50, 1e3, -0, 1e999, 12345678901234567890123]",
-         "[1.5,1000.0,0,`Infinity`,12345678901234567890123]"},
-        {"STRING", "{`a`: 1, `b`: {}, `a`: [`\\u001f`]}", "{`a`:[`\\u001F`],`b`:{}}"},
+        {"STRING", "[1.50, 1e3, -0, 1e999, 0.12345678901234567890123]",
+         "[1.50,1e3,-0,1e999,0.12345678901234567890123]"},
+        {"STRING", "{`a`: 1, `b`: {}, `a`: [`\\u001f`]}", "{`a`:1,`b`:{},`a`:[`\\u001F`]}"},
         {"BYTES", "`AQI=`", "[1, 2]"},
         {"BYTES", "`AQID\\nBA==`", "[1, 2, 3, 4]"},
         {"BYTES", "`AQI`", NULL},
@@ -65,10 +84,13 @@ static void values_are_coerced_or_refused(void **state) {
         {"DATE", "`2025-02-30`", NULL},
         {"DATE", "`2025-1-1`", NULL},
         {"TIME", "`10:00`", NULL},
-        {"TIME", "`24:00:00`", "00:00"},
+        {"TIME", "`24:00:00`", NULL},
+        {"TIME(3)", "`10:00:00.123456`", "10:00:00.123"},
+        {"TIME(6)", "`10:00:00.123000`", "10:00:00.123"},
+        {"TIME(6)", "`10:00:00.123456`", NULL},
         {"TIMESTAMP(0)", "`2025-01-01 10:00:00.999`", "2025-01-01T10:00:00.999"},
         {"TIMESTAMP(9)", "`1950-01-01 10:00:00.000000001`", "1950-01-01T10:00:00.000000001"},
-        {"TIMESTAMP", "`2025-02-30 10:00:00`", "2025-02-28T10:00"},
+        {"TIMESTAMP", "`2025-02-30 10:00:00`", NULL},
         {"TIMESTAMP", "`2025-01-01 24:00:00`", "2025-01-02T00:00"},
         {"TIMESTAMP", "`2025-01-01 24:00:01`", NULL},
         {"TIMESTAMP", "`2025-01-01 10:00:00.`", "2025-01-01T10:00"},
@@ -76,6 +98,9 @@ static void values_are_coerced_or_refused(void **state) {
         {"TIMESTAMP", "`2025-01-01T10:00:00`", NULL},
         {"TIMESTAMP", "1735725600000", NULL},
         {"TIMESTAMP_LTZ", "`2025-01-01 10:00:00Z`", "2025-01-01T10:00:00Z"},
+        {"TIMESTAMP_LTZ", "`2025-01-01 10:00:00+02`", "2025-01-01T08:00:00Z"},
+        {"TIMESTAMP_LTZ", "`2025-01-01 23:00:00.5 -0130`", "2025-01-02T00:30:00.500Z"},
+        {"TIMESTAMP", "`2025-01-01 10:00:00+02`", NULL},
         {"TIMESTAMP_LTZ", "`2025-01-01 10:00:00`", NULL},
     };
     format_bench *bench = *state;
@@ -134,6 +159,8 @@ static void bad_grammar_is_a_fault_even_where_nothing_is_wanted(void **state) {
         "{,`i`:1}",
         "[{`i`:1},2]",
         "{`i`:1 `j`:2}",
+        "{`i`:1} and more",
+        "{`i`:1},{`i`:2}",
     };
     format_bench *bench = *state;
     format_use(bench, "json", "", "i INT");
@@ -169,7 +196,7 @@ static void a_record_gives_any_number_of_rows(void **state) {
     weir_text messages[] = {{NULL, 0},
                             weir_text_of("[]"),
                             weir_bytes_text(&many),
-                            weir_text_of("\xef\xbb\xbf{\"i\":-1} ignored")};
+                            weir_text_of("\xef\xbb\xbf{\"i\":-1} ")};
     assert_int_equal(format_decode(bench, messages, 4), WEIR_OK);
     weir_bytes_free(&many);
     assert_int_equal(bench->rows.row_count, 3001);
@@ -179,6 +206,32 @@ static void a_record_gives_any_number_of_rows(void **state) {
         assert_int_equal(weir_batch_record(&bench->rows, row)->position, 3);
     }
     assert_int_equal(weir_batch_record(&bench->rows, 3000)->position, 4);
+}
+
+static void objects_may_follow_one_another(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "json", "", "i INT");
+    assert_string_equal(read_json(bench, "{`i`:1}{`i`:2}\r[{`i`:3}] {`i`:4}\r"), "1\n2\n3\n4");
+    format_use(bench, "debezium-json", "", "i INT");
+    assert_contains(read_json(bench, "{`after`:{`i`:1},`op`:`c`}{`after`:{`i`:2},`op`:`c`}"),
+                    "expected nothing after the object");
+}
+
+static void a_key_in_another_letter_case_is_a_fault_where_its_column_is_left_empty(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "json", "", "id INT, n INT");
+    assert_string_equal(read_json(bench, "{`ID`:1,`id`:2}\n{`ID`:1,`id`:2}\n{`n`:3}"),
+                        "2, null\n2, null\nnull, 3");
+    assert_contains(read_json(bench, "{`ID`:1,`n`:2}"), "\"ID\" does not fill column \"id\"");
+    format_use(bench, "json", "", "e INT, E INT");
+    bench->decoding = (weir_decoding){.columns = (const uint32_t[]){0}, .column_count = 1};
+    assert_string_equal(read_json(bench, "{`E`:1}"), "null");
+}
+
+static void half_a_surrogate_pair_is_no_fault_in_what_is_skipped(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "json", "", "i INT");
+    assert_string_equal(read_json(bench, "{`s`:`\\ud83d`,`a`:[`\\udc00`],`i`:1}"), "1");
 }
 
 static void a_skipped_record_leaves_no_trace(void **state) {
@@ -325,6 +378,9 @@ int main(void) {
         format_test(bad_grammar_is_a_fault_even_where_nothing_is_wanted),
         format_test(nesting_is_bounded),
         format_test(a_record_gives_any_number_of_rows),
+        format_test(objects_may_follow_one_another),
+        format_test(a_key_in_another_letter_case_is_a_fault_where_its_column_is_left_empty),
+        format_test(half_a_surrogate_pair_is_no_fault_in_what_is_skipped),
         format_test(a_skipped_record_leaves_no_trace),
         format_test(only_wanted_columns_are_converted_or_required),
         format_test(a_null_in_a_not_null_column_is_a_fault),

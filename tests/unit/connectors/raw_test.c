@@ -27,13 +27,22 @@ static void values_go_both_ways(void **state) {
     }
 }
 
-static void what_does_not_fit_is_replaced_or_refused(void **state) {
+static void what_does_not_fit_is_refused(void **state) {
     format_bench *bench = *state;
     format_use(bench, "raw", "", "v STRING");
-    assert_string_equal(format_read(bench, "x\xffy"), "x\xef\xbf\xbdy");
+    assert_contains(format_read(bench, "x\xffy"), "not valid text");
+    format_use(bench, "raw", "charset=UTF-16BE", "v STRING");
+    assert_contains(format_read(bench, "\xd8\x3d\x20\xac"), "not valid text");
+    assert_contains(format_read(bench, "\x20\xac\x20"), "not valid text");
     format_use(bench, "raw", "charset=US-ASCII", "v STRING");
-    weir_batch rows = rowtext_batch(&bench->arena, bench->plan.row_type, weir_text_of("né; NULL"));
-    assert_string_equal(format_write(bench, &rows), "n?\nnull");
+    assert_contains(format_read(bench, "né"), "not valid text");
+    weir_batch rows = rowtext_batch(&bench->arena, bench->plan.row_type, weir_text_of("né"));
+    assert_contains(format_write(bench, &rows), "has no character U+00E9");
+    rows = rowtext_batch(&bench->arena, bench->plan.row_type, weir_text_of("n; NULL"));
+    assert_string_equal(format_write(bench, &rows), "n\nnull");
+    format_use(bench, "raw", "", "v BOOLEAN");
+    assert_string_equal(format_read(bench, "\1\n0\nt"), "true\nfalse\ntrue");
+    assert_contains(format_read(bench, "x"), "not a valid BOOLEAN");
     format_use(bench, "raw", "", "v INT");
     assert_contains(format_read(bench, "abc"), "has 3 bytes, but the INT of column \"v\" takes 4");
     assert_int_equal(format_plan(bench, "raw", "", rowtext_type(&bench->arena, "a INT, b INT")),
@@ -45,7 +54,7 @@ static void what_does_not_fit_is_replaced_or_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         format_test(values_go_both_ways),
-        format_test(what_does_not_fit_is_replaced_or_refused),
+        format_test(what_does_not_fit_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 #define MARKER "<!-- The rest is generated: WEIR_UPDATE_DOCS=1 build/tests/reference_test -->\n"
 
 static void put_option(weir_bytes *out, const char *prefix, const weir_option *option) {
+    if (weir_starts_with(option->key, "weir.")) prefix = "";
     if (!option->help) fail_msg("option '%s%s' has no help", prefix, option->key);
     weir_bytes_printf(out, "| `%s%s` | ", prefix, option->key);
     if (option->required) weir_bytes_printf(out, "required ");

@@ -1,4 +1,4 @@
--- A top-level array is several rows, and Java's lenient calendar repairs some timestamps.
+-- A top-level array is several rows, and 24:00:00 is the next midnight.
 CREATE TABLE ticks (
   id INT,
   ts TIMESTAMP(3),
