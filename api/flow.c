@@ -138,15 +138,23 @@ int weir_flow_start(weir_flow *flow) {
     return 0;
 }
 
+static bool drain_feeds(weir_flow *flow) {
+    bool drained = true;
+    for (size_t i = 0; i < flow->feeds.count; i++) drained &= api_feed_drain(flow->feeds.items[i]);
+    return drained;
+}
+
 int weir_flow_run(weir_flow *flow) {
     if (weir_flow_start(flow) != 0) return 1;
     weir_error err;
     weir_status status = WEIR_AGAIN;
     while ((status = weir_job_outcome(flow->job, &err)) == WEIR_AGAIN) {
-        if (atomic_exchange(&flow->stopping, false))
+        /* Rows that were fed cannot be read again, so a stop waits for them. */
+        bool stopping = atomic_load(&flow->stopping), draining = stopping && !drain_feeds(flow);
+        if (stopping && !draining && atomic_exchange(&flow->stopping, false))
             weir_job_request(flow->job, &(weir_request){.stop = true});
         eventfd_t count = 0;
-        poll(&(struct pollfd){.fd = flow->wake_fd, .events = POLLIN}, 1, -1);
+        poll(&(struct pollfd){.fd = flow->wake_fd, .events = POLLIN}, 1, draining ? 1 : -1);
         eventfd_read(flow->wake_fd, &count);
     }
     if (status != WEIR_OK) flow->failure = err;

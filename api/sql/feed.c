@@ -16,10 +16,11 @@ typedef struct {
 struct api_feed {
     const char *table;
     const weir_type *row_type;
-    pthread_mutex_t lock; /* Guards the next three. */
+    pthread_mutex_t lock; /* Guards all but the last of the rest. */
     WEIR_VEC(queued_batch) queue;
-    bool ended;
-    weir_actor *task; /* While the source is open. */
+    bool ended, draining;
+    size_t undrained_count; /* While draining: the batches that are still to be taken. */
+    weir_actor *task;       /* While the source is open. */
     pthread_cond_t has_room;
 };
 
@@ -40,6 +41,15 @@ void api_feed_free(api_feed *feed) {
 }
 
 const char *api_feed_table(const api_feed *feed) { return feed->table; }
+
+bool api_feed_drain(api_feed *feed) {
+    pthread_mutex_lock(&feed->lock);
+    if (!feed->draining) feed->undrained_count = feed->queue.count;
+    feed->draining = true;
+    bool drained = feed->undrained_count == 0;
+    pthread_mutex_unlock(&feed->lock);
+    return drained;
+}
 
 typedef struct {
     weir_env *env;
@@ -79,6 +89,7 @@ static weir_status poll_source(void *self, weir_error *err) {
     if (feed->queue.count > 0) {
         next = feed->queue.items[0];
         WEIR_VEC_REMOVE(feed->queue, 0, 1);
+        feed->undrained_count -= feed->undrained_count > 0;
         pthread_cond_signal(&feed->has_room);
     }
     pthread_mutex_unlock(&feed->lock);

@@ -8,6 +8,8 @@
 api_feed *api_feed_new(const char *table);
 void api_feed_free(api_feed *feed);
 const char *api_feed_table(const api_feed *feed);
+/* Whether the source has taken all that was fed before the first of these calls. */
+bool api_feed_drain(api_feed *feed);
 
 /* For weir_sql_stand_in. */
 weir_status api_feed_plan(void *feed, weir_graph *graph, const weir_table *table, weir_node **node,

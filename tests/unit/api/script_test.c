@@ -114,6 +114,30 @@ static void a_running_script_is_fed_more_than_its_queue_holds(void **state) {
     expect_lines(flow, &r, "totals: 59980|2999\n");
 }
 
+static int count_rows(const char *table, struct ArrowSchema *schema, struct ArrowArray *array,
+                      void *user) {
+    (void)table, (void)schema;
+    *(int64_t *)user += array->length;
+    return 0;
+}
+
+static void a_stop_reads_the_rows_that_were_fed(void **state) {
+    (void)state;
+    int64_t count = 0;
+    weir_flow *flow = weir_flow_new();
+    assert_int_equal(weir_sql(flow,
+                              "CREATE TABLE numbers (v INT) WITH ('connector' = 'arrow');"
+                              "SELECT v FROM numbers",
+                              count_rows, &count),
+                     0);
+    for (int i = 0; i < 100; i++)
+        assert_int_equal(feed_column(flow, "i", (const void *[]){NULL, (int32_t[]){0, i}}, 1), 0);
+    weir_flow_stop(flow);
+    assert_int_equal(weir_flow_run(flow), 0);
+    assert_int_equal(count, 100);
+    weir_flow_free(flow);
+}
+
 static void faulty_batches_are_refused(void **state) {
     (void)state;
     const int32_t words[] = {0, 0, 300};
@@ -223,6 +247,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_survives_arrow),
         cmocka_unit_test(a_running_script_is_fed_more_than_its_queue_holds),
+        cmocka_unit_test(a_stop_reads_the_rows_that_were_fed),
         cmocka_unit_test(faulty_batches_are_refused),
         cmocka_unit_test(a_scalar_function_sees_nulls_and_can_fail_a_row),
         cmocka_unit_test(a_table_function_gives_any_number_of_rows),
