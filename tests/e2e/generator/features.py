@@ -2,4 +2,4 @@
 
 import os
 
-OFF = os.environ.get("WEIR_WITHOUT", "volatile,quirks,floats").split(",")
+OFF = os.environ.get("WEIR_WITHOUT", "volatile,quirks").split(",")

@@ -153,7 +153,7 @@ class Queries:
         )
 
     def call(self, forms: Sequence[str], r: Node, suffix: Node) -> Node:
-        if self.rng.random() < 0.2 and "floats" not in OFF:
+        if self.rng.random() < 0.2:
             return self.statistic(r, suffix)
         return sql("{call}{suffix}", call=self.fill(forms, [r], 2), suffix=suffix)
 
