@@ -108,7 +108,13 @@ weir_status weir_partition_value(const weir_file_table *table, uint32_t column, 
                                  weir_arena *arena, weir_target target, weir_error *err) {
     weir_text text = weir_partition_text(table, column, path, arena);
     weir_field field = table->row_type->fields[column];
-    if (weir_text_equal(text, weir_text_of(table->default_partition)) && !field.type->not_null)
+    if (!text.data && field.type->not_null)
+        return weir_error_set(
+            err, WEIR_ERR_DATA,
+            "file \"%s\" is in no folder named %s=..., but that column is NOT NULL", path,
+            field.name);
+    if (!text.data ||
+        (weir_text_equal(text, weir_text_of(table->default_partition)) && !field.type->not_null))
         weir_target_set_null(target, arena);
     else if (!read_value(text, arena, target))
         return weir_error_set(err, WEIR_ERR_DATA,

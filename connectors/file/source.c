@@ -68,19 +68,10 @@ static bool matches(const pcre2_code *pattern, const char *path) {
     return result >= 0;
 }
 
-static bool is_input(const file_source *self, const weir_found_file *found, weir_arena *arena) {
+static bool is_input(const file_source *self, const weir_found_file *found) {
     const weir_file_table *table = self->config->table;
     if (weir_name_is_hidden(found->name) && strcmp(found->path, table->path) != 0) return false;
-    if (self->pattern && !matches(self->pattern, found->path)) return false;
-    for (uint32_t i = 0; i < table->partition_key_count; i++) {
-        uint32_t key = table->partition_keys[i];
-        if (weir_partition_text(table, key, found->path, arena).data) continue;
-        weir_log_rarely(self->env->run->monitor, "file outside partitions", WEIR_LOG_WARN,
-                        "%s: file \"%s\" is not read, as it is in no folder named %s=...",
-                        self->env->node->label, found->path, table->row_type->fields[key].name);
-        return false;
-    }
-    return true;
+    return !self->pattern || matches(self->pattern, found->path);
 }
 
 static const char *place_name(const weir_input_file *file, weir_arena *arena) {
@@ -191,7 +182,7 @@ static weir_status list_files(file_source *self, weir_error *err) {
     self->listing_count++;
     for (size_t i = 0; status == WEIR_OK && i < listing.count; i++) {
         weir_found_file found = listing.items[i];
-        if (!is_input(self, &found, &arena)) continue;
+        if (!is_input(self, &found)) continue;
         WEIR_ARENA_PUSH(&arena, inputs, found);
         weir_input_file *file =
             weir_file_positions_find(&self->positions, weir_text_of(found.path));

@@ -221,10 +221,13 @@ weir_status weir_decode_finish(weir_decoder *decoder, const weir_origin *origin,
         if (i + AHEAD_RECORDS < record_count) prefetch(half_of(decoder, record + AHEAD_RECORDS));
         if (message.data && !(rejected && rejected[i])) {
             decoder->record = i;
+            uint32_t first_row = decoder->rows.count;
             weir_status status = decode_record(decoder, message, err);
             if (status == WEIR_ERR_DATA) {
                 status = drop_record(decoder, origin, record, err);
                 if (rejected && !decoder->plan->ignore_errors) rejected[i] = true;
+            } else if (decoder->rows.count == first_row) {
+                weir_counter_add(&decoder->env->counters->records_skipped, 1);
             }
             WEIR_TRY(status);
         }

@@ -105,6 +105,16 @@ def test_partitions_are_escaped_and_read_back_with_metadata(weir):
     ]
 
 
+def test_a_file_outside_the_partitions_has_nulls_for_them(weir):
+    deliver(weir.folder, "rows", numbered(1, 2))
+    weir.run(
+        table("a", "id INT, p STRING", weir.folder / "in", None, "p")
+        + table("b", "id INT, p STRING", weir.folder / "out")
+        + "INSERT INTO b SELECT * FROM a;"
+    )
+    assert output(weir.folder) == [{"id": 1, "p": None}]
+
+
 def test_kills_stops_and_rescales_leave_the_exact_output(weir):
     """Half of the input is there from the start, and the rest arrives while the job runs."""
     folder, chance = weir.folder, random.Random(SEED)
