@@ -30,6 +30,7 @@ typedef struct {
     /* For a source, the physical columns to give, in rising order; NULL for all. */
     const uint32_t *columns;
     uint32_t column_count;
+    bool changes; /* For a sink: some of its rows may be updates or deletes. */
 } weir_table_use;
 
 /* What a table is like in one direction, which the planner must know before it builds. */
@@ -37,6 +38,8 @@ typedef struct {
     weir_changelog changelog;
     bool bounded;
     const weir_type *metadata; /* A ROW with a field for each key there is; may be NULL. */
+    /* For a source of a database's changes: the key of the metadata that change.h describes. */
+    const char *change_metadata;
 } weir_table_traits;
 
 typedef struct {

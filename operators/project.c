@@ -22,8 +22,10 @@ static weir_status project_process(void *self, weir_input *in, weir_output *out,
     project *p = self;
     weir_evaluated result;
     WEIR_TRY(weir_evaluate_in(p->evaluator, p->env, in->batch, &result, err));
-    weir_counter_add(&p->env->counters->rows_filtered,
-                     in->batch->row_count - result.batch.row_count - result.fault_count);
+    const weir_project_config *config = p->env->node->config;
+    if (!config->copies)
+        weir_counter_add(&p->env->counters->rows_filtered,
+                         in->batch->row_count - result.batch.row_count - result.fault_count);
     return weir_output_push(out, &result.batch, err);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     const weir_expr *filter; /* Over the input's columns, as `exprs` are. May be NULL. */
     const weir_expr *const *exprs;
     uint32_t expr_count;
+    bool copies; /* It copies some rows of a stream, so the rest do not count as filtered. */
 } weir_project_config;
 
 extern const weir_operator_class weir_project_operator;

@@ -81,7 +81,7 @@ static void fail_record(weir_kafka_session *session, const char *topic, rd_kafka
     /* With no key format, a compacted topic refuses every row, and the fault is the table's. But
      * only of a record that is alone does the code say that: a batch has it for any two faults. */
     if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD && session->round.record_count == 1 &&
-        !session->sink->table->key.plan.format)
+        !session->sink->key->plan.format)
         err.status = WEIR_ERR_REFUSED;
     /* Nor is a row at fault for the time at which it is sent. */
     if (code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP && session->sink->timestamp_column < 0) {
@@ -259,9 +259,10 @@ static void warn_if_expired(weir_kafka_session *session, int64_t oldest_ms) {
 
 static weir_kafka_flight *take_off(weir_kafka_session *session, const weir_parcel *parcel) {
     bool fixed = session->sink->fixed_partitions;
+    uint32_t own_turn = session->sink->one_partition ? 0 : parcel->subtask;
     weir_kafka_flight *flight = weir_malloc(sizeof *flight);
     *flight = (weir_kafka_flight){.memory = weir_piece_retain(parcel->memory),
-                                  .turn = fixed ? parcel->subtask : session->turn++,
+                                  .turn = fixed ? own_turn : session->turn++,
                                   .fixed = fixed};
     WEIR_VEC_PUSH(session->flights, flight);
     if (!session->messages)

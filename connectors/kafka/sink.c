@@ -128,6 +128,7 @@ weir_kafka_sink *weir_kafka_sink_new(weir_arena *arena, const weir_kafka_table *
     weir_kafka_sink *config = WEIR_NEW(arena, weir_kafka_sink, 1);
     *config = (weir_kafka_sink){
         .table = kafka,
+        .key = &kafka->key,
         .idempotent = bar_to_idempotence(given) == NULL,
         .transaction_timeout_ms = timeout ? strtol(timeout, NULL, 10) : TRANSACTION_TIMEOUT_MS,
         .topic_column = -1,
@@ -150,6 +151,27 @@ static const char *state_name_of(weir_arena *arena, const weir_kafka_table *kafk
     return weir_arena_format(arena, "output to topic \"%s\"", name);
 }
 
+/* Readers can order a row's changes only within one partition. So a changelog with no key format
+ * gets its primary key as a JSON key, as Debezium writes it, or else takes only one partition. */
+static weir_status keep_changes_together(weir_arena *arena, const weir_table_use *use,
+                                         weir_kafka_sink *config, weir_error *err) {
+    const weir_table *table = use->table;
+    if (config->key->plan.format || config->fixed_partitions) return WEIR_OK;
+    if (table->primary_key_count == 0) {
+        config->fixed_partitions = config->one_partition = use->changes;
+        return WEIR_OK;
+    }
+    weir_field *fields = WEIR_NEW(arena, weir_field, table->primary_key_count);
+    for (uint32_t i = 0; i < table->primary_key_count; i++)
+        fields[i] = table->row_type->fields[table->primary_key[i]];
+    weir_kafka_half *key = WEIR_NEW(arena, weir_kafka_half, 1);
+    key->columns = table->primary_key;
+    config->key = key;
+    return weir_format_plan_read(arena, &(weir_options){.arena = arena}, "key.", "json",
+                                 weir_type_row(arena, fields, table->primary_key_count), &key->plan,
+                                 err);
+}
+
 weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
                                  const weir_kafka_table *kafka, weir_node **node, weir_error *err) {
     sink_options options;
@@ -157,6 +179,7 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
     const char *bar = bar_to_idempotence(&kafka->properties.producer);
     weir_kafka_sink *config = weir_kafka_sink_new(&graph->arena, kafka);
     config->fixed_partitions = options.partitioner == PARTITION_FIXED;
+    WEIR_TRY(keep_changes_together(&graph->arena, use, config, err));
     config->topic_column = metadata_column(use, "topic");
     config->timestamp_column = metadata_column(use, "timestamp");
     config->headers_column = metadata_column(use, "headers");

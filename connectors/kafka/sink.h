@@ -22,7 +22,10 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
 
 typedef struct {
     const weir_kafka_table *table;
+    const weir_kafka_half
+        *key;              /* The table's or, for a changelog that has none, its primary key. */
     bool fixed_partitions; /* Each subtask writes to one. */
+    bool one_partition;    /* With `fixed_partitions`: all write to the first. */
     bool idempotent;
     int64_t transaction_timeout_ms;
     int32_t topic_column, timestamp_column, headers_column; /* -1 where there is none. */

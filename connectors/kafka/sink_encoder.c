@@ -27,8 +27,8 @@ static weir_status open_encoder(const void *config, weir_env *env, void **result
     self->sink = config;
     self->env = env;
     const weir_kafka_table *table = self->sink->table;
-    if (table->key.plan.format)
-        self->keys = weir_encoder_new(&table->key.plan, table->key.columns, env);
+    const weir_kafka_half *key = self->sink->key;
+    if (key->plan.format) self->keys = weir_encoder_new(&key->plan, key->columns, env);
     self->values = weir_encoder_new(&table->value.plan, table->value.columns, env);
     WEIR_TRY(start_half(self, self->keys, "key", err));
     return start_half(self, self->values, "value", err);
@@ -127,15 +127,18 @@ static weir_status encode(void *context, const weir_batch *batch, weir_outlet *o
     bool *rejected = WEIR_NEW(self->env->scratch, bool, batch->row_count);
     const weir_text *keys = NULL, *values = NULL;
     if (self->keys) WEIR_TRY(weir_encode(self->keys, batch, rejected, &keys, err));
-    WEIR_TRY(weir_encode(self->values, batch, rejected, &values, err));
+    /* A tombstone's other columns may hold anything, so they are not encoded. */
+    bool *valueless = weir_arena_copy(self->env->scratch, rejected, batch->row_count);
+    bool deletes = self->sink->table->upsert && batch->kinds;
+    for (uint32_t row = 0; deletes && row < batch->row_count; row++)
+        valueless[row] |= weir_kind_retracts(batch->kinds[row]);
+    WEIR_TRY(weir_encode(self->values, batch, valueless, &values, err));
 
-    bool upsert = self->sink->table->upsert;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        if (rejected[row]) continue;
+        bool is_tombstone = deletes && weir_kind_retracts(batch->kinds[row]);
+        if (is_tombstone ? rejected[row] : valueless[row]) continue;
         weir_outgoing record = {.value = values[row]};
         if (keys) record.key = keys[row];
-        if (upsert && weir_kind_retracts(weir_batch_kind(batch, row)))
-            record.value = (weir_text){0};
         if (take_metadata(self, batch, row, &record, err) == WEIR_OK &&
             check_limits(self, &outlet->limits, &record, err) == WEIR_OK)
             weir_outlet_put(outlet, &record, weir_batch_kind(batch, row));

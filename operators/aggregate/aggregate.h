@@ -58,6 +58,9 @@ typedef struct {
     int64_t ttl_ms;
     bool final_only;
     const char *state_name;
+    /* Retractions that leave a group empty delete it even if it was never emitted, or has been
+     * forgotten. Only the keys of such a delete mean anything. */
+    bool passes_deletes;
 } weir_group_plan;
 
 weir_status weir_group_add(weir_graph *graph, weir_node *input, const weir_group_plan *plan,

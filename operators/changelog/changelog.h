@@ -5,6 +5,7 @@
 #ifndef WEIR_CHANGELOG_H
 #define WEIR_CHANGELOG_H
 
+#include "operators/expr/expr.h"
 #include "runtime/graph/graph.h"
 
 typedef enum {
@@ -13,7 +14,6 @@ typedef enum {
     WEIR_KEEP_FIRST,
     /* Deduplication of inserts. The result updates. Of two equal times, the later arrival wins. */
     WEIR_KEEP_LAST,
-    /* Turns upserts, whose deletes may hold only the key, into a changelog of whole rows. */
     WEIR_KEEP_UPSERTED,
 } weir_keep;
 
@@ -31,6 +31,53 @@ typedef struct {
 
 weir_node *weir_dedup_add(weir_graph *graph, weir_node *input, const weir_dedup_plan *plan);
 
+/* Turns upserts, whose deletes may hold only the key, into a changelog of whole rows. */
+typedef struct {
+    const uint32_t *keys;
+    uint32_t key_count;
+    bool omit_before;    /* As above. */
+    bool passes_deletes; /* A delete of a key that is not held is passed on as it came. */
+    bool timed;          /* A delete keeps its own value in `time_column`. */
+    uint32_t time_column;
+    /* They are a database's changes. The input's last column is as change.h says, and is not part
+     * of the result. `names` has those of the others, and must live as long as the graph. */
+    bool described;
+    const char *const *names;
+    int64_t ttl_ms;
+    const char *state_name;
+} weir_normalize_plan;
+
+/* If the changes are described, `truncates` gives those of the input's rows. Else it is NULL. */
+weir_node *weir_normalize_add(weir_graph *graph, weir_node *input, weir_node *truncates,
+                              const weir_normalize_plan *plan);
+
+/* Gives each retraction the values in `columns` that its row had, whatever it has there itself. */
+typedef struct {
+    const uint32_t *identity, *columns; /* A row and its retraction agree in `identity`. */
+    uint32_t identity_count, column_count;
+    uint32_t width; /* How many of the input's first columns are the result's. */
+    /* One retraction takes back several rows: a WEIR_INSERT, and each WEIR_UPDATE_AFTER of its
+     * identity up to the next. The result has only inserts and deletes. */
+    bool several;
+    bool optional; /* It is no loss if a retraction finds no row. */
+    int64_t ttl_ms;
+    const char *state_name;
+} weir_remember_plan;
+
+weir_node *weir_remember_add(weir_graph *graph, weir_node *input, const weir_remember_plan *plan);
+
+/* A projection of upserts. All expressions are over the input's columns. */
+typedef struct {
+    const weir_expr *key_filter; /* Drops rows and deletes alike. May be NULL, as may the next. */
+    const weir_expr *filter;     /* Turns the rows that fail it into deletes. */
+    const weir_expr *const *exprs, *const *delete_exprs; /* One of each for each column. */
+} weir_project_upserts_config;
+
+extern const weir_operator_class weir_project_upserts_operator;
+
+/* Passes on only the deletes, and of those only the ones with no NULL. It has no config. */
+extern const weir_operator_class weir_deletes_operator;
+
 /* Turns a changelog into upserts by a sink's primary key: there is no WEIR_UPDATE_BEFORE. */
 typedef struct {
     const uint32_t *keys;
@@ -42,6 +89,12 @@ typedef struct {
      * then matched by these alone, so the other columns need not be deterministic. */
     const uint32_t *identity;
     uint32_t identity_count;
+    /* When materialising: give both halves of each update after all. */
+    bool with_before;
+    /* When materialising: further inputs, of keys that have been deleted at some time, in no order
+     * with the first. Each is deleted from the sink unless the node holds a row of it. */
+    weir_node *const *deletes;
+    uint32_t deletes_count;
     /* Without `materialise`: each key's changes are in one subtask already, so add no shuffle. */
     bool partitioned;
     int64_t ttl_ms;

@@ -55,6 +55,23 @@ static weir_status drop_befores(void *self, weir_input *in, weir_output *out, we
 static const weir_operator_class upsert_operator = {
     .name = "upsert", .open = open_upsert, .process = drop_befores};
 
+static weir_status pass_deletes(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    weir_env *env = self;
+    const weir_batch *batch = in->batch;
+    uint32_t *rows = WEIR_RAW(env->scratch, uint32_t, batch->row_count), count = 0;
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        bool passes = weir_batch_kind(batch, row) == WEIR_DELETE;
+        for (uint32_t i = 0; passes && i < batch->column_count; i++)
+            passes = !weir_column_is_null(&batch->columns[i], row);
+        if (passes) rows[count++] = row;
+    }
+    weir_batch deletes = weir_batch_take(env->scratch, batch, rows, count);
+    return weir_output_push(out, &deletes, err);
+}
+
+const weir_operator_class weir_deletes_operator = {
+    .name = "deletes", .open = open_upsert, .process = pass_deletes};
+
 /* With state */
 
 typedef struct {
@@ -109,11 +126,41 @@ static void emit_latest(materialiser *self, weir_entry *root, weir_text retracte
         weir_emit(emitter, WEIR_DELETE, retracted, 0);
 }
 
+/* Emits the latest row, if there is one, as the first half of an update. */
+static void emit_before(materialiser *self, weir_entry *root, weir_emitter *emitter) {
+    weir_cursor latest;
+    weir_text identity;
+    if (weir_ordered_last(self->stateful.state, root, &latest))
+        weir_emit(emitter, WEIR_UPDATE_BEFORE,
+                  weir_stateful_copy(&self->stateful, row_in(latest.value, &identity)), 0);
+}
+
+/* Takes a batch of keys from one of the plan's `deletes`. */
+static weir_status delete_unheld(materialiser *self, const weir_batch *keys, weir_output *out,
+                                 weir_error *err) {
+    weir_env *env = self->stateful.env;
+    const weir_upsert_plan *plan = env->node->config;
+    weir_entry **roots = weir_stateful_fetch(
+        &self->stateful, 0, weir_stateful_addresses(&self->stateful, keys, NULL, plan->key_count),
+        keys->row_count);
+    uint32_t *rows = WEIR_RAW(env->scratch, uint32_t, keys->row_count), count = 0;
+    for (uint32_t row = 0; row < keys->row_count; row++)
+        if (!weir_entry_exists(roots[row])) rows[count++] = row;
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err));
+    weir_batch unheld = weir_batch_take(env->scratch, keys, rows, count), deletes = unheld;
+    deletes.column_count = env->node->row_type->field_count;
+    deletes.columns = weir_column_nulls(env->scratch, env->node->row_type, count).fields;
+    for (uint32_t i = 0; i < plan->key_count; i++)
+        deletes.columns[plan->keys[i]] = unheld.columns[i];
+    return weir_output_push(out, &deletes, err);
+}
+
 static weir_status materialise(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     materialiser *self = opened;
     weir_env *env = self->stateful.env;
     const weir_upsert_plan *plan = env->node->config;
     const weir_batch *batch = in->batch;
+    if (in->index > 0) return delete_unheld(self, batch, out, err);
     weir_entry **roots = weir_stateful_fetch(
         &self->stateful, 0,
         weir_stateful_addresses(&self->stateful, batch, plan->keys, plan->key_count),
@@ -129,6 +176,7 @@ static weir_status materialise(void *opened, weir_input *in, weir_output *out, w
     for (uint32_t row = 0; row < batch->row_count; row++) {
         bool was_latest = false;
         if (!weir_kind_retracts(weir_batch_kind(batch, row))) {
+            if (plan->with_before && !replaces) emit_before(self, roots[row], &emitter);
             replaces |= weir_entry_exists(roots[row]);
             weir_emit(&emitter, replaces ? WEIR_UPDATE_AFTER : WEIR_INSERT, rows[row], 0);
             add_row(self, roots[row], identities ? &identities[row] : NULL, rows[row]);
@@ -138,6 +186,8 @@ static weir_status materialise(void *opened, weir_input *in, weir_output *out, w
             if (!was_latest) weir_stateful_ignore_retraction(&self->stateful);
         }
         replaces = was_latest && is_replaced_at_once(batch, plan, row);
+        if (was_latest && plan->with_before && (replaces || weir_entry_exists(roots[row])))
+            weir_emit(&emitter, WEIR_UPDATE_BEFORE, rows[row], 0);
         if (was_latest && !replaces) emit_latest(self, roots[row], rows[row], &emitter);
     }
     return weir_emitter_finish(&emitter);
@@ -189,6 +239,11 @@ weir_node *weir_upsert_add(weir_graph *graph, weir_node *input, const weir_upser
             node->inputs.items[0] = (weir_edge){.from = input, .exchange = WEIR_FORWARD};
         return node;
     }
+    for (uint32_t i = 0; i < plan->deletes_count; i++)
+        weir_graph_connect(graph, node,
+                           (weir_edge){plan->deletes[i], 0, WEIR_HASH,
+                                       weir_columns_copy(arena, NULL, plan->key_count),
+                                       plan->key_count});
     weir_graph_name_state(
         graph, node, plan->state_name ? plan->state_name : node->label,
         weir_arena_format(arena, "rows (%s) by (%s), known by (%s)",

@@ -63,6 +63,7 @@ enum {
     WEIR_INFIX = 1 << 7,
     WEIR_POSTFIX = 1 << 8,
     WEIR_STAYS_CALL = 1 << 9, /* It is not folded, because its callers look for it. */
+    WEIR_USERS_OWN = 1 << 10, /* Nothing is known of what its result depends on. */
 };
 
 struct weir_function {

@@ -57,6 +57,10 @@ typedef struct {
     int64_t lower_ms, upper_ms;
     bool processing_time;
 
+    /* Of a temporal or lookup join that weir_remember_add() follows: a left retraction comes out
+     * once, with NULLs. With `several`, the kinds of the other rows are as that step wants them. */
+    bool remembered, several;
+
     const char *state_name;
 } weir_join_plan;
 

@@ -228,15 +228,26 @@ void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint3
     self->emitted_kinds[self->emitted_count++] = (uint8_t)kind;
 }
 
+/* Whether it is a retraction whose partners a later step remembers. */
+static bool is_remembered(const weir_prober *self, uint32_t row) {
+    return self->plan->remembered && weir_kind_retracts(weir_batch_kind(self->batch, row));
+}
+
 void weir_prober_pass_match(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair) {
-    (void)probe;
-    for (uint64_t i = 0; i < self->partners[pair].copies; i++)
-        weir_prober_emit(self, weir_batch_kind(self->batch, row), row, pair);
+    weir_row_kind kind = weir_batch_kind(self->batch, row);
+    if (is_remembered(self, row)) return;
+    for (uint64_t i = 0; i < self->partners[pair].copies; i++) {
+        if (self->plan->several) kind = probe->matches + i > 1 ? WEIR_UPDATE_AFTER : WEIR_INSERT;
+        weir_prober_emit(self, kind, row, pair);
+    }
 }
 
 void weir_prober_pass_end(weir_prober *self, uint32_t row, weir_probe *probe) {
-    if (probe->matches == 0 && weir_join_pads(self->plan, WEIR_LEFT))
-        weir_prober_emit(self, weir_batch_kind(self->batch, row), row, WEIR_NO_ROW);
+    weir_row_kind kind = weir_batch_kind(self->batch, row);
+    if (is_remembered(self, row))
+        weir_prober_emit(self, kind, row, WEIR_NO_ROW);
+    else if (probe->matches == 0 && weir_join_pads(self->plan, WEIR_LEFT))
+        weir_prober_emit(self, self->plan->several ? WEIR_INSERT : kind, row, WEIR_NO_ROW);
 }
 
 /* Probing */

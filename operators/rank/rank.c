@@ -6,7 +6,7 @@
  *   (1) Without retractions no row beyond the last place can return, so none is kept.
  *   (2) While the final rows are emitted, a key group's mark counts the places that its first
  *       partition has given up.
- *   (3) A batch changes each place of a partition at most once. */
+ *   (3) Without `every_change`, a batch changes each place of a partition at most once. */
 #include "operators/rank/order.h"
 
 #include "operators/aggregate/grouping.h"
@@ -215,6 +215,18 @@ static uint32_t rows_at_once(const ranking *self, const weir_gathered *partition
     return partitions->starts[partitions->count];
 }
 
+/* Whether the row may delete one that has just got a place, which must then be emitted first. Its
+ * partition's rows go up to `end`. */
+static bool may_undo(const weir_rank_plan *plan, const weir_batch *batch, uint32_t row,
+                     uint32_t end) {
+    uint8_t kind = weir_batch_kind(batch, row);
+    if (!plan->every_change || !weir_kind_retracts(kind) ||
+        weir_kind_retracts(weir_batch_kind(batch, row - 1)))
+        return false;
+    bool is_replaced = row + 1 < end && !weir_kind_retracts(weir_batch_kind(batch, row + 1));
+    return !is_replaced || (kind == WEIR_DELETE && !plan->numbered);
+}
+
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     ranking *self = opened;
     const weir_rank_plan *plan = self->plan;
@@ -228,7 +240,8 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     if (batch.row_count < in->batch->row_count)
         partitions = weir_stateful_gather(&self->stateful, 0, addresses, batch.row_count);
     const weir_text *orders = weir_order_encode(scratch, &batch, plan->order, plan->order_count);
-    if (!plan->retracts) keep_shortlisted(self, orders, &partitions);
+    if (!plan->retracts && (plan->numbered || !plan->every_change))
+        keep_shortlisted(self, orders, &partitions);
     batch = weir_batch_take(scratch, &batch, partitions.rows, partitions.starts[partitions.count]);
     const weir_text *rows =
         weir_rows_encode(scratch, batch.columns, NULL, batch.column_count, batch.row_count);
@@ -237,8 +250,17 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     for (uint32_t i = 0; i < partitions.count; i++) {
         weir_entry *root = partitions.entries[i];
         bool compares = compares_leaders(plan) && partitions.starts[i] < partitions.starts[i + 1];
+        weir_arena_mark mark = weir_arena_here(scratch);
         if (compares) list_leaders(self, root, true, &self->before);
         for (uint32_t at = partitions.starts[i]; at < partitions.starts[i + 1]; at++) {
+            if (compares && at > partitions.starts[i] &&
+                may_undo(plan, &batch, at, partitions.starts[i + 1])) {
+                list_leaders(self, root, false, &self->after);
+                emit_difference(self);
+                weir_emitter_flush(&self->emitter);
+                weir_arena_rewind(scratch, mark);
+                list_leaders(self, root, true, &self->before);
+            }
             start_name(self, orders[partitions.rows[at]], rows[at]);
             if (!plan->retracts)
                 insert_only(self, root, rows[at]);

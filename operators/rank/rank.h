@@ -25,6 +25,7 @@ typedef struct {
     /* Emits nothing until the input ends, and then each partition's final rows, in order, as
      * inserts. This is a batch job's sort, and with no order it only folds a changelog. */
     bool final_only;
+    bool every_change; /* Else a row that gets a place and loses it within a batch is left out. */
     int64_t ttl_ms;
     const char *state_name;
 } weir_rank_plan;

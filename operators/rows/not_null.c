@@ -17,6 +17,13 @@ static const weir_field *violated(const weir_type *type, const weir_batch *batch
     return NULL;
 }
 
+/* Whether the row can serve as the delete of an upsert. */
+static bool has_key(const weir_not_null_config *config, const weir_batch *batch, uint32_t row) {
+    for (uint32_t i = 0; i < config->key_count; i++)
+        if (weir_column_is_null(&batch->columns[config->keys[i]], row)) return false;
+    return config->key_count > 0;
+}
+
 static weir_status process_check(void *self, weir_input *in, weir_output *out, weir_error *err) {
     weir_env *env = self;
     const weir_not_null_config *config = env->node->config;
@@ -28,11 +35,17 @@ static weir_status process_check(void *self, weir_input *in, weir_output *out, w
     if (!suspect) return weir_output_push(out, batch, err);
 
     uint32_t *kept = WEIR_RAW(env->scratch, uint32_t, batch->row_count), count = 0;
+    uint8_t *kinds = WEIR_RAW(env->scratch, uint8_t, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         const weir_field *field = violated(type, batch, row);
-        if (!field) {
+        uint8_t kind = weir_batch_kind(batch, row);
+        bool deletes = field && has_key(config, batch, row);
+        if (!field || deletes) {
+            kinds[count] = deletes ? WEIR_DELETE : kind;
             kept[count++] = row;
-        } else if (config->drops) {
+        }
+        if (!field || (deletes && weir_kind_retracts(kind))) continue;
+        if (config->drops) {
             weir_env_count_bad(env, weir_arena_format(env->scratch,
                                                       "column \"%s\" is NOT NULL, but got a NULL",
                                                       field->name));
@@ -45,8 +58,9 @@ static weir_status process_check(void *self, weir_input *in, weir_output *out, w
             WEIR_TRY(weir_env_reject_row(env, batch, row, err));
         }
     }
-    if (count == batch->row_count) return weir_output_push(out, batch, err);
-    weir_batch passed = weir_batch_take(env->scratch, batch, kept, count);
+    weir_batch passed =
+        count == batch->row_count ? *batch : weir_batch_take(env->scratch, batch, kept, count);
+    if (config->key_count > 0) passed.kinds = kinds;
     return weir_output_push(out, &passed, err);
 }
 

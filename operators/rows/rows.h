@@ -26,6 +26,10 @@ extern const weir_operator_class weir_unnest_operator;
 typedef struct {
     const char *table;
     bool drops; /* Such a row is dropped; otherwise it is a fault, for the job's policy. */
+    /* If the rows are upserts, their key. A delete needs no more, and a row that is left out
+     * becomes one. */
+    const uint32_t *keys;
+    uint32_t key_count;
 } weir_not_null_config;
 
 extern const weir_operator_class weir_not_null_operator;

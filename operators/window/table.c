@@ -110,7 +110,7 @@ static weir_node *add_step(weir_graph *graph, weir_node *input,
 static weir_node *add_project(weir_graph *graph, weir_node *input, const weir_expr *const *exprs,
                               const weir_type *row_type) {
     weir_project_config *config = WEIR_NEW(&graph->arena, weir_project_config, 1);
-    *config = (weir_project_config){NULL, exprs, row_type->field_count};
+    *config = (weir_project_config){NULL, exprs, .expr_count = row_type->field_count};
     return add_step(graph, input, &weir_project_operator, config, row_type);
 }
 

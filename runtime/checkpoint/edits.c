@@ -83,7 +83,20 @@ const char *weir_edits_keep(const weir_manifest *checkpoint, const weir_graph *g
     return state ? state->name : NULL;
 }
 
-static bool is_worth_keeping(const weir_manifest *checkpoint, const weir_state_entry *state) {
+static bool is_needless(const weir_graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->needless_states.count; i++) {
+        const char *stem = graph->needless_states.items[i];
+        if (weir_starts_with(name, stem) &&
+            (!name[strlen(stem)] || weir_starts_with(name + strlen(stem), " #")))
+            return true;
+    }
+    return false;
+}
+
+static bool is_worth_keeping(const weir_manifest *checkpoint, const weir_graph *graph,
+                             const weir_state_entry *state) {
+    if (is_needless(graph, state->name) && !weir_heir_of(&checkpoint->states, graph, state))
+        return false;
     if (state->commits && checkpoint->mark >= WEIR_MARK_STOPPED) return false;
     for (size_t i = 0; i < checkpoint->snapshot.parts.count; i++) {
         const weir_part *part = &checkpoint->snapshot.parts.items[i];
@@ -128,7 +141,7 @@ bool weir_edits_describe(const weir_manifest *checkpoint, const weir_graph *grap
     for (size_t i = 0; i < checkpoint->states.count; i++) {
         const weir_state_entry *state = &checkpoint->states.items[i];
         if (fits(graph, state, weir_heir_of(&checkpoint->states, graph, state)) ||
-            !is_worth_keeping(checkpoint, state))
+            !is_worth_keeping(checkpoint, graph, state))
             continue;
         add_name(lines, "lost  ", state->name, "\n");
         edited = true;
@@ -214,7 +227,7 @@ weir_status weir_edits_check(const weir_manifest *checkpoint, const weir_graph *
         const weir_state_entry *state = &checkpoint->states.items[i];
         const weir_node *heir = weir_heir_of(&checkpoint->states, graph, state);
         bool whole = fits(graph, state, heir) && !first_member(state, heir, false);
-        if (!whole && is_worth_keeping(checkpoint, state))
+        if (!whole && is_worth_keeping(checkpoint, graph, state))
             return refuse_loss(graph, state, heir, err);
     }
     return WEIR_OK;

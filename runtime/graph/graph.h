@@ -68,7 +68,9 @@ struct weir_graph {
     weir_settings settings;
     uint64_t source_hash; /* Of what it was made from; workers with different ones do not mix. */
     bool ephemeral;       /* A bare SELECT: it keeps no checkpoint. */
-    weir_names notices;   /* Things to tell the user at the start. */
+    /* The names of state that an earlier plan may have kept, and that this one does without. */
+    weir_names needless_states;
+    weir_names notices; /* Things to tell the user at the start. */
 
     /* What a checkpoint with rows in flight keeps of this graph, and how this graph rebuilds an
      * earlier one from that. Both are zero for a graph that was built by code. */

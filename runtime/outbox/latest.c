@@ -4,13 +4,11 @@
 #include "runtime/base/hash.h"
 
 #define SLOTS_MIN 256
-#define WRITTEN_BITS (1 << 19)
 
 typedef struct {
     uint64_t hash;
     size_t offset;
     uint32_t size, room;
-    bool inserted, deleted; /* By its first change, and by its last. */
 } entry;
 
 struct weir_latest {
@@ -18,13 +16,11 @@ struct weir_latest {
     WEIR_VEC(entry) entries;
     uint32_t *slots; /* An index in `entries` plus one, or 0. */
     size_t slot_count;
-    uint64_t *written; /* A bit by hash for each key ever given out; NULL if any may have been. */
 };
 
-weir_latest *weir_latest_new(bool fresh) {
+weir_latest *weir_latest_new(void) {
     weir_latest *latest = weir_calloc(1, sizeof *latest);
     latest->slots = weir_calloc(latest->slot_count = SLOTS_MIN, sizeof *latest->slots);
-    if (fresh) latest->written = weir_calloc(WRITTEN_BITS / 64, sizeof *latest->written);
     return latest;
 }
 
@@ -33,7 +29,6 @@ void weir_latest_free(weir_latest *latest) {
     weir_bytes_free(&latest->records);
     free(latest->entries.items);
     free(latest->slots);
-    free(latest->written);
     free(latest);
 }
 
@@ -64,12 +59,12 @@ static void reindex(weir_latest *latest, size_t slot_count) {
         *find(latest, latest->entries.items[i].hash, NULL) = (uint32_t)i + 1;
 }
 
-void weir_latest_put(weir_latest *latest, const weir_outgoing *record, uint8_t kind) {
+void weir_latest_put(weir_latest *latest, const weir_outgoing *record) {
     if (latest->entries.count >= latest->slot_count / 2) reindex(latest, latest->slot_count * 2);
     uint64_t hash = weir_hash(record->key);
     uint32_t *slot = find(latest, hash, record);
     if (*slot == 0) {
-        WEIR_VEC_PUSH(latest->entries, (entry){.hash = hash, .inserted = kind == WEIR_INSERT});
+        WEIR_VEC_PUSH(latest->entries, (entry){.hash = hash});
         *slot = (uint32_t)latest->entries.count;
     }
     entry *e = &latest->entries.items[*slot - 1];
@@ -77,7 +72,6 @@ void weir_latest_put(weir_latest *latest, const weir_outgoing *record, uint8_t k
     size_t offset = records->size;
     weir_outgoing_put(records, record);
     e->size = (uint32_t)(records->size - offset);
-    e->deleted = record->value.data == NULL;
     if (e->size <= e->room) {
         memcpy(records->data + e->offset, records->data + offset, e->size);
         records->size = offset;
@@ -93,23 +87,11 @@ size_t weir_latest_size_bytes(const weir_latest *latest) {
     return latest->records.size + latest->entries.count * (sizeof(entry) + 4 * sizeof(uint32_t));
 }
 
-/* Whether readers need the entry; if so, it counts as written from now on. */
-static bool is_news(const weir_latest *latest, const entry *e) {
-    if (!latest->written) return true;
-    uint64_t *word = &latest->written[e->hash / 64 % (WRITTEN_BITS / 64)];
-    uint64_t bit = UINT64_C(1) << e->hash % 64;
-    if (e->inserted && e->deleted && !(*word & bit)) return false; /* (2) */
-    *word |= bit;
-    return true;
-}
-
 void weir_latest_drain(weir_latest *latest, void (*take)(void *context, weir_text record),
                        void *context) {
     size_t count = latest->entries.count;
     if (count == 0) return;
-    for (size_t i = 0; i < count; i++)
-        if (is_news(latest, &latest->entries.items[i]))
-            take(context, text_of(latest, &latest->entries.items[i]));
+    for (size_t i = 0; i < count; i++) take(context, text_of(latest, &latest->entries.items[i]));
     latest->entries.count = latest->records.size = 0;
     bool sparse = latest->slot_count > SLOTS_MIN && count < latest->slot_count / 16;
     reindex(latest, sparse ? latest->slot_count / 2 : latest->slot_count);

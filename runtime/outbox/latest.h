@@ -1,8 +1,6 @@
 /* latest.h: keeps only the last record of each key, for a sink whose readers want no other.
  *   (1) A record with no value deletes its key.
- *   (2) A key that is inserted and deleted again leaves nothing, but only where it is certain that
- *       the job has never written it. An insert does not prove that: inputs repeat, state expires.
- */
+ *   (2) A delete is kept even if its key came and went here: an earlier job may have written it. */
 #ifndef WEIR_OUTBOX_LATEST_H
 #define WEIR_OUTBOX_LATEST_H
 
@@ -10,11 +8,10 @@
 
 typedef struct weir_latest weir_latest;
 
-/* `fresh` says that no earlier run of the job has written anything. */
-weir_latest *weir_latest_new(bool fresh);
+weir_latest *weir_latest_new(void);
 void weir_latest_free(weir_latest *latest); /* Accepts NULL. */
 
-void weir_latest_put(weir_latest *latest, const weir_outgoing *record, uint8_t kind);
+void weir_latest_put(weir_latest *latest, const weir_outgoing *record);
 size_t weir_latest_key_count(const weir_latest *latest);
 size_t weir_latest_size_bytes(const weir_latest *latest);
 

@@ -76,8 +76,7 @@ static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
     *self = (subtask){
         .env = env, .sink = env->node->config, .writer = env->service, .due_at_ms = WEIR_TIME_MAX};
     self->outlet.chunk_bytes = self->sink->chunk_bytes;
-    if (self->sink->latest_keys_max > 0)
-        self->outlet.latest = weir_latest_new(env->run->checkpoint_id == 0);
+    if (self->sink->latest_keys_max > 0) self->outlet.latest = weir_latest_new();
     weir_outbox_watch(weir_writer_outbox(self->writer), env->task);
     return self->sink->encoder->open(self->sink->config, env, &self->encoder, err);
 }

@@ -34,7 +34,7 @@ void weir_outlet_hand_over(weir_outlet *outlet);
 /* `kind` is that of the record's row. */
 static inline void weir_outlet_put(weir_outlet *outlet, const weir_outgoing *record, uint8_t kind) {
     if (outlet->latest) {
-        weir_latest_put(outlet->latest, record, kind);
+        weir_latest_put(outlet->latest, record);
         return;
     }
     weir_outgoing_put(&outlet->chunk, record);

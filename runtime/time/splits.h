@@ -51,6 +51,7 @@ bool weir_split_too_far_ahead(weir_split *split);
  * which it drops. Both columns are in milliseconds. */
 typedef struct {
     uint32_t time_column;
+    bool upserts;                /* A delete may have no time, and passes all the same. */
     int64_t idle_timeout_ms;     /* 0: splits are never idle. */
     bool advance_when_idle;      /* With every split idle, let the clock move time on. */
     int64_t future_bound_ms;     /* Rows this far ahead never move the watermark; 0: strays.h. */

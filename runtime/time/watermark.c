@@ -1,8 +1,8 @@
 /* watermark.c: the operator that reads event time from a source's rows.
- *   (1) Every row that it passes has an event time, in a range where window arithmetic is safe.
- *   (2) A row is from the future if it is ahead of the clock or of its own record's timestamp. The
- *       second test gives the same answer in a replay.
- *   (3) A row that may not move the watermark is passed on like any other. */
+ *   (1) Every row but an upsert's delete has an event time, in a range where window arithmetic is
+ * safe. (2) A row is from the future if it is ahead of the clock or of its own record's timestamp.
+ * The second test gives the same answer in a replay. (3) A row that may not move the watermark is
+ * passed on like any other. */
 #include <inttypes.h>
 
 #include "runtime/time/timekeeper.h"
@@ -24,6 +24,7 @@ static bool has_time(const weir_column *times, uint32_t row) {
 
 static weir_status reject_timeless(weir_env *env, weir_batch *batch, uint32_t time_column,
                                    weir_error *err) {
+    const weir_watermark_config *config = env->node->config;
     const weir_column *times = &batch->columns[time_column];
     uint32_t count = 0;
     while (count < batch->row_count && has_time(times, count)) count++;
@@ -32,7 +33,9 @@ static weir_status reject_timeless(weir_env *env, weir_batch *batch, uint32_t ti
     uint32_t *kept = WEIR_RAW(env->scratch, uint32_t, batch->row_count);
     count = 0;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        if (has_time(times, row)) {
+        bool is_bare_delete = config->upserts && weir_column_is_null(times, row) &&
+                              weir_kind_retracts(weir_batch_kind(batch, row));
+        if (has_time(times, row) || is_bare_delete) {
             kept[count++] = row;
             continue;
         }

@@ -50,6 +50,7 @@ static void list_scalars(sql_binder *b) {
     size_t count = 0;
     for (size_t i = 0; i < b->functions.count; i++)
         if (b->functions.items[i].scalar) rows[count++] = *b->functions.items[i].scalar;
+    for (size_t i = 0; i < count; i++) rows[i].flags |= WEIR_USERS_OWN;
     b->planner->exprs.user_functions = rows;
     b->planner->exprs.user_function_count = count;
     b->planner->steps += count;

@@ -83,7 +83,8 @@ static weir_status ask_host(sql_binder *b, bool for_writing, sql_table *table) {
                                  &table->stand_in, b->script->err));
     const weir_sql_stand_in *stand_in = &table->stand_in;
     table->side = stand_in->side;
-    table->traits = (weir_table_traits){stand_in->changelog, stand_in->bounded, stand_in->metadata};
+    table->traits =
+        (weir_table_traits){stand_in->changelog, stand_in->bounded, .metadata = stand_in->metadata};
     return WEIR_OK;
 }
 
@@ -149,6 +150,8 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
         if (sql_is_metadata(table, column) && !(for_writing && column->is_virtual))
             WEIR_TRY(add_metadata(b, column, for_writing, table));
     }
+    if (table->traits.change_metadata)
+        WEIR_ARENA_PUSH(b->arena, table->metadata, table->traits.change_metadata);
     weir_table_use use = {.table = &table->table,
                           .metadata = table->metadata.items,
                           .metadata_count = (uint32_t)table->metadata.count};
@@ -192,6 +195,12 @@ static weir_status plan_scan(sql_binder *b, const sql_object *object, const sql_
     scan->changelog = table->traits.changelog;
     scan->bounded = table->traits.bounded;
     WEIR_TRY(sql_bind_columns(b, def, &stored, scan));
+    if (table->traits.change_metadata) {
+        const weir_field *field = &table->raw_type->fields[next_metadata];
+        WEIR_ARENA_PUSH(b->arena, scan->values,
+                        weir_expr_column(b->arena, next_metadata, field->type));
+        sql_add_column(b->planner, scan, field->name, field->type);
+    }
     if (sql_is_batch(scan)) {
         if (!scan->bounded)
             return sql_fail(b->script, table->at,

@@ -5,6 +5,8 @@
 _Static_assert((int)SQL_JOIN_ANTI == WEIR_JOIN_ANTI,
                "the two lists of join kinds are in one order");
 
+enum { RIGHT_FIRST = 1 << 30 };
+
 static weir_status check_versioned(sql_lowering *l, const sql_rel *rel) {
     sql_script *script = l->planner->script;
     const sql_input *left = &rel->inputs.items[0], *right = left + 1;
@@ -35,16 +37,42 @@ static void open_feeds(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2]) {
     feeds[1] = sql_feed_of(l, right, passed + left->columns.count);
 }
 
-/* The rest of the condition, over the two feeds. They must be complete. */
-static const weir_expr *residual_over(sql_lowering *l, const sql_rel *rel,
-                                      const sql_feed feeds[2]) {
-    if (!rel->residual) return NULL;
-    sql_indexes new_index = {0};
-    for (size_t side = 0; side < 2; side++)
-        for (size_t i = 0; i < feeds[side].rel->columns.count; i++)
-            WEIR_ARENA_PUSH(l->arena, new_index,
-                            feeds[side].column_of[i] + (uint32_t)(side * feeds[0].values.count));
-    return weir_expr_remap(l->arena, rel->residual, new_index.items);
+/* Where a join's rows can be retracted, a part of its condition that varies is computed once for
+ * each row of the side that it reads. The result has the left feed's columns as they are, and the
+ * right feed's from RIGHT_FIRST on. */
+static const weir_expr *feed_condition(sql_feed feeds[2], const weir_expr *expr, bool hoists) {
+    sql_lowering *l = feeds[0].lowering;
+    uint32_t width = sql_width(feeds[0].rel);
+    bool reads_right = sql_expr_reads(expr, width, SIZE_MAX);
+    bool one_sided = !reads_right || !sql_expr_reads(expr, 0, width);
+    if (expr->kind == WEIR_EXPR_COLUMN || (hoists && one_sided && sql_expr_varies(expr))) {
+        const weir_expr *own =
+            reads_right ? sql_expr_shift(l->planner, expr, 0, -(int64_t)width) : expr;
+        uint32_t column = sql_feed_add(&feeds[reads_right], own);
+        return weir_expr_column(l->arena, column + (reads_right ? RIGHT_FIRST : 0), expr->type);
+    }
+    if (expr->arg_count == 0) return expr;
+    const weir_expr **args = WEIR_NEW(l->arena, const weir_expr *, expr->arg_count);
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        args[i] = feed_condition(feeds, expr->args[i], hoists);
+    return weir_expr_with_args(l->arena, expr, args);
+}
+
+/* The rest of the condition, over the two feeds. It completes them. */
+static weir_status residual_over(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2],
+                                 const weir_expr **condition) {
+    if (!rel->residual) return WEIR_OK;
+    bool hoists = !sql_is_versioned(rel) &&
+                  (sql_retracts_rows(l, feeds[0].rel) || sql_retracts_rows(l, feeds[1].rel));
+    const weir_expr *fed = feed_condition(feeds, rel->residual, hoists);
+    *condition =
+        sql_expr_shift(l->planner, fed, RIGHT_FIRST, (int64_t)feeds[0].values.count - RIGHT_FIRST);
+    if (!hoists || !sql_expr_varies(fed)) return WEIR_OK;
+    weir_error_set(l->err, WEIR_ERR_USAGE,
+                   "the condition of this join of changing rows passes both sides to a function "
+                   "whose result may vary");
+    return weir_error_hint(l->err, "Call it on one side only, or make the join an inner one and "
+                                   "move the call to WHERE.");
 }
 
 static weir_status add_window_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[2],
@@ -57,7 +85,7 @@ static weir_status add_window_join(sql_lowering *l, const sql_rel *rel, sql_feed
         plan.keys[i] = sql_feed_add_all(&feeds[i], &rel->inputs.items[i].keys);
         plan.windows[i] = sql_feed_window(&feeds[i], &rel->inputs.items[i]);
     }
-    plan.condition = residual_over(l, rel, feeds);
+    WEIR_TRY(residual_over(l, rel, feeds, &plan.condition));
     weir_node *left = sql_feed_node(&feeds[0]);
     return weir_window_add_join(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err);
 }
@@ -89,9 +117,23 @@ static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[
         plan.lower_ms = rel->lower_ms;
         plan.upper_ms = rel->upper_ms;
     }
-    plan.condition = residual_over(l, rel, feeds);
+    WEIR_TRY(residual_over(l, rel, feeds, &plan.condition));
+    plan.remembered = sql_is_versioned(rel) && plan.sides[0].retracts;
+    plan.several = plan.remembered && !sql_matches_once(l->planner, &rel->inputs.items[1]);
+    sql_indexes identity = {0}, partner = {0};
+    if (plan.remembered) identity = sql_feed_identity(&feeds[0], rel->keyed);
     weir_node *left = sql_feed_node(&feeds[0]);
-    return weir_join_add(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err);
+    WEIR_TRY(weir_join_add(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err));
+    if (!plan.remembered) return WEIR_OK;
+
+    uint32_t width = (*node)->row_type->field_count;
+    for (uint32_t i = (uint32_t)feeds[0].values.count; i < width; i++)
+        WEIR_ARENA_PUSH(l->arena, partner, i);
+    *node = sql_remember(l, *node, identity, partner,
+                         (weir_remember_plan){.width = width,
+                                              .several = plan.several,
+                                              .optional = rel->join == SQL_JOIN_INNER});
+    return WEIR_OK;
 }
 
 weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out) {

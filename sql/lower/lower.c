@@ -18,12 +18,13 @@ const char *sql_state_name(sql_lowering *l, const sql_rel *rel, const char *kind
     return copy;
 }
 
-static weir_status lower_calculation(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+weir_status sql_lower_calculation(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     const weir_expr **values = WEIR_NEW(l->arena, const weir_expr *, rel->columns.count);
     for (uint32_t i = 0; i < sql_width(rel); i++)
         if (l->rels[rel->id].needed[i])
             values[i] = rel->kind == SQL_REL_PROJECT ? rel->values.items[i]
                                                      : sql_column_of(l->planner, rel, i);
+    if (sql_remember_calculation(l, rel, values, out)) return WEIR_OK;
     *out =
         sql_stream_apply(l, rel->inputs.items[0].rel, rel->condition, values, rel->columns.count);
     return WEIR_OK;
@@ -38,11 +39,15 @@ static bool has_jobs_parallelism(const weir_graph *graph, const weir_node *node)
 
 weir_node *sql_unite(sql_lowering *l, const sql_rel *rel, weir_node *const *inputs,
                      const weir_type *row_type) {
-    if (rel->inputs.count == 1) return inputs[0];
+    size_t count = 0, last = 0;
+    for (size_t i = 0; i < rel->inputs.count; i++)
+        if (inputs[i]) count++, last = i;
+    if (count == 1) return inputs[last];
     weir_node *node = weir_graph_add(l->graph, &weir_union_operator, NULL, row_type, "union");
     /* It would take its first input's parallelism, which VALUES would hold down to 1. */
     node->parallelism = (uint32_t)l->graph->settings.parallelism;
     for (size_t i = 0; i < rel->inputs.count; i++) {
+        if (!inputs[i]) continue;
         /* Changes that were dealt out in turn would overtake each other. */
         bool together = rel->inputs.items[i].rel->changelog != WEIR_APPENDS &&
                         !has_jobs_parallelism(l->graph, inputs[i]);
@@ -103,13 +108,20 @@ static weir_status lower_late_rows(sql_lowering *l, const sql_rel *rel, sql_stre
 }
 
 static weir_status (*const lowerers[])(sql_lowering *l, const sql_rel *rel, sql_stream *out) = {
-    [SQL_REL_SCAN] = sql_lower_scan,       [SQL_REL_VALUES] = sql_lower_values,
-    [SQL_REL_PROJECT] = lower_calculation, [SQL_REL_FILTER] = lower_calculation,
-    [SQL_REL_UNION] = lower_union,         [SQL_REL_AGGREGATE] = sql_lower_aggregate,
-    [SQL_REL_LATE] = lower_late_rows,      [SQL_REL_NORMALIZE] = sql_lower_normalize,
-    [SQL_REL_SORT] = sql_lower_sort,       [SQL_REL_WINDOW] = sql_lower_window,
-    [SQL_REL_OVER] = sql_lower_over,       [SQL_REL_RANK] = sql_lower_rank,
-    [SQL_REL_UNNEST] = lower_unnest,       [SQL_REL_JOIN] = sql_lower_join,
+    [SQL_REL_SCAN] = sql_lower_scan,
+    [SQL_REL_VALUES] = sql_lower_values,
+    [SQL_REL_PROJECT] = sql_lower_calculation,
+    [SQL_REL_FILTER] = sql_lower_calculation,
+    [SQL_REL_UNION] = lower_union,
+    [SQL_REL_AGGREGATE] = sql_lower_aggregate,
+    [SQL_REL_LATE] = lower_late_rows,
+    [SQL_REL_NORMALIZE] = sql_lower_normalize,
+    [SQL_REL_SORT] = sql_lower_sort,
+    [SQL_REL_WINDOW] = sql_lower_window,
+    [SQL_REL_OVER] = sql_lower_over,
+    [SQL_REL_RANK] = sql_lower_rank,
+    [SQL_REL_UNNEST] = lower_unnest,
+    [SQL_REL_JOIN] = sql_lower_join,
 };
 
 /* Keeping the first row by the clock means passing it on at once, and remembering its key. */
@@ -122,6 +134,7 @@ static bool keeps_only_keys(const sql_rel *rel) {
 
 static weir_status lower(sql_lowering *l, const sql_rel *rel) {
     size_t first_node = l->graph->nodes.count;
+    l->step = rel;
     l->fed.size = 0;
     WEIR_TRY(lowerers[rel->kind](l, rel, &l->rels[rel->id].stream));
     /* An operator describes the rows that it keeps by their types. With their names too, an edit
@@ -149,6 +162,7 @@ weir_status sql_lower(sql_planner *p) {
         if (l.rels[id].readers > 0) status = lower(&l, p->rels.items[id]);
     for (size_t i = 0; status == WEIR_OK && i < p->sinks.count; i++) {
         size_t first_node = p->graph->nodes.count;
+        l.step = p->sinks.items[i];
         status = sql_lower_sink(&l, p->sinks.items[i]);
         if (status == WEIR_OK) sql_name_views(&l, p->sinks.items[i], first_node);
     }

@@ -6,6 +6,7 @@
 #ifndef WEIR_SQL_LOWERING_H
 #define WEIR_SQL_LOWERING_H
 
+#include "operators/changelog/changelog.h"
 #include "operators/rank/rank.h"
 #include "sql/plan/plan.h"
 
@@ -15,12 +16,19 @@ typedef struct {
     uint32_t port;
     const weir_expr *filter;  /* May be NULL. */
     const weir_expr **values; /* NULL for a column that nothing needs. */
+    /* Its retractions are sure to hold only the relation's key, and may be of rows that never came.
+     * A row that fails the filter deletes its key. */
+    bool upserts;
 } sql_stream;
 
 typedef struct {
     uint32_t readers; /* With none, the relation is not lowered. */
     bool *needed;
+    bool *exact;         /* Those needed columns by which a retraction is matched or applied. */
     bool needs_before;   /* Some reader needs the first half of each update. */
+    bool needs_old_rows; /* Some reader cannot take a stream of upserts. */
+    bool feeds_upserts;  /* Its rows reach an upsert sink. */
+    bool feeds_versions; /* A temporal join looks them up, by the time at which each held. */
     const sql_rel *late; /* The relation that reads this step's late rows. */
     sql_stream stream;
 } sql_lowered;
@@ -30,14 +38,15 @@ typedef struct {
     weir_arena *arena;
     weir_graph *graph;
     weir_error *err;
-    sql_lowered *rels; /* By id. */
-    weir_bytes fed;    /* The names of what the step being lowered has been fed. */
+    sql_lowered *rels;   /* By id. */
+    const sql_rel *step; /* The one being lowered. */
+    weir_bytes fed;      /* The names of what it has been fed. */
 } sql_lowering;
 
 /* Adds all that the planner's sinks need to its graph. */
 weir_status sql_lower(sql_planner *planner);
 
-/* prune.c: sets `readers`, `needed`, `needs_before` and `late`. */
+/* prune.c: sets all of each sql_lowered but its stream. */
 void sql_prune(sql_lowering *l);
 
 /* stream.c */
@@ -68,13 +77,15 @@ const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values);
 const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys);
 /* A node whose output is just the feed's columns. */
 weir_node *sql_feed_node(const sql_feed *feed);
+/* The same, but it neither remembers values that vary nor counts as the step's input. */
+weir_node *sql_feed_compute(const sql_feed *feed);
 /* For a step whose output has the feed's columns from `node_first` on: sets the values of those
  * that are passed along, from `first` on. */
 void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uint32_t node_first);
 /* The stream of a step whose node has the feed's columns, and then those that `rel` adds. */
 void sql_stream_extend(sql_stream *out, const sql_rel *rel, const sql_feed *feed, weir_node *node);
 
-/* A node with the rows of `inputs`, which has a node for each input of `rel`. */
+/* A node with the rows of `inputs`, which has a node or NULL for each input of `rel`. */
 weir_node *sql_unite(sql_lowering *l, const sql_rel *rel, weir_node *const *inputs,
                      const weir_type *row_type);
 /* Adds a node that is chained to `input`. */
@@ -89,6 +100,7 @@ weir_status sql_placed(sql_lowering *l, const sql_rel *rel, weir_status status);
 
 weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out);
 weir_status sql_lower_values(sql_lowering *l, const sql_rel *rel, sql_stream *out);
+weir_status sql_lower_calculation(sql_lowering *l, const sql_rel *rel, sql_stream *out);
 weir_status sql_lower_window(sql_lowering *l, const sql_rel *rel, sql_stream *out);
 weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream *out);
 weir_status sql_lower_over(sql_lowering *l, const sql_rel *rel, sql_stream *out);
@@ -98,7 +110,35 @@ weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream 
 weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out);
 
 weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel);
-/* If the sink takes changes by key, adds the step that makes them so. Returns the last node. */
+
+/* remember.c */
+
+/* Whether the relation's stream retracts whole rows, which must then be as they were emitted. */
+bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel);
+/* Adds to the feed the relation's key, or else all that a retraction is known by. */
+sql_indexes sql_feed_identity(sql_feed *feed, bool by_key);
+/* Adds the step for l->step. `plan` has its width and its flags. */
+weir_node *sql_remember(sql_lowering *l, weir_node *node, sql_indexes identity, sql_indexes columns,
+                        weir_remember_plan plan);
+/* sql_feed_compute(), and the step if some value needs it. */
+weir_node *sql_feed_remembered(const sql_feed *feed);
+/* Lowers a filter, or a projection to `values`, if it needs the step; false if not. */
+bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_expr *const *values,
+                              sql_stream *out);
+void sql_remember_scan(sql_lowering *l, const sql_rel *scan, sql_stream *out);
+
+/* upserts.c. Each of the three questions about an input asks more than the one before it. */
+
+/* Whether rows may move from one statement to another, so that all must meet in one step. */
+bool sql_sink_merges(const sql_rel *sink);
+/* Whether the sink knows a retraction of that input by the input's key and its own. */
+bool sql_sink_knows_by_key(const sql_rel *sink, const sql_rel *input);
+/* Whether those keys are the same. */
+bool sql_sink_shares_key(const sql_rel *sink, const sql_rel *input);
+/* Whether the input's stream may be upserts. */
+bool sql_sink_takes_as_upserts(const sql_rel *sink, const sql_rel *input);
+/* If the sink has a key, adds the step that puts the changes of each in order. `input` is NULL for
+ * all that the sink merges. Returns the last node. */
 weir_node *sql_lower_upserts(sql_lowering *l, const sql_rel *sink, const sql_rel *input,
                              weir_node *node);
 

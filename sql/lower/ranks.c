@@ -1,5 +1,4 @@
-/* ranks.c: lowers the steps that keep some rows of each key: rankings, sorts, deduplication, and
- * the conversions between upserts and retractions. */
+/* ranks.c: lowers the steps that keep some rows of each key: rankings, sorts and deduplication. */
 #include "operators/changelog/changelog.h"
 #include "operators/join/join.h"
 #include "operators/rank/rank.h"
@@ -31,34 +30,24 @@ static weir_status lower_window_rank(sql_lowering *l, const sql_rel *rel, sql_fe
     return WEIR_OK;
 }
 
-/* Whether a temporal join looks its rows up, by the time at which each held. */
-static bool is_versioned(sql_lowering *l, const sql_rel *rel) {
-    const sql_planner *p = l->planner;
-    bool *follows = WEIR_NEW(l->arena, bool, p->rels.count);
-    follows[rel->id] = true;
-    for (size_t id = rel->id + 1; id < p->rels.count; id++) {
-        const sql_rel *later = p->rels.items[id];
-        for (size_t i = 0; i < later->inputs.count; i++)
-            follows[id] |= follows[later->inputs.items[i].rel->id];
-        if (later->kind == SQL_REL_JOIN && later->method == SQL_BY_VERSION &&
-            follows[later->inputs.items[1].rel->id])
-            return true;
-    }
-    return false;
+/* Whether a row that comes and goes within one batch must be emitted all the same. An upsert sink
+ * may hold it from an earlier job, under a key that no later row replaces. */
+static bool needs_every_change(const sql_lowering *l, const sql_rel *rel) {
+    return l->rels[rel->id].feeds_upserts && l->rels[rel->id].needs_before;
 }
 
 static weir_node *add_dedup(sql_lowering *l, const sql_rel *rel, sql_feed *feed, weir_keep keep,
                             const weir_expr *event_time) {
-    static const char *const kinds[] = {[WEIR_KEEP_FIRST] = "first rows",
-                                        [WEIR_KEEP_LAST] = "last rows",
-                                        [WEIR_KEEP_UPSERTED] = "upserted rows"};
+    static const char *const kinds[] = {
+        [WEIR_KEEP_FIRST] = "first rows", [WEIR_KEEP_LAST] = "last rows"};
     const sql_input *input = &rel->inputs.items[0];
     weir_dedup_plan plan = {.keep = keep,
                             .keys = sql_feed_add_all(feed, &input->keys),
                             .key_count = (uint32_t)input->keys.count,
                             .event_time = event_time != NULL,
                             .omit_before = !l->rels[rel->id].needs_before,
-                            .every_version = is_versioned(l, rel),
+                            .every_version =
+                                l->rels[rel->id].feeds_versions || needs_every_change(l, rel),
                             .ttl_ms = input->ttl_ms,
                             .state_name = sql_state_name(l, rel, kinds[keep])};
     if (event_time) plan.time_column = sql_feed_add(feed, event_time);
@@ -78,6 +67,7 @@ static weir_node *add_rank(sql_lowering *l, const sql_rel *rel, sql_feed *feed, 
                            .numbered = numbered,
                            .retracts = input->rel->changelog != WEIR_APPENDS,
                            .final_only = sql_is_batch(rel),
+                           .every_change = l->rels[rel->id].feeds_upserts && !sql_is_batch(rel),
                            .ttl_ms = input->ttl_ms,
                            .state_name =
                                sql_state_name(l, rel, rel->kind == SQL_REL_SORT ? "sort" : "rank")};
@@ -117,29 +107,4 @@ weir_status sql_lower_sort(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     sql_feed feed = sql_feed_of(l, rel->inputs.items[0].rel, l->rels[rel->id].needed);
     sql_stream_extend(out, rel, &feed, add_rank(l, rel, &feed, false));
     return WEIR_OK;
-}
-
-weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
-    sql_feed feed = sql_feed_of(l, rel->inputs.items[0].rel, l->rels[rel->id].needed);
-    sql_stream_extend(out, rel, &feed, add_dedup(l, rel, &feed, WEIR_KEEP_UPSERTED, NULL));
-    return WEIR_OK;
-}
-
-weir_node *sql_lower_upserts(sql_lowering *l, const sql_rel *sink, const sql_rel *input,
-                             weir_node *node) {
-    const weir_table *table = &sink->table->table;
-    if (sink->table->traits.changelog != WEIR_UPSERTS || input->changelog == WEIR_APPENDS)
-        return node;
-    bool unique = sql_key_within(input, table->primary_key, table->primary_key_count);
-    sql_materialize policy = sink->settings->materialize;
-    weir_upsert_plan plan = {
-        .keys = table->primary_key,
-        .key_count = table->primary_key_count,
-        .materialise = policy == SQL_MATERIALIZE_AUTO ? !unique : policy == SQL_MATERIALIZE_FORCE,
-        .identity = input->key.items,
-        .identity_count = input->keyed ? (uint32_t)input->key.count : 0,
-        .partitioned = unique && input->key.count == table->primary_key_count,
-        .ttl_ms = input->settings->ttl_ms,
-        .state_name = weir_arena_format(l->arena, "upserts for \"%s\"", table->name)};
-    return weir_upsert_add(l->graph, node, &plan);
 }

@@ -40,8 +40,50 @@ static const char *describe(sql_lowering *l, const weir_project_config *config,
     return detail;
 }
 
-/* A node that gives the stream's first values, which are all there, as `row_type`. */
-static weir_node *project(sql_lowering *l, const sql_stream *stream, const weir_type *row_type) {
+static bool reads_only(const weir_expr *expr, const bool *columns) {
+    if (expr->kind == WEIR_EXPR_COLUMN) return columns[expr->index];
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (!reads_only(expr->args[i], columns)) return false;
+    return true;
+}
+
+/* The plain projection, made safe for the upserts of `rel`. NULL if it is so already. */
+static const weir_project_upserts_config *for_upserts(sql_lowering *l, const sql_rel *rel,
+                                                      const weir_project_config *plain) {
+    const sql_stream *stream = &l->rels[rel->id].stream;
+    bool *in_key = WEIR_NEW(l->arena, bool, port_type(stream)->field_count);
+    for (size_t k = 0; k < rel->key.count; k++)
+        if (stream->values[rel->key.items[k]])
+            weir_expr_mark_columns(stream->values[rel->key.items[k]], in_key);
+
+    sql_exprs of_key = {0}, others = {0}, conjuncts = sql_conjuncts(l->planner, plain->filter);
+    for (size_t i = 0; i < conjuncts.count; i++) {
+        const weir_expr *conjunct = conjuncts.items[i];
+        bool by_key =
+            reads_only(conjunct, in_key) && !conjunct->can_fail && !sql_expr_varies(conjunct);
+        WEIR_ARENA_PUSH(l->arena, *(by_key ? &of_key : &others), conjunct);
+    }
+    bool is_safe = others.count == 0;
+    const weir_expr **of_deletes = WEIR_NEW(l->arena, const weir_expr *, plain->expr_count);
+    for (uint32_t i = 0; i < plain->expr_count; i++) {
+        const weir_expr *value = plain->exprs[i], *read = value;
+        while (weir_expr_is_call(read, "CAST")) read = read->args[0];
+        bool is_key = read->kind == WEIR_EXPR_COLUMN && in_key[read->index] &&
+                      sql_preserves_column(value, read->index);
+        of_deletes[i] = is_key || !value->can_fail ? value : weir_expr_null(l->arena, value->type);
+        is_safe &= of_deletes[i] == value;
+    }
+    if (is_safe) return NULL;
+    weir_project_upserts_config *config = WEIR_NEW(l->arena, weir_project_upserts_config, 1);
+    *config = (weir_project_upserts_config){
+        sql_all_of(l->planner, of_key), sql_all_of(l->planner, others), plain->exprs, of_deletes};
+    return config;
+}
+
+/* A node that gives the stream's first values, which are all there, as `row_type`. The stream is
+ * made from that of `rel`. */
+static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream *stream,
+                          const weir_type *row_type) {
     const weir_type *input = port_type(stream);
     bool is_identity =
         !stream->filter && stream->port == 0 && input->field_count == row_type->field_count;
@@ -50,9 +92,14 @@ static weir_node *project(sql_lowering *l, const sql_stream *stream, const weir_
     if (is_identity) return stream->node;
 
     weir_project_config *config = WEIR_NEW(l->arena, weir_project_config, 1);
-    *config = (weir_project_config){stream->filter, stream->values, row_type->field_count};
-    weir_node *node = weir_graph_add(l->graph, &weir_project_operator, config, row_type,
-                                     stream->filter ? "filter" : "project");
+    *config =
+        (weir_project_config){stream->filter, stream->values, .expr_count = row_type->field_count};
+    const weir_project_upserts_config *upserts =
+        stream->upserts ? for_upserts(l, rel, config) : NULL;
+    const char *label = stream->filter ? "filter" : "project";
+    weir_node *node =
+        upserts ? weir_graph_add(l->graph, &weir_project_upserts_operator, upserts, row_type, label)
+                : weir_graph_add(l->graph, &weir_project_operator, config, row_type, label);
     node->detail = describe(l, config, input);
     weir_graph_connect(l->graph, node, (weir_edge){.from = stream->node, .port = stream->port});
     return node;
@@ -75,9 +122,10 @@ static void flush(sql_lowering *l, const sql_rel *rel) {
         packed.values[count++] = stream->values[i];
     }
     sql_stream flushed = sql_stream_of(
-        l, project(l, &packed, weir_type_row(l->arena, fields, count)), rel->columns.count);
+        l, project(l, rel, &packed, weir_type_row(l->arena, fields, count)), rel->columns.count);
     for (uint32_t i = 0, next = 0; i < rel->columns.count; i++)
         if (stream->values[i]) sql_stream_set(l, &flushed, i, next++);
+    flushed.upserts = stream->upserts;
     *stream = flushed;
 }
 
@@ -167,17 +215,23 @@ const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys) {
     return order;
 }
 
-weir_node *sql_feed_node(const sql_feed *feed) {
+weir_node *sql_feed_compute(const sql_feed *feed) {
     sql_lowering *l = feed->lowering;
     const sql_exprs *values = &feed->values;
     weir_field *fields = WEIR_NEW(l->arena, weir_field, values->count);
     for (size_t i = 0; i < values->count; i++)
         fields[i] = (weir_field){sql_expr_name(l->planner, feed->rel, values->items[i]),
                                  values->items[i]->type};
-    for (size_t i = 0; i < values->count; i++)
-        weir_bytes_printf(&l->fed, "%s%s", l->fed.size > 0 ? ", " : "", fields[i].name);
     sql_stream stream = sql_stream_apply(l, feed->rel, NULL, values->items, values->count);
-    return project(l, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
+    return project(l, feed->rel, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
+}
+
+weir_node *sql_feed_node(const sql_feed *feed) {
+    sql_lowering *l = feed->lowering;
+    for (size_t i = 0; i < feed->values.count; i++)
+        weir_bytes_printf(&l->fed, "%s%s", l->fed.size > 0 ? ", " : "",
+                          sql_expr_name(l->planner, feed->rel, feed->values.items[i]));
+    return sql_feed_remembered(feed);
 }
 
 void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uint32_t node_first) {

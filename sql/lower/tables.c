@@ -51,14 +51,13 @@ static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *o
         weir_graph_name_state(l->graph, source, name, source->state_shape);
     }
     *out = sql_stream_of(l, source, rel->columns.count);
+    out->upserts = rel->changelog == WEIR_UPSERTS;
     for (size_t i = 0; i < rel->values.count; i++)
         if (needed[i]) out->values[i] = weir_expr_remap(l->arena, rel->values.items[i], new_index);
     return WEIR_OK;
 }
 
-weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
-    WEIR_TRY(add_source(l, rel, out));
-    if (!rel->watermark) return WEIR_OK;
+static void add_watermark(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     sql_feed feed = sql_feed_of(l, rel, l->rels[rel->id].needed);
     weir_watermark_config *config = weir_arena_copy(l->arena, &rel->table->time, sizeof *config);
     weir_field *fields = WEIR_NEW(l->arena, weir_field, feed.values.count);
@@ -70,10 +69,18 @@ weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     }
     const weir_type *type = weir_type_row(l->arena, fields, (uint32_t)feed.values.count);
     WEIR_ARENA_PUSH(l->arena, feed.values, rel->watermark);
+    config->upserts = out->upserts;
     weir_node *node =
-        sql_chain(l, sql_feed_node(&feed), &weir_watermark_operator, config, type, "watermark");
+        sql_chain(l, sql_feed_compute(&feed), &weir_watermark_operator, config, type, "watermark");
     *out = sql_stream_of(l, node, rel->columns.count);
+    out->upserts = config->upserts;
     sql_stream_pass(out, 0, &feed, 0);
+}
+
+weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    WEIR_TRY(add_source(l, rel, out));
+    if (rel->watermark) add_watermark(l, rel, out);
+    sql_remember_scan(l, rel, out);
     return WEIR_OK;
 }
 
@@ -98,7 +105,8 @@ static weir_node *all_columns(sql_lowering *l, const sql_rel *rel) {
 
 /* The physical columns keep their NOT NULL. A connector's own word on its metadata is dropped,
  * because it says what reading gives, while a NULL that is written asks for the default. */
-static weir_node *check_nulls(sql_lowering *l, const sql_rel *rel, weir_node *input) {
+static weir_node *check_nulls(sql_lowering *l, const sql_rel *rel, const sql_rel *from) {
+    weir_node *input = all_columns(l, from);
     const sql_table *table = rel->table;
     weir_field *fields = WEIR_NEW(l->arena, weir_field, table->raw_type->field_count);
     bool any = false;
@@ -110,10 +118,34 @@ static weir_node *check_nulls(sql_lowering *l, const sql_rel *rel, weir_node *in
     }
     if (!any) return input;
     weir_not_null_config *config = WEIR_NEW(l->arena, weir_not_null_config, 1);
-    *config =
-        (weir_not_null_config){table->table.name, rel->settings->null_enforcer == SQL_NULLS_DROP};
+    *config = (weir_not_null_config){table->table.name,
+                                     .drops = rel->settings->null_enforcer == SQL_NULLS_DROP};
+    if (l->rels[from->id].stream.upserts) {
+        config->keys = table->table.primary_key;
+        config->key_count = table->table.primary_key_count;
+    }
     return sql_chain(l, input, &weir_not_null_operator, config,
                      weir_type_row(l->arena, fields, table->raw_type->field_count), "not null");
+}
+
+/* A node with the rows of all the statements that write the sink. */
+static weir_node *gather(sql_lowering *l, const sql_rel *sink) {
+    const weir_type *type = sink->table->raw_type;
+    weir_node **inputs = WEIR_NEW(l->arena, weir_node *, sink->inputs.count);
+    weir_node **merged = WEIR_NEW(l->arena, weir_node *, sink->inputs.count);
+    bool merges = sql_sink_merges(sink);
+    size_t last_merged = 0;
+    for (size_t i = 0; i < sink->inputs.count; i++) {
+        const sql_rel *input = sink->inputs.items[i].rel;
+        weir_node *node = check_nulls(l, sink, input);
+        if (merges && input->changelog != WEIR_APPENDS)
+            merged[last_merged = i] = node;
+        else
+            inputs[i] = sql_lower_upserts(l, sink, input, node);
+    }
+    if (merges)
+        inputs[last_merged] = sql_lower_upserts(l, sink, NULL, sql_unite(l, sink, merged, type));
+    return sql_unite(l, sink, inputs, type);
 }
 
 weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel) {
@@ -127,16 +159,12 @@ weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel) {
         weir_graph_connect(l->graph, sink, edge);
         return WEIR_OK;
     }
-    weir_node **inputs = WEIR_NEW(l->arena, weir_node *, rel->inputs.count);
-    for (size_t i = 0; i < rel->inputs.count; i++) {
-        inputs[i] = check_nulls(l, rel, all_columns(l, rel->inputs.items[i].rel));
-        inputs[i] = sql_lower_upserts(l, rel, rel->inputs.items[i].rel, inputs[i]);
-    }
-    weir_edge edge = {.from = sql_unite(l, rel, inputs, table->raw_type)};
+    weir_edge edge = {.from = gather(l, rel)};
     weir_table_use *use = WEIR_NEW(l->arena, weir_table_use, 1);
     *use = (weir_table_use){.table = &table->table,
                             .metadata = table->metadata.items,
-                            .metadata_count = (uint32_t)table->metadata.count};
+                            .metadata_count = (uint32_t)table->metadata.count,
+                            .changes = rel->changelog != WEIR_APPENDS};
     WEIR_TRY(ask_for_node(l, table, use, &sink));
 
     /* Changes must stay in order, so those of one key meet in one subtask. Upserts have met

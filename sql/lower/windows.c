@@ -149,12 +149,15 @@ weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream 
 
     weir_window_nodes nodes = {0};
     weir_group_plan unbounded = {plan.grouping, input->ttl_ms, sql_is_batch(rel),
-                                 sql_state_name(l, rel, "aggregate")};
+                                 .state_name = sql_state_name(l, rel, "aggregate")};
+    unbounded.passes_deletes = !input->window && plan.grouping.retracts &&
+                               rel->changelog != WEIR_APPENDS && !l->rels[rel->id].needs_old_rows;
     WEIR_TRY(sql_placed(l, rel,
                         input->window
                             ? weir_window_add_aggregate(l->graph, node, &plan, &nodes, l->err)
                             : weir_group_add(l->graph, node, &unbounded, &nodes.rows, l->err)));
     read_groups(l, rel, &plan.grouping, nodes.rows, out);
+    out->upserts = unbounded.passes_deletes;
     sql_connect_late_rows(&feed, rel, nodes.late_rows);
     return WEIR_OK;
 }

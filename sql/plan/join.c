@@ -1,5 +1,6 @@
 /* join.c: takes a join's condition apart into filters, keys, windows and bounds in time, and so
  * chooses the method that keeps the least state. */
+#include "operators/expr/function.h"
 #include "sql/plan/plan.h"
 
 typedef enum { READS_NEITHER, READS_LEFT, READS_RIGHT, READS_BOTH } sides;
@@ -213,8 +214,7 @@ static void choose_method(sql_planner *p, sql_rel *join) {
     join->residual = sql_all_of(p, rest);
 }
 
-/* Whether at most one of the input's rows has any one value of the join's keys. */
-static bool matches_once(sql_planner *p, const sql_input *input) {
+bool sql_matches_once(sql_planner *p, const sql_input *input) {
     for (size_t i = 0; input->rel->keyed && i < input->rel->key.count; i++)
         if (sql_exprs_find(&input->keys, sql_column_of(p, input->rel, input->rel->key.items[i])) ==
             SQL_NO_COLUMN)
@@ -224,7 +224,7 @@ static bool matches_once(sql_planner *p, const sql_input *input) {
 
 static void describe_result(sql_planner *p, sql_rel *join) {
     const sql_input *left = &join->inputs.items[0], *right = left + 1;
-    bool versioned = join->method == SQL_BY_VERSION || join->method == SQL_BY_LOOKUP;
+    bool versioned = sql_is_versioned(join);
     bool has_right = join->join <= SQL_JOIN_FULL;
     for (size_t i = 0; has_right && i < right->rel->columns.count; i++)
         WEIR_ARENA_PUSH(p->arena, join->columns, right->rel->columns.items[i]);
@@ -242,8 +242,10 @@ static void describe_result(sql_planner *p, sql_rel *join) {
     if (versioned) join->changelog = left->rel->changelog;
     if (join->method == SQL_BY_KEY && join->join != SQL_JOIN_INNER && join->join != SQL_JOIN_SEMI)
         join->changelog = WEIR_RETRACTS;
-    join->keyed =
-        !pads_left(join->join) && sql_key_survives(left) && (!has_right || matches_once(p, right));
+    join->keyed = !pads_left(join->join) && sql_key_survives(left) &&
+                  (!has_right || sql_matches_once(p, right));
+    /* A temporal join emits in order of time, which need not be that of a key's changes. */
+    join->keyed &= join->method != SQL_BY_VERSION || join->changelog == WEIR_APPENDS;
     join->key = left->rel->key;
 }
 
@@ -280,15 +282,30 @@ sql_rel *sql_plain_join(sql_planner *p, const char *at, sql_join_kind kind, sql_
                     (sql_input){.rel = right, .ttl_ms = p->settings->ttl_ms}, condition);
 }
 
+/* Whether a user's function in it is given columns of both sides. */
+static bool reads_both_in_one_call(const weir_expr *expr, uint32_t left_width) {
+    if (expr->kind != WEIR_EXPR_CALL || sides_of(expr, left_width) != READS_BOTH) return false;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (reads_both_in_one_call(expr->args[i], left_width)) return true;
+    return expr->function->flags & WEIR_USERS_OWN;
+}
+
+/* Whether a retraction is sure to meet the same verdict as its row did. */
+static bool is_repeatable(const sql_rel *join, const weir_expr *conjunct) {
+    if (!conjunct->deterministic) return false;
+    /* A user's function of one side becomes a filter or a key, and both are remembered. */
+    return join->changelog == WEIR_APPENDS || !sql_expr_varies(conjunct) ||
+           !reads_both_in_one_call(conjunct, sql_width(join->inputs.items[0].rel));
+}
+
 sql_rel *sql_filter_join(sql_planner *p, sql_rel *join, const weir_expr **condition) {
     sql_input left = join->inputs.items[0], right = join->inputs.items[1];
     const weir_expr *on = join->condition;
     if (join->method == SQL_BY_INTERVAL) left.time = NULL;
     if (join->join == SQL_JOIN_INNER) {
-        /* A retraction must meet the same verdict as its row did, so chance stays outside. */
         sql_exprs inside = {0}, outside = {0}, conjuncts = sql_conjuncts(p, *condition);
         for (size_t i = 0; i < conjuncts.count; i++) {
-            sql_exprs *into = conjuncts.items[i]->deterministic ? &inside : &outside;
+            sql_exprs *into = is_repeatable(join, conjuncts.items[i]) ? &inside : &outside;
             WEIR_ARENA_PUSH(p->arena, *into, conjuncts.items[i]);
         }
         on = weir_expr_and(p->arena, on, sql_all_of(p, inside));

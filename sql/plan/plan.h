@@ -137,6 +137,8 @@ struct sql_rel {
     bool looked_up; /* A scan that serves only the right side of a lookup join. */
     sql_exprs values;
     const weir_expr *watermark; /* Of a scan, over its own columns. */
+    /* Of a NORMALIZE of a database's changes: the input's last column, which describes each. */
+    const weir_expr *change;
     /* Of a filter. Of a join, over both inputs: the whole of it, and what its method leaves. */
     const weir_expr *condition, *residual;
     sql_grouping grouping;
@@ -194,6 +196,16 @@ const weir_expr *sql_expr_shift(sql_planner *p, const weir_expr *expr, size_t fi
 const weir_expr *sql_builtin(sql_planner *p, const char *name, const weir_expr *a,
                              const weir_expr *b);
 
+/* identity.c */
+
+/* Whether it may give one row another value later: by the clock, chance or a user's function. */
+bool sql_expr_varies(const weir_expr *expr);
+/* The same for a scan's column. Metadata varies, as a retraction has a record of its own. */
+bool sql_scan_varies(const sql_rel *scan, uint32_t column);
+/* For each column, whether it helps to tell changing rows apart: the key, or else what is left of
+ * the keys of the rows that they are made from. */
+const bool *sql_identity_of(sql_planner *p, const sql_rel *rel);
+
 /* rel.c */
 
 static inline bool sql_is_time(sql_column column) {
@@ -202,6 +214,11 @@ static inline bool sql_is_time(sql_column column) {
 static inline bool sql_is_batch(const sql_rel *rel) { return rel->settings->mode == SQL_BATCH; }
 static inline uint32_t sql_width(const sql_rel *rel) { return (uint32_t)rel->columns.count; }
 static inline bool sql_extends_input(const sql_rel *rel) { return rel->kind >= SQL_REL_FILTER; }
+/* Whether it is a join with FOR SYSTEM_TIME AS OF. */
+static inline bool sql_is_versioned(const sql_rel *rel) {
+    return rel->kind == SQL_REL_JOIN &&
+           (rel->method == SQL_BY_VERSION || rel->method == SQL_BY_LOOKUP);
+}
 
 /* Tells the user something at the start, once however often it is said. */
 void sql_notice(sql_planner *p, const char *format, ...) WEIR_PRINTF(2);
@@ -230,7 +247,7 @@ sql_rel *sql_one_row(sql_planner *p, const char *at);
 sql_rel *sql_union(sql_planner *p, const char *at, sql_rels inputs);
 /* The same rows from scans of their own, which can be read ahead of all others. */
 sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel);
-/* Gives an upsert stream the missing first half of each update. */
+/* Gives a scan of upserts the missing first half of each update, and whole deletes. */
 sql_rel *sql_normalize(sql_planner *p, sql_rel *input);
 /* `items` is an ARRAY, MAP or MULTISET; or a BIGINT, which repeats the row and adds no column. */
 sql_rel *sql_unnest(sql_planner *p, const char *at, sql_rel *input, const weir_expr *items,
@@ -271,6 +288,8 @@ sql_rel *sql_join(sql_planner *p, const char *at, sql_join_kind kind, sql_input 
 /* The same with the job's TTL. */
 sql_rel *sql_plain_join(sql_planner *p, const char *at, sql_join_kind kind, sql_rel *left,
                         sql_rel *right, const weir_expr *condition);
+/* Whether at most one of the input's rows has any one value of the join's keys. */
+bool sql_matches_once(sql_planner *p, const sql_input *input);
 /* Applies as much of a condition on a join's result as it can inside it, and leaves the rest. */
 sql_rel *sql_filter_join(sql_planner *p, sql_rel *join, const weir_expr **condition);
 

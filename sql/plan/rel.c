@@ -181,6 +181,35 @@ sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel) {
     return copy;
 }
 
+/* Whether the expression reads a column in which a database may leave an old value out. */
+static bool reads_large_column(const weir_expr *expr) {
+    if (expr->kind == WEIR_EXPR_COLUMN) return weir_type_shape(expr->type) >= WEIR_SHAPE_TEXT;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (reads_large_column(expr->args[i])) return true;
+    return false;
+}
+
+/* Drops the column that describes the changes. A column that is computed from one which a change
+ * may leave out is computed here, where the rows are whole. */
+static sql_rel *whole_rows(sql_planner *p, sql_rel *normalized, const sql_rel *scan) {
+    uint32_t width = sql_width(scan) - 1, physical_count = scan->table->table.row_type->field_count;
+    uint32_t *column_of = WEIR_NEW(p->arena, uint32_t, physical_count);
+    const char **names = WEIR_NEW(p->arena, const char *, width);
+    for (uint32_t i = 0; i < physical_count; i++)
+        while (strcmp(scan->columns.items[column_of[i]].name,
+                      scan->table->table.row_type->fields[i].name) != 0)
+            column_of[i]++;
+    sql_exprs values = sql_columns_of(p, scan, width);
+    for (uint32_t i = 0; i < width; i++) {
+        const weir_expr *value = scan->values.items[i];
+        names[i] = scan->columns.items[i].name;
+        if (reads_large_column(value) && !sql_is_time(scan->columns.items[i]) &&
+            !sql_expr_reads(value, physical_count, SIZE_MAX))
+            values.items[i] = weir_expr_remap(p->arena, value, column_of);
+    }
+    return sql_project(p, normalized, values, names);
+}
+
 sql_rel *sql_normalize(sql_planner *p, sql_rel *input) {
     sql_rel *rel = sql_rel_new(p, SQL_REL_NORMALIZE, input->at, input);
     for (size_t i = 0; i < input->key.count; i++)
@@ -188,7 +217,9 @@ sql_rel *sql_normalize(sql_planner *p, sql_rel *input) {
                         sql_column_of(p, input, input->key.items[i]));
     sql_set_key(p, rel, &rel->inputs.items[0].keys);
     rel->changelog = WEIR_RETRACTS;
-    return rel;
+    if (!input->table->traits.change_metadata) return rel;
+    rel->change = sql_column_of(p, input, sql_width(input) - 1);
+    return whole_rows(p, rel, input);
 }
 
 sql_rel *sql_unnest(sql_planner *p, const char *at, sql_rel *input, const weir_expr *items,

@@ -21,8 +21,8 @@ typedef struct {
     sql_null_enforcer null_enforcer;
     sql_length_enforcer length_enforcer;
     sql_materialize materialize;
-    int legacy_casts, dialect,
-        checkpoint_mode; /* Read only to refuse or report the other choice. */
+    /* Read only to check their values. */
+    int legacy_casts, dialect, checkpoint_mode, update_strategy;
 } sql_settings;
 
 extern const weir_option sql_settings_table[];

@@ -16,6 +16,14 @@ static void check_dedup(weir_dedup_plan plan, const char *script) {
     harness_check(graph, script);
 }
 
+static void check_normalize(weir_normalize_plan plan, const char *script) {
+    weir_graph *graph = weir_graph_new();
+    plan.keys = column_k;
+    plan.key_count = 1;
+    weir_normalize_add(graph, harness_input(graph, FIELDS), NULL, &plan);
+    harness_check(graph, script);
+}
+
 static void check_upsert(weir_upsert_plan plan, const char *script) {
     weir_graph *graph = weir_graph_new();
     plan.keys = column_k;
@@ -65,10 +73,9 @@ static void the_last_replaces_those_before(void **unused) {
 
 static void upserts_become_whole_changes(void **unused) {
     (void)unused;
-    check_dedup((weir_dedup_plan){.keep = WEIR_KEEP_UPSERTED},
-                "ordered\n> +U a, 1, 0; -D b, NULL, NULL\n< a, 1, 0\n"
-                "> +U a, 2, 0\n< -U a, 1, 0; +U a, 2, 0\n"
-                "> -D a, NULL, NULL\n< -D a, 2, 0\nheld 0\n");
+    check_normalize((weir_normalize_plan){0}, "ordered\n> +U a, 1, 0; -D b, NULL, NULL\n< a, 1, 0\n"
+                                              "> +U a, 2, 0\n< -U a, 1, 0; +U a, 2, 0\n"
+                                              "> -D a, NULL, NULL\n< -D a, 2, 0\nheld 0\n");
 }
 
 static void an_update_is_never_a_delete_and_an_insert(void **unused) {
@@ -91,10 +98,57 @@ static void changes_out_of_order_leave_the_right_row(void **unused) {
 
 static void an_identity_matches_rows_that_are_not_deterministic(void **unused) {
     (void)unused;
-    check_upsert((weir_upsert_plan){.materialise = true, column_v, 1},
+    check_upsert((weir_upsert_plan){.materialise = true, column_v, .identity_count = 1},
                  "ordered\n> a, x, 1; a, y, 2; +U a, y, 3\n< a, x, 1; +U a, y, 2; +U a, y, 3\n"
                  "> -D a, y, 4\n< +U a, x, 1\n"
                  "> -D a, x, 5\n< -D a, x, 5\n");
+}
+
+static void a_delete_of_an_unknown_key_can_be_passed_on(void **unused) {
+    (void)unused;
+    check_normalize((weir_normalize_plan){.omit_before = true, .passes_deletes = true},
+                    "ordered\n> +U a, 1, 0; -D b, NULL, NULL\n< a, 1, 0; -D b, NULL, NULL\n"
+                    "> +U a, 2, 0\n< +U a, 2, 0\n");
+}
+
+static void a_keyed_changelog_has_one_row_for_each_key(void **unused) {
+    (void)unused;
+    check_upsert((weir_upsert_plan){.materialise = true, .with_before = true},
+                 "ordered\n> a, 1, 0; a, 2, 0\n< a, 1, 0; -U a, 1, 0; +U a, 2, 0\n"
+                 "> -U a, 2, 0; +U a, 3, 0\n< -U a, 2, 0; +U a, 3, 0\n"
+                 "> -D a, 3, 0\n< -U a, 3, 0; +U a, 1, 0\n"
+                 "> -D a, 1, 0\n< -D a, 1, 0\nheld 0\n");
+}
+
+static void a_delete_that_went_around_spares_a_row_that_is_held(void **unused) {
+    (void)unused;
+    weir_graph *graph = weir_graph_new();
+    weir_node *rows = harness_input(graph, FIELDS), *deletes = harness_input(graph, "k STRING");
+    weir_upsert_add(
+        graph, rows,
+        &(weir_upsert_plan){column_k, 1, true, .deletes = &deletes, .deletes_count = 1});
+    harness_check(graph, "> a, 1, 0\n< a, 1, 0\n>1 -D a; -D b\n< -D b, NULL, NULL\n");
+}
+
+static void check_remember(bool several, const char *script) {
+    weir_graph *graph = weir_graph_new();
+    weir_remember_add(graph, harness_input(graph, FIELDS),
+                      &(weir_remember_plan){column_k, column_v, 1, 1, 2, .several = several});
+    harness_check(graph, script);
+}
+
+static void a_retraction_gets_the_values_of_its_row(void **unused) {
+    (void)unused;
+    check_remember(false, "ordered\n> a, 1, 0; a, 2, 0\n< a, 1; a, 2\n"
+                          "> -U a, 9, 0; +U a, 3, 0; -D b, 9, 0\n< -U a, 1; +U a, 3\n"
+                          "> -D a, 9, 0; -D a, NULL, 0\n< -D a, 2; -D a, 3\nheld 0\n");
+}
+
+static void a_retraction_takes_back_all_that_its_row_gave(void **unused) {
+    (void)unused;
+    check_remember(true, "ordered\n> a, 1, 0; +U a, 2, 0; a, 3, 0\n< a, 1; a, 2; a, 3\n"
+                         "> -U a, NULL, 0\n< -D a, 1; -D a, 2\n"
+                         "> -D a, NULL, 0\n< -D a, 3\nheld 0\n");
 }
 
 int main(void) {
@@ -103,6 +157,11 @@ int main(void) {
         cmocka_unit_test(the_first_in_event_time_waits_for_the_watermark),
         cmocka_unit_test(the_last_replaces_those_before),
         cmocka_unit_test(upserts_become_whole_changes),
+        cmocka_unit_test(a_delete_of_an_unknown_key_can_be_passed_on),
+        cmocka_unit_test(a_keyed_changelog_has_one_row_for_each_key),
+        cmocka_unit_test(a_delete_that_went_around_spares_a_row_that_is_held),
+        cmocka_unit_test(a_retraction_gets_the_values_of_its_row),
+        cmocka_unit_test(a_retraction_takes_back_all_that_its_row_gave),
         cmocka_unit_test(an_update_is_never_a_delete_and_an_insert),
         cmocka_unit_test(changes_out_of_order_leave_the_right_row),
         cmocka_unit_test(an_identity_matches_rows_that_are_not_deterministic),

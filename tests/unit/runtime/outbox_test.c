@@ -90,14 +90,14 @@ static void change(weir_latest *latest, uint64_t key, size_t size, weir_row_kind
     static const char value[64] = "";
     weir_outgoing record = {.key = {(const char *)&key, sizeof key}};
     if (kind != WEIR_DELETE) record.value = (weir_text){value, size};
-    weir_latest_put(latest, &record, (uint8_t)kind);
+    weir_latest_put(latest, &record);
 }
 
 static void the_last_changes_leave_the_same_table(void **state) {
     (void)state;
     uint64_t seed = 1;
     topic *got = weir_calloc(1, sizeof *got), *wanted = weir_calloc(1, sizeof *wanted);
-    weir_latest *latest = weir_latest_new(true);
+    weir_latest *latest = weir_latest_new();
     for (int commit = 0; commit < 60; commit++) {
         for (uint64_t n = weir_random_below(&seed, commit % 10 ? 50 : 9000); n > 0; n--) {
             uint64_t key = weir_random_below(&seed, commit % 2 ? 20 : KEYS);
@@ -115,18 +115,16 @@ static void the_last_changes_leave_the_same_table(void **state) {
     free(wanted);
 }
 
-static void a_key_that_came_and_went_leaves_a_tombstone_only_after_a_restore(void **state) {
+static void a_key_that_came_and_went_leaves_a_tombstone(void **state) {
     (void)state;
-    for (size_t restored = 0; restored <= 1; restored++) {
-        topic *got = weir_calloc(1, sizeof *got);
-        weir_latest *latest = weir_latest_new(!restored);
-        change(latest, 1, 5, WEIR_INSERT);
-        change(latest, 1, 0, WEIR_DELETE);
-        weir_latest_drain(latest, apply, got);
-        assert_int_equal(got->record_count, restored);
-        weir_latest_free(latest);
-        free(got);
-    }
+    topic *got = weir_calloc(1, sizeof *got);
+    weir_latest *latest = weir_latest_new();
+    change(latest, 1, 5, WEIR_INSERT);
+    change(latest, 1, 0, WEIR_DELETE);
+    weir_latest_drain(latest, apply, got);
+    assert_int_equal(got->record_count, 1);
+    weir_latest_free(latest);
+    free(got);
 }
 
 int main(void) {
@@ -134,7 +132,7 @@ int main(void) {
         cmocka_unit_test(a_marker_is_read_back_or_refused),
         cmocka_unit_test(a_marker_outside_the_checkpoint_needs_a_person),
         cmocka_unit_test(the_last_changes_leave_the_same_table),
-        cmocka_unit_test(a_key_that_came_and_went_leaves_a_tombstone_only_after_a_restore),
+        cmocka_unit_test(a_key_that_came_and_went_leaves_a_tombstone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
