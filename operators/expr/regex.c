@@ -1,126 +1,33 @@
-/* regex.c: compiles and matches regular expressions, and rewrites what only Java understands. */
+/* regex.c: compiles and matches regular expressions. */
 #include "operators/expr/regex.h"
 
-#include "operators/expr/scan.h"
+#include <stdio.h>
+
+#include "operators/expr/regex_syntax.h"
 #include "runtime/types/encoding.h"
 
 #define BACKTRACKS_MAX 5000000
 #define MEMORY_KIB_MAX 8192
-#define CLASS_DEPTH_MAX 16
 #define USES_BEFORE_JIT 4
+#define PATTERN_FAULT "cannot use the regular expression '%s': %s"
 
-static void put(weir_bytes *out, weir_text text) { weir_bytes_append(out, text.data, text.size); }
-
-/* \p{Alpha} and its kind are ASCII classes in Java. Other names may have a prefix. */
-static void put_property(weir_bytes *out, weir_scanner *s, char letter, bool in_class) {
-    static const char *const posix[] = {"lower", "upper",  "ascii", "alpha", "digit",
-                                        "alnum", "punct",  "graph", "print", "blank",
-                                        "cntrl", "xdigit", "space"};
-    bool prefixed =
-        weir_scan_word(s, "Is") || weir_scan_word(s, "script=") || weir_scan_word(s, "sc=");
-    weir_text name = weir_scan_until(s, "}");
-    bool closed = weir_scan_char(s, '}');
-    int known = weir_word_index("Lower|Upper|ASCII|Alpha|Digit|Alnum|Punct|Graph|Print|Blank|Cntrl|"
-                                "XDigit|Space",
-                                name);
-    if (known >= 0 && closed && !prefixed)
-        weir_bytes_printf(out, in_class ? "[:%s%s:]" : "[[:%s%s:]]", letter == 'P' ? "^" : "",
-                          posix[known]);
-    else if (weir_word_index("Alphabetic|Letter", name) >= 0)
-        weir_bytes_printf(out, "\\%c{L}", letter);
-    else
-        weir_bytes_printf(out, "\\%c{%.*s%s", letter, WEIR_TEXT_ARGS(name), closed ? "}" : "");
-}
-
-/* Copies one byte, or one escape. */
-static void put_item(weir_bytes *out, weir_scanner *s, bool in_class) {
-    const char *start = s->next;
-    if (weir_scan_word(s, "\\Q")) {
-        while (!weir_scan_done(s) && !weir_scan_word(s, "\\E")) s->next++;
-    } else if (weir_scan_word(s, "\\p{") || weir_scan_word(s, "\\P{")) {
-        put_property(out, s, start[1], in_class);
-        return;
-    } else if (weir_scan_rest(s).size >= 6 && weir_scan_word(s, "\\u")) {
-        weir_bytes_printf(out, "\\x{%.4s}", s->next);
-        s->next += 4;
-        return;
-    } else if (in_class && (weir_scan_char(s, '^') || weir_scan_char(s, ':'))) {
-        weir_bytes_put_u8(out, '\\'); /* Either could come to stand first in a class. */
-    } else {
-        s->next += *start == '\\' && weir_scan_rest(s).size > 1 ? 2 : 1;
-    }
-    put(out, weir_text_between(start, s->next));
-}
-
-static bool at_intersection(weir_scanner s) { return weir_scan_word(&s, "&&"); }
-
-/* Copies up to the next nested class, intersection or end of class. */
-static void put_members(weir_bytes *out, weir_scanner *s) {
-    do {
-        const char *item = s->next;
-        put_item(out, s, true);
-        /* Java takes the dash in [\w-.] literally, where PCRE2 sees a bad range. */
-        bool is_set =
-            *item == '\\' && s->next - item > 1 && item[1] && strchr("dDsSwWhHpP", item[1]);
-        if (is_set && weir_scan_char(s, '-')) weir_bytes_printf(out, "\\-");
-    } while (!weir_scan_done(s) && *s->next != '[' && *s->next != ']' && !at_intersection(*s));
-}
-
-/* Java's classes nest and intersect: [a-z&&[^b]] becomes "(?=[a-z])(?=[^b])" and any character. */
-static bool put_class(weir_bytes *out, weir_scanner *s, int depth) {
-    bool negated = weir_scan_char(s, '^');
-    if (weir_scan_done(s) || depth > CLASS_DEPTH_MAX) return false;
-    weir_scanner start = *s;
-    size_t size = out->size;
-    if (*s->next != '[') {
-        weir_bytes_printf(out, negated ? "[^" : "[");
-        put_members(out, s);
-        weir_bytes_printf(out, "]");
-        if (weir_scan_char(s, ']')) return true;
-    }
-    *s = start;
-    out->size = size;
-    weir_bytes_printf(out, negated ? "(?:(?!(?=(*F)" : "(?:(?=(?=(*F)");
-    while (!weir_scan_char(s, ']')) {
-        if (weir_scan_done(s)) return false;
-        if (weir_scan_word(s, "&&")) {
-            weir_bytes_printf(out, ")(?=(*F)");
-        } else if (weir_scan_char(s, '[')) {
-            weir_bytes_printf(out, "|");
-            if (!put_class(out, s, depth + 1)) return false;
-        } else {
-            weir_bytes_printf(out, "|[");
-            put_members(out, s);
-            weir_bytes_printf(out, "]");
-        }
-    }
-    weir_bytes_printf(out, "))(?s:.))");
-    return true;
-}
-
-static pcre2_code *compile(weir_text pattern) {
-    /* Java knows no verbs such as (*ACCEPT), so a user cannot change these settings. */
+static void compile(weir_regex *regex, weir_text pattern) {
     weir_bytes source = {0};
-    weir_bytes_printf(&source, "(*ANYCRLF)");
-    bool valid = true;
-    for (weir_scanner s = weir_scanner_of(pattern); valid && !weir_scan_done(&s);) {
-        if (weir_scan_word(&s, "(*"))
-            valid = false;
-        else if (weir_scan_word(&s, "(?iu)"))
-            weir_bytes_printf(&source, "(?i)");
-        else if (weir_scan_char(&s, '['))
-            valid = put_class(&source, &s, 0);
-        else
-            put_item(&source, &s, false);
-    }
+    const char *fault = weir_regex_translate(pattern, &source);
+    uint32_t options = PCRE2_UTF | (regex->whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
+    /* PCRE2 10.47's machine code skips a match of "a" when it looks for /é[0-9]{0,2}|a/. */
+    if (source.size > 0 && memmem(source.data, source.size, "]{0", 3))
+        options |= PCRE2_NO_START_OPTIMIZE;
     int error;
     size_t error_offset;
-    pcre2_code *code =
-        !valid ? NULL
-               : pcre2_compile((PCRE2_SPTR)source.data, source.size,
-                               PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C, &error, &error_offset, NULL);
+    regex->code = fault ? NULL
+                        : pcre2_compile((PCRE2_SPTR)(source.data ? source.data : ""), source.size,
+                                        options, &error, &error_offset, NULL);
+    if (fault)
+        snprintf(regex->fault, sizeof regex->fault, "%s", fault);
+    else if (!regex->code)
+        pcre2_get_error_message(error, (PCRE2_UCHAR *)regex->fault, sizeof regex->fault);
     weir_bytes_free(&source);
-    return code;
 }
 
 static void set_limits(weir_regex *regex) {
@@ -144,8 +51,8 @@ bool weir_regex_use(weir_regex *regex, weir_text pattern) {
         pcre2_code_free(regex->code);
         pcre2_match_data_free(regex->groups);
         regex->pattern.size = regex->uses = 0;
-        put(&regex->pattern, pattern);
-        regex->code = compile(pattern);
+        weir_bytes_append(&regex->pattern, pattern.data, pattern.size);
+        compile(regex, pattern);
         regex->groups =
             regex->code ? pcre2_match_data_create_from_pattern(regex->code, NULL) : NULL;
     }
@@ -163,9 +70,35 @@ void weir_regex_release(void *regex) {
     pcre2_jit_stack_free(r->stack);
 }
 
+weir_status weir_regex_check(weir_text pattern, weir_error *err) {
+    weir_regex regex = {0};
+    weir_status status = WEIR_OK;
+    char quoted[100];
+    if (!weir_regex_use(&regex, pattern))
+        status = weir_error_set(err, WEIR_ERR_USAGE, PATTERN_FAULT,
+                                weir_text_printable(pattern, quoted, sizeof quoted), regex.fault);
+    weir_regex_release(&regex);
+    return status;
+}
+
+bool weir_matcher_use(weir_matcher *m, weir_text pattern) {
+    if (weir_regex_use(m->regex, pattern)) return true;
+    weir_call_fail(m->call, m->row, PATTERN_FAULT, weir_call_quote(m->call, pattern),
+                   m->regex->fault);
+    return false;
+}
+
 static int match(const weir_matcher *m) {
     return pcre2_match(m->regex->code, (PCRE2_SPTR)m->subject.data, m->subject.size, m->offset,
                        PCRE2_NO_UTF_CHECK, m->regex->groups, m->regex->limits);
+}
+
+bool weir_regex_matches_whole(weir_text pattern, weir_text subject) {
+    weir_regex regex = {.whole = true};
+    bool matches = weir_utf8_valid(subject) && weir_regex_use(&regex, pattern) &&
+                   match(&(weir_matcher){.regex = &regex, .subject = subject}) >= 0;
+    weir_regex_release(&regex);
+    return matches;
 }
 
 bool weir_matcher_next(weir_matcher *m) {

@@ -51,4 +51,13 @@ static inline weir_list weir_map_values(weir_list entries) {
     return entries;
 }
 
+/* The text of an argument, if it is given and is a constant other than NULL. */
+static inline bool weir_bind_constant(const weir_binding *b, uint32_t arg, weir_text *text) {
+    if (arg >= b->arg_count || b->args[arg]->kind != WEIR_EXPR_LITERAL ||
+        weir_expr_is_null(b->args[arg]))
+        return false;
+    *text = b->args[arg]->value.text[0];
+    return true;
+}
+
 #endif

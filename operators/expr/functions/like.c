@@ -24,22 +24,36 @@ static bool take_escape(weir_scanner *pattern, const syntax *x) {
     return true;
 }
 
+#define LIKE_SPECIALS "%_"
+#define SIMILAR_SPECIALS "[]()|^-+*_%?{}"
+
+static weir_status check_escape(weir_text pattern, const syntax *x, weir_error *err) {
+    char quoted[100];
+    if (weir_utf8_length(x->escape) != 1)
+        return weir_error_set(err, WEIR_ERR_USAGE, "ESCAPE takes one character, not '%s'",
+                              weir_text_printable(x->escape, quoted, sizeof quoted));
+    for (weir_scanner s = weir_scanner_of(pattern); !weir_scan_done(&s); s.next++)
+        if (!take_escape(&s, x) && weir_scan_text(&s, x->escape))
+            return weir_error_set(err, WEIR_ERR_USAGE,
+                                  "in the pattern '%s', an escape precedes none of %s or itself",
+                                  weir_text_printable(pattern, quoted, sizeof quoted), x->specials);
+    return WEIR_OK;
+}
+
+static weir_status bind_escape(const weir_binding *b, syntax *x, weir_error *err) {
+    weir_text pattern = {0};
+    weir_bind_constant(b, 1, &pattern);
+    return weir_bind_constant(b, 2, &x->escape) ? check_escape(pattern, x, err) : WEIR_OK;
+}
+
+/* False, having failed the row, if the ESCAPE does not suit the pattern. */
 static bool read_escape(weir_call *call, uint32_t row, syntax *x) {
     if (call->arg_count < 3) return true;
     x->escape = weir_arg_text(call, 2, row);
-    if (weir_utf8_length(x->escape) != 1) {
-        weir_call_fail(call, row, "ESCAPE takes one character, not '%s'",
-                       weir_call_quote(call, x->escape));
-        return false;
-    }
-    weir_text pattern = weir_arg_text(call, 1, row);
-    for (weir_scanner s = weir_scanner_of(pattern); !weir_scan_done(&s); s.next++) {
-        if (take_escape(&s, x) || !weir_scan_text(&s, x->escape)) continue;
-        weir_call_fail(call, row, "in the pattern '%s', an escape precedes none of %s or itself",
-                       weir_call_quote(call, pattern), x->specials);
-        return false;
-    }
-    return true;
+    weir_error err;
+    if (check_escape(weir_arg_text(call, 1, row), x, &err) == WEIR_OK) return true;
+    weir_call_fail(call, row, "%s", err.message);
+    return false;
 }
 
 static void skip_character(weir_scanner *s) { s->next += weir_utf8_skip(weir_scan_rest(s), 1); }
@@ -71,12 +85,16 @@ static bool matches(weir_scanner s, weir_scanner pattern, const syntax *x) {
     return true;
 }
 
+static weir_status bind_like(weir_binding *b, weir_error *err) {
+    return bind_escape(b, &(syntax){.specials = LIKE_SPECIALS}, err);
+}
+
 static void like(weir_call *call, uint32_t row) {
     /* Flink has a shortcut for constant patterns with no _, and it knows no escape. */
     weir_text pattern = weir_arg_text(call, 1, row);
     bool shortcut =
         call->expr->args[1]->kind == WEIR_EXPR_LITERAL && !memchr(pattern.data, '_', pattern.size);
-    syntax x = {weir_text_of(shortcut ? "" : "\\"), "%_"};
+    syntax x = {weir_text_of(shortcut ? "" : "\\"), LIKE_SPECIALS};
     if (!read_escape(call, row, &x)) return;
     call->result.i64[row] =
         matches(weir_scanner_of(weir_arg_text(call, 0, row)), weir_scanner_of(pattern), &x);
@@ -105,8 +123,22 @@ static void put_as_regex(weir_bytes *out, weir_scanner pattern, const syntax *x)
     weir_bytes_printf(out, ")\\z");
 }
 
+static weir_status bind_similar(weir_binding *b, weir_error *err) {
+    syntax x = {.specials = SIMILAR_SPECIALS};
+    weir_text pattern;
+    WEIR_TRY(bind_escape(b, &x, err));
+    if (!weir_bind_constant(b, 1, &pattern) || (b->arg_count > 2 && x.escape.size == 0))
+        return WEIR_OK;
+    weir_bytes regex = {0};
+    put_as_regex(&regex, weir_scanner_of(pattern), &x);
+    weir_status status = weir_regex_check(weir_bytes_text(&regex), err);
+    weir_bytes_free(&regex);
+    if (status == WEIR_OK) return WEIR_OK;
+    return weir_error_context(err, "translating '%.*s' for SIMILAR TO", WEIR_TEXT_ARGS(pattern));
+}
+
 static void similar(weir_call *call, uint32_t row) {
-    syntax x = {.specials = "[]()|^-+*_%?{}"};
+    syntax x = {.specials = SIMILAR_SPECIALS};
     if (!read_escape(call, row, &x)) return;
     weir_text pattern = weir_arg_text(call, 1, row);
     put_as_regex(call->buffer, weir_scanner_of(pattern), &x);
@@ -124,10 +156,11 @@ const weir_function weir_like_functions[] = {
     {"LIKE", SIGNATURE,
      "Whether all of `s` matches, where `_` is any character and `%` any text. With no ESCAPE, "
      "a backslash escapes, except in a constant pattern that has no `_`.",
-     .syntax = "s [NOT] LIKE pattern [ESCAPE c]", .row = like, .flags = WEIR_INFIX | WEIR_MAY_FAIL},
+     .syntax = "s [NOT] LIKE pattern [ESCAPE c]", .bind = bind_like, .row = like,
+     .flags = WEIR_INFIX | WEIR_MAY_FAIL},
     {"SIMILAR TO", SIGNATURE,
      "The same, with the classes, repeats and groups of regular expressions.",
-     .syntax = "s [NOT] SIMILAR TO pattern [ESCAPE c]", .row = similar,
+     .syntax = "s [NOT] SIMILAR TO pattern [ESCAPE c]", .bind = bind_similar, .row = similar,
      .state_size = sizeof(weir_regex), .release = weir_regex_release,
      .flags = WEIR_INFIX | WEIR_MAY_FAIL},
     {0},

@@ -1,21 +1,27 @@
 /* regexp.c: the functions of regular expressions.
- *   (1) A malformed pattern matches nothing in REGEXP, and gives NULL elsewhere, as in Flink. */
+ *   (1) A pattern that cannot be used is refused if it is a constant, and else fails its row. */
 #include "operators/expr/functions/families.h"
 #include "operators/expr/regex.h"
 #include "operators/expr/scan.h"
 #include "runtime/types/encoding.h"
 
+static weir_status check_pattern(const weir_binding *b, uint32_t arg, weir_error *err) {
+    weir_text pattern;
+    return weir_bind_constant(b, arg, &pattern) ? weir_regex_check(pattern, err) : WEIR_OK;
+}
+
+static weir_status bind_pattern(weir_binding *b, weir_error *err) {
+    return check_pattern(b, 1, err);
+}
+
 static bool start(weir_call *call, uint32_t row, weir_matcher *m) {
     *m = (weir_matcher){call->state, call, row, weir_arg_text(call, 0, row), 0};
-    if (weir_regex_use(m->regex, weir_arg_text(call, 1, row))) return true;
-    weir_return_null(call, row);
-    return false;
+    return weir_matcher_use(m, weir_arg_text(call, 1, row));
 }
 
 static void test(weir_call *call, uint32_t row) {
-    weir_matcher m = {call->state, call, row, weir_arg_text(call, 0, row), 0};
-    call->result.i64[row] =
-        weir_regex_use(m.regex, weir_arg_text(call, 1, row)) && weir_matcher_next(&m);
+    weir_matcher m;
+    call->result.i64[row] = start(call, row, &m) && weir_matcher_next(&m);
 }
 
 static void count(weir_call *call, uint32_t row) {
@@ -83,25 +89,25 @@ static weir_pieces split(weir_matcher m, size_t cuts_max) {
 }
 
 static weir_status bind_to_map(weir_binding *b, weir_error *err) {
-    (void)err;
     b->type = weir_type_map(b->arena, weir_type_of(WEIR_VARCHAR), weir_type_of(WEIR_VARCHAR));
-    return WEIR_OK;
+    WEIR_TRY(check_pattern(b, 1, err));
+    return check_pattern(b, 2, err);
 }
 
 static void to_map(weir_call *call, uint32_t row) {
     weir_regex *regexes = call->state;
-    if (!weir_regex_use(&regexes[0], weir_arg_text_or(call, 1, row, ",")) ||
-        !weir_regex_use(&regexes[1], weir_arg_text_or(call, 2, row, "="))) {
-        weir_call_fail(call, row, "a separator of STR_TO_MAP is not a valid regular expression");
+    weir_matcher between = {regexes, call, row, weir_arg_text(call, 0, row), 0};
+    weir_matcher within = {.regex = regexes + 1, .call = call, .row = row};
+    if (!weir_matcher_use(&between, weir_arg_text_or(call, 1, row, ",")) ||
+        !weir_matcher_use(&within, weir_arg_text_or(call, 2, row, "=")))
         return;
-    }
-    weir_pieces pairs =
-        split((weir_matcher){regexes, call, row, weir_arg_text(call, 0, row), 0}, SIZE_MAX);
+    weir_pieces pairs = split(between, SIZE_MAX);
     uint32_t length = (uint32_t)pairs.count;
     while (length > 0 && pairs.items[length - 1].size == 0) length--;
     weir_column *entries = weir_return_list(call, row, length);
     for (uint32_t i = 0; i < length; i++) {
-        weir_pieces pair = split((weir_matcher){regexes + 1, call, row, pairs.items[i], 0}, 1);
+        within.subject = pairs.items[i];
+        weir_pieces pair = split(within, 1);
         entries->fields[0].text[i] = pair.items[0];
         entries->fields[1].text[i] = pair.items[pair.count - 1];
         if (pair.count == 1) weir_column_set_null(call->arena, &entries->fields[1], length, i);
@@ -114,13 +120,11 @@ static void release_two(void *state) {
 }
 
 #define MATCHES(kernel)                                                                            \
-    .row = (kernel), .state_size = sizeof(weir_regex), .release = weir_regex_release,              \
-    .flags = WEIR_MAY_FAIL | WEIR_NULLABLE
+    .bind = bind_pattern, .row = (kernel), .state_size = sizeof(weir_regex),                       \
+    .release = weir_regex_release, .flags = WEIR_MAY_FAIL | WEIR_NULLABLE
 
 const weir_function weir_regexp_functions[] = {
-    {"REGEXP", "STRING s, STRING regex -> BOOLEAN",
-     "Whether it matches anywhere. FALSE for a malformed expression; the others give NULL.",
-     MATCHES(test)},
+    {"REGEXP", "STRING s, STRING regex -> BOOLEAN", "Whether it matches anywhere.", MATCHES(test)},
     {"REGEXP_COUNT", "STRING s, STRING regex -> INT", "The number of matches.", MATCHES(count)},
     {"REGEXP_INSTR", "STRING s, STRING regex -> INT", "Where the first match is, or 0.",
      MATCHES(locate)},
