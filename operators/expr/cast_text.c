@@ -3,20 +3,16 @@
 
 #include "operators/expr/cast.h"
 
-static bool date_exists(weir_date date) {
-    return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-           date.day <= weir_month_length(date.year, date.month);
-}
-
-/* y[-m[-d]], and then anything after a space. */
+/* y[-m[-d]], and then anything after a whole date and a space. */
 bool weir_date_from_text(weir_text text, int64_t *days) {
     weir_scanner s = weir_scanner_of(weir_text_trim(text));
     int64_t parts[3] = {0, 1, 1};
-    for (int i = 0; i < 3 && (i == 0 || weir_scan_char(&s, '-')); i++)
-        if (!weir_scan_number(&s, 1, 4, &parts[i])) return false;
+    int count = 0;
+    for (; count < 3 && (count == 0 || weir_scan_char(&s, '-')); count++)
+        if (!weir_scan_number(&s, 1, 4, &parts[count])) return false;
     weir_date date = {(int32_t)parts[0], (int32_t)parts[1], (int32_t)parts[2]};
-    if (!weir_scan_done(&s) && weir_scan_peek(&s) != ' ') return false;
-    if (!date_exists(date)) return false;
+    if (!weir_scan_done(&s) && (count < 3 || weir_scan_peek(&s) != ' ')) return false;
+    if (!weir_date_exists(date)) return false;
     *days = weir_date_to_days(date);
     return true;
 }
@@ -41,7 +37,7 @@ bool weir_time_from_text(weir_text text, int64_t *time_ms) {
     return true;
 }
 
-/* yyyy-m-d[ h:m:s[.fraction]]. As in Java, 24:00:00 is the next day. */
+/* yyyy-m-d[ h:m:s[.fraction]]. As in ISO 8601, 24:00:00 is the end of its day. */
 bool weir_timestamp_from_text(weir_text text, weir_timestamp *time) {
     weir_scanner s = weir_scanner_of(text);
     int64_t year, month, day;
@@ -52,7 +48,8 @@ bool weir_timestamp_from_text(weir_text text, weir_timestamp *time) {
     weir_date date = {(int32_t)year, (int32_t)month, (int32_t)day};
     *time = (weir_timestamp){0};
     if (weir_scan_char(&s, ' ') && !scan_clock(&s, 3, time)) return false;
-    if (!weir_scan_done(&s) || !date_exists(date) || time->ms + (time->nanos > 0) > WEIR_DAY_MS)
+    if (!weir_scan_done(&s) || !weir_date_exists(date) ||
+        time->ms + (time->nanos > 0) > WEIR_DAY_MS)
         return false;
     time->ms += weir_date_to_days(date) * WEIR_DAY_MS;
     return true;

@@ -91,8 +91,22 @@ static weir_text take_value(weir_scanner *s) {
 weir_text weir_doc_read(weir_text text) {
     weir_scanner s = weir_scanner_of(text);
     weir_text value = take_value(&s);
-    bool bare = value.data && !strchr("\"[{", value.data[0]);
-    return bare && !weir_scan_done(&s) && !is_space(*s.next) ? (weir_text){0} : value;
+    skip_space(&s);
+    return weir_scan_done(&s) ? value : (weir_text){0};
+}
+
+bool weir_doc_is_too_deep(weir_text text) {
+    weir_scanner s = weir_scanner_of(text);
+    int64_t depth = 0;
+    while (!weir_scan_done(&s) && depth <= WEIR_DOC_DEPTH_MAX) {
+        if (*s.next == '"') {
+            if (!skip_string(&s)) return false;
+            continue;
+        }
+        char c = *s.next++;
+        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    }
+    return depth > WEIR_DOC_DEPTH_MAX;
 }
 
 bool weir_doc_next(weir_doc_cursor *cursor) {

@@ -9,9 +9,9 @@
 #define WEIR_DOC_DEPTH_MAX 256
 #define WEIR_DOC_PATH_STEPS_MAX 32
 
-/* The value that a text starts with; like Flink, it ignores what follows. No `data` if malformed.
- */
+/* The one value that a text spells. No `data` if it is malformed, or nested too deeply. */
 weir_text weir_doc_read(weir_text text);
+bool weir_doc_is_too_deep(weir_text text);
 
 static inline bool weir_doc_is_object(weir_text value) { return value.data[0] == '{'; }
 static inline bool weir_doc_is_array(weir_text value) { return value.data[0] == '['; }
@@ -49,7 +49,9 @@ typedef struct {
 
 /* The path points into the text. */
 bool weir_doc_path_read(weir_text text, weir_doc_path *path);
-/* The value there, or no `data`. A path that may lead to several gives an array of them. */
-weir_text weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value);
+/* Finds the value there, or no `data`. A path that may lead to several gives an array of them.
+ * False if that takes too much work. */
+bool weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value,
+                          weir_text *found);
 
 #endif

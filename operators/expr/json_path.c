@@ -1,5 +1,5 @@
 /* json_path.c: reads and follows paths such as "lax $.items[*].price".
- *   (1) A search that has looked at WORK_BYTES_MAX gives up, and finds nothing. */
+ *   (1) A search that has looked at WORK_BYTES_MAX gives up. */
 #include "operators/expr/json.h"
 
 #include <strings.h>
@@ -32,7 +32,7 @@ static bool read_quoted(weir_scanner *s, weir_text *key) {
     if (!is_quote(quote[0])) return false;
     s->next++;
     *key = weir_scan_until(s, quote);
-    return weir_scan_char(s, quote[0]);
+    return weir_scan_char(s, quote[0]) && !memchr(key->data, '\\', key->size);
 }
 
 static bool read_brackets(weir_scanner *s, weir_doc_step *step) {
@@ -68,7 +68,8 @@ static bool read_step(weir_scanner *s, weir_doc_step *step, bool needs_dot) {
         step->kind = WEIR_DOC_LENGTH;
         return weir_text_equal(step->items, weir_text_of("length")) && weir_scan_done(s);
     }
-    return step->items.size > 0 && (dotted || !needs_dot);
+    /* Standard SQL's ."a.key" is not supported, and must not be taken for keys with quotes. */
+    return step->items.size > 0 && !is_quote(step->items.data[0]) && (dotted || !needs_dot);
 }
 
 static bool read_mode(weir_scanner *s, const char *mode) {
@@ -185,16 +186,17 @@ static void follow(search *q, size_t at, weir_text value) {
         follow(q, at, c.value);
 }
 
-weir_text weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value) {
+bool weir_doc_path_follow(const weir_doc_path *path, weir_arena *arena, weir_text value,
+                          weir_text *found) {
     search q = {.path = path, .arena = arena};
     /* A lax path gives an empty array even if it ends before it would have branched. */
     for (size_t i = 0; path->lax && value.data && i < path->step_count; i++)
         q.branched |= branches(&path->steps[i]);
     follow(&q, 0, value);
-    weir_text found = q.only;
-    if (q.branched)
-        found = weir_text_of(
+    *found = q.only;
+    if (q.branched && value.data)
+        *found = weir_text_of(
             weir_arena_format(arena, "[%s]", q.several.data ? q.several.data + 1 : ""));
     weir_bytes_free(&q.several);
-    return q.work_bytes > WORK_BYTES_MAX ? (weir_text){0} : found;
+    return q.work_bytes <= WORK_BYTES_MAX;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "operators/expr/function.h"
 #include "operators/expr/scan.h"
 #include "runtime/types/decimal.h"
 
@@ -55,6 +56,16 @@ char weir_time_pattern_fault(weir_time_pattern pattern) {
     for (token t; next_token(&l, &t);)
         if (t.letter && !strchr(known, t.letter)) return t.letter;
     return l.quoted ? '\'' : '\0';
+}
+
+char weir_time_pattern_unreadable(weir_time_pattern pattern) {
+    char vague = '\0';
+    lexer l = lexer_of(pattern);
+    for (token t; next_token(&l, &t);) {
+        if (t.letter == 'd' || t.letter == 'D') return '\0';
+        if (t.letter && strchr("wWFQq", t.letter)) vague = t.letter;
+    }
+    return vague;
 }
 
 static const char *const *names_of(token t) {
@@ -127,7 +138,7 @@ static void put_offset(weir_bytes *out, token t, int64_t offset_ms) {
     }
     weir_bytes_printf(out, "%s%c%02" PRId64, t.letter == 'z' ? "GMT" : "",
                       offset_ms < 0 ? '-' : '+', minutes / 60);
-    if (t.letter == 'X' && t.count == 1) return;
+    if (t.letter == 'X' && t.count == 1 && minutes % 60 == 0) return;
     bool colon = t.letter == 'z' || (t.letter != 'Z' && t.count >= 3);
     weir_bytes_printf(out, "%s%02" PRId64, colon ? ":" : "", minutes % 60);
 }
@@ -163,12 +174,15 @@ bool weir_time_pattern_print(weir_time_pattern pattern, weir_clock_reading time,
     return true;
 }
 
+enum { ABSENT = -1, AM = 1, PM = 2, BC = 1 };
+
 /* What has been read so far. */
 typedef struct {
     weir_scanner text;
-    int64_t year, month, day, day_of_year, hour, half_day_hour, half, minute, second, nanos;
+    int64_t era, year, month, day, day_of_year, hour, half, minute, second, nanos, day_nanos;
     bool has_offset;
     int64_t offset_ms;
+    weir_text zone_name;
 } reading;
 
 static bool read_name(weir_scanner *s, const char *const *names, int64_t *value) {
@@ -184,19 +198,49 @@ static bool read_name(weir_scanner *s, const char *const *names, int64_t *value)
     return false;
 }
 
-static bool read_offset(reading *r, token t) {
+static bool is_letter(char c) { return (uint8_t)((c | 0x20) - 'a') < 26; }
+
+/* "CEST", or "America/Port-au-Prince". */
+static weir_text read_zone_name(weir_scanner *s) {
+    const char *start = s->next;
+    while (is_letter(weir_scan_peek(s))) s->next++;
+    if (s->next > start && weir_scan_peek(s) == '/') weir_scan_until(s, " ,])");
+    return weir_text_between(start, s->next);
+}
+
+static bool find_abbreviation(weir_text name, int64_t *offset_ms) {
+    static const struct {
+        const char *names;
+        int64_t hours;
+    } known[] = {{"HST", -10},    {"AKST", -9},    {"PST|AKDT", -8}, {"MST|PDT", -7},
+                 {"CST|MDT", -6}, {"EST|CDT", -5}, {"EDT", -4},      {"Z|UT|UTC|GMT|WET", 0},
+                 {"CET|WEST", 1}, {"EET|CEST", 2}, {"EEST", 3},      {"HKT|SGT", 8},
+                 {"JST|KST", 9},  {"AEST", 10},    {"AEDT", 11},     {"NZST", 12},
+                 {"NZDT", 13}};
+    for (size_t i = 0; i < WEIR_COUNT(known); i++) {
+        if (weir_word_index(known[i].names, name) < 0) continue;
+        *offset_ms = known[i].hours * WEIR_HOUR_MS;
+        return true;
+    }
+    return false;
+}
+
+/* A name, a signed offset, or both as in GMT+2. */
+static bool read_offset(reading *r) {
     weir_scanner *s = &r->text;
-    r->has_offset = true;
-    bool named = weir_scan_word(s, "UTC") || weir_scan_word(s, "GMT");
-    if (!named && t.letter == 'X' && weir_scan_char(s, 'Z')) return true;
+    weir_text name = read_zone_name(s);
+    r->offset_ms = 0;
+    r->has_offset = name.size == 0 || find_abbreviation(name, &r->offset_ms);
+    if (!r->has_offset) r->zone_name = name;
+    if (!r->has_offset || r->offset_ms != 0) return true;
     bool negative = weir_scan_char(s, '-');
-    int64_t hours, minutes;
-    if (!negative && !weir_scan_char(s, '+')) return named;
+    int64_t hours, minutes = 0;
+    if (!negative && !weir_scan_char(s, '+')) return name.size > 0;
     if (!weir_scan_number(s, 1, 2, &hours)) return false;
-    weir_scan_char(s, ':');
-    weir_scan_number(s, 0, 2, &minutes);
+    bool has_minutes = weir_scan_char(s, ':') || weir_is_digit(weir_scan_peek(s));
+    if (has_minutes && !weir_scan_number(s, 2, 2, &minutes)) return false;
     r->offset_ms = (hours * 60 + minutes) * (negative ? -WEIR_MINUTE_MS : WEIR_MINUTE_MS);
-    return hours <= 18 && minutes < 60;
+    return minutes < 60 && hours * 60 + minutes <= 18 * INT64_C(60);
 }
 
 static bool number_follows(lexer l) {
@@ -207,13 +251,15 @@ static bool number_follows(lexer l) {
 
 static bool read_number(weir_scanner *s, const lexer *l, token t, int64_t *value) {
     int least = WEIR_MIN(t.count, 9);
-    bool fixed = number_follows(*l) || (!l->older && (t.count > 1 || t.letter == 'S'));
+    bool grows = t.count == 1 || strchr("DAnN", t.letter);
+    bool fixed = number_follows(*l) || (!l->older && (!grows || t.letter == 'S'));
     if (l->older) {
         while (weir_scan_char(s, ' ')) continue;
     }
     const char *start = s->next;
-    if (!weir_scan_number(s, l->older ? 1 : least, fixed ? least : 9, value)) return false;
-    if (t.letter == 'S') *value *= l->older ? 1000000 : (int64_t)weir_powers_of_ten[9 - least];
+    if (!weir_scan_number(s, l->older ? 1 : least, fixed ? least : t.letter == 'N' ? 14 : 9, value))
+        return false;
+    if (t.letter == 'S') *value *= (int64_t)weir_powers_of_ten[9 - (s->next - start)];
     if (is_year(t, l->older) && s->next - start == 2 && (l->older ? t.count <= 2 : t.count == 2))
         *value += l->older && *value >= 50 ? 1900 : 2000;
     return true;
@@ -221,7 +267,7 @@ static bool read_number(weir_scanner *s, const lexer *l, token t, int64_t *value
 
 static bool read_token(reading *r, const lexer *l, token t) {
     if (!t.letter) return weir_scan_text(&r->text, t.text);
-    if (is_offset(t)) return read_offset(r, t);
+    if (is_offset(t)) return read_offset(r);
     int64_t value;
     const char *const *names = names_of(t);
     if (!(names ? read_name(&r->text, names, &value) : read_number(&r->text, l, t, &value)))
@@ -232,10 +278,13 @@ static bool read_token(reading *r, const lexer *l, token t) {
     case 'L': r->month = value; break;
     case 'd': r->day = value; break;
     case 'D': r->day_of_year = value; break;
-    case 'H': r->hour = value; break;
-    case 'k': r->hour = value == 24 ? 0 : value; break;
+    case 'G': r->era = value; break;
+    case 'H':
     case 'h':
-    case 'K': r->half_day_hour = value == 12 ? 0 : value; break;
+    case 'K': r->hour = value; break;
+    case 'k': r->hour = value == 24 ? 0 : value; break;
+    case 'A': r->day_nanos = value * 1000000; break;
+    case 'N': r->day_nanos = value; break;
     case 'a': r->half = value; break;
     case 'm': r->minute = value; break;
     case 's': r->second = value; break;
@@ -259,26 +308,66 @@ static bool read_part(reading *r, lexer *l, int depth) {
     return matches;
 }
 
-bool weir_time_pattern_parse(weir_time_pattern pattern, weir_text text, weir_clock_reading *time) {
-    reading r = {
-        .text = weir_scanner_of(text), .year = 1970, .month = 1, .day = 1, .half_day_hour = -1};
-    lexer l = lexer_of(pattern);
-    if (!read_part(&r, &l, 0) || r.year > 999999) return false;
-    /* The newer dialect makes nothing of an hour from 1 to 12 without AM or PM. */
-    if (r.half_day_hour >= 0 && (r.half || l.older))
-        r.hour = r.half_day_hour + (r.half == 2 ? 12 : 0);
-    int64_t ms = ((r.hour * 60 + r.minute) * 60 + r.second) * WEIR_SECOND_MS + r.nanos / 1000000;
-    if (!l.older) {
-        if (!weir_scan_done(&r.text) || r.month < 1 || r.month > 12 || r.day < 1 || r.day > 31 ||
-            r.day_of_year > 366 || r.half_day_hour > 11 || r.minute > 59 || r.second > 59 ||
-            ms > WEIR_DAY_MS)
-            return false;
-        r.day = WEIR_MIN(r.day, weir_month_length((int32_t)r.year, (int32_t)r.month));
+static bool at_end_of_word(const weir_scanner *s) {
+    return weir_scan_done(s) || strchr(" ,[])", *s->next);
+}
+
+/* What follows a time may say more about it. (1) */
+static void read_sequel(reading *r) {
+    weir_scanner *s = &r->text;
+    if (r->second == ABSENT && r->minute != ABSENT && weir_scan_char(s, ':'))
+        weir_scan_number(s, 0, 2, &(int64_t){0}); /* The pattern asks for whole minutes. */
+    if (weir_scan_char(s, '.') || weir_scan_char(s, ',')) {
+        int32_t nanos = weir_scan_fraction(s);
+        if (r->second != ABSENT && r->nanos == 0) r->nanos = nanos;
     }
-    int64_t days = weir_date_to_days((weir_date){(int32_t)r.year, 1, 1});
-    days = r.day_of_year ? days + r.day_of_year - 1
-                         : weir_days_add_months(days, r.month - 1) + r.day - 1;
-    *time = (weir_clock_reading){
-        {days * WEIR_DAY_MS + ms, (int32_t)(r.nanos % 1000000)}, r.has_offset, r.offset_ms};
+    reading more = *r;
+    weir_scan_char(&more.text, ' ');
+    if (!r->half && read_name(&more.text, half_names, &more.half) && at_end_of_word(&more.text))
+        *r = more;
+    more = *r;
+    weir_scan_char(&more.text, ' ');
+    if (!r->has_offset && r->zone_name.size == 0 && read_offset(&more) && more.has_offset &&
+        at_end_of_word(&more.text))
+        *r = more;
+}
+
+static int64_t or_else(int64_t value, int64_t absent) { return value == ABSENT ? absent : value; }
+
+static bool resolve_day(const reading *r, int64_t *days) {
+    if (r->year > 999999) return false;
+    weir_date date = {(int32_t)(r->era == BC ? 1 - r->year : r->year),
+                      (int32_t)or_else(r->month, 1), (int32_t)or_else(r->day, 1)};
+    if (!weir_date_exists(date)) return false;
+    *days = weir_date_to_days(date);
+    if (r->day_of_year == ABSENT) return true;
+    *days += r->day_of_year - weir_day_of_year(*days);
+    weir_date found = weir_date_of_days(*days);
+    return found.year == date.year && found.month == or_else(r->month, found.month) &&
+           found.day == or_else(r->day, found.day);
+}
+
+/* Without AM or PM, an hour is taken as it is written. */
+static bool resolve_clock(const reading *r, int64_t *nanos) {
+    int64_t hour = or_else(r->hour, 0), minute = or_else(r->minute, 0);
+    int64_t second = or_else(r->second, 0);
+    if (hour > 24 || minute > 59 || second > 59 || (r->half == AM && hour > 12)) return false;
+    if (r->half && hour <= 12) hour = hour % 12 + (r->half == PM ? 12 : 0);
+    *nanos = or_else(r->day_nanos, ((hour * 60 + minute) * 60 + second) * 1000000000 + r->nanos);
+    return *nanos <= WEIR_DAY_MS * 1000000;
+}
+
+bool weir_time_pattern_parse(weir_time_pattern pattern, weir_text text, weir_clock_reading *time) {
+    reading r = {.text = weir_scanner_of(text), .year = 1970};
+    r.month = r.day = r.day_of_year = r.hour = r.minute = r.second = r.day_nanos = ABSENT;
+    lexer l = lexer_of(pattern);
+    if (!read_part(&r, &l, 0) || (!l.older && !weir_scan_done(&r.text))) return false;
+    if (!weir_scan_done(&r.text) && r.hour != ABSENT) read_sequel(&r);
+    int64_t days, nanos;
+    if (!resolve_day(&r, &days) || !resolve_clock(&r, &nanos)) return false;
+    *time = (weir_clock_reading){{days * WEIR_DAY_MS + nanos / 1000000, (int32_t)(nanos % 1000000)},
+                                 r.has_offset,
+                                 r.offset_ms,
+                                 r.zone_name};
     return true;
 }

@@ -1,7 +1,9 @@
 /* time_pattern.h: prints and parses times by Java's patterns, such as "yyyy-MM-dd HH:mm", in
  * English and with weeks as the United States count them.
  *   (1) Flink uses two dialects. The older, SimpleDateFormat's, reads leniently: it takes any
- *       number of digits, carries 31 April over into May, and ignores what follows the time. */
+ *       number of digits, and ignores what follows the time, unless that is a fraction, AM or PM,
+ *       or an offset.
+ *   (2) Neither reads a day or a time that does not exist. */
 #ifndef WEIR_EXPR_TIME_PATTERN_H
 #define WEIR_EXPR_TIME_PATTERN_H
 
@@ -15,11 +17,14 @@ typedef struct {
 
 /* The first letter, or stray quote, that means nothing; else NUL. */
 char weir_time_pattern_fault(weir_time_pattern pattern);
+/* A letter such as the week's, from which parsing cannot tell the day; else NUL. */
+char weir_time_pattern_unreadable(weir_time_pattern pattern);
 
 typedef struct {
     weir_timestamp local;
     bool has_offset;
     int64_t offset_ms;
+    weir_text zone_name; /* Parsed in place of an offset, and not checked; else empty. */
 } weir_clock_reading;
 
 /* False if the pattern asks for an offset that the reading lacks. */

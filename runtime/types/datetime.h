@@ -20,6 +20,10 @@ typedef struct {
 int64_t weir_date_to_days(weir_date date);
 weir_date weir_date_of_days(int64_t days);
 int32_t weir_month_length(int32_t year, int32_t month);
+static inline bool weir_date_exists(weir_date date) {
+    return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
+           date.day <= weir_month_length(date.year, date.month);
+}
 int32_t weir_day_of_year(int64_t days);
 /* Monday is 1 and Sunday is 7. */
 static inline int32_t weir_weekday(int64_t days) {

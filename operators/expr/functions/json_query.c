@@ -1,6 +1,7 @@
 /* json_query.c: the functions that look into JSON.
  *   (1) Where nothing suitable is found, a lax path is EMPTY and a strict one is an ERROR. As in
- *       Flink, malformed JSON and a JSON null count as nothing found. */
+ *       Flink, a JSON null counts as nothing found. Malformed JSON is an ERROR with either.
+ *   (2) A path that cannot be read, or a limit of Weir's, fails the row whatever ON ERROR says. */
 #include "operators/expr/cast.h"
 #include "operators/expr/functions/families.h"
 #include "operators/expr/json.h"
@@ -23,17 +24,14 @@ static weir_status bind_keyword(weir_binding *b, uint32_t arg, const char *words
 }
 
 static weir_status bind_path(weir_binding *b, weir_error *err) {
-    const weir_expr *given = b->args[1];
+    weir_text text;
     weir_doc_path path;
-    if (given->kind != WEIR_EXPR_LITERAL || weir_expr_is_null(given) ||
-        weir_doc_path_read(given->value.text[0], &path))
-        return WEIR_OK;
-    weir_error_set(err, WEIR_ERR_USAGE, "cannot follow the JSON path '%.*s'",
-                   WEIR_TEXT_ARGS(given->value.text[0]));
+    if (!weir_bind_constant(b, 1, &text) || weir_doc_path_read(text, &path)) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_USAGE, "cannot follow the JSON path '%.*s'", WEIR_TEXT_ARGS(text));
     return weir_error_hint(
         err,
         "A path is $ and up to %d steps such as .key, ['a key'], [0], [1:3], [*] "
-        "and ..key. Filters are not supported.",
+        "and ..key. Filters and backslashes are not supported.",
         WEIR_DOC_PATH_STEPS_MAX);
 }
 
@@ -42,18 +40,36 @@ typedef struct {
     int otherwise;   /* ON_EMPTY or ON_ERROR. */
 } outcome;
 
-/* False, having returned NULL, if the JSON or the path is. */
+/* False, having failed the row, if the first argument is too deep to tell whether it is JSON. */
+static bool read_document(weir_call *call, uint32_t row, weir_text *json) {
+    weir_text text = weir_arg_text(call, 0, row);
+    *json = weir_doc_read(text);
+    if (json->data || !weir_doc_is_too_deep(text)) return true;
+    weir_call_fail(call, row, "'%s' is nested more than %d deep", weir_call_quote(call, text),
+                   WEIR_DOC_DEPTH_MAX);
+    return false;
+}
+
+/* False, having returned NULL or failed the row, if there is no outcome. */
 static bool look_up(weir_call *call, uint32_t row, outcome *found) {
     if (weir_arg_is_null(call, 0, row) || weir_arg_is_null(call, 1, row)) {
         weir_return_null(call, row);
         return false;
     }
     weir_doc_path path;
-    *found = (outcome){.otherwise = ON_ERROR};
-    if (!weir_doc_path_read(weir_arg_text(call, 1, row), &path)) return true;
-    if (path.lax) found->otherwise = ON_EMPTY;
-    found->value =
-        weir_doc_path_follow(&path, call->arena, weir_doc_read(weir_arg_text(call, 0, row)));
+    weir_text path_text = weir_arg_text(call, 1, row), json;
+    if (!weir_doc_path_read(path_text, &path)) {
+        weir_call_fail(call, row, "cannot follow the JSON path '%s'",
+                       weir_call_quote(call, path_text));
+        return false;
+    }
+    if (!read_document(call, row, &json)) return false;
+    found->otherwise = path.lax && json.data ? ON_EMPTY : ON_ERROR;
+    if (!weir_doc_path_follow(&path, call->arena, json, &found->value)) {
+        weir_call_fail(call, row, "the JSON path '%s' needs too much work",
+                       weir_call_quote(call, path_text));
+        return false;
+    }
     if (found->value.data && weir_doc_is_null(found->value)) found->value.data = NULL;
     return true;
 }
@@ -105,6 +121,13 @@ static weir_status bind_value(weir_binding *b, weir_error *err) {
     return bind_path(b, err);
 }
 
+static bool has_fraction(weir_text number) {
+    weir_scanner s = weir_scanner_of(number);
+    weir_scan_until(&s, ".");
+    while (weir_scan_char(&s, '.') || weir_scan_char(&s, '0')) continue;
+    return weir_is_digit(weir_scan_peek(&s));
+}
+
 static void value(weir_call *call, uint32_t row) {
     outcome found;
     if (!look_up(call, row, &found)) return;
@@ -112,7 +135,9 @@ static void value(weir_call *call, uint32_t row) {
         weir_text text = as_text(call, found.value);
         bool textual = weir_type_is_string(call->result.type);
         if (textual) call->result.text[row] = text;
-        if (textual || weir_cell_from_text(NULL, text, &call->result, row)) return;
+        bool loses_fraction = weir_type_is_integer(call->result.type) && has_fraction(text);
+        if (textual || (!loses_fraction && weir_cell_from_text(NULL, text, &call->result, row)))
+            return;
         found.otherwise = ON_ERROR;
     }
     uint32_t behaviour = keyword(call, found.otherwise);
@@ -179,10 +204,9 @@ static weir_status bind_is_json(weir_binding *b, weir_error *err) {
 }
 
 static void is_json(weir_call *call, uint32_t row) {
-    weir_text json = weir_arg_is_null(call, 0, row) ? (weir_text){0}
-                                                    : weir_doc_read(weir_arg_text(call, 0, row));
+    weir_text json;
     call->result.i64[row] = false;
-    if (!json.data) return;
+    if (weir_arg_is_null(call, 0, row) || !read_document(call, row, &json) || !json.data) return;
     uint32_t kind = weir_doc_is_array(json) ? ARRAY : weir_doc_is_object(json) ? OBJECT : SCALAR;
     call->result.i64[row] = call->expr->index == ANY_VALUE || call->expr->index == kind;
 }
@@ -197,9 +221,9 @@ enum { LOOKS_UP = WEIR_SEES_NULLS | WEIR_NULLABLE | WEIR_MAY_FAIL };
 
 const weir_function weir_json_query_functions[] = {
     {"IS JSON", "STRING s, [KEYWORD kind] -> BOOLEAN",
-     "Whether it is well formed, and nested at most 256 deep. FALSE for NULL.",
+     "Whether it is one well-formed value. FALSE for NULL.",
      .syntax = "s IS [NOT] JSON [VALUE | SCALAR | ARRAY | OBJECT]", .bind = bind_is_json,
-     .row = is_json, .flags = WEIR_SEES_NULLS | WEIR_NEVER_NULL},
+     .row = is_json, .flags = WEIR_SEES_NULLS | WEIR_NEVER_NULL | WEIR_MAY_FAIL},
     {"JSON_EXISTS", "STRING s, STRING path, [KEYWORD on_error] -> BOOLEAN",
      "Whether a path such as `$.items[0].id` leads to a value other than null. Finding none is an "
      "error, unless the path starts with `lax`.",
@@ -209,7 +233,8 @@ const weir_function weir_json_query_functions[] = {
      "STRING s, STRING path, [ANY type], [KEYWORD on_empty], [ANY a], [KEYWORD on_error], [ANY b] "
      "-> STRING",
      "The scalar at a path. A behaviour is `NULL`, `ERROR` or `DEFAULT x`; a `lax` path that finds "
-     "none is empty, and any other is an error.",
+     "none is empty, and any other is an error. So is malformed JSON, or a value that does not fit "
+     "the type.",
      .syntax = "JSON_VALUE(s, path [RETURNING type] [behaviour ON EMPTY] [behaviour ON ERROR])",
      .bind = bind_value, .row = value, .flags = LOOKS_UP},
     {"JSON_QUERY",

@@ -98,10 +98,10 @@ static void overlay(weir_call *call, uint32_t row) {
     int64_t from = weir_arg_int(call, 2, row);
     int64_t count = weir_arg_int_or(call, 3, row, length_of(placed));
     call->result.text[row] = s;
-    if (from < 1 || from > length_of(s)) return;
+    if (from < 1 || from > length_of(s) + 1) return;
     weir_call_put(call, head(s, from - 1));
     weir_call_put(call, placed);
-    if (count > 0) weir_call_put(call, after(s, from - 1 + count));
+    weir_call_put(call, after(s, from - 1 + WEIR_MAX(count, 0)));
     weir_return_buffer(call, row);
 }
 
@@ -117,15 +117,11 @@ static void repeat(weir_call *call, uint32_t row) {
 
 enum { BOTH_ENDS, AT_START, AT_END };
 
-/* Flink pads to a length in UTF-16 units, where a character of four bytes counts twice. */
-static weir_text head_in_units(weir_text s, int64_t *units) {
-    size_t at = 0;
-    for (size_t next = 0; next < s.size; at = next) {
-        int64_t width = weir_utf8_next(s, &next) > 0xffff ? 2 : 1;
-        if (width > *units) break;
-        *units -= width;
-    }
-    return (weir_text){s.data, at};
+/* Takes up to `*count` characters, and leaves there how many it lacked. */
+static weir_text take_head(weir_text s, int64_t *count) {
+    weir_text taken = head(s, *count);
+    *count -= length_of(taken);
+    return taken;
 }
 
 static void pad(weir_call *call, uint32_t row) {
@@ -135,10 +131,10 @@ static void pad(weir_call *call, uint32_t row) {
         weir_return_null(call, row);
         return;
     }
-    weir_text s = head_in_units(whole, &missing);
+    weir_text s = take_head(whole, &missing);
     if (weir_call_variant(call) == AT_END) weir_call_put(call, s);
     for (bool more = s.size == whole.size; more && call->buffer->size <= WEIR_VALUE_BYTES_MAX;) {
-        weir_text part = head_in_units(padding, &missing);
+        weir_text part = take_head(padding, &missing);
         weir_call_put(call, part);
         more = part.size == padding.size;
     }
@@ -250,10 +246,6 @@ static void change_case_in_unicode(weir_call *call, uint32_t row, bool upper) {
     weir_return_buffer(call, row);
 }
 
-static char ascii_case(char c, bool upper) {
-    return (char)((uint8_t)(c - (upper ? 'a' : 'A')) < 26 ? c ^ 0x20 : c);
-}
-
 static void change_case(weir_call *call, uint32_t row) {
     weir_text s = weir_arg_text(call, 0, row);
     bool upper = weir_call_variant(call);
@@ -277,14 +269,18 @@ static void change_case(weir_call *call, uint32_t row) {
 }
 
 static void capitalise(weir_call *call, uint32_t row) {
+    if (!has_locale(call, row)) return;
+    locale_t locale = unicode_locale(call);
     weir_text s = weir_arg_text(call, 0, row);
-    char *out = weir_arena_alloc(call->arena, s.size);
     bool in_word = false;
-    for (size_t i = 0; i < s.size; i++) {
-        out[i] = ascii_case(s.data[i], !in_word);
-        in_word = weir_is_digit(out[i]) || ascii_case(out[i], true) != ascii_case(out[i], false);
+    for (size_t at = 0; at < s.size;) {
+        char bytes[4];
+        uint32_t c = weir_utf8_next(s, &at);
+        c = in_word ? towlower_l(c, locale) : towupper_l(c, locale);
+        weir_call_put(call, weir_text_between(bytes, weir_utf8_put(bytes, c)));
+        in_word = iswalnum_l(c, locale);
     }
-    call->result.text[row] = (weir_text){out, s.size};
+    weir_return_buffer(call, row);
 }
 
 enum { LETTERS, DIGITS, NUMBER };
@@ -307,9 +303,9 @@ static void classify(weir_call *call, uint32_t row) {
                                : iswalpha_l(weir_utf8_next(s, &at), unicode_locale(call)) != 0;
 }
 
-static void first_byte(weir_call *call, uint32_t row) {
+static void first_code(weir_call *call, uint32_t row) {
     weir_text s = weir_arg_text(call, 0, row);
-    call->result.i64[row] = s.size > 0 ? weir_int_wrap(s.data[0], WEIR_TINYINT) : 0;
+    call->result.i64[row] = s.size > 0 ? weir_utf8_next(s, &(size_t){0}) : 0;
 }
 
 static void character_of(weir_call *call, uint32_t row) {
@@ -344,7 +340,8 @@ const weir_function weir_string_functions[] = {
      .row = character_length},
     {"UPPER", "STRING s", "In capitals.", .row = change_case, .variant = true, UNICODE},
     {"LOWER", "STRING s", "In small letters.", .row = change_case, UNICODE},
-    {"INITCAP", "STRING s", "Capitalises each run of ASCII letters and digits.", .row = capitalise},
+    {"INITCAP", "STRING s", "Capitalises each run of letters and digits.", .row = capitalise,
+     UNICODE},
     {"SUBSTRING", "STRING s, INT from, [INT length]",
      "A part, also written `(s FROM from FOR length)`. A negative `from` counts from the end; a "
      "negative length gives NULL.",
@@ -373,7 +370,7 @@ const weir_function weir_string_functions[] = {
     {"TRANSLATE", "STRING s, STRING from, STRING to -> STRING",
      "Changes each character of `from` into the one at its place in `to`, or into nothing.",
      .alias = "TRANSLATE3", .row = translate, .flags = WEIR_SEES_NULLS},
-    {"ASCII", "STRING s -> INT", "The first byte, or 0.", .row = first_byte},
+    {"ASCII", "STRING s -> INT", "The code point of the first character, or 0.", .row = first_code},
     {"CHR", "INT n -> STRING", "The character with the code `n` modulo 256.", .row = character_of},
     {"ELT", "INT n, STRING s... -> STRING", "The `n`th string, or NULL.", PICK},
     {"ELT", "INT n, BYTES b... -> BYTES", "The same.", PICK},

@@ -43,9 +43,18 @@ static const char introduction[] =
     "- A function that *fails* makes its row a bad record, which by default stops the job. So "
     "does\n"
     "  a result of more than 16 MiB.\n"
-    "- Regular expressions have Java's syntax. One that backtracks five million times from one\n"
-    "  starting point fails its row.\n"
-    "- Time patterns have Java's letters, and English names. JSON paths have no filters.\n";
+    "- A pattern, regular expression, JSON path or time zone that is wrong is refused when the\n"
+    "  script is compiled if it is a constant, and otherwise fails its row.\n"
+    "- A regular expression means what it does in Java 17, with the Unicode tables of PCRE2. "
+    "These\n"
+    "  are refused: `\\G`, `\\N{...}`, `\\b{g}`, `(?c)`, half a surrogate pair, a lookbehind of\n"
+    "  unbounded length, one of varying length that captures or asserts, and the rarer Unicode\n"
+    "  blocks. A group keeps nothing from an attempt that failed. An expression that backtracks\n"
+    "  five million times from one starting point fails its row.\n"
+    "- Time patterns have Java's letters, and English names. Text with a day or a time that does\n"
+    "  not exist, such as 30 February, cannot be read. An offset in the text is applied: a result\n"
+    "  that has no zone is the local time at that instant.\n"
+    "- JSON paths have no filters. JSON that is nested more than 256 deep fails its row.\n";
 
 /* A bar would end the cell. */
 static void put_cell(weir_bytes *out, weir_text text) {

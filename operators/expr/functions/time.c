@@ -130,8 +130,10 @@ static void extract(weir_call *call, uint32_t row) {
     uint32_t part = call->expr->index;
     weir_timestamp time = weir_wall_clock(&call->args[1], row, call->expr->zone);
     int64_t *out = &call->result.i64[row];
-    if (part == EPOCH)
-        *out = time.ms / WEIR_SECOND_MS;
+    if (part == EPOCH && call->args[1].type->id == WEIR_TIMESTAMP_LTZ)
+        *out = weir_floor_div(weir_timestamp_get(&call->args[1], row).ms, WEIR_SECOND_MS);
+    else if (part == EPOCH)
+        *out = weir_floor_div(time.ms, WEIR_SECOND_MS);
     else if (is_clock_part(part))
         *out = clock_part(weir_floor_mod(time.ms, WEIR_DAY_MS), time.nanos, part);
     else
@@ -191,13 +193,15 @@ static void round_time(weir_call *call, uint32_t row) {
     const int64_t far_ms = INT64_MAX / 2; /* Keeps sums from overflowing. */
     weir_timestamp time = weir_wall_clock(&call->args[0], row, call->expr->zone);
     int64_t time_ms = WEIR_MAX(WEIR_MIN(time.ms, far_ms), -far_ms);
-    /* Flink rounds only the date to a week or more, so 1 May at noon rounds "up" to 1 May. */
-    if (call->expr->index <= WEEK) time_ms -= weir_floor_mod(time_ms, WEIR_DAY_MS);
     int64_t start_ms = unit_start(time_ms, call->expr->index, 0);
-    if (weir_call_variant(call) &&
-        (start_ms != time_ms || (call->expr->index == MILLISECOND && time.nanos)))
+    if (weir_call_variant(call) && (start_ms != time_ms || time.nanos))
         start_ms = unit_start(time_ms, call->expr->index, 1);
     weir_wall_clock_set(&call->result, row, call->expr->zone, (weir_timestamp){start_ms, 0});
+    if (call->result.type->id != WEIR_TIMESTAMP_LTZ || call->expr->index < HOUR) return;
+    /* In the hour that repeats, a time rounds within its own pass. */
+    int64_t instant_ms = weir_timestamp_get(call->args, row).ms;
+    int64_t offset_ms = weir_zone_offset_ms(call->expr->zone, instant_ms);
+    weir_timestamp_set(&call->result, row, (weir_timestamp){start_ms - offset_ms, 0});
 }
 
 #define CLOCK(more_flags) .column = now, .flags = WEIR_VOLATILE | (more_flags)

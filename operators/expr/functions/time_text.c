@@ -1,37 +1,112 @@
 /* time_text.c: times to and from text, by pattern.
- *   (1) Each function uses the dialect of pattern that it uses in Flink: see time_pattern.h. */
+ *   (1) Each function uses the dialect of pattern that it uses in Flink: see time_pattern.h.
+ *   (2) Text with an offset is an instant. A result without a zone is the job's local time then.
+ *   (3) A pattern or a zone that is wrong is refused if it is a constant, and else fails its row.
+ */
+#include <inttypes.h>
+
 #include "operators/expr/cast.h"
 #include "operators/expr/functions/families.h"
 #include "operators/expr/time_pattern.h"
 
 #define STANDARD_PATTERN "yyyy-MM-dd HH:mm:ss"
-#define PATTERN_FAULT "the time pattern '%s' has a %c that means nothing; put plain text in quotes"
+#define ZONES_MAX 1024
 
-/* A row's variant is its dialect. */
-enum { NEWER, OLDER };
+/* A row's variant says what its pattern is for. */
+enum { NEWER = 0, OLDER = 1, PARSES = 2 };
+
+/* Zones */
+
+/* The zones that rows have named, so that each is decoded once. */
+typedef struct {
+    weir_arena arena;
+    WEIR_VEC(const weir_zone *) known;
+    size_t lookup_count;
+} zone_cache;
+
+static void release_zones(void *state) {
+    zone_cache *cache = state;
+    weir_arena_free(&cache->arena);
+    *cache = (zone_cache){0};
+}
+
+/* The zone is good until the next call. NULL, having failed the row, if there is none. */
+static const weir_zone *zone_named(weir_call *call, uint32_t row, weir_text name) {
+    zone_cache *cache = call->state;
+    for (size_t i = 0; i < cache->known.count; i++)
+        if (weir_text_equal(weir_text_of(weir_zone_name(cache->known.items[i])), name))
+            return cache->known.items[i];
+    if (cache->lookup_count++ == ZONES_MAX) release_zones(cache);
+    const weir_zone *zone = weir_zone_find(&cache->arena, name);
+    if (zone)
+        WEIR_ARENA_PUSH(&cache->arena, cache->known, zone);
+    else
+        weir_call_fail(call, row, "there is no time zone '%s'", weir_call_quote(call, name));
+    return zone;
+}
+
+static weir_status bind_zone(const weir_binding *b, uint32_t arg, weir_error *err) {
+    weir_text name;
+    const weir_zone *zone;
+    if (!weir_bind_constant(b, arg, &name)) return WEIR_OK;
+    return weir_zone_load(b->arena, weir_arena_string(b->arena, name), &zone, err);
+}
+
+/* Patterns */
 
 static weir_time_pattern standard_pattern(void) {
     return (weir_time_pattern){weir_text_of(STANDARD_PATTERN), true};
 }
 
+static weir_status check_pattern(weir_text text, int variant, weir_error *err) {
+    weir_time_pattern pattern = {text, variant & OLDER};
+    char quoted[100], letter = weir_time_pattern_fault(pattern);
+    if (letter)
+        return weir_error_set(
+            err, WEIR_ERR_USAGE,
+            "the time pattern '%s' has a %c that means nothing; put plain text in quotes",
+            weir_text_printable(text, quoted, sizeof quoted), letter);
+    letter = weir_time_pattern_unreadable(pattern);
+    if (!letter || !(variant & PARSES)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_USAGE,
+                          "the time pattern '%s' has %c but no day; reading a date from a week or "
+                          "a quarter is not supported",
+                          weir_text_printable(text, quoted, sizeof quoted), letter);
+}
+
 static weir_status bind_pattern(weir_binding *b, weir_error *err) {
-    if (b->arg_count < 2 || b->args[1]->kind != WEIR_EXPR_LITERAL) return WEIR_OK;
-    weir_text text = b->args[1]->value.text[0];
-    char fault = weir_time_pattern_fault((weir_time_pattern){text, b->function->variant == OLDER});
-    if (!fault) return WEIR_OK;
-    return weir_error_set(err, WEIR_ERR_USAGE, PATTERN_FAULT, weir_arena_string(b->arena, text),
-                          fault);
+    weir_text text;
+    if (weir_bind_constant(b, 1, &text)) WEIR_TRY(check_pattern(text, b->function->variant, err));
+    return bind_zone(b, 2, err);
 }
 
 /* False, having failed the row, if the second argument is not a pattern. */
 static bool pattern_of(weir_call *call, uint32_t row, weir_time_pattern *pattern) {
     *pattern = (weir_time_pattern){weir_arg_text_or(call, 1, row, STANDARD_PATTERN),
-                                   weir_call_variant(call) == OLDER};
+                                   weir_call_variant(call) & OLDER};
     if (call->arg_count < 2 || call->expr->args[1]->kind == WEIR_EXPR_LITERAL) return true;
-    char fault = weir_time_pattern_fault(*pattern);
-    if (fault)
-        weir_call_fail(call, row, PATTERN_FAULT, weir_call_quote(call, pattern->text), fault);
-    return !fault;
+    weir_error err;
+    if (check_pattern(pattern->text, weir_call_variant(call), &err) == WEIR_OK) return true;
+    weir_call_fail(call, row, "%s", err.message);
+    return false;
+}
+
+/* Parses the first argument, and turns the name of a region in it into an offset. Abbreviations
+ * are not looked up as zones, where BST is Bangladesh. False also after failing the row. */
+static bool parse(weir_call *call, uint32_t row, weir_time_pattern pattern,
+                  weir_clock_reading *time) {
+    if (!weir_time_pattern_parse(pattern, weir_arg_text(call, 0, row), time)) return false;
+    weir_text name = time->zone_name;
+    if (name.size == 0) return true;
+    if (!memchr(name.data, '/', name.size)) {
+        weir_call_fail(call, row, "the abbreviation '%s' is unknown, or names several zones",
+                       weir_call_quote(call, name));
+        return false;
+    }
+    const weir_zone *zone = zone_named(call, row, name);
+    time->has_offset = true;
+    time->offset_ms = time->local.ms - weir_zone_to_instant(zone, time->local.ms);
+    return zone != NULL;
 }
 
 static void return_printed(weir_call *call, uint32_t row, weir_time_pattern pattern,
@@ -44,8 +119,15 @@ static void return_printed(weir_call *call, uint32_t row, weir_time_pattern patt
 }
 
 static weir_clock_reading reading_at(const weir_zone *zone, int64_t instant_ms) {
-    return (weir_clock_reading){
-        {weir_zone_to_local(zone, instant_ms), 0}, true, weir_zone_offset_ms(zone, instant_ms)};
+    return (weir_clock_reading){.local = {weir_zone_to_local(zone, instant_ms), 0},
+                                .has_offset = true,
+                                .offset_ms = weir_zone_offset_ms(zone, instant_ms)};
+}
+
+/* (2) */
+static weir_clock_reading in_local_time(const weir_call *call, weir_clock_reading time) {
+    if (!time.has_offset) return reading_at(NULL, time.local.ms);
+    return reading_at(call->expr->zone, time.local.ms - time.offset_ms);
 }
 
 /* The older dialect takes the later of two instants that have the same local time. */
@@ -80,25 +162,30 @@ static void format_timestamp(weir_call *call, uint32_t row) {
 static void format_text(weir_call *call, uint32_t row) {
     weir_time_pattern pattern;
     weir_clock_reading time;
-    if (!weir_time_pattern_parse(standard_pattern(), weir_arg_text(call, 0, row), &time))
+    if (!pattern_of(call, row, &pattern)) return;
+    if (parse(call, row, standard_pattern(), &time))
+        return_printed(call, row, pattern, in_local_time(call, time));
+    else
         weir_return_null(call, row);
-    else if (pattern_of(call, row, &pattern))
-        return_printed(call, row, pattern, reading_at(NULL, time.local.ms));
 }
 
 static void format_seconds(weir_call *call, uint32_t row) {
+    const int64_t seconds_max = INT64_MAX / 1000 / 2;
+    int64_t seconds = call->args[0].i64[row];
     weir_time_pattern pattern;
-    int64_t instant_ms = (int64_t)((uint64_t)call->args[0].i64[row] * 1000);
-    if (pattern_of(call, row, &pattern))
-        return_printed(call, row, pattern, reading_at(call->expr->zone, instant_ms));
+    if (seconds > seconds_max || seconds < -seconds_max)
+        weir_call_fail(call, row, "%" PRId64 " seconds is too far from 1970", seconds);
+    else if (pattern_of(call, row, &pattern))
+        return_printed(call, row, pattern, reading_at(call->expr->zone, seconds * 1000));
 }
 
 static void parse_seconds(weir_call *call, uint32_t row) {
     weir_time_pattern pattern;
     weir_clock_reading time;
-    if (!pattern_of(call, row, &pattern)) return;
-    bool parsed = weir_time_pattern_parse(pattern, weir_arg_text(call, 0, row), &time);
-    call->result.i64[row] = parsed ? instant_of(call->expr->zone, time) / 1000 : INT64_MIN;
+    if (pattern_of(call, row, &pattern) && parse(call, row, pattern, &time))
+        call->result.i64[row] = weir_floor_div(instant_of(call->expr->zone, time), 1000);
+    else
+        weir_return_null(call, row);
 }
 
 static void now_seconds(weir_call *call, uint32_t row) {
@@ -110,114 +197,64 @@ static void parse_date(weir_call *call, uint32_t row) {
     weir_time_pattern pattern;
     weir_clock_reading time;
     if (call->arg_count == 1 && weir_date_from_text(text, &call->result.i64[row])) return;
-    if (call->arg_count == 2 && pattern_of(call, row, &pattern) &&
-        weir_time_pattern_parse(pattern, text, &time))
-        call->result.i64[row] = weir_floor_div(instant_of(NULL, time), WEIR_DAY_MS);
+    if (call->arg_count == 2 && pattern_of(call, row, &pattern) && parse(call, row, pattern, &time))
+        call->result.i64[row] = weir_floor_div(in_local_time(call, time).local.ms, WEIR_DAY_MS);
     else
         weir_return_null(call, row);
 }
 
-/* Text that does not match its pattern may still be in the standard form. */
-static void parse_timestamp(weir_call *call, uint32_t row) {
+/* Text that does not match its pattern may still be in the standard form. False, having returned
+ * NULL or failed the row, if it is in neither. */
+static bool read_timestamp(weir_call *call, uint32_t row, weir_clock_reading *time) {
     weir_text text = weir_arg_text(call, 0, row);
     weir_time_pattern pattern;
-    weir_clock_reading time;
-    if (!pattern_of(call, row, &pattern)) return;
     bool patterned = call->arg_count > 1;
-    if ((patterned && weir_time_pattern_parse(pattern, text, &time)) ||
-        weir_timestamp_from_text(patterned ? weir_text_trim(text) : text, &time.local))
-        call->result.i64[row] = time.local.ms;
-    else
-        weir_return_null(call, row);
+    if (!pattern_of(call, row, &pattern)) return false;
+    if (patterned && parse(call, row, pattern, time)) return true;
+    time->has_offset = false;
+    if (weir_timestamp_from_text(patterned ? weir_text_trim(text) : text, &time->local))
+        return true;
+    weir_return_null(call, row);
+    return false;
 }
 
-/* The zones that rows have named, so that a file is read once and not for every row. */
-#define ZONES_MAX 1024
-typedef struct {
-    weir_text name;
-    const weir_zone *zone; /* NULL if there is none of that name. */
-} named_zone;
-
-typedef struct {
-    weir_arena arena;
-    WEIR_VEC(named_zone) known;
-} zone_cache;
-
-static void release_zones(void *state) {
-    zone_cache *cache = state;
-    weir_arena_free(&cache->arena);
-    *cache = (zone_cache){0};
-}
-
-/* The old abbreviations that Java still takes for regions. */
-static const char *region_of(const char *name) {
-    static const char *const regions[] = {"America/Los_Angeles",
-                                          "America/Chicago",
-                                          "America/Anchorage",
-                                          "America/Sao_Paulo",
-                                          "Asia/Kolkata",
-                                          "Asia/Shanghai",
-                                          "Asia/Tokyo",
-                                          "Asia/Dhaka",
-                                          "Australia/Sydney",
-                                          "Europe/Paris",
-                                          "Pacific/Auckland",
-                                          "-05:00",
-                                          "-07:00",
-                                          "-10:00"};
-    int known = weir_word_index("PST|CST|AST|BET|IST|CTT|JST|BST|AET|ECT|NST|EST|MST|HST",
-                                weir_text_of(name));
-    return known < 0 ? name : regions[known];
-}
-
-/* The zone is good until the next call. */
-static const weir_zone *zone_of(weir_call *call, uint32_t arg, uint32_t row) {
-    zone_cache *cache = call->state;
-    weir_text name = weir_arg_text(call, arg, row);
-    if (name.size > 64) return NULL;
-    for (size_t i = 0; i < cache->known.count; i++)
-        if (weir_text_equal(cache->known.items[i].name, name)) return cache->known.items[i].zone;
-    if (cache->known.count == ZONES_MAX) release_zones(cache);
-    named_zone loaded = {{weir_arena_string(&cache->arena, name), name.size}, NULL};
-    weir_error unknown;
-    weir_zone_load(&cache->arena, region_of(loaded.name.data), &loaded.zone, &unknown);
-    WEIR_ARENA_PUSH(&cache->arena, cache->known, loaded);
-    return loaded.zone;
+static void parse_timestamp(weir_call *call, uint32_t row) {
+    weir_clock_reading time;
+    if (read_timestamp(call, row, &time))
+        call->result.i64[row] = in_local_time(call, time).local.ms;
 }
 
 static void parse_instant(weir_call *call, uint32_t row) {
-    parse_timestamp(call, row);
-    if (call->arg_count < 3 || weir_column_is_null(&call->result, row)) return;
-    const weir_zone *zone = zone_of(call, 2, row);
-    call->result.i64[row] = weir_zone_to_instant(zone, call->result.i64[row]);
-    if (!zone)
-        weir_call_fail(call, row, "there is no time zone '%s'",
-                       weir_call_quote(call, weir_arg_text(call, 2, row)));
+    weir_clock_reading time;
+    if (call->arg_count > 2 && !zone_named(call, row, weir_arg_text(call, 2, row))) return;
+    if (!read_timestamp(call, row, &time)) return;
+    /* Asked again, since reading may have emptied the cache. */
+    const weir_zone *zone =
+        call->arg_count > 2 ? zone_named(call, row, weir_arg_text(call, 2, row)) : NULL;
+    call->result.i64[row] = time.has_offset ? time.local.ms - time.offset_ms
+                                            : weir_zone_to_instant(zone, time.local.ms);
 }
 
-/* For this function, Java knows offsets only after "GMT". */
-static const weir_zone *older_zone_of(weir_call *call, uint32_t arg, uint32_t row) {
-    weir_scanner name = weir_scanner_of(weir_arg_text(call, arg, row));
-    if (!weir_scan_word(&name, "UTC")) weir_scan_word(&name, "UT");
-    return weir_scan_char(&name, '+') || weir_scan_char(&name, '-') ? NULL
-                                                                    : zone_of(call, arg, row);
+static weir_status bind_zones(weir_binding *b, weir_error *err) {
+    WEIR_TRY(bind_zone(b, 1, err));
+    return bind_zone(b, 2, err);
 }
 
 static void convert_zone(weir_call *call, uint32_t row) {
-    weir_clock_reading time;
-    if (!weir_time_pattern_parse(standard_pattern(), weir_arg_text(call, 0, row), &time)) {
+    weir_clock_reading time = {0};
+    bool parsed = parse(call, row, standard_pattern(), &time);
+    int64_t instant_ms = instant_of(zone_named(call, row, weir_arg_text(call, 1, row)), time);
+    const weir_zone *to = zone_named(call, row, weir_arg_text(call, 2, row));
+    if (parsed)
+        return_printed(call, row, standard_pattern(), reading_at(to, instant_ms));
+    else
         weir_return_null(call, row);
-        return;
-    }
-    int64_t instant_ms = instant_of(older_zone_of(call, 1, row), time);
-    return_printed(call, row, standard_pattern(),
-                   reading_at(older_zone_of(call, 2, row), instant_ms));
 }
 
-#define PATTERNED(kernel, dialect, more_flags)                                                     \
-    .bind = bind_pattern, .row = (kernel), .variant = (dialect),                                   \
-    .flags = WEIR_MAY_FAIL | (more_flags)
 #define ZONES .state_size = sizeof(zone_cache), .release = release_zones
+#define PATTERNED(kernel, use, more_flags)                                                         \
+    .bind = bind_pattern, .row = (kernel), .variant = (use), ZONES,                                \
+    .flags = WEIR_MAY_FAIL | (more_flags)
 
 const weir_function weir_time_text_functions[] = {
     {"DATE_FORMAT", "TIMESTAMP t, STRING pattern -> STRING",
@@ -233,21 +270,20 @@ const weir_function weir_time_text_functions[] = {
     {"UNIX_TIMESTAMP", "-> BIGINT", "The seconds since 1970.", .row = now_seconds,
      .flags = WEIR_VOLATILE},
     {"UNIX_TIMESTAMP", "STRING t, [STRING pattern] -> BIGINT",
-     "The reverse of FROM_UNIXTIME. Other text gives the lowest BIGINT.",
-     PATTERNED(parse_seconds, OLDER, 0)},
+     "The reverse of FROM_UNIXTIME. NULL if it cannot read the text.",
+     PATTERNED(parse_seconds, OLDER | PARSES, WEIR_NULLABLE)},
     {"TO_DATE", "STRING s, [STRING pattern] -> DATE",
      "Reads a date, by a pattern of SimpleDateFormat; NULL if it cannot.",
-     PATTERNED(parse_date, OLDER, WEIR_NULLABLE)},
+     PATTERNED(parse_date, OLDER | PARSES, WEIR_NULLABLE)},
     {"TO_TIMESTAMP", "STRING s, [STRING pattern] -> TIMESTAMP",
-     "Reads a time, by a pattern of DateTimeFormatter; NULL if it cannot. An offset is ignored.",
-     PATTERNED(parse_timestamp, NEWER, WEIR_NULLABLE)},
+     "Reads a time, by a pattern of DateTimeFormatter; NULL if it cannot.",
+     PATTERNED(parse_timestamp, NEWER | PARSES, WEIR_NULLABLE)},
     {"TO_TIMESTAMP_LTZ", "STRING s, [STRING pattern], [STRING zone] -> TIMESTAMP_LTZ",
-     "The same, as an instant. The zone is UTC by default.",
-     PATTERNED(parse_instant, NEWER, WEIR_NULLABLE), ZONES},
+     "The same, as an instant. The zone, UTC by default, is for text that has no offset.",
+     PATTERNED(parse_instant, NEWER | PARSES, WEIR_NULLABLE)},
     {"CONVERT_TZ", "STRING t, STRING from_zone, STRING to_zone -> STRING",
      "Moves `" STANDARD_PATTERN
-     "` between zones such as `Asia/Tokyo` and `GMT+08:00`. As in Flink, "
-     "any other name means UTC.",
-     .row = convert_zone, .flags = WEIR_NULLABLE, ZONES},
+     "` between zones such as `Asia/Tokyo` and `+08:00`; NULL for other text.",
+     .bind = bind_zones, .row = convert_zone, .flags = WEIR_NULLABLE | WEIR_MAY_FAIL, ZONES},
     {0},
 };

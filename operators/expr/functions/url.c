@@ -49,8 +49,6 @@ static weir_text parameter(weir_text query, weir_text key) {
 static void parse_url(weir_call *call, uint32_t row) {
     weir_text parts[PART_COUNT] = {0}, found = {0}, name = weir_arg_text(call, 1, row);
     int part = weir_word_index(PART_NAMES, name);
-    for (size_t i = 0; i < name.size; i++)
-        if (name.data[i] >= 'a') part = -1; /* Flink knows the names only in capitals. */
     if (part >= 0 && read_url(weir_arg_text(call, 0, row), parts)) found = parts[part];
     if (call->arg_count > 2)
         found = parameter(part == QUERY ? found : (weir_text){0}, weir_arg_text(call, 2, row));

@@ -61,6 +61,7 @@ static int setup(void **state) {
     c->row = read_file(&c->arena, FOLDER "row.jsonl");
     read_questions(c, FOLDER "flink.txt", false);
     read_questions(c, FOLDER "differences.txt", true);
+    read_questions(c, FOLDER "rules.txt", false);
     return 0;
 }
 
