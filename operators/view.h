@@ -40,6 +40,8 @@ struct weir_view {
     weir_status (*show)(void *self, const weir_view *view, const weir_held *held, weir_output *out,
                         weir_error *err);
 
+    bool one_row_per_key; /* Its rows are the node's result, which has one for each key. */
+
     /* The planner sets these two. */
     const char *name;             /* As users know it: `totals.aggregate`. */
     const struct weir_zone *zone; /* Of its instants; NULL for UTC. */

@@ -451,8 +451,10 @@ weir_status weir_group_add(weir_graph *graph, weir_node *input, const weir_group
     (*node)->retracts_from_members = !plan->final_only;
     weir_graph_name_state(graph, *node, plan->state_name ? plan->state_name : group_class.name,
                           shape);
-    weir_view_add(
-        graph, *node,
-        (weir_view){.row_type = (*node)->row_type, .key_count = grouping->key_count, .show = show});
+    weir_view_add(graph, *node,
+                  (weir_view){.row_type = (*node)->row_type,
+                              .key_count = grouping->key_count,
+                              .show = show,
+                              .one_row_per_key = true});
     return WEIR_OK;
 }

@@ -229,6 +229,7 @@ static weir_status show(void *opened, const weir_view *view, const weir_held *he
 static void add_view(weir_graph *graph, weir_node *node, const weir_dedup_plan *plan) {
     weir_arena *arena = &graph->arena;
     weir_view view = {NULL, node->row_type, plan->keys, plan->key_count, ROWS, .show = show};
+    view.one_row_per_key = keeps_rows(plan) && !waits(plan);
     if (!keeps_rows(plan)) {
         view.row_type = weir_columns_type(arena, node->row_type, plan->keys, plan->key_count);
         view.keys = NULL;

@@ -2,11 +2,11 @@
  *
  *   row entry = [position], row        truncates entry = a position for each database table
  *
- *   (1) Positions are kept only for a database's changes. Their rows never expire: a later change
- *       may hold too little to stand without the row.
+ *   (1) Positions are kept only for a database's changes.
  *   (2) A truncate reaches every subtask by a second input, in no order with the first. Positions
  *       alone decide which rows it removes, whether they are held already or come later.
- *   (3) Every key group holds the truncates, so any parallelism can restore them. */
+ *   (3) Every key group holds the truncates, so any parallelism can restore them.
+ *   (4) No row expires. Without it, an update or a delete could not take back what was emitted. */
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/grouping.h"
@@ -237,17 +237,13 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
 
 static weir_status open_normalizer(weir_env *env, void **opened, weir_error *err) {
     const weir_normalize_plan *plan = env->node->config;
-    int64_t ttl_ms = plan->described ? 0 : plan->ttl_ms; /* (1) */
     uint32_t bytes = (uint32_t)position_bytes(plan) + weir_usual_row_bytes(env->node->row_type);
-    weir_keyed_layout layout = {{{.value_bytes = bytes, .ttl_ms = ttl_ms}}, 2};
+    weir_keyed_layout layout = {{{.value_bytes = bytes}}, 2};
     WEIR_TRY(weir_stateful_open(env, sizeof(normalizer), &layout, opened, err));
     normalizer *self = *opened;
     self->plan = plan;
     self->sweep.done = true;
-    if (!plan->described) {
-        weir_stateful_note_ttl(env, ttl_ms);
-        return WEIR_OK;
-    }
+    if (!plan->described) return WEIR_OK;
     restore_truncates(self);
     return weir_keyed_release(self->stateful.state, err);
 }

@@ -11,9 +11,9 @@
 
 weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **opened, weir_error *err) {
     const weir_join_config *config = env->node->config;
-    weir_keyed_layout layout = {.table_count = 3};
+    weir_keyed_layout layout = {.table_count = WEIR_JOIN_REBORN_TABLE + 2};
     for (uint32_t side = 0; side < 2; side++)
-        layout.tables[side] =
+        layout.tables[side] = layout.tables[WEIR_JOIN_REBORN_TABLE + side] =
             (weir_keyed_table){weir_usual_row_bytes(config->stored_types[side]) + 20,
                                config->plan.sides[side].ttl_ms, .ordered = true};
     layout.tables[WEIR_JOIN_SPARE_TABLE].ordered = true;

@@ -105,6 +105,8 @@ struct weir_prober {
 
 /* Table 2 is ordered too, for timers or whatever else the join needs. */
 #define WEIR_JOIN_SPARE_TABLE 2
+/* This and the next are the two sides' lists of reborn.h. */
+#define WEIR_JOIN_REBORN_TABLE 3
 
 weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **self, weir_error *err);
 void weir_prober_close(void *self);

@@ -8,11 +8,14 @@
  *   (3) The retraction of a row that is not held changes nothing.
  *   (4) A row sees its key on both sides, so with one TTL they are forgotten together. */
 #include "operators/join/prober.h"
+#include "operators/reborn.h"
 
 typedef struct {
     weir_prober prober;
     const weir_text *rows; /* Of the batch in hand, and the roots that they belong under. */
     weir_entry **roots;
+    weir_reborn reborn[2];
+    uint32_t noted_rows; /* Of an unfinished batch, those left. They are in the lists already. */
 } regular_join;
 
 static bool counts_matches(const weir_join_plan *plan, uint32_t side) {
@@ -111,31 +114,69 @@ static void end(weir_prober *prober, uint32_t row, weir_probe *probe) {
         weir_prober_emit(prober, kind_of(prober, row), row, WEIR_NO_ROW);
 }
 
+/* Joins and stores the batch in hand. Given `done_rows`, it may stop as `process` does. */
+static weir_status apply(regular_join *self, uint32_t *done_rows, weir_output *out,
+                         weir_error *err) {
+    weir_prober *prober = &self->prober;
+    uint32_t row_count = prober->batch->row_count, side = prober->side;
+    bool in_runs = is_in_runs(prober->plan, side);
+    if (in_runs) {
+        weir_stateful_see(&prober->stateful, side, prober->addresses, row_count);
+    } else {
+        self->rows = weir_prober_encode(prober);
+        self->roots = weir_stateful_fetch(&prober->stateful, side, prober->addresses, row_count);
+    }
+    weir_probe_class kind = {start, match, end, counts_matches(prober->plan, !side)};
+    weir_status status = weir_prober_run(prober, &kind, done_rows, out, err);
+    if (status != WEIR_OK && status != WEIR_AGAIN) return status;
+    if (in_runs) weir_prober_append_runs(prober, status == WEIR_OK ? row_count : *done_rows);
+    WEIR_TRY(weir_keyed_release(prober->stateful.state, err));
+    return status;
+}
+
+/* Leaves the same batch in hand. */
+static weir_status retract_replaced(regular_join *self, weir_output *out, weir_error *err) {
+    weir_prober *prober = &self->prober;
+    const weir_batch *batch = prober->batch;
+    uint32_t side = prober->side;
+    weir_entry **lists = weir_stateful_fetch(&prober->stateful, WEIR_JOIN_REBORN_TABLE + side,
+                                             prober->addresses, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        if (weir_join_key_is_null(prober->plan, side, batch, row)) lists[row] = NULL;
+    weir_batch deletes;
+    WEIR_TRY(weir_reborn_note(&prober->stateful, &self->reborn[side], batch, lists, &deletes, err));
+    self->noted_rows = batch->row_count;
+    if (deletes.row_count == 0) return WEIR_OK;
+    weir_prober_take(prober, &deletes, side);
+    weir_status status = apply(self, NULL, out, err);
+    weir_prober_take(prober, batch, side);
+    return status;
+}
+
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     regular_join *self = opened;
     weir_prober *prober = &self->prober;
     weir_prober_take(prober, in->batch, in->index);
-    uint32_t row_count = in->batch->row_count;
-    bool in_runs = is_in_runs(prober->plan, in->index);
-    if (in_runs) {
-        weir_stateful_see(&prober->stateful, in->index, prober->addresses, row_count);
-    } else {
-        self->rows = weir_prober_encode(prober);
-        self->roots =
-            weir_stateful_fetch(&prober->stateful, in->index, prober->addresses, row_count);
-    }
-    weir_probe_class kind = {start, match, end, counts_matches(prober->plan, !in->index)};
-    weir_status status = weir_prober_run(prober, &kind, &in->done_rows, out, err);
-    if (status != WEIR_OK && status != WEIR_AGAIN) return status;
-    if (in_runs) weir_prober_append_runs(prober, status == WEIR_OK ? row_count : in->done_rows);
-    WEIR_TRY(weir_keyed_release(prober->stateful.state, err));
+    for (uint32_t side = 0; side < 2; side++)
+        if (self->reborn[side].row_type)
+            weir_stateful_see(&prober->stateful, WEIR_JOIN_REBORN_TABLE + side, prober->addresses,
+                              in->batch->row_count);
+    if (self->reborn[in->index].row_type && self->noted_rows == 0)
+        WEIR_TRY(retract_replaced(self, out, err));
+    weir_status status = apply(self, &in->done_rows, out, err);
+    if (self->noted_rows > 0)
+        self->noted_rows -= status == WEIR_AGAIN ? in->done_rows : in->batch->row_count;
     return status;
 }
 
 static weir_status open_join(weir_env *env, void **self, weir_error *err) {
     const weir_join_side *sides = ((const weir_join_config *)env->node->config)->plan.sides;
     weir_stateful_note_ttl(env, WEIR_MIN(sides[WEIR_LEFT].ttl_ms, sides[WEIR_RIGHT].ttl_ms));
-    return weir_prober_open(env, sizeof(regular_join), self, err);
+    WEIR_TRY(weir_prober_open(env, sizeof(regular_join), self, err));
+    regular_join *join = *self;
+    for (uint32_t side = 0; side < 2; side++)
+        if (sides[side].retracts) join->reborn[side] = weir_reborn_of(*self, side);
+    return WEIR_OK;
 }
 
 const weir_operator_class weir_regular_join_operator = {.name = "join",

@@ -10,12 +10,15 @@
 #include "operators/rank/order.h"
 
 #include "operators/aggregate/grouping.h"
+#include "operators/reborn.h"
 #include "operators/view.h"
 #include "state/keyed/ordered.h"
 
 #define NUMBER_BYTES 8
 #define PARTITIONS_AT_ONCE 64
 #define PLACES_AT_ONCE (16 * WEIR_BATCH_ROWS)
+
+enum { ROWS, REBORN, TABLES };
 
 typedef struct {
     weir_rank_plan plan;
@@ -33,6 +36,7 @@ typedef struct {
     const weir_rank_plan *plan;
     weir_bytes name, value;
     leaders before, after; /* Of the partition in hand. */
+    weir_reborn reborn;
     weir_scan final_scan;
     weir_emitter emitter;
 } ranking;
@@ -227,18 +231,10 @@ static bool may_undo(const weir_rank_plan *plan, const weir_batch *batch, uint32
     return !is_replaced || (kind == WEIR_DELETE && !plan->numbered);
 }
 
-static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
-    ranking *self = opened;
+static weir_status apply(ranking *self, weir_batch batch, weir_gathered partitions,
+                         weir_output *out, weir_error *err) {
     const weir_rank_plan *plan = self->plan;
     weir_arena *scratch = self->stateful.env->scratch;
-    if (plan->first > plan->last) return WEIR_OK;
-    weir_batch batch = *in->batch;
-    const weir_address *addresses =
-        weir_stateful_addresses(&self->stateful, &batch, plan->keys, plan->key_count);
-    weir_gathered partitions = weir_stateful_gather(&self->stateful, 0, addresses, batch.row_count);
-    in->done_rows = batch.row_count = rows_at_once(self, &partitions);
-    if (batch.row_count < in->batch->row_count)
-        partitions = weir_stateful_gather(&self->stateful, 0, addresses, batch.row_count);
     const weir_text *orders = weir_order_encode(scratch, &batch, plan->order, plan->order_count);
     if (!plan->retracts && (plan->numbered || !plan->every_change))
         keep_shortlisted(self, orders, &partitions);
@@ -273,7 +269,39 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
         list_leaders(self, root, false, &self->after);
         emit_difference(self);
     }
-    WEIR_TRY(weir_emitter_finish(&self->emitter));
+    weir_emitter_flush(&self->emitter);
+    return self->emitter.status;
+}
+
+static weir_status retract_replaced(ranking *self, const weir_batch *batch,
+                                    const weir_address *addresses, weir_output *out,
+                                    weir_error *err) {
+    weir_stateful *stateful = &self->stateful;
+    weir_entry **lists = weir_stateful_fetch(stateful, REBORN, addresses, batch->row_count);
+    weir_batch deletes;
+    WEIR_TRY(weir_reborn_note(stateful, &self->reborn, batch, lists, &deletes, err));
+    if (deletes.row_count == 0) return WEIR_OK;
+    addresses =
+        weir_stateful_addresses(stateful, &deletes, self->plan->keys, self->plan->key_count);
+    return apply(self, deletes, weir_stateful_gather(stateful, ROWS, addresses, deletes.row_count),
+                 out, err);
+}
+
+static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
+    ranking *self = opened;
+    const weir_rank_plan *plan = self->plan;
+    if (plan->first > plan->last) return WEIR_OK;
+    weir_batch batch = *in->batch;
+    const weir_address *addresses =
+        weir_stateful_addresses(&self->stateful, &batch, plan->keys, plan->key_count);
+    weir_gathered partitions =
+        weir_stateful_gather(&self->stateful, ROWS, addresses, batch.row_count);
+    in->done_rows = batch.row_count = rows_at_once(self, &partitions);
+    if (batch.row_count < in->batch->row_count)
+        partitions = weir_stateful_gather(&self->stateful, ROWS, addresses, batch.row_count);
+    if (self->reborn.row_type) WEIR_TRY(retract_replaced(self, &batch, addresses, out, err));
+    WEIR_TRY(apply(self, batch, partitions, out, err));
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err));
     return in->done_rows < in->batch->row_count ? WEIR_AGAIN : WEIR_OK;
 }
 
@@ -332,11 +360,13 @@ static weir_status show(void *opened, const weir_view *view, const weir_held *he
 
 static weir_status open_ranking(weir_env *env, void **opened, weir_error *err) {
     const rank_config *config = env->node->config;
-    weir_keyed_layout layout = {
-        {{weir_usual_row_bytes(config->row_type) + 32, config->plan.ttl_ms, .ordered = true}}, 1};
+    weir_keyed_table table = {weir_usual_row_bytes(config->row_type) + 32, config->plan.ttl_ms,
+                              .ordered = true};
+    weir_keyed_layout layout = {{[ROWS] = table, [REBORN] = table}, TABLES};
     WEIR_TRY(weir_stateful_open(env, sizeof(ranking), &layout, opened, err));
     ranking *self = *opened;
     self->plan = &config->plan;
+    if (self->plan->retracts) self->reborn = weir_reborn_of(&self->stateful, 0);
     if (self->plan->key_count > 0 || self->plan->retracts)
         weir_stateful_note_ttl(env, self->plan->ttl_ms);
     self->final_scan = weir_scan_of_slot(0, 0);

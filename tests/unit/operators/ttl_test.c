@@ -93,11 +93,11 @@ static void add_join(weir_graph *graph, weir_node *input, const subject *s, int6
     join_with(graph, input, harness_input(graph, FIELDS), plan, ttl_ms);
 }
 
-/* Its table is upserts, so a step with a TTL of its own comes before the join. */
+/* Its table is the last row of each key, so a step with a TTL of its own comes before the join. */
 static void add_lookup(weir_graph *graph, weir_node *input, const subject *s, int64_t ttl_ms) {
     weir_node *table =
         weir_dedup_add(graph, harness_input(graph, FIELDS),
-                       &(weir_dedup_plan){WEIR_KEEP_UPSERTED, column_k, 1, .ttl_ms = ttl_ms});
+                       &(weir_dedup_plan){WEIR_KEEP_LAST, column_k, 1, .ttl_ms = ttl_ms});
     weir_join_plan plan = {(weir_join_method)s->variant, .sides[1].retracts = true};
     join_with(graph, input, table, plan, ttl_ms);
 }
@@ -130,9 +130,9 @@ static void a_row_that_waits_for_the_watermark_stays(void **unused) {
 static void a_table_that_is_looked_up_stays(void **unused) {
     (void)unused;
     check((subject){add_lookup, .variant = WEIR_JOIN_LOOKUP},
-          ">1 1, 10, 0; 2, 20, 0; 3, 30, 0\n"
+          ">1 1, 10, 0; 3, 30, 0\n"
           "clock 9000\n"
-          ">1 +U 1, 11, 0; -D 2, NULL, NULL\n"
+          ">1 1, 11, 0\n"
           "> 1, 0, 0; 2, 0, 0; 3, 0, 0\n< 1, 0, 0, 1, 11, 0; 3, 0, 0, 3, 30, 0\n");
     check((subject){add_lookup, .variant = WEIR_JOIN_TEMPORAL},
           ">1 1, 10, 0\nwatermark 5\n> 1, 0, 7\n"
@@ -163,6 +163,25 @@ static void a_forgotten_row_is_not_taken_from_later_ones(void **unused) {
           "held 0\n");
 }
 
+static void add_upserts_by_value(weir_graph *graph, weir_node *input, const subject *s,
+                                 int64_t ttl_ms) {
+    weir_error err;
+    input = weir_normalize_add(graph, input, NULL,
+                               &(weir_normalize_plan){column_k, 1, .ttl_ms = ttl_ms});
+    weir_group_plan plan = {calls_grouping(&graph->arena, input->row_type, "v", s->calls),
+                            .ttl_ms = ttl_ms};
+    plan.grouping.retracts = true;
+    assert_ok(weir_group_add(graph, input, &plan, &input, &err));
+}
+
+static void an_old_upsert_is_taken_out_of_a_busy_group(void **unused) {
+    (void)unused;
+    check((subject){add_upserts_by_value, .calls = "SUM(k)"},
+          "> 1, 5, 0\n< 5, 1\n> 6, 5, 0\n< -U 5, 1; +U 5, 7\n"
+          "clock 1000\n> 6, 5, 0\n< -U 5, 7; +U 5, 7\n"
+          "clock 2000\n> -D 1, NULL, NULL\n< -U 5, 7; +U 5, 6\n");
+}
+
 static void the_delete_of_a_forgotten_row_reaches_the_sink(void **unused) {
     (void)unused;
     check((subject){.add = add_upsert}, "> 1, 5, 0; 2, 6, 0; 3, 7, 0\n< 1, 5, 0; 2, 6, 0; 3, 7, 0\n"
@@ -171,6 +190,34 @@ static void the_delete_of_a_forgotten_row_reaches_the_sink(void **unused) {
                                         "> -U 2, 6, 0; +U 2, 8, 0\n< +U 2, 8, 0\n"
                                         "> 3, 9, 0\n< 3, 9, 0\n"
                                         "> -D 3, 7, 0\n");
+}
+
+/* Groups by `k`, and then joins or ranks the groups. */
+static void add_after_group(weir_graph *graph, weir_node *input, const subject *s, int64_t ttl_ms) {
+    add_group(graph, input, s, ttl_ms);
+    weir_node *groups = graph->nodes.items[graph->nodes.count - 1];
+    if (s->variant)
+        join_with(graph, groups, harness_input(graph, FIELDS),
+                  (weir_join_plan){.sides[0].retracts = true}, ttl_ms);
+    else
+        weir_rank_add(
+            graph, groups,
+            &(weir_rank_plan){NULL, 0, highest_v, 1, 1, 3, .retracts = true, .ttl_ms = ttl_ms});
+}
+
+static void a_key_that_starts_afresh_replaces_its_row_downstream(void **unused) {
+    (void)unused;
+    check((subject){add_after_group, false, true, "SUM(v)"},
+          "> 1, 9, 0\n< 1, 9\n"
+          "clock 1000\n> 2, 5, 0\n< 2, 5\n"
+          "clock 2000\n> 1, 3, 0\n< -D 1, 9; 1, 3\n"
+          "clock 9000\nheld 0\n");
+    check((subject){add_after_group, true, true, "SUM(v)"},
+          "> 1, 9, 0\n"
+          "clock 1000\n>1 1, 5, 0\n< 1, 9, 1, 5, 0\n"
+          "clock 2000\n> 1, 3, 0\n< -D 1, 9, 1, 5, 0; 1, 3, 1, 5, 0\n"
+          ">1 1, 6, 0\n< 1, 3, 1, 6, 0\n"
+          "clock 9000\nheld 0\n");
 }
 
 static void time_counts_across_a_stop_but_not_during_it(void **unused) {
@@ -245,7 +292,6 @@ static void keys_that_keep_being_seen_give_the_results_of_no_ttl(void **unused) 
         {add_dedup, .variant = WEIR_KEEP_FIRST | IN_EVENT_TIME},
         {add_dedup, .variant = WEIR_KEEP_LAST},
         {add_dedup, .variant = WEIR_KEEP_LAST | IN_EVENT_TIME},
-        {add_dedup, WEIR_KEEP_UPSERTED, .retracts = true},
         {add_upsert, .retracts = true},
         {add_rank, .variant = false},
         {add_rank, .variant = true},
@@ -278,7 +324,9 @@ int main(void) {
         cmocka_unit_test(a_table_that_is_looked_up_stays),
         cmocka_unit_test(a_key_that_comes_back_has_none_of_its_old_parts),
         cmocka_unit_test(a_forgotten_row_is_not_taken_from_later_ones),
+        cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
+        cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
         cmocka_unit_test(time_counts_across_a_stop_but_not_during_it),
         cmocka_unit_test(keys_that_keep_being_seen_give_the_results_of_no_ttl),
     };

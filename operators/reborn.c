@@ -1,0 +1,68 @@
+/* reborn.c: finds the key by which an input has one row each, and lists the rows by it. */
+#include "operators/reborn.h"
+
+#include "operators/project.h"
+#include "operators/view.h"
+#include "state/keyed/ordered.h"
+
+/* False if the projection leaves the column out. */
+static bool follow_column(const weir_project_config *project, uint32_t *column) {
+    for (uint32_t i = 0; i < project->expr_count; i++)
+        if (project->exprs[i]->kind == WEIR_EXPR_COLUMN && project->exprs[i]->index == *column) {
+            *column = i;
+            return true;
+        }
+    return false;
+}
+
+static bool find_key(const weir_node *node, weir_reborn *into) {
+    if (node->operator_class == &weir_project_operator) {
+        bool found = find_key(node->inputs.items[0].from, into);
+        for (uint32_t i = 0; found && i < into->key_count; i++)
+            found = follow_column(node->config, &into->keys[i]);
+        return found;
+    }
+    const weir_view *view = node->views.count == 1 ? node->views.items[0] : NULL;
+    if (node->keeps_keys || !view || !view->one_row_per_key ||
+        view->key_count > WEIR_REBORN_KEYS_MAX)
+        return false;
+    into->key_count = view->key_count;
+    for (uint32_t i = 0; i < view->key_count; i++) into->keys[i] = view->keys ? view->keys[i] : i;
+    return true;
+}
+
+weir_reborn weir_reborn_of(const weir_stateful *self, uint32_t input) {
+    const weir_node *from = self->env->node->inputs.items[input].from;
+    weir_reborn reborn = {0};
+    if (weir_keyed_has_ttl(self->state) && find_key(from, &reborn))
+        reborn.row_type = from->row_type;
+    return reborn;
+}
+
+weir_status weir_reborn_note(weir_stateful *self, const weir_reborn *reborn,
+                             const weir_batch *batch, weir_entry *const *roots, weir_batch *deletes,
+                             weir_error *err) {
+    weir_arena *scratch = self->env->scratch;
+    uint32_t row_count = batch->row_count, count = 0;
+    const weir_text *names =
+        weir_keys_encode(scratch, batch->columns, reborn->keys, reborn->key_count, row_count);
+    const weir_text *rows =
+        weir_rows_encode(scratch, batch->columns, NULL, batch->column_count, row_count);
+    weir_text *replaced = WEIR_RAW(scratch, weir_text, row_count);
+    for (uint32_t row = 0; row < row_count; row++) {
+        if (!roots[row]) continue;
+        if (weir_kind_retracts(weir_batch_kind(batch, row))) {
+            weir_ordered_remove(self->state, roots[row], names[row]);
+            continue;
+        }
+        weir_text old;
+        if (weir_ordered_get(self->state, roots[row], names[row], &old))
+            replaced[count++] = weir_stateful_copy(self, old);
+        weir_ordered_put(self->state, roots[row], names[row], rows[row]);
+    }
+    *deletes = (weir_batch){count, batch->column_count,
+                            WEIR_RAW(scratch, weir_column, batch->column_count),
+                            .kinds = WEIR_RAW(scratch, uint8_t, row_count)};
+    memset(deletes->kinds, WEIR_DELETE, count);
+    return weir_stateful_decode(self, reborn->row_type, replaced, count, deletes->columns, err);
+}
