@@ -146,24 +146,34 @@ static weir_status refuse_cast(weir_arena *arena, const weir_type *from, const w
     return WEIR_ERR_USAGE;
 }
 
-static weir_status cast(const weir_expr_scope *scope, const char *name, const weir_expr *value,
-                        const weir_type *type, const weir_expr **expr, weir_error *err) {
+static weir_status cast(const weir_expr_scope *scope, const char *name, bool implicit,
+                        const weir_expr *value, const weir_type *type, const weir_expr **expr,
+                        weir_error *err) {
     if (!weir_type_castable(value->type, type))
         return refuse_cast(scope->arena, value->type, type, err);
     weir_binding b = binding_of(scope, weir_function_named(name), &value, 1);
     b.type = type;
+    /* The index of a cast says that it does not wrap. Only one that narrows needs to. */
+    b.index = implicit && weir_type_is_integer(value->type) && weir_type_is_integer(type) &&
+              type->id < value->type->id;
     if (weir_type_equal(value->type, type) && same_names(value->type, type)) b.instead = value;
     return finish(&b, expr, err);
 }
 
 weir_status weir_expr_cast(const weir_expr_scope *scope, const weir_expr *value,
                            const weir_type *type, const weir_expr **expr, weir_error *err) {
-    return cast(scope, "CAST", value, type, expr, err);
+    return cast(scope, "CAST", false, value, type, expr, err);
 }
 
 weir_status weir_expr_try_cast(const weir_expr_scope *scope, const weir_expr *value,
                                const weir_type *type, const weir_expr **expr, weir_error *err) {
-    return cast(scope, "TRY_CAST", value, type, expr, err);
+    return cast(scope, "TRY_CAST", false, value, type, expr, err);
+}
+
+weir_status weir_expr_implicit_cast(const weir_expr_scope *scope, const weir_expr *value,
+                                    const weir_type *type, const weir_expr **expr,
+                                    weir_error *err) {
+    return cast(scope, "CAST", true, value, type, expr, err);
 }
 
 weir_status weir_expr_field(const weir_expr_scope *scope, const weir_expr *row, const char *name,

@@ -1,7 +1,7 @@
 /* cast.c: converts a column to another type.
  *   (1) A conversion that changes no cell shares them.
- *   (2) A number that does not fit fails its row, except that CAST from one integer type to
- *       another keeps the low bits. */
+ *   (2) A number that does not fit fails its row, except that a written CAST from one integer type
+ * to another keeps the low bits. */
 #include "operators/expr/cast.h"
 
 #include <math.h>
@@ -39,7 +39,9 @@ static void to_time(weir_call *call, uint32_t row) {
     /* An instant must not pass through local time, which repeats an hour each autumn. */
     const weir_zone *zone = from->type->id == to->id ? NULL : call->expr->zone;
     weir_timestamp time = weir_wall_clock(from, row, zone);
-    if (weir_type_is_timestamp(to) && to->precision < from->type->precision)
+    bool loses_digits =
+        to->id == WEIR_TIME ? weir_type_is_timestamp(from->type) : to->id != WEIR_DATE;
+    if (loses_digits && to->precision < from->type->precision)
         time = weir_timestamp_truncate(time, to->precision);
     weir_wall_clock_set(&call->result, row, zone, time);
 }
@@ -162,7 +164,7 @@ static void from_floating(weir_call *call) {
 
 static bool wraps(const weir_call *call) {
     return weir_type_is_integer(call->args[0].type) && weir_type_is_integer(call->result.type) &&
-           weir_expr_is_call(call->expr, "CAST");
+           weir_expr_is_call(call->expr, "CAST") && call->expr->index == 0;
 }
 
 static void from_integer(weir_call *call) {

@@ -93,6 +93,10 @@ weir_status weir_expr_cast(const weir_expr_scope *scope, const weir_expr *value,
                            const weir_type *type, const weir_expr **expr, weir_error *err);
 weir_status weir_expr_try_cast(const weir_expr_scope *scope, const weir_expr *value,
                                const weir_type *type, const weir_expr **expr, weir_error *err);
+/* A cast that nobody wrote: it fails an integer that does not fit, where CAST keeps the low bits.
+ */
+weir_status weir_expr_implicit_cast(const weir_expr_scope *scope, const weir_expr *value,
+                                    const weir_type *type, const weir_expr **expr, weir_error *err);
 weir_status weir_expr_field(const weir_expr_scope *scope, const weir_expr *row, const char *name,
                             const weir_expr **expr, weir_error *err);
 /* The conjunction of BOOLEAN conditions. Either may be NULL, for none. */

@@ -21,7 +21,8 @@ weir_status sql_call_at(sql_binder *b, const char *at, const char *name,
 
 weir_status sql_cast_at(sql_binder *b, const char *at, const weir_type *type,
                         const weir_expr **expr) {
-    return placed(b, at, weir_expr_cast(&b->planner->exprs, *expr, type, expr, b->script->err));
+    return placed(b, at,
+                  weir_expr_implicit_cast(&b->planner->exprs, *expr, type, expr, b->script->err));
 }
 
 weir_status sql_bind_terms(sql_binder *b, sql_scope *scope, const sql_terms *terms,
@@ -93,7 +94,9 @@ static weir_status bind_field(sql_binder *b, sql_scope *scope, const sql_term *t
 static weir_status bind_cast(sql_binder *b, sql_scope *scope, const sql_term *term,
                              const weir_expr **expr) {
     WEIR_TRY(sql_bind_term(b, scope, term->args.items[0], expr));
-    if (strcmp(term->text.data, "CAST") == 0) return sql_cast_at(b, term->at, term->type, expr);
+    if (strcmp(term->text.data, "CAST") == 0)
+        return placed(b, term->at,
+                      weir_expr_cast(&b->planner->exprs, *expr, term->type, expr, b->script->err));
     return placed(b, term->at,
                   weir_expr_try_cast(&b->planner->exprs, *expr, term->type, expr, b->script->err));
 }

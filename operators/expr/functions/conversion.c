@@ -19,7 +19,8 @@ static bool always_converts(const weir_expr *call) {
     const weir_type *from = call->args[0]->type, *to = call->type;
     if (weir_type_shape(from) >= WEIR_SHAPE_TEXT || weir_type_shape(to) >= WEIR_SHAPE_TEXT)
         return false;
-    if (weir_type_is_integer(to)) return weir_type_is_integer(from) || from->id == WEIR_BOOLEAN;
+    if (weir_type_is_integer(to))
+        return (weir_type_is_integer(from) && call->index == 0) || from->id == WEIR_BOOLEAN;
     if (to->id == WEIR_FLOAT) return from->id != WEIR_DOUBLE;
     if (to->id != WEIR_DECIMAL) return to->id != WEIR_INTERVAL_MONTHS;
     return (weir_type_is_integer(from) || from->id == WEIR_DECIMAL) &&

@@ -162,6 +162,14 @@ static void a_number_that_does_not_fit_fails_its_row(void **state) {
                  WEIR_ERR_USAGE, "does not fit in INT; CAST an operand to BIGINT");
 }
 
+static void a_time_keeps_no_digits_beyond_its_precision(void **state) {
+    bench *b = *state;
+    const weir_expr *time = cast_to(b, cast(b, b->s, WEIR_TIMESTAMP), "x TIME(0)", false);
+    assert_string_equal(
+        run(b, NULL, CALL("=", time, TEXT("01:02:03")), "0, 0, 1969-01-01 01:02:03.9"),
+        "0: true; ");
+}
+
 static void remainders_by_a_constant_are_cs(void **state) {
     bench *b = *state;
     uint64_t seed = 1;
@@ -256,7 +264,7 @@ static void the_operator_filters_and_keeps_kinds(void **state) {
     bench *b = *state;
     weir_graph *graph = weir_graph_new();
     weir_node *input = harness_input(graph, "n BIGINT, d BIGINT, s STRING");
-    weir_project_config config = {CALL(">", b->n, b->d), ARGS(b->s, CALL("-", b->n, b->d))};
+    weir_project_config config = {CALL(">", b->n, b->d), ARGS(b->s, CALL("-", b->n, b->d)), false};
     weir_node *node = weir_graph_add(graph, &weir_project_operator, &config,
                                      rowtext_type(&b->arena, "s STRING, v BIGINT"), "project");
     weir_graph_connect(graph, node, (weir_edge){.from = input});
@@ -285,6 +293,7 @@ int main(void) {
         TEST(a_row_that_fails_in_the_filter_does_not_pass_it),
         TEST(a_branch_sees_only_the_rows_that_reach_it),
         TEST(a_number_that_does_not_fit_fails_its_row),
+        TEST(a_time_keeps_no_digits_beyond_its_precision),
         TEST(remainders_by_a_constant_are_cs),
         TEST(work_and_size_are_bounded),
         TEST(mistakes_are_explained),
