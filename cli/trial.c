@@ -35,6 +35,8 @@ static const weir_table *as_file(weir_arena *arena, const weir_table *table, inp
     weir_table *copy = WEIR_NEW(arena, weir_table, 1);
     *copy = (weir_table){.name = table->name ? table->name : "select",
                          .row_type = table->row_type,
+                         .primary_key = table->primary_key,
+                         .primary_key_count = table->primary_key_count,
                          .options = options};
     return copy;
 }

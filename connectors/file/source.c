@@ -269,6 +269,8 @@ static bool choose_file(file_source *self) {
         found = true;
         lowest_ms = weir_split_watermark_ms(file->split);
         self->current = i;
+        if (self->config->table->format.in_key)
+            break; /* Upserts count in the order of their files. */
     }
     return found;
 }

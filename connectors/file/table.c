@@ -91,6 +91,7 @@ static weir_status read_format(weir_arena *arena, const weir_table *table, weir_
     file->stored_columns = columns;
     WEIR_TRY(weir_format_plan_read(arena, table->options, "", file->format_name,
                                    weir_type_row(arena, fields, count), &file->format, err));
+    weir_format_plan_key(arena, table, &file->format);
     file->is_text =
         file->format.format != &weir_raw_format ||
         (weir_type_is_string(fields[0].type) && !weir_options_take(table->options, "raw.charset"));
@@ -124,7 +125,9 @@ static weir_table_traits source_traits(weir_arena *arena, const weir_file_table 
         (weir_field){"file.modification-time", weir_type_of(WEIR_TIMESTAMP_LTZ)};
     for (uint32_t i = 0; more && i < more->field_count; i++)
         fields[WEIR_FILE_METADATA_COUNT + i] = more->fields[i];
-    return (weir_table_traits){.changelog = file->format.changelog,
+    bool keyed = file->format.in_key != NULL;
+    return (weir_table_traits){.changelog = keyed ? WEIR_UPSERTS : file->format.changelog,
+                               .change_metadata = keyed ? WEIR_CHANGE_METADATA : NULL,
                                .bounded = file->monitor_interval_ms == WEIR_OPTION_UNSET,
                                .metadata = weir_type_row(arena, fields, count)};
 }
@@ -142,7 +145,9 @@ static weir_status plan_source(weir_graph *graph, const weir_table_use *use, wei
     weir_file_table *file;
     WEIR_TRY(read_table(graph, use->table, &file, err));
     weir_table_traits traits = source_traits(&graph->arena, file);
-    return weir_file_source_plan(graph, use, file, &traits, node, err);
+    WEIR_TRY(weir_file_source_plan(graph, use, file, &traits, node, err));
+    if (traits.changelog == WEIR_UPSERTS) (*node)->parallelism = 1; /* A key may be in any file. */
+    return WEIR_OK;
 }
 
 static weir_status describe_sink(weir_graph *graph, const weir_table *table,

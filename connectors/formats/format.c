@@ -1,6 +1,8 @@
 /* format.c: the table of formats, and the loops over records and rows that they all share. */
 #include "connectors/formats/format_class.h"
 
+#include "runtime/types/change.h"
+
 #define AHEAD_RECORDS 6
 
 const weir_format_class *const weir_formats[] = {
@@ -40,6 +42,29 @@ weir_status weir_format_plan_read(weir_arena *arena, weir_options *options, cons
     WEIR_TRY(weir_options_read(options, weir_arena_format(arena, "%s%s.", prefix, name),
                                (*format)->options, config, err));
     return (*format)->plan(arena, plan, config, err);
+}
+
+void weir_format_plan_key(weir_arena *arena, const weir_table *table, weir_format_plan *plan) {
+    if (plan->changelog == WEIR_APPENDS || table->primary_key_count == 0) return;
+    bool *in_key = WEIR_NEW(arena, bool, plan->row_type->field_count + 1);
+    for (uint32_t i = 0; i < table->primary_key_count; i++) {
+        const char *name = table->row_type->fields[table->primary_key[i]].name;
+        int32_t field = weir_type_find_field(plan->row_type, name);
+        if (field >= 0) in_key[field] = true;
+    }
+    plan->in_key = in_key;
+
+    const weir_field described[WEIR_CHANGE_FIELDS] = {
+        [WEIR_CHANGE_TRUNCATES] = {"truncates", weir_type_of(WEIR_BOOLEAN)},
+        [WEIR_CHANGE_UNCHANGED] = {"unchanged", weir_type_array(arena, weir_type_of(WEIR_VARCHAR))},
+        [WEIR_CHANGE_POSITION] = {"position", weir_type_of(WEIR_VARBINARY)},
+    };
+    uint32_t count = plan->metadata ? plan->metadata->field_count : 0;
+    weir_field *fields = WEIR_NEW(arena, weir_field, count + 1);
+    for (uint32_t i = 0; i < count; i++) fields[i] = plan->metadata->fields[i];
+    fields[count] =
+        (weir_field){WEIR_CHANGE_METADATA, weir_type_row(arena, described, WEIR_CHANGE_FIELDS)};
+    plan->metadata = weir_type_row(arena, fields, count + 1);
 }
 
 weir_decoder *weir_decoder_new(const weir_format_plan *plan, const weir_decoding *decoding,
@@ -144,6 +169,7 @@ static weir_status check_not_null(const weir_decoder *decoder, uint32_t first_ro
         uint32_t field = decoder->not_null.items[i];
         for (uint32_t row = first_row; row < decoder->rows.count; row++) {
             if (!weir_column_is_null(&decoder->rows.column->fields[field], row)) continue;
+            if (decoder->plan->in_key && decoder->kinds.items[row] == WEIR_DELETE) continue;
             return weir_error_set(err, WEIR_ERR_DATA,
                                   "column \"%s\" has no value, but is declared NOT NULL",
                                   decoder->row_type->fields[field].name);

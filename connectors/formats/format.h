@@ -20,6 +20,9 @@ typedef struct {
     const weir_type *metadata; /* A ROW of what else a decoder can give; may be NULL. */
     bool ignore_errors;        /* Its 'ignore-parse-errors'. */
     bool has_header;           /* The first record of a file is not data. */
+    /* For each column, whether it is in the primary key; NULL unless weir_format_plan_key() has
+     * found one. A decoder then gives upserts. */
+    const bool *in_key;
 } weir_format_plan;
 
 /* Reads the options of the format called `name`. `prefix` is "", "key." or "value.", so that the
@@ -27,6 +30,12 @@ typedef struct {
 weir_status weir_format_plan_read(weir_arena *arena, weir_options *options, const char *prefix,
                                   const char *name, const weir_type *row_type,
                                   weir_format_plan *plan, weir_error *err);
+
+/* The key of the metadata that change.h describes. If a decoder gives it, it comes last. */
+#define WEIR_CHANGE_METADATA "weir.change"
+
+/* Tells a changelog format of the table's primary key, if it has one, and adds that metadata. */
+void weir_format_plan_key(weir_arena *arena, const weir_table *table, weir_format_plan *plan);
 
 /* What one subtask wants from its records. The arrays must outlive the decoder. */
 typedef struct {

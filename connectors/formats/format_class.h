@@ -77,6 +77,12 @@ extern const weir_format_class *const weir_formats[];
 extern const weir_format_class weir_json_format, weir_debezium_format, weir_csv_format,
     weir_raw_format, weir_avro_format, weir_avro_confluent_format;
 
+/* Whether one of the wanted columns is in the plan's primary key. */
+static inline bool weir_decoder_is_key(const weir_decoder *decoder, uint32_t column) {
+    const uint32_t *columns = decoder->decoding.columns;
+    return decoder->plan->in_key[columns ? columns[column] : column];
+}
+
 /* Starts a row, and thereby finishes the one before it. All of its cells must be written,
  * except below a ROW, outside any list, that is marked with weir_column_mark_null(). */
 static inline weir_target weir_decoder_add_row(weir_decoder *decoder, weir_row_kind kind) {

@@ -256,6 +256,7 @@ weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bo
                        value_columns(arena, table, given.value_fields, &key.columns)};
     WEIR_TRY(plan_half(arena, table, &value, &result->value, err));
     WEIR_TRY(check_changelogs(table, result, err));
+    weir_format_plan_key(arena, table, &result->value.plan);
     *read = result;
     return WEIR_OK;
 }

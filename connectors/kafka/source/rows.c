@@ -8,6 +8,7 @@
 #include "connectors/kafka/source/rows.h"
 
 #include "connectors/formats/format_class.h"
+#include "runtime/types/change.h"
 #include "runtime/types/encoding.h"
 
 void weir_kafka_rows_open(weir_kafka_rows *rows, weir_env *env) {
@@ -142,6 +143,12 @@ static weir_status check_halves(const weir_kafka_rows *self, const weir_record *
     return WEIR_OK;
 }
 
+/* A truncate belongs to no key. */
+static bool truncates(const weir_kafka_rows *self, const weir_batch *values, uint32_t row) {
+    return self->scan->table->value.plan.in_key &&
+           values->columns[values->column_count - 1].fields[WEIR_CHANGE_TRUNCATES].i64[row];
+}
+
 static weir_status reject(const weir_kafka_rows *self, const weir_origin *origin,
                           const weir_record *record, weir_error *err) {
     const weir_kafka_table *table = self->scan->table;
@@ -166,7 +173,7 @@ static weir_status pair_up(const weir_kafka_rows *self, const weir_kafka_message
         uint32_t key_count = null_key ? 1 : key_end - first_key;
         uint32_t value_count = null_value ? 1 : value_end - first_value;
         if (key_count == 0 || value_count == 0) continue; /* It has been counted. */
-        if (check_halves(self, record, err) != WEIR_OK) {
+        if (check_halves(self, record, err) != WEIR_OK && !truncates(self, values, first_value)) {
             WEIR_TRY(reject(self, values->origin, record, err));
             continue;
         }

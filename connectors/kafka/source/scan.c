@@ -161,8 +161,10 @@ weir_status weir_kafka_source_describe(weir_graph *graph, const weir_table *tabl
     weir_kafka_scan scan = {.table = kafka};
     int64_t parallelism;
     WEIR_TRY(read_options(&graph->arena, table, &scan, &parallelism, err));
+    bool keyed = kafka->value.plan.in_key != NULL;
     *traits = (weir_table_traits){
-        .changelog = kafka->upsert ? WEIR_UPSERTS : kafka->value.plan.changelog,
+        .changelog = kafka->upsert || keyed ? WEIR_UPSERTS : kafka->value.plan.changelog,
+        .change_metadata = keyed ? "value." WEIR_CHANGE_METADATA : NULL,
         .bounded = weir_kafka_scan_is_bounded(&scan),
         .metadata = metadata_type(&graph->arena, kafka),
     };

@@ -1,0 +1,10 @@
+/* placeholder.h: knows the values that Debezium puts for a large column which an update has left
+ * as it was, and which PostgreSQL therefore does not send. */
+#ifndef WEIR_JSON_PLACEHOLDER_H
+#define WEIR_JSON_PLACEHOLDER_H
+
+#include "runtime/types/batch.h"
+
+bool weir_is_placeholder(const weir_column *column, uint32_t row);
+
+#endif
