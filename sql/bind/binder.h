@@ -148,6 +148,8 @@ int64_t sql_ttl_ms(sql_binder *b, const sql_query *query, const sql_from *from);
 
 weir_status sql_bind_insert(sql_binder *b, const sql_statement *insert);
 /* Writes the columns of `rel` to the table's columns of the same names. */
+weir_status sql_insert_late_rows(sql_binder *b, sql_object *object, const sql_rels *late,
+                                 const char *at);
 weir_status sql_insert_by_name(sql_binder *b, sql_object *object, sql_rel *rel, const char *at);
 weir_status sql_bind_print(sql_binder *b, const sql_statement *select);
 

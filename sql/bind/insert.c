@@ -105,22 +105,47 @@ static weir_status write_rows(sql_binder *b, sql_object *object, const sql_hints
     return WEIR_OK;
 }
 
-weir_status sql_insert_by_name(sql_binder *b, sql_object *object, sql_rel *rel, const char *at) {
-    WEIR_TRY(check_is_table(b, object, at));
-    const sql_table_def *def = &object->table;
+static given *give_by_name(sql_binder *b, const sql_table_def *def, const sql_rel *rel) {
     given *row = WEIR_NEW(b->arena, given, def->columns.count);
     for (uint32_t i = 0; i < sql_width(rel); i++) {
-        int32_t column = sql_find_column_def(def, rel->columns.items[i].name);
+        const char *name = rel->columns.items[i].name;
+        int32_t column = name ? sql_find_column_def(def, name) : -1;
         if (column >= 0) row[column].value = sql_column_of(b->planner, rel, i);
     }
-    for (size_t i = 0; rel->kind == SQL_REL_LATE && i < def->columns.count; i++) {
+    return row;
+}
+
+weir_status sql_insert_by_name(sql_binder *b, sql_object *object, sql_rel *rel, const char *at) {
+    WEIR_TRY(check_is_table(b, object, at));
+    return write_rows(b, object, &(sql_hints){0}, at, rel, give_by_name(b, &object->table, rel));
+}
+
+weir_status sql_insert_late_rows(sql_binder *b, sql_object *object, const sql_rels *late,
+                                 const char *at) {
+    WEIR_TRY(check_is_table(b, object, at));
+    const sql_table_def *def = &object->table;
+    int32_t side = sql_find_column_def(def, "side");
+    bool *filled = WEIR_NEW(b->arena, bool, def->columns.count);
+    given **rows = WEIR_NEW(b->arena, given *, late->count);
+    for (size_t k = 0; k < late->count; k++) {
+        const sql_rel *rel = late->items[k];
+        given *row = rows[k] = give_by_name(b, def, rel);
+        if (side >= 0 && !row[side].value && rel->inputs.items[0].rel->kind == SQL_REL_JOIN)
+            row[side].value =
+                weir_expr_string(b->arena, weir_text_of(rel->side ? "right" : "left"));
+        for (size_t i = 0; i < def->columns.count; i++) filled[i] |= row[i].value != NULL;
+    }
+    for (size_t i = 0; late->count > 0 && i < def->columns.count; i++) {
         const sql_column_def *column = &def->columns.items[i];
-        if (row[i].value || !is_written(column)) continue;
+        if (filled[i] || !is_written(column)) continue;
         sql_report(b->script, column->name.at, "late rows have no column \"%s\"",
                    column->name.text);
-        return sql_hint(b->script, "They have the columns of the window's input, and `watermark`.");
+        return sql_hint(b->script, "They have the columns of the step's input, `watermark` and, "
+                                   "from a join, `side`.");
     }
-    return write_rows(b, object, &(sql_hints){0}, at, rel, row);
+    for (size_t k = 0; k < late->count; k++)
+        WEIR_TRY(write_rows(b, object, &(sql_hints){0}, at, late->items[k], rows[k]));
+    return WEIR_OK;
 }
 
 /* Finds a column that the statement names, and that has no value yet. */

@@ -146,14 +146,14 @@ static weir_status bind_rows(sql_binder *b, const sql_query *query, sql_correlat
 static weir_status bind_late_rows(sql_binder *b, const sql_query *query, sql_rel *rel) {
     const sql_hint_item *hint = sql_find_hint(&query->hints, "LATE_ROWS");
     if (!hint) return WEIR_OK;
-    sql_rel *late = sql_late_rows(b->planner, hint->name.at, rel);
-    if (!late)
+    sql_rels late = {0};
+    if (!sql_late_rows(b->planner, hint->name.at, rel, &late))
         return sql_fail(b->script, hint->name.at,
-                        "LATE_ROWS needs a query that aggregates or ranks by event-time window");
+                        "LATE_ROWS needs a query with a step that waits for the watermark");
     sql_object *table = NULL;
     const sql_option *name = &hint->options.items[0];
     WEIR_TRY(sql_find_table(b, (sql_path){.name = name->key, .at = name->at}, &table));
-    return b->rehearsing ? WEIR_OK : sql_insert_by_name(b, table, late, name->at);
+    return b->rehearsing ? WEIR_OK : sql_insert_late_rows(b, table, &late, name->at);
 }
 
 static weir_status bind_limit(sql_binder *b, const sql_query *query,
@@ -213,6 +213,6 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
     *rel = sql_project(p, scope->rel, out.values, out.names.items);
     WEIR_TRY(sql_check_limits(b, query->at, *rel));
     if (query->distinct) *rel = sql_distinct(p, query->at, *rel);
-    WEIR_TRY(bind_late_rows(b, query, *rel));
-    return sorts ? bind_limit(b, query, correlation, order, rel) : WEIR_OK;
+    if (sorts) WEIR_TRY(bind_limit(b, query, correlation, order, rel));
+    return bind_late_rows(b, query, *rel);
 }

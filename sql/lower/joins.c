@@ -140,10 +140,12 @@ weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     WEIR_TRY(check_versioned(l, rel));
     sql_feed feeds[2];
     open_feeds(l, rel, feeds);
+    sql_feed_late_rows(feeds, rel);
     weir_node *node = NULL;
     WEIR_TRY(sql_placed(l, rel,
                         rel->method == SQL_BY_WINDOW ? add_window_join(l, rel, feeds, &node)
                                                      : add_join(l, rel, feeds, &node)));
+    sql_connect_late_rows(feeds, rel, node);
     *out = sql_stream_of(l, node, rel->columns.count);
     sql_stream_pass(out, 0, &feeds[0], 0);
     if (rel->join <= SQL_JOIN_FULL)

@@ -24,12 +24,12 @@ typedef struct {
 typedef struct {
     uint32_t readers; /* With none, the relation is not lowered. */
     bool *needed;
-    bool *exact;         /* Those needed columns by which a retraction is matched or applied. */
-    bool needs_before;   /* Some reader needs the first half of each update. */
-    bool needs_old_rows; /* Some reader cannot take a stream of upserts. */
-    bool feeds_upserts;  /* Its rows reach an upsert sink. */
-    bool feeds_versions; /* A temporal join looks them up, by the time at which each held. */
-    const sql_rel *late; /* The relation that reads this step's late rows. */
+    bool *exact;            /* Those needed columns by which a retraction is matched or applied. */
+    bool needs_before;      /* Some reader needs the first half of each update. */
+    bool needs_old_rows;    /* Some reader cannot take a stream of upserts. */
+    bool feeds_upserts;     /* Its rows reach an upsert sink. */
+    bool feeds_versions;    /* A temporal join looks them up, by the time at which each held. */
+    const sql_rel *late[2]; /* The relations that read the late rows of this step's inputs. */
     sql_stream stream;
 } sql_lowered;
 
@@ -149,8 +149,8 @@ void sql_name_views(sql_lowering *l, const sql_rel *rel, size_t first_node);
 
 /* The input's window, with its columns added to the feed. */
 weir_window sql_feed_window(sql_feed *feed, const sql_input *input);
-/* Adds to the feed what the step's late rows need, and says whether anything reads them. */
-bool sql_feed_late_rows(sql_feed *feed, const sql_rel *rel);
-void sql_connect_late_rows(const sql_feed *feed, const sql_rel *rel, weir_node *node);
+/* Adds what the step's late rows need to its feeds, and says whether anything reads them. */
+bool sql_feed_late_rows(sql_feed *feeds, const sql_rel *rel);
+void sql_connect_late_rows(const sql_feed *feeds, const sql_rel *rel, weir_node *node);
 
 #endif

@@ -87,9 +87,10 @@ static void need_passed(sql_lowering *l, needs *n, const sql_rel *rel, size_t k)
         for (size_t i = 0; i < rel->values.count; i++)
             if (own->needed[i]) need(n, rel->values.items[i], own->exact[i]);
     } else if (rel->kind == SQL_REL_LATE) {
-        n->of->late = rel;
+        n->of->late[rel->side] = rel;
         for (size_t i = 0; i + 1 < rel->columns.count; i++)
-            if (own->needed[i]) need_column(lowered(l, input->inputs.items[0].rel), i, true);
+            if (own->needed[i])
+                need_column(lowered(l, input->inputs.items[rel->side].rel), i, true);
     } else if (rel->kind == SQL_REL_UNION || sql_extends_input(rel)) {
         /* The others may keep rows, and find them again by all that they hold. */
         bool stateless = rel->kind == SQL_REL_UNION || rel->kind == SQL_REL_FILTER ||

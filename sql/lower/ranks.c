@@ -85,8 +85,10 @@ weir_status sql_lower_rank(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     if (rel->deduplicates) {
         const sql_sort_key *by = &rel->frame.order.items[0];
         bool in_event_time = sql_column_read(input->rel, by->value).role == SQL_ROLE_ROWTIME;
+        sql_feed_late_rows(&feed, rel);
         node = add_dedup(l, rel, &feed, by->descending ? WEIR_KEEP_LAST : WEIR_KEEP_FIRST,
                          in_event_time ? by->value : NULL);
+        sql_connect_late_rows(&feed, rel, node);
     } else {
         node = add_rank(l, rel, &feed, needed[place] && rel->first < rel->last);
     }

@@ -1,5 +1,6 @@
 /* windows.c: lowers window table functions, aggregations and OVER. */
 #include "operators/aggregate/function.h"
+#include "operators/late.h"
 #include "operators/over/over.h"
 #include "operators/over/sorted.h"
 #include "sql/lower/lowering.h"
@@ -15,24 +16,39 @@ weir_window sql_feed_window(sql_feed *feed, const sql_input *input) {
     return window;
 }
 
-bool sql_feed_late_rows(sql_feed *feed, const sql_rel *rel) {
-    sql_lowering *l = feed->lowering;
-    const sql_rel *late = l->rels[rel->id].late;
-    for (uint32_t i = 0; late && i < sql_width(feed->rel); i++)
-        if (l->rels[late->id].needed[i])
-            sql_feed_add(feed, sql_column_of(l->planner, feed->rel, i));
-    return late != NULL;
+bool sql_feed_late_rows(sql_feed *feeds, const sql_rel *rel) {
+    sql_lowering *l = feeds->lowering;
+    bool any = false;
+    for (size_t side = 0; side < rel->inputs.count; side++) {
+        const sql_rel *late = l->rels[rel->id].late[side];
+        for (uint32_t i = 0; late && i < sql_width(feeds[side].rel); i++)
+            if (l->rels[late->id].needed[i])
+                sql_feed_add(&feeds[side], sql_column_of(l->planner, feeds[side].rel, i));
+        any |= late != NULL;
+    }
+    return any;
 }
 
-void sql_connect_late_rows(const sql_feed *feed, const sql_rel *rel, weir_node *node) {
-    sql_lowering *l = feed->lowering;
-    const sql_rel *late = l->rels[rel->id].late;
-    if (!late) return;
-    sql_stream *stream = &l->rels[late->id].stream;
-    *stream = sql_stream_of(l, node, late->columns.count);
-    stream->port = 1;
-    sql_stream_pass(stream, 0, feed, 0);
-    sql_stream_set(l, stream, late->columns.count - 1, node->side_types[0]->field_count - 1);
+void sql_connect_late_rows(const sql_feed *feeds, const sql_rel *rel, weir_node *node) {
+    sql_lowering *l = feeds->lowering;
+    for (uint32_t side = 0; side < rel->inputs.count; side++) {
+        const sql_rel *late = l->rels[rel->id].late[side];
+        if (!late) continue;
+        size_t last = late->columns.count - 1;
+        if (!node->side_types) weir_late_ports_add(l->graph, node, late->columns.items[last].type);
+        const weir_type *type = node->side_types[side];
+        sql_stream *stream = &l->rels[late->id].stream;
+        *stream = sql_stream_of(l, node, late->columns.count);
+        stream->port = 1 + side;
+        sql_stream_pass(stream, 0, &feeds[side], 0);
+        sql_stream_set(l, stream, last, type->field_count - 1);
+        if (rel->grouping.sets.count == 0) continue;
+        /* Each row has been copied for each set, whose index comes before the watermark. */
+        uint32_t set = type->field_count - 2;
+        stream->filter =
+            sql_builtin(l->planner, "=", weir_expr_column(l->arena, set, type->fields[set].type),
+                        weir_expr_i64(l->arena, type->fields[set].type, 0));
+    }
 }
 
 weir_status sql_lower_window(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
@@ -142,8 +158,6 @@ weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream 
     if (input->window) plan.window = sql_feed_window(&feed, input);
     plan.emit = rel->settings->emit;
     plan.late_port = sql_feed_late_rows(&feed, rel);
-    if (plan.late_port && rel->grouping.sets.count > 0)
-        return sql_fail(l->planner->script, rel->at, "LATE_ROWS cannot go with grouping sets");
     weir_node *node = sql_feed_node(&feed);
     if (rel->grouping.sets.count > 0) node = expand(l, rel, node, &plan.grouping);
 
@@ -181,7 +195,10 @@ static weir_status add_over_in_time(sql_lowering *l, const sql_rel *rel, sql_fee
         plan.ties = order + 1;
         plan.tie_count = (uint32_t)rel->frame.order.count - 1;
     }
-    return sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err));
+    sql_feed_late_rows(feed, rel);
+    WEIR_TRY(sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err)));
+    sql_connect_late_rows(feed, rel, *node);
+    return WEIR_OK;
 }
 
 static weir_node *add_sorted_over(sql_lowering *l, const sql_rel *rel, sql_feed *feed) {

@@ -97,7 +97,7 @@ typedef enum {
     SQL_REL_PROJECT,   /* `values` */
     SQL_REL_UNION,     /* Those of each input. */
     SQL_REL_AGGREGATE, /* The keys, the calls and, with grouping sets, the set's index. */
-    SQL_REL_LATE,      /* Those of its input's input, then the watermark that the row missed. */
+    SQL_REL_LATE,      /* Those of input `side` of its input, then the watermark missed. */
     SQL_REL_SINK,      /* None. */
     /* The rest start with the columns of their first input. */
     SQL_REL_FILTER,
@@ -147,6 +147,7 @@ struct sql_rel {
     bool deduplicates;   /* A rank that keeps each key's first or last row in time. */
     bool in_time_order;  /* An OVER whose rows come in its own order, and never change. */
     bool ordinality;
+    uint32_t side; /* Of late rows: which of the step's inputs they came by. */
 
     sql_join_kind join; /* An UNNEST may be inner or left, too. */
     sql_join_method method;
@@ -266,8 +267,11 @@ sql_rel *sql_window(sql_planner *p, const char *at, sql_input input);
 bool sql_attach_window(sql_planner *p, sql_input *input);
 sql_rel *sql_aggregate(sql_planner *p, const char *at, sql_rel *input, sql_grouping grouping);
 sql_rel *sql_distinct(sql_planner *p, const char *at, sql_rel *input);
-/* The rows that were too late for the nearest window step in `rel`; NULL if there is none. */
-sql_rel *sql_late_rows(sql_planner *p, const char *at, sql_rel *rel);
+
+/* late.c */
+
+/* Adds the late rows of each input of each step of the query. False if none can have any. */
+bool sql_late_rows(sql_planner *p, const char *at, const sql_rel *query, sql_rels *found);
 
 /* ranks.c */
 

@@ -172,19 +172,3 @@ sql_rel *sql_distinct(sql_planner *p, const char *at, sql_rel *input) {
                         .ttl_ms = p->settings->ttl_ms};
     return sql_aggregate(p, at, input, all);
 }
-
-sql_rel *sql_late_rows(sql_planner *p, const char *at, sql_rel *rel) {
-    sql_rel *step = below_projections(rel);
-    if (step->kind == SQL_REL_JOIN || step->inputs.count == 0) return NULL;
-    const sql_input *input = &step->inputs.items[0];
-    if (!input->window || input->window->processing_time) return NULL;
-    if (step->kind == SQL_REL_WINDOW && input->window->kind != WEIR_WINDOW_SESSION) return NULL;
-
-    sql_rel *late = sql_rel_new(p, SQL_REL_LATE, at, step);
-    late->changelog = input->rel->changelog;
-    for (size_t i = 0; i < input->rel->columns.count; i++)
-        sql_add_column(p, late, input->rel->columns.items[i].name,
-                       input->rel->columns.items[i].type);
-    sql_add_column(p, late, "watermark", time_type(p, input->window));
-    return late;
-}
