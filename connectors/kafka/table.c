@@ -1,9 +1,7 @@
 /* table.c: reads a Kafka table's topics and formats, and divides its columns into key and value. */
 #include "connectors/kafka/table.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
+#include "operators/expr/regex.h"
 #include "runtime/outbox/broker.h"
 
 typedef enum { INCLUDE_ALL, INCLUDE_EXCEPT_KEY } value_fields;
@@ -66,12 +64,6 @@ bool weir_kafka_list_has(const weir_names *names, const char *name) {
     return false;
 }
 
-static pcre2_code *compile(const char *pattern, int *fault) {
-    PCRE2_SIZE at;
-    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                         PCRE2_ANCHORED | PCRE2_ENDANCHORED, fault, &at, NULL);
-}
-
 static bool is_internal(const char *topic) {
     static const char *const kafkas[] = {"__consumer_offsets", "__transaction_state",
                                          "__share_group_state", "__remote_log_metadata",
@@ -85,13 +77,7 @@ bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic
     if (!table->topic_pattern) return weir_kafka_list_has(&table->topics, topic);
     if (is_internal(topic)) return false;
     if (table->dead_letter_topic && strcmp(topic, table->dead_letter_topic) == 0) return false;
-    int fault;
-    pcre2_code *code = compile(table->topic_pattern, &fault);
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    bool matches = pcre2_match(code, (PCRE2_SPTR)topic, strlen(topic), 0, 0, match, NULL) >= 0;
-    pcre2_match_data_free(match);
-    pcre2_code_free(code);
-    return matches;
+    return weir_regex_matches_whole(weir_text_of(table->topic_pattern), weir_text_of(topic));
 }
 
 static bool is_topic_name(const char *name) {
@@ -107,16 +93,8 @@ static weir_status read_topics(weir_arena *arena, const weir_table *table,
         return refuse(table, "topic-pattern", "a table has 'topic' or 'topic-pattern', not both",
                       err);
     if (given->topic_pattern) {
-        int fault;
-        pcre2_code *code = compile(given->topic_pattern, &fault);
-        if (!code) {
-            PCRE2_UCHAR why[128];
-            pcre2_get_error_message(fault, why, sizeof why);
-            weir_error_set(err, WEIR_ERR_USAGE, "'topic-pattern' is not a regular expression: %s",
-                           (const char *)why);
+        if (weir_regex_check(weir_text_of(given->topic_pattern), err) != WEIR_OK)
             return blame(table, "topic-pattern", err);
-        }
-        pcre2_code_free(code);
         result->topic_pattern = weir_arena_format(arena, "%s", given->topic_pattern);
         return WEIR_OK;
     }

@@ -132,7 +132,7 @@ static void wrong_options_are_refused_without_showing_a_secret(void **state) {
         {"properties.bootstrap.servers=${env:KAFKA}", "cannot refer to"},
         {"topic=a,b", "cannot be a topic's name"},
         {"topic-pattern=a", "not both"},
-        {"topic\ntopic-pattern=(", "not a regular expression"},
+        {"topic\ntopic-pattern=(", "a group is not closed"},
         {"value.format=json", "not both"},
         {"key.format=json", "needs 'key.fields'"},
         {"key.format=json\nkey.fields=k_nme", "k_name"},
