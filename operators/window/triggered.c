@@ -359,7 +359,10 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
                               &w->spans, err));
     for (size_t i = 0; i < w->spans.count; i++) {
         weir_span span = w->spans.items[i];
-        if (span.start_ms >= span.end_ms || span.end_ms < -2 * WEIR_WINDOW_TIME_LIMIT_MS)
+        /* A session that spans the clocks going back can show an end before its start. */
+        bool attached = w->panes.plan->window.kind == WEIR_WINDOW_ATTACHED;
+        if ((span.start_ms >= span.end_ms && !attached) ||
+            span.end_ms < -2 * WEIR_WINDOW_TIME_LIMIT_MS)
             return weir_error_set(err, WEIR_ERR_DATA, "there is no window from %lld ms to %lld ms",
                                   (long long)span.start_ms, (long long)span.end_ms);
         weir_pane *pane = pane_for(w, list, span);
