@@ -130,16 +130,19 @@ static void put_number(weir_bytes *out, int64_t value, int width) {
     out->size += (size_t)width;
 }
 
-static void put_offset(weir_bytes *out, token t, int64_t offset_ms) {
+static void put_offset(weir_bytes *out, token t, bool older, int64_t offset_ms) {
     int64_t minutes = llabs(offset_ms) / WEIR_MINUTE_MS;
-    if (offset_ms == 0 && (t.letter == 'X' || t.letter == 'z')) {
-        weir_bytes_printf(out, t.letter == 'X' ? "Z" : "UTC");
+    if (t.letter == 'Z' && t.count == 5 && !older) t.letter = 'X';
+    bool named = t.letter == 'z' || (t.letter == 'Z' && t.count == 4 && !older);
+    if (offset_ms == 0 && (t.letter == 'X' || named)) {
+        weir_bytes_printf(out, t.letter == 'X' ? "Z" : t.letter == 'z' ? "UTC" : "GMT");
         return;
     }
-    weir_bytes_printf(out, "%s%c%02" PRId64, t.letter == 'z' ? "GMT" : "",
-                      offset_ms < 0 ? '-' : '+', minutes / 60);
-    if (t.letter == 'X' && t.count == 1 && minutes % 60 == 0) return;
-    bool colon = t.letter == 'z' || (t.letter != 'Z' && t.count >= 3);
+    weir_bytes_printf(out, "%s%c%02" PRId64, named ? "GMT" : "", offset_ms < 0 ? '-' : '+',
+                      minutes / 60);
+    bool iso = (t.letter | 0x20) == 'x';
+    if (iso && t.count == 1 && minutes % 60 == 0) return;
+    bool colon = named || (iso && (t.count == 3 || t.count == 5));
     weir_bytes_printf(out, "%s%02" PRId64, colon ? ":" : "", minutes % 60);
 }
 
@@ -167,7 +170,7 @@ bool weir_time_pattern_print(weir_time_pattern pattern, weir_clock_reading time,
         else if (is_offset(t) && !time.has_offset)
             return false;
         else if (is_offset(t))
-            put_offset(out, t, time.offset_ms);
+            put_offset(out, t, l.older, time.offset_ms);
         else if (t.letter != '[' && t.letter != ']')
             put_field(out, t, l.older, field_value(t, l.older, time.local, date));
     }

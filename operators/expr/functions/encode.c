@@ -13,10 +13,13 @@ static void to_base64(weir_call *call, uint32_t row) {
 static void from_base64(weir_call *call, uint32_t row) {
     weir_text text = weir_arg_text(call, 0, row);
     char *out = weir_arena_alloc(call->arena, text.size), *end = weir_base64_decode(out, text);
-    if (end)
-        call->result.text[row] = weir_utf8_repair(call->arena, weir_text_between(out, end));
-    else
+    if (!end)
         weir_call_fail(call, row, "'%s' is not base64", weir_call_quote(call, text));
+    else if (!weir_utf8_valid(weir_text_between(out, end)))
+        weir_call_fail(call, row, "the bytes that '%s' spells are not UTF-8, so they are no STRING",
+                       weir_call_quote(call, text));
+    else
+        weir_return_span(call, row, out, end);
 }
 
 /* The variant is the number of bits in a digit. */
@@ -38,9 +41,9 @@ static void to_hex(weir_call *call, uint32_t row) {
 
 static void from_hex(weir_call *call, uint32_t row) {
     weir_text text = weir_arg_text(call, 0, row);
-    size_t odd = text.size % 2; /* Flink reads an odd first digit as 0. */
+    size_t odd = text.size % 2;
     bool valid = !odd || weir_hex_digit(text.data[0]) >= 0;
-    if (odd) weir_bytes_put_u8(call->buffer, 0);
+    if (odd) weir_bytes_put_u8(call->buffer, (uint8_t)weir_hex_digit(text.data[0]));
     for (size_t i = odd; valid && i < text.size; i += 2) {
         int high = weir_hex_digit(text.data[i]), low = weir_hex_digit(text.data[i + 1]);
         valid = high >= 0 && low >= 0;
@@ -121,8 +124,9 @@ static void decode(weir_call *call, uint32_t row) {
 const weir_function weir_encode_functions[] = {
     {"TO_BASE64", "STRING s -> STRING", "Its UTF-8 in base64.", .row = to_base64},
     {"TO_BASE64", "BYTES b -> STRING", "The bytes in base64.", .row = to_base64},
-    {"FROM_BASE64", "STRING s -> STRING", "The reverse. Malformed base64 fails.",
-     .row = from_base64, .flags = WEIR_MAY_FAIL},
+    {"FROM_BASE64", "STRING s -> STRING",
+     "The reverse. Malformed base64 fails, and so do bytes that are not UTF-8.", .row = from_base64,
+     .flags = WEIR_MAY_FAIL},
     {"FROM_BASE64", "BYTES b -> STRING", "The same.", .row = from_base64, .flags = WEIR_MAY_FAIL},
     {"BIN", "INT n -> STRING", "In binary; a negative number as 64 bits.", .row = digits,
      .variant = 1},
@@ -131,9 +135,11 @@ const weir_function weir_encode_functions[] = {
     {"UNHEX", "STRING s -> BYTES", "The bytes that hexadecimal digits spell, or NULL.",
      .row = from_hex, .flags = WEIR_NULLABLE},
     {"ENCODE", "STRING s, STRING charset -> BYTES",
-     "Its bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE.", .row = encode,
-     .flags = WEIR_MAY_FAIL},
-    {"DECODE", "BYTES b, STRING charset -> STRING", "The reverse.", .row = decode,
+     "Its bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE, with `?` for a "
+     "character that the set lacks.",
+     .row = encode, .flags = WEIR_MAY_FAIL},
+    {"DECODE", "BYTES b, STRING charset -> STRING",
+     "The reverse, with U+FFFD for bytes that are malformed.", .row = decode,
      .flags = WEIR_MAY_FAIL},
     {0},
 };

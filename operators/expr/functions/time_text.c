@@ -10,6 +10,7 @@
 #include "operators/expr/time_pattern.h"
 
 #define STANDARD_PATTERN "yyyy-MM-dd HH:mm:ss"
+#define LACKS_ZONE "the time pattern '%s' asks for a zone, which this time lacks"
 #define ZONES_MAX 1024
 
 /* A row's variant says what its pattern is for. */
@@ -114,8 +115,7 @@ static void return_printed(weir_call *call, uint32_t row, weir_time_pattern patt
     if (weir_time_pattern_print(pattern, time, call->buffer))
         weir_return_buffer(call, row);
     else
-        weir_call_fail(call, row, "the time pattern '%s' asks for a zone, which this time lacks",
-                       weir_call_quote(call, pattern.text));
+        weir_call_fail(call, row, LACKS_ZONE, weir_call_quote(call, pattern.text));
 }
 
 static weir_clock_reading reading_at(const weir_zone *zone, int64_t instant_ms) {
@@ -149,6 +149,19 @@ static bool prints_as_row_before(const weir_call *call, uint32_t row) {
            weir_floor_div(weir_timestamp_get(call->args, row - 1).ms, WEIR_SECOND_MS);
 }
 
+static weir_status bind_format(weir_binding *b, weir_error *err) {
+    WEIR_TRY(bind_pattern(b, err));
+    weir_time_pattern pattern = {0};
+    if (weir_bind_type(b, 0)->id == WEIR_TIMESTAMP_LTZ || !weir_bind_constant(b, 1, &pattern.text))
+        return WEIR_OK;
+    weir_bytes trial = {0};
+    bool prints = weir_time_pattern_print(pattern, (weir_clock_reading){0}, &trial);
+    weir_bytes_free(&trial);
+    if (prints) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_USAGE, LACKS_ZONE, weir_arena_string(b->arena, pattern.text));
+    return weir_error_hint(err, "CAST it to TIMESTAMP_LTZ, or put plain text in quotes.");
+}
+
 static void format_timestamp(weir_call *call, uint32_t row) {
     if (prints_as_row_before(call, row)) {
         call->result.text[row] = call->result.text[row - 1];
@@ -156,6 +169,8 @@ static void format_timestamp(weir_call *call, uint32_t row) {
     }
     weir_time_pattern pattern;
     weir_clock_reading time = {.local = weir_wall_clock(&call->args[0], row, call->expr->zone)};
+    time.has_offset = call->args[0].type->id == WEIR_TIMESTAMP_LTZ;
+    time.offset_ms = time.local.ms - weir_timestamp_get(call->args, row).ms;
     if (pattern_of(call, row, &pattern)) return_printed(call, row, pattern, time);
 }
 
@@ -258,8 +273,8 @@ static void convert_zone(weir_call *call, uint32_t row) {
 
 const weir_function weir_time_text_functions[] = {
     {"DATE_FORMAT", "TIMESTAMP t, STRING pattern -> STRING",
-     "Prints by a pattern of DateTimeFormatter, such as `yyyy-MM-dd HH:mm`.",
-     PATTERNED(format_timestamp, NEWER, 0)},
+     "Prints by a pattern of DateTimeFormatter, such as `yyyy-MM-dd HH:mm`.", .bind = bind_format,
+     .row = format_timestamp, .variant = NEWER, .flags = WEIR_MAY_FAIL},
     {"DATE_FORMAT", "STRING t, STRING pattern -> STRING",
      "Reprints `" STANDARD_PATTERN "` by a pattern of SimpleDateFormat; NULL for other text.",
      PATTERNED(format_text, OLDER, WEIR_NULLABLE)},
