@@ -129,7 +129,8 @@ static weir_status apply(regular_join *self, uint32_t *done_rows, weir_output *o
     weir_probe_class kind = {start, match, end, counts_matches(prober->plan, !side)};
     weir_status status = weir_prober_run(prober, &kind, done_rows, out, err);
     if (status != WEIR_OK && status != WEIR_AGAIN) return status;
-    if (in_runs) weir_prober_append_runs(prober, status == WEIR_OK ? row_count : *done_rows);
+    if (done_rows && status == WEIR_AGAIN) row_count = *done_rows;
+    if (in_runs) weir_prober_append_runs(prober, row_count);
     WEIR_TRY(weir_keyed_release(prober->stateful.state, err));
     return status;
 }

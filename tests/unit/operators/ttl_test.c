@@ -220,6 +220,35 @@ static void a_key_that_starts_afresh_replaces_its_row_downstream(void **unused) 
           "clock 9000\nheld 0\n");
 }
 
+static void push_every_key(harness *h, uint32_t input, int key_count, int value) {
+    weir_bytes rows = {0};
+    for (int key = 0; key < key_count; key++)
+        weir_bytes_printf(&rows, "%s%d, %d, 0", key > 0 ? "; " : "", key, value);
+    harness_step(h, ">%u %.*s", input, WEIR_TEXT_ARGS(weir_bytes_text(&rows)));
+    weir_bytes_free(&rows);
+}
+
+/* Each batch of groups has more partners than the join emits in one call. */
+static void rows_are_replaced_once_in_a_batch_that_is_resumed(void **unused) {
+    (void)unused;
+    enum { COUNT = 600, PARTNERS = 5 };
+    weir_graph *graph = graph_of((subject){add_after_group, true, true, "SUM(v)"}, TTL_MS);
+    harness *h = harness_new(graph, HARNESS_RESTORING);
+    weir_bytes expected = {0};
+    for (int round = 1; round <= PARTNERS; round++) {
+        push_every_key(h, 1, COUNT, round);
+        if (round % 2) push_every_key(h, 0, COUNT, 10 * round);
+        harness_step(h, "clock %d", round * (TTL_MS - 100));
+        for (int key = 0; key < COUNT; key++)
+            weir_bytes_printf(&expected, "%d, %d, %d, %d, 0\n", key, 10 * PARTNERS, key, round);
+    }
+    harness_sort_lines(&expected);
+    assert_true(weir_text_equal(weir_text_of(harness_take_table(h)), weir_bytes_text(&expected)));
+    weir_bytes_free(&expected);
+    harness_free(h);
+    weir_graph_free(graph);
+}
+
 static void time_counts_across_a_stop_but_not_during_it(void **unused) {
     (void)unused;
     check((subject){add_dedup, .variant = WEIR_KEEP_FIRST},
@@ -257,6 +286,8 @@ static void see_key(harness *h, const subject *s, uint32_t input, table *live, r
 /* Every key is seen in every round, and the rounds are just under a TTL apart. */
 static char *result_of(subject s, int64_t ttl_ms, uint64_t seed) {
     weir_graph *graph = graph_of(s, ttl_ms);
+    bool spills = ttl_ms > 0 && seed == 1 && s.retracts;
+    if (spills) graph->settings.memory_bytes = 1024;
     harness *h = harness_new(graph, HARNESS_STRAIGHT);
     table live[2] = {0};
     long long now_ms = 0;
@@ -276,6 +307,8 @@ static char *result_of(subject s, int64_t ttl_ms, uint64_t seed) {
     harness_step(h, "watermark 9999");
     char *result = strdup(s.add == add_upsert ? harness_take(h, true) : harness_take_table(h));
     for (int i = 0; i < 6; i++) harness_step(h, "clock %lld", now_ms += TTL_MS / 2);
+    /* What the disk holds is only estimated, until a snapshot has closed it. */
+    for (int i = 0; spills && i < 2; i++) harness_restore(h, 1);
     if (ttl_ms > 0) assert_int_equal(harness_rows_held(h), 0);
     harness_free(h);
     weir_graph_free(graph);
@@ -327,6 +360,7 @@ int main(void) {
         cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
         cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
+        cmocka_unit_test(rows_are_replaced_once_in_a_batch_that_is_resumed),
         cmocka_unit_test(time_counts_across_a_stop_but_not_during_it),
         cmocka_unit_test(keys_that_keep_being_seen_give_the_results_of_no_ttl),
     };
