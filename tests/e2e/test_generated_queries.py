@@ -23,7 +23,9 @@ def test_a_lost_or_repeated_change_is_noticed(tmp_path):
     case = query_case(2)
     output = run_case(case, tmp_path, broker="")
     statement = next(
-        s for s in case.runs[0].script.statements if output.records[s.target] and not s.sampled
+        s
+        for s in case.runs[0].script.statements
+        if output.records[s.target] and not (s.sampled or s.key)
     )
     records = output.records[statement.target]
     for spoilt in (records[1:], [*records, records[0]]):

@@ -43,38 +43,44 @@ def difference(missing: Iterable[Any], unexpected: Iterable[Any]) -> str:
     return "\n".join(f"{len(rows)} {what}: {rows[:8]}" for what, rows in lists.items() if rows)
 
 
-def judge_rows(got: Rows, expected: Rows, sampled: bool) -> str:
-    return difference(() if sampled else (expected - got).elements(), (got - expected).elements())
+def judge_rows(got: Rows, expected: Rows) -> str:
+    return difference((expected - got).elements(), (got - expected).elements())
+
+
+def judge_table(statement: Statement, got: Rows, expected: Rows) -> str:
+    """A sink with a primary key has each key of the answer, with any of that key's rows."""
+
+    def keys(rows: Rows) -> set[tuple[Any, ...]]:
+        return {tuple(row["abcs".index(c)] for c in statement.key if c != "v") for row in rows}
+
+    missing = keys(expected) - keys(got) if statement.key else (expected - got).elements()
+    return difference(() if statement.sampled else missing, (got - expected).elements())
 
 
 def judge_changelog(statement: Statement, records: Sequence[Record], expected: Rows) -> str:
-    """A retraction must match its row in v too."""
+    """A retraction must match its row in v too, and on Kafka follow it in its partition."""
     table = Counter[tuple[Any, ...]]()
     for record in records:
         event = record.row
         for side, sign in (("before", -1), ("after", 1)):
-            if event.get(side):
-                table[tuple(event[side][column] for column in "abcsv")] += sign
+            if event.get(side) and event[side]["q"] == statement.number:
+                row = (*(event[side][column] for column in "abcsv"), record.partition)
+                table[row] += sign
+                if table[row] < 0 and statement.sink == "changelog":
+                    return f"retracted, but not in its partition then: {event}"
     if unmatched := list(-table):
         return f"retracted, but never emitted: {unmatched[:8]}"
-    return judge_rows(Counter(row[:4] for row in table.elements()), expected, statement.sampled)
+    return judge_table(statement, Counter(row[:4] for row in table.elements()), expected)
 
 
 def judge_upserts(statement: Statement, records: Sequence[Record], expected: Rows) -> str:
-    """The topic has each key of the answer, with any one of that key's rows."""
     latest = {record.key: record for record in records}
     kept = {key: record.row for key, record in latest.items() if record.value is not None}
     mine = {key: row for key, row in kept.items() if row["q"] == statement.number}
     for key, row in mine.items():
         if json.loads(key) != {column: row[column] for column in ("q", *statement.key)}:
             return f"{row} is left under the key {key}"
-    got = without_v(mine.values())
-
-    def keys(rows: Rows) -> set[tuple[Any, ...]]:
-        return {tuple(row["abcs".index(c)] for c in statement.key if c != "v") for row in rows}
-
-    missing = () if statement.sampled else keys(expected) - keys(got)
-    return difference(missing, (got - expected).elements())
+    return judge_table(statement, without_v(mine.values()), expected)
 
 
 def judge(case: Case, output: Output) -> dict[int, str]:
@@ -82,7 +88,7 @@ def judge(case: Case, output: Output) -> dict[int, str]:
     faults = {}
     if case.on_kafka:
         ids = Counter((event["id"],) for event in output.versions)
-        faults[0] = judge_rows(ids, Counter((row["id"],) for row in case.tables[0].rows), False)
+        faults[0] = judge_rows(ids, Counter((row["id"],) for row in case.tables[0].rows))
     script = case.runs[-1].script
     with closing(open_sqlite(case.tables, script.views)) as database:
         for s in script.statements:
@@ -92,5 +98,5 @@ def judge(case: Case, output: Output) -> dict[int, str]:
     statements = (s for run in case.runs for s in run.script.statements)
     for number, target in {s.number: s.target for s in statements if s.sink == "append"}.items():
         got = without_v(record.row for record in output.records[target])
-        faults[number] = judge_rows(got, appended_answer(case, number, output.versions), False)
+        faults[number] = judge_rows(got, appended_answer(case, number, output.versions))
     return {number: fault for number, fault in faults.items() if fault}

@@ -9,9 +9,6 @@ from generator.edits import Author
 from generator.inputs import Table, draw_tables
 from generator.scripts import Script
 
-STATEMENTS_ON_FILES = 50
-STATEMENTS_ON_KAFKA = 25
-EDITED_STATEMENTS = 6
 EDITED_RUNS = 6
 EDITS_PER_RUN = 4
 PORTIONS_PER_RUN = 3
@@ -46,6 +43,7 @@ class Case:
 def draw_settings(rng: random.Random) -> dict[str, str]:
     choices = {
         "table.exec.state.ttl": "1 d",
+        "table.optimizer.non-deterministic-update.strategy": "TRY_RESOLVE",
         "execution.buffer-timeout.interval": "0 ms",
         "execution.checkpointing.aligned-checkpoint-timeout": "0 ms",
     }
@@ -68,12 +66,11 @@ def query_case(seed: int) -> Case:
     tables = draw_tables(rng, on_kafka, 14, 1100 if long else rng.randint(20, 50))
     author = Author(rng, tables, depth_max=1 if long else 3)
     if on_kafka:
-        statements = [
-            author.statement("upsert", "out") if i % 4 else author.statement("changelog")
-            for i in range(STATEMENTS_ON_KAFKA)
-        ]
+        statements = [author.statement("upsert", "upserts") for _ in range(17)]
+        statements += [author.statement("changelog", "changes") for _ in range(4)]
+        statements += [author.statement("file") for _ in range(4)]
     else:
-        statements = [author.statement("changelog") for _ in range(STATEMENTS_ON_FILES)]
+        statements = [author.statement("file") for _ in range(50)]
     settings = {"execution.runtime-mode": "batch"} if batch else draw_settings(rng)
     script = Script(tuple(statements), author.views, settings, as_set=rng.random() < 0.5)
     runs = [draw_run(rng, script) for _ in range(rng.randint(1, 2) if on_kafka else 0)]
@@ -84,8 +81,8 @@ def edit_case(seed: int) -> Case:
     rng = random.Random(f"edits {seed}")
     tables = draw_tables(rng, True, EDITED_RUNS * PORTIONS_PER_RUN, rng.randint(40, 70))
     author = Author(rng, tables, depth_max=2)
-    sinks = ["append", "append", *["upsert"] * (EDITED_STATEMENTS - 2)]
-    script = Script(tuple(map(author.statement, sinks)), author.views, draw_settings(rng))
+    statements = [author.statement("append" if i < 2 else "upsert") for i in range(6)]
+    script = Script(tuple(statements), author.views, draw_settings(rng))
     runs = [replace(draw_run(rng, script), waits=True)]
     while len(runs) < EDITED_RUNS:
         # After a run that was killed early, the rebuild for its edits may still be due.

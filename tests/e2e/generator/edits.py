@@ -8,7 +8,7 @@ from dataclasses import replace
 from generator.batch import answer, open_sqlite
 from generator.inputs import Table
 from generator.queries import NOTHING, AppendingQueries, Queries
-from generator.scripts import Script, Statement
+from generator.scripts import Script, Sink, Statement
 from generator.tree import Node
 
 SINK_KEYS = ("a", "a", "a", "ab", "ab", "as", "b", "c", "s", "abcs", "abcs", "av", "abcsv")
@@ -37,27 +37,27 @@ class Author:
             count = answer(database, statement).total()
         return count < 1000 and self.rng.random() < 0.1 + 0.3 * count
 
-    def statement(self, sink: str, target: str = "") -> Statement:
+    def statement(self, sink: Sink, target: str = "") -> Statement:
         """Without a target, its sink has a topic or a folder of its own."""
         self.statement_count += 1
         while not self.is_worth_trying(drawn := self.draw_statement(sink, target), self.views):
             pass
         return drawn
 
-    def draw_statement(self, sink: str, target: str) -> Statement:
+    def draw_statement(self, sink: Sink, target: str) -> Statement:
         number, rng = self.statement_count, self.rng
         target = target or f"out{number}"
         if sink == "append":
             return Statement(number, self.appending.query(rng.randint(0, 1)), "append", target)
         query = self.queries.query(rng.randint(0, self.depth_max))
         v, sampled = self.queries.passenger("v", "v", NOTHING), rng.random() < 0.05
-        plain = Statement(number, query, "changelog", target, v=v, sampled=sampled)
-        if sink == "changelog":
+        plain = Statement(number, query, sink, target, v=v, sampled=sampled)
+        if sink != "upsert" and rng.random() < 0.7:
             return plain
         read = query.names("table")
         keys = ["".join(table.key) for table in self.tables if table.key and table.name in read]
         key = rng.choice(keys if keys and rng.random() < 0.4 else SINK_KEYS)
-        return replace(plain, sink="upsert", key=key, fills_key=rng.random() < 0.3)
+        return replace(plain, key=key, fills_key=rng.random() < 0.3)
 
     # Edits of meaning
 
@@ -96,7 +96,7 @@ class Author:
         return swap(script, old, new), f"another sink key for {old.number}"
 
     def add_statement(self, script: Script) -> tuple[Script, str]:
-        new = self.statement(self.rng.choice(("upsert", "upsert", "append")))
+        new = self.statement("upsert" if self.rng.random() < 0.7 else "append")
         statements = list(script.statements)
         statements.insert(self.rng.randint(0, len(statements)), new)
         return replace(script, statements=tuple(statements)), f"added {new.number}"

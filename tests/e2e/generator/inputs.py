@@ -10,8 +10,6 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from generator.features import OFF
-
 Json = dict[str, Any]
 Encoding = Literal["json", "debezium-json", "upsert"]
 
@@ -20,6 +18,10 @@ RARE_NUMBERS = (7, 8)
 WORDS = ("", "a", "ab", "B", "ba", "é")
 KEYS = (("a",), ("a",), ("c",), ("s",), ("a", "b"), ("a", "s"))
 UNAVAILABLE = "__debezium_unavailable_value"
+FROM_OFFSET = "o BIGINT METADATA FROM 'offset' VIRTUAL, v AS CAST(o AS DOUBLE)"
+FROM_EVENT_TIME = (
+    "o TIMESTAMP_LTZ(3) METADATA FROM 'ingestion-timestamp' VIRTUAL, v AS CAST(SECOND(o) AS DOUBLE)"
+)
 
 
 @dataclass(frozen=True)
@@ -109,40 +111,34 @@ class History:
 
     def before(self, row: Json) -> Json:
         """As Postgres gives it: whole, or the key with NULLs or zeros for the rest."""
-        if "quirks" in OFF:
-            return row
         zeros = {"a": 0, "b": 0, "c": 0, "s": "", "v": 0.0}
         return self.rng.choice((row, dict.fromkeys(row), zeros, {})) | self.key_of(row)
 
     def capture(self) -> None:
         """One thing that Debezium may report of a table with a primary key."""
         rows, chance = self.table.rows, self.rng.random()
-        quirks = "quirks" not in OFF
-        if chance < 0.03 and quirks:  # Another snapshot.
+        if chance < 0.03:  # Another snapshot.
             for row in rows:
                 self.send_event("r", None, row)
             return
-        if chance < 0.05 and quirks and self.table.partitions == 1:
+        if chance < 0.05 and self.table.partitions == 1:
             rows.clear()
             self.table.messages.append(Message(0, None, {"op": "t", "ts_ms": 0}))
             return
         row, old = self.draw_keyed()
-        if chance < 0.28:  # A delete, perhaps of a row that was never seen.
-            if old or quirks:
-                self.send_event("d", self.before(old or row), None)
-                self.send(row, None)
+        if chance < 0.28:  # A delete and its tombstone, perhaps of a row that was never seen.
+            self.send_event("d", self.before(old or row), None)
+            self.send(row, None)
             return
-        if old and quirks:
+        if old:
             unchanged = old["s"] == row["s"] and row["s"] and "s" not in self.table.key
             after = row | {"s": UNAVAILABLE} if unchanged and self.rng.random() < 0.5 else row
             op = "r" if after is row and chance > 0.9 else "u"
             self.send_event(op, self.before(old) if op == "u" and chance < 0.6 else None, after)
-        elif old:
-            self.send_event("u", old, row)
         elif rows and chance < 0.4 and self.table.partitions == 1:  # A row gets another key.
             self.send_event("u", self.before(rows.pop(self.rng.randrange(len(rows)))), row)
         else:
-            self.send_event(self.rng.choice("ccru" if quirks else "ccr"), None, row)
+            self.send_event(self.rng.choice("ccru"), None, row)
         rows.append(row)
 
 
@@ -150,18 +146,11 @@ def draw_tables(rng: random.Random, on_kafka: bool, event_count: int, changes: i
     """`events` has an event time. Each table that changes does so about `changes` times."""
 
     def draw(name: str, encoding: Encoding, keyed: bool, count: int) -> Table:
-        vs = ["v DOUBLE"] * 5
-        if "volatile" not in OFF:
-            vs += ["v AS RAND()"]
-            if on_kafka:
-                vs += ["o BIGINT METADATA FROM 'offset' VIRTUAL, v AS CAST(o AS DOUBLE)"] * 2
-            elif encoding == "debezium-json":
-                vs += [
-                    "o TIMESTAMP_LTZ(3) METADATA FROM 'ingestion-timestamp' VIRTUAL, "
-                    "v AS CAST(SECOND(o) AS DOUBLE)"
-                ] * 2
+        vs = ["v DOUBLE"] * 5 + ["v AS RAND()"]
+        if on_kafka or encoding == "debezium-json":
+            vs += [FROM_OFFSET if on_kafka else FROM_EVENT_TIME] * 2
         partitions = rng.choice((1, 1, 2, 3)) if on_kafka and (keyed or encoding == "json") else 1
-        timed = name == "events" or (rng.random() < 0.2 and "quirks" not in OFF)
+        timed = name == "events" or rng.random() < 0.2
         key = rng.choice(KEYS) if keyed else ()
         table = Table(name, encoding, key, partitions, rng.choice(vs), timed)
         history = History(rng, table)

@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from generator.features import OFF
 from generator.tree import Node, editable, sql, table
 
 Scope = Sequence[Node]  # The aliases whose columns an expression may read.
@@ -123,7 +122,7 @@ class Queries:
 
     def passenger(self, *forms: str) -> str:
         """An expression for v: one of these, or now and then a volatile one."""
-        if self.rng.random() < 0.15 and "volatile" not in OFF:
+        if self.rng.random() < 0.15:
             return f"«{self.one_of(*VOLATILE)}¦0»"
         return self.one_of(*forms)
 
@@ -254,7 +253,7 @@ class Queries:
     def lookup(self, depth: int) -> Node:
         """The table `settled` has all its changes before the job starts. Any other gives only v."""
         (rows, r), x, y = self.source(depth), self.alias(), self.alias()
-        name = self.one_of("settled", *(() if "volatile" in OFF else self.keys))
+        name = self.one_of("settled", *self.keys)
         on = sql(" AND ".join(f"{{x}}.{key} = {{y}}.{key}" for key in self.keys[name]), x=x, y=y)
         if name == "settled":
             kind, columns = self.option("join", "INNER", "LEFT"), self.columns([x, y])
@@ -449,8 +448,7 @@ class Queries:
         steps = [self.projection, self.grouping, self.grouping, self.regrouping, self.join]
         steps += [self.join, self.join, self.lookup, self.subquery, self.subquery]
         steps += [self.set_operation, self.top_n, self.top_n, self.limit, self.over]
-        steps += [self.copy, self.rollup]
-        steps += [] if "volatile" in OFF else [self.first_arrivals]
+        steps += [self.copy, self.rollup, self.first_arrivals]
         timed = [self.deduplication, self.over_time, self.window, self.interval_join]
         return [*steps, *timed] if depth == 0 else [*steps]
 

@@ -36,7 +36,7 @@ def run_case(case: Case, folder: Path, broker: str) -> Output:
         with closing(Weir(folder)) as weir:
             if case.on_kafka:
                 with closing(Kafka(broker)) as kafka:
-                    topics = sorted({s.target for s in statements if s.sink != "changelog"})
+                    topics = sorted({s.target for s in statements if s.sink != "file"})
                     job = KafkaJob(weir, kafka, site, tables, topics, len(case.runs))
                     for run in case.runs:
                         job.run(run)
@@ -51,7 +51,7 @@ def run_case(case: Case, folder: Path, broker: str) -> Output:
     except (AssertionError, TimeoutError, subprocess.TimeoutExpired) as error:
         log = weir.processes[-1].log if weir.processes else ""
         raise JobError(f"{str(error).splitlines()[0]}\n{log[-3000:]}") from error
-    for target in {s.target for s in statements if s.sink == "changelog"}:
+    for target in {s.target for s in statements if s.sink == "file"}:
         files = (folder / target).glob("[!._]*")
         records[target] = [Record(line) for f in files for line in f.read_bytes().splitlines()]
     return Output(records, versions)

@@ -9,6 +9,8 @@ from typing import Literal
 from generator.inputs import Table
 from generator.tree import Dialect, Node, in_dialect
 
+Sink = Literal["upsert", "append", "changelog", "file"]  # A file holds a changelog too.
+
 PROGRESS = "progress"
 
 
@@ -18,9 +20,9 @@ class Statement:
 
     number: int
     query: Node
-    sink: Literal["upsert", "append", "changelog"]
-    target: str  # The sink's topic, or a changelog's folder.
-    key: str = ""  # An upsert sink's columns, a letter each. Rows need not differ in them.
+    sink: Sink
+    target: str  # The sink's topic or folder.
+    key: str = ""  # The sink's primary key, a letter each. Rows need not differ in them.
     fills_key: bool = False  # Whether a NULL in the key is replaced, or else its row left out.
     v: str = "v"
     sampled: bool = False  # Whether a filter on v lets only some of the rows through.
@@ -71,10 +73,11 @@ class Site:
         options["scan.bounded.mode"] = "specific-offsets"
         return options | {"scan.bounded.specific-offsets": ";".join(ends)}
 
-    def sink(self, kind: str, target: str) -> dict[str, str]:
-        if kind == "changelog":
+    def sink(self, kind: Sink, target: str) -> dict[str, str]:
+        if kind == "file":
             return self.on_file(target, "debezium-json")
-        options = self.on_kafka(target, "upsert" if kind == "upsert" else "json")
+        encodings = {"upsert": "upsert", "append": "json", "changelog": "debezium-json"}
+        options = self.on_kafka(target, encodings[kind])
         return options | {"sink.transactional-id-prefix": self.prefix}
 
 
