@@ -17,7 +17,7 @@
 
 typedef struct {
     weir_arena *arena;
-    bool is_topic;
+    bool is_topic, has_registry;
     WEIR_VEC(weir_setting) options;
     WEIR_VEC(weir_text) messages;
     WEIR_VEC(int64_t) positions; /* Of each of those. */
@@ -55,6 +55,8 @@ static void remark(inference *self, const char *words) {
 static weir_status sample(inference *self, bool raw, const weir_type *row_type, cli_visitor visit,
                           void *context, weir_error *err) {
     WEIR_VEC(weir_setting) options = {0};
+    if (!raw && self->has_registry) /* Someone is waiting, and a sample may do without a record. */
+        WEIR_ARENA_PUSH(self->arena, options, (weir_setting){"weir.schema-wait", "1 s", false});
     for (size_t i = 0; i < self->options.count; i++) {
         const char *key = self->options.items[i].key;
         bool of_format = weir_starts_with(key, "json.") || weir_starts_with(key, "csv.") ||
@@ -163,6 +165,7 @@ static weir_status infer_avro(inference *self, weir_text id, weir_error *err) {
     weir_status status = weir_registry_fetch(registry, id, subject, self->arena, &schema, err);
     weir_registry_free(registry);
     WEIR_TRY(status);
+    self->has_registry = true;
     suggest(self, "format", "avro-confluent");
     self->row_type = weir_avro_type(self->arena, schema);
     if (!self->row_type || self->row_type->id != WEIR_ROW)

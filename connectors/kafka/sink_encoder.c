@@ -15,10 +15,7 @@ typedef struct {
 
 static weir_status start_half(const encoder *self, weir_encoder *half, const char *name,
                               weir_error *err) {
-    weir_names topics = self->sink->table->topics;
-    const char *subject = NULL;
-    if (topics.count == 1)
-        subject = weir_arena_format(self->env->scratch, "%s-%s", topics.items[0], name);
+    const char *subject = weir_kafka_subject(self->env->scratch, self->sink->table, name);
     return half ? weir_encoder_start(half, subject, err) : WEIR_OK;
 }
 

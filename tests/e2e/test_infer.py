@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from harness import Record
 from test_avro import EVERYTHING, ORDER, encode, record
 
 
@@ -189,3 +190,29 @@ def test_a_topic_gets_the_schema_from_its_registry(weir, kafka, registry):
     assert "hunter2" not in table
     query = f"SELECT state FROM `{topic}` /*+ OPTIONS('scan.bounded.mode'='latest-offset') */;"
     assert weir.run(table + query).stdout.count("SENT") == 3
+
+
+def test_debeziums_types_are_inferred_from_an_id_in_a_header(weir, kafka, registry):
+    topic = kafka.topic("changes")
+    schema = record(
+        "R",
+        at={"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"},
+        paid={"type": "string", "connect.name": "io.debezium.time.ZonedTimestamp"},
+    )
+    header = ("__value_schema_id", b"\1" + registry.add("r", schema).to_bytes(16, "big"))
+    message = encode(schema, {"at": 1, "paid": "2025-01-01T02:00:00+02:00"})
+    kafka.produce(topic, [Record(message, headers=[header])] * 2)
+    options = {"properties.bootstrap.servers": kafka.address, "avro-confluent.url": registry.url}
+    table = infer(weir, topic, **options).stdout
+    assert "`at` TIMESTAMP(6)" in table
+    assert "`paid` TIMESTAMP_LTZ(9)" in table
+    assert "bad-records" not in table
+
+
+def test_each_object_of_a_line_is_sampled(weir):
+    path = weir.folder / "pairs.jsonl"
+    path.write_text('{"n":1}{"n":1.5,"big":1e999}\n')
+    table = infer(weir, path).stdout
+    assert "`n` DOUBLE" in table
+    assert "`big` STRING" in table
+    assert "2 rows" in weir.run(table + "SELECT * FROM pairs;").stdout

@@ -219,6 +219,25 @@ WEIR_INLINE const char *skip_member(weir_json_reader *r, const char *at, const c
     return after ? after : weir_json_skip(&r->lexer, at, depth);
 }
 
+/* From `stop` on, the string at `at` is not plain ASCII. */
+__attribute__((noinline)) static const char *read_unplain_string(weir_json_reader *r,
+                                                                 const member *m, const char *at,
+                                                                 const char *stop,
+                                                                 weir_target target) {
+    const char *after =
+        weir_json_string_rest(&r->lexer, at + 1, stop, &target.column->text[target.row]);
+    return after ? after : read_value(r, m->value, at, 0, target);
+}
+
+WEIR_INLINE const char *read_string(weir_json_reader *r, const member *m, const char *at,
+                                    const char *end, weir_target target) {
+    const char *stop = weir_json_plain_end(r->lexer.start, at + 1, end);
+    if (__builtin_expect(stop == end || *stop != '"', 0))
+        return read_unplain_string(r, m, at, stop, target);
+    target.column->text[target.row] = (weir_text){at + 1, (size_t)(stop - at - 1)};
+    return stop + 1;
+}
+
 WEIR_INLINE const char *read_member(weir_json_reader *r, const member *m, const char *at,
                                     const char *end, uint32_t depth, weir_target target) {
     const char *after = NULL;
@@ -227,9 +246,8 @@ WEIR_INLINE const char *read_member(weir_json_reader *r, const member *m, const 
         after = weir_json_short_number(at, end, false, &number);
         if (after) target.column->i64[target.row] = number.digits;
     } else if (at < end && *at == '"') {
-        if (m->quick == QUICK_STRING)
-            after = weir_json_string(&r->lexer, at, &target.column->text[target.row]);
-        else if (m->quick == QUICK_TIME)
+        if (m->quick == QUICK_STRING) return read_string(r, m, at, end, target);
+        if (m->quick == QUICK_TIME)
             after = weir_json_usual_time(at + 1, end, &m->value->minute, r->spelling.iso, target);
     } else if (m->quick == QUICK_NUMBER) {
         after = weir_json_usual_number(at, end, target);
@@ -447,13 +465,18 @@ static const char *read_array_of_rows(weir_json_reader *r, const char *at) {
     return at;
 }
 
+/* Reads on from any place between the values of a message. */
+__attribute__((noinline)) static weir_status read_more_rows(weir_json_reader *r, const char *at) {
+    const char *end = r->lexer.end;
+    while (at && (at = weir_json_skip_space(at, end)) != end)
+        at = *at == '[' ? read_array_of_rows(r, at + 1)
+                        : read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT));
+    return at ? WEIR_OK : explain(r);
+}
+
 weir_status weir_json_read_rows(weir_json_reader *r, weir_text message, weir_error *err) {
-    const char *at = start_message(r, message, err), *end = r->lexer.end;
-    do {
-        at = at < end && *at == '['
-                 ? read_array_of_rows(r, at + 1)
-                 : read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT));
-        if (!at) return explain(r);
-    } while (at != end && (at = weir_json_skip_space(at, end)) != end);
-    return WEIR_OK;
+    const char *at = start_message(r, message, err);
+    if (at == r->lexer.end || *at != '[')
+        at = read_root(r, at, 0, weir_decoder_add_row(r->decoder, WEIR_INSERT));
+    return at == r->lexer.end ? WEIR_OK : read_more_rows(r, at);
 }
