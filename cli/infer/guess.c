@@ -58,7 +58,8 @@ static bool reads_as(candidate c, weir_arena *arena, weir_text text) {
         weir_json_lexer lexer = {.start = bare.data, .end = end, .arena = arena};
         weir_json_token token;
         if (weir_json_next(&lexer, bare.data, &token) != end) return false;
-        if (token.kind != WEIR_JSON_INTEGER) return token.kind == WEIR_JSON_REAL && c == DOUBLE;
+        if (token.kind != WEIR_JSON_INTEGER && (token.kind != WEIR_JSON_REAL || c != DOUBLE))
+            return false;
     }
     weir_i128 cell;
     weir_column column = {.type = &types[c], .cells = &cell};
