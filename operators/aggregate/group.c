@@ -141,6 +141,7 @@ static weir_status emit_changes(grouper *g, const weir_text *names, versions *co
         if (existed && exists && !is_news(g, results, before, i)) continue;
         if (c->count + 2 > WEIR_BATCH_ROWS) WEIR_TRY(emit(g, c, keys, results, out, err));
         if (existed) change(c, exists ? WEIR_UPDATE_BEFORE : WEIR_DELETE, i, before);
+        if (!existed && !exists && g->plan->passes_deletes) change(c, WEIR_DELETE, i, i);
         if (exists) change(c, existed ? WEIR_UPDATE_AFTER : WEIR_INSERT, i, i);
     }
     return emit(g, c, keys, results, out, err);

@@ -14,7 +14,6 @@ typedef enum {
     WEIR_KEEP_FIRST,
     /* Deduplication of inserts. The result updates. Of two equal times, the later arrival wins. */
     WEIR_KEEP_LAST,
-    WEIR_KEEP_UPSERTED,
 } weir_keep;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* dedup.c: keeps one row for each key: its first, its last, or its latest upsert.
+/* dedup.c: keeps one row for each key: its first or its last.
  *
  *   entry = [i64 event time], [row]
  *
@@ -24,8 +24,7 @@ static bool waits(const weir_dedup_plan *plan) {
 
 /* If not, the output is a choice of the input's own rows. */
 static bool keeps_rows(const weir_dedup_plan *plan) {
-    return waits(plan) || plan->keep == WEIR_KEEP_UPSERTED ||
-           (plan->keep == WEIR_KEEP_LAST && !plan->omit_before);
+    return waits(plan) || (plan->keep == WEIR_KEEP_LAST && !plan->omit_before);
 }
 
 static size_t time_bytes(const weir_dedup_plan *plan) {
@@ -123,12 +122,6 @@ static void replace(dedup *self, weir_entry *entry, int64_t time_ms, weir_text r
     keep(self, entry, time_ms, row);
 }
 
-static void delete_row(dedup *self, weir_entry *entry, weir_emitter *emitter) {
-    if (!weir_entry_exists(entry)) return;
-    weir_emit(emitter, WEIR_DELETE, weir_stateful_copy(&self->stateful, kept_row(self, entry)), 0);
-    weir_keyed_remove(self->stateful.state, entry);
-}
-
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     dedup *self = opened;
     const weir_dedup_plan *plan = self->plan;
@@ -151,8 +144,6 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     for (uint32_t row = 0; row < batch->row_count; row++) {
         if (waits(plan))
             hold_first(self, entries[row], time_of(plan, batch, row), rows[row]);
-        else if (weir_kind_retracts(weir_batch_kind(batch, row)))
-            delete_row(self, entries[row], &emitter);
         else
             replace(self, entries[row], time_of(plan, batch, row), rows[row], &emitter);
     }
@@ -252,15 +243,13 @@ static const weir_operator_class dedup_operator = {.name = "deduplicate",
                                                    .close = weir_stateful_close};
 
 weir_node *weir_dedup_add(weir_graph *graph, weir_node *input, const weir_dedup_plan *given) {
-    static const char *const kept[] = {"first row", "last row", "latest upsert"};
+    static const char *const kept[] = {"first row", "last row"};
     weir_arena *arena = &graph->arena;
     const weir_type *type = input->row_type;
     weir_dedup_plan *plan = weir_arena_copy(arena, given, sizeof *given);
     plan->keys = weir_columns_copy(arena, plan->keys, plan->key_count);
-    plan->event_time &= plan->keep != WEIR_KEEP_UPSERTED;
     weir_node *node =
         weir_keyed_node_add(graph, &dedup_operator, plan, type, input, plan->keys, plan->key_count);
-    if (plan->keep == WEIR_KEEP_UPSERTED) node->label = "normalise";
     const char *what = weir_arena_format(arena, "%s%s", kept[plan->keep],
                                          plan->event_time ? " in event time" : "");
     node->detail = weir_arena_format(arena, "%s, by %s", what,

@@ -108,6 +108,11 @@ weir_status weir_window_times(weir_env *env, const weir_window *window, const we
     if (window->processing_time && !attached) {
         int64_t now_ms = zone ? weir_zone_to_local(zone, env->now_ms) : env->now_ms;
         for (uint32_t row = 0; row < batch->row_count; row++) times[row] = now_ms;
+        for (uint32_t row = 0; window->remembers_times && row < batch->row_count; row++) {
+            int64_t time_ms = batch->columns[window->time_column].i64[row];
+            if (weir_kind_retracts(weir_batch_kind(batch, row)))
+                times[row] = zone ? weir_zone_to_local(zone, time_ms) : time_ms;
+        }
         return WEIR_OK;
     }
     uint32_t index = attached ? window->end_column : window->time_column;

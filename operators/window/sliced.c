@@ -168,7 +168,10 @@ static placed place_rows(slicer *s, const weir_batch *batch, const int64_t *time
     placed p = placed_new(scratch, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         if (times_ms[row] == WEIR_TIME_MIN) continue;
-        weir_slice_move(&s->slice, window, WEIR_MAX(times_ms[row], earliest_ms));
+        bool keeps_time =
+            window->remembers_times && weir_kind_retracts(weir_batch_kind(batch, row));
+        weir_slice_move(&s->slice, window,
+                        keeps_time ? times_ms[row] : WEIR_MAX(times_ms[row], earliest_ms));
         int64_t first_ms = s->slice.first_end_ms, last_ms = s->slice.last_end_ms;
         if (first_ms > last_ms) continue;
         if (first_ms <= frontier_ms) {

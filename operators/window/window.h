@@ -33,7 +33,9 @@ typedef struct {
     int64_t offset_ms;
 
     bool processing_time;
-    uint32_t time_column;              /* Not for processing time or attached windows. */
+    bool
+        remembers_times; /* In processing time: a retraction has its row's time in `time_column`. */
+    uint32_t time_column;              /* Else not for processing time, nor for attached windows. */
     uint32_t start_column, end_column; /* Of attached windows. */
     /* Whether time is a TIMESTAMP_LTZ, as processing time is. Windows then follow the clocks of
      * `zone`, which is NULL for UTC. Attached windows keep both from the step that made them. */

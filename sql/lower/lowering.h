@@ -115,6 +115,9 @@ weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel);
 
 /* Whether the relation's stream retracts whole rows, which must then be as they were emitted. */
 bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel);
+/* Whether a step assigns changing rows to windows by the clock, so that a retraction needs the time
+ * that its row had. */
+bool sql_remembers_times(const sql_input *input);
 /* Adds to the feed the relation's key, or else all that a retraction is known by. */
 sql_indexes sql_feed_identity(sql_feed *feed, bool by_key);
 /* Adds the step for l->step. `plan` has its width and its flags. */

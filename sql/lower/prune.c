@@ -42,6 +42,7 @@ static void need_reads(needs *n, const sql_rel *rel, const sql_input *input) {
     /* Of a processing time, a step reads its own clock and not the column. */
     if (input->time)
         need(n, input->time, sql_column_read(input->rel, input->time).role != SQL_ROLE_PROCTIME);
+    n->remembers |= sql_remembers_times(input);
     need(n, input->start, true);
     need(n, input->end, true);
     need(n, rel->change, false);

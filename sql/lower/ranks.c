@@ -94,6 +94,9 @@ weir_status sql_lower_rank(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     }
     weir_join_spare_shuffle(node);
     sql_stream_extend(out, rel, &feed, node);
+    /* A version that fails a filter must still end the one before it. */
+    out->upserts = l->rels[rel->id].feeds_versions && !l->rels[rel->id].needs_old_rows &&
+                   rel->changelog != WEIR_APPENDS;
     if (rel->first == rel->last)
         out->values[place] = weir_expr_i64(l->arena, rel->columns.items[place].type, rel->first);
     return WEIR_OK;

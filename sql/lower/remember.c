@@ -9,6 +9,11 @@ bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel) {
     return rel->changelog == WEIR_RETRACTS && !l->rels[rel->id].stream.upserts;
 }
 
+bool sql_remembers_times(const sql_input *input) {
+    return input->window && !input->start && input->window->processing_time &&
+           input->window->kind != WEIR_WINDOW_SESSION && input->rel->changelog == WEIR_RETRACTS;
+}
+
 sql_indexes sql_feed_identity(sql_feed *feed, bool by_key) {
     sql_lowering *l = feed->lowering;
     const sql_rel *rel = feed->rel;

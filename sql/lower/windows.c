@@ -7,7 +7,16 @@
 
 weir_window sql_feed_window(sql_feed *feed, const sql_input *input) {
     weir_window window = *input->window;
-    if (input->time) window.time_column = sql_feed_add(feed, input->time);
+    const weir_expr *time = input->time;
+    window.remembers_times = sql_remembers_times(input);
+    if (window.remembers_times) {
+        /* The clock is read here, since the column may have waited in some step's state. */
+        const weir_expr_scope built_in = {.arena = feed->lowering->arena};
+        weir_status status =
+            weir_expr_call(&built_in, "PROCTIME", NULL, 0, &time, feed->lowering->err);
+        WEIR_ASSERT(status == WEIR_OK);
+    }
+    if (time) window.time_column = sql_feed_add(feed, time);
     if (input->start) {
         window.kind = WEIR_WINDOW_ATTACHED;
         window.start_column = sql_feed_add(feed, input->start);
@@ -59,6 +68,7 @@ weir_status sql_lower_window(sql_lowering *l, const sql_rel *rel, sql_stream *ou
                                    .state_name = sql_state_name(l, rel, "sessions")};
     plan.keys = sql_feed_add_all(&feed, &input->keys);
     plan.window = sql_feed_window(&feed, input);
+    plan.window.processing_time &= !plan.window.remembers_times; /* The column serves every row. */
     plan.late_port = sql_feed_late_rows(&feed, rel);
     weir_window_nodes nodes = {0};
     WEIR_TRY(sql_placed(

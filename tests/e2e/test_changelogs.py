@@ -53,10 +53,11 @@ def test_a_copy_deletes_by_key_alone(kafka, weir):
     "query",
     [
         "SELECT a.id, other.v FROM a JOIN a AS other ON a.v = other.id",
+        "SELECT v, CAST(COUNT(*) AS INT) FROM a GROUP BY v",
         """SELECT CAST(place AS INT), v FROM (
              SELECT v, ROW_NUMBER() OVER (ORDER BY v) AS place FROM a) WHERE place <= 2""",
     ],
-    ids=["join", "rank"],
+    ids=["join", "group", "rank"],
 )
 def test_a_row_that_came_and_went_leaves_a_topic_that_an_earlier_job_filled(kafka, weir, query):
     source = upserts(kafka, {"id": 1, "v": 1}, {"id": 2, "v": 2}, 2)
@@ -94,3 +95,37 @@ def test_the_changes_of_a_row_stay_in_one_partition(kafka, weir, key):
     places = {((r.row["after"] or r.row["before"])["id"], r.partition) for r in kafka.records(sink)}
     assert len(places) == 20
     assert len({partition for _, partition in places}) == (3 if key else 1)
+
+
+def test_a_version_that_fails_a_filter_ends_the_one_before_it(kafka, weir):
+    def at(second, **row):
+        return {"ts": f"2025-01-01 00:00:0{second}", **row}
+
+    rates, orders, sink = kafka.topic("rates"), kafka.topic("orders"), kafka.topic("out")
+    kafka.produce(rates, [at(1, k=1, v=5), at(3, k=1, v=0)])
+    kafka.produce(orders, [at(2, id=1, k=1), at(4, id=2, k=1)])
+    timed = "ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' MINUTE"
+    weir.run(f"""
+        CREATE TABLE rates (k INT, v INT, {timed}) {kafka.table(rates, BOUNDED)};
+        CREATE TABLE orders (id INT, k INT, {timed}) {kafka.table(orders, BOUNDED)};
+        CREATE TABLE b (id INT, v INT) {kafka.table(sink)};
+        CREATE VIEW valid AS SELECT k, v, ts FROM (
+          SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS n FROM rates
+        ) WHERE n = 1 AND v > 0;
+        INSERT INTO b SELECT id, v FROM orders
+        JOIN valid FOR SYSTEM_TIME AS OF orders.ts ON orders.k = valid.k;""")
+    assert kafka.rows(sink) == [{"id": 1, "v": 5}]
+
+
+def test_a_delete_does_not_count_in_a_later_window_of_processing_time(kafka, weir):
+    source, sink = upserts(kafka, {"id": 1, "v": 1}), kafka.topic("sums")
+    job = weir.start(f"""
+        CREATE TABLE a (id INT, v INT, pt AS PROCTIME(), {KEY}) {kafka.table(source, UPSERTS)};
+        CREATE TABLE b (total INT) {kafka.table(sink)};
+        INSERT INTO b SELECT SUM(v) FROM a GROUP BY TUMBLE(pt, INTERVAL '0.2' SECOND);""")
+    reader = kafka.reader(sink)
+    reader.wait_for(1)
+    kafka.produce(source, [Record({"id": 1, "v": 10}, {"id": 1})])
+    reader.wait_for(2)
+    job.terminate()
+    assert reader.rows == [{"total": 1}, {"total": 10}]

@@ -8,16 +8,17 @@
 
 static const struct {
     const char *name, *options;
-    bool deep;
+    bool deep, keyed;
 } formats[] = {
-    {"json", "", true},
-    {"json", "ignore-parse-errors=true timestamp-format.standard=ISO-8601", true},
-    {"debezium-json", "ignore-parse-errors=true", true},
-    {"csv", "ignore-parse-errors=true", false},
-    {"csv",
-     "ignore-parse-errors=true escape-character=\\ allow-comments=true null-literal=", false},
-    {"avro", "", true},
-    {"debezium-json", "ignore-parse-errors=true schema-include=true", true},
+    {"json", "", .deep = true},
+    {"json", "ignore-parse-errors=true timestamp-format.standard=ISO-8601", .deep = true},
+    {"debezium-json", "ignore-parse-errors=true", .deep = true},
+    {"csv", "ignore-parse-errors=true", .deep = false},
+    {"csv", "ignore-parse-errors=true escape-character=\\ allow-comments=true null-literal=",
+     .deep = false},
+    {"avro", "", .deep = true},
+    {"debezium-json", "ignore-parse-errors=true schema-include=true", .deep = true},
+    {"debezium-json", "", .deep = true, .keyed = true},
 };
 
 static const weir_type *row_type(weir_arena *arena, bool deep) {
@@ -32,6 +33,16 @@ static const weir_type *row_type(weir_arena *arena, bool deep) {
     return weir_type_row(arena, fields, WEIR_COUNT(fields));
 }
 
+/* Makes the first column the primary key, and asks for the description of each change. */
+static void declare_key(format_bench *bench) {
+    static const uint32_t first[] = {0};
+    weir_table table = {.row_type = bench->plan.row_type, first, .primary_key_count = 1};
+    weir_format_plan_key(&bench->arena, &table, &bench->plan);
+    uint32_t last = bench->plan.metadata->field_count - 1;
+    bench->decoding.metadata = weir_arena_copy(&bench->arena, &last, sizeof last);
+    bench->decoding.metadata_count = 1;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     void *state;
@@ -41,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t choice = data[0] % WEIR_COUNT(formats);
     WEIR_ASSERT(format_plan(bench, formats[choice].name, formats[choice].options,
                             row_type(&bench->arena, formats[choice].deep)) == WEIR_OK);
+    if (formats[choice].keyed) declare_key(bench);
 
     /* The first half teaches the guesses that the whole then meets. */
     weir_text whole = {(const char *)data + 1, size - 1};
