@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/checkpoint/ledger.h"
+#include "runtime/job/heartbeat.h"
 #include "runtime/job/requests.h"
 
 enum { LOOK_EVERY_MS = 50, SILENT_LOOKS_MAX = WEIR_SILENCE_MS / LOOK_EVERY_MS };
@@ -19,6 +20,7 @@ typedef struct {
     weir_manifest latest;
     const char *owner;
     int silent_looks;
+    uint64_t beat;
     bool replaced; /* By another process, which may be alive. */
     weir_liveness liveness;
 } owner_watch;
@@ -34,6 +36,9 @@ static weir_status look(owner_watch *watch, weir_error *err) {
         watch->owner = weir_arena_string(&watch->arena, weir_text_of(watch->latest.owner));
     watch->silent_looks = watch->latest.number == last_number ? watch->silent_looks + 1 : 0;
     watch->liveness = weir_ledger_owner(watch->store, &watch->latest);
+    if (watch->liveness == WEIR_OWNER_UNKNOWN &&
+        weir_heartbeat_heard(watch->store, &watch->latest, &watch->beat))
+        watch->silent_looks = 0;
     /* A coordinator that has died leaves other workers, which are given time to take over. */
     if (watch->liveness == WEIR_OWNER_GONE && watch->latest.worker_count > 1 &&
         watch->latest.address[0] && watch->latest.mark < WEIR_MARK_STOPPED)

@@ -5,10 +5,22 @@
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
 
+/* The job is at rest, but a worker that has been frozen would still take it up again. */
+static weir_status note_stop(weir_store *store, weir_manifest *latest, weir_error *err) {
+    weir_ledger ledger = {.shelf.store = store, .owner = "stop"};
+    latest->address = "";
+    weir_status status = weir_ledger_take_over(&ledger, latest, latest->number, err);
+    weir_shelf_destroy(&ledger.shelf);
+    return status == WEIR_OK ? WEIR_OK : weir_error_context(err, "noting that the job is stopped");
+}
+
 static weir_status serve_without_owner(cli_arguments *arguments, cli_target *target,
                                        weir_manifest *latest, weir_error *err) {
     weir_request request = arguments->request;
     bool at_rest = latest->mark >= (request.drain ? WEIR_MARK_FINISHED : WEIR_MARK_STOPPED);
+    if (at_rest && request.stop && latest->mark == WEIR_MARK_STOPPED &&
+        !weir_ledger_was_stopped(latest))
+        WEIR_TRY(note_stop(target->store, latest, err));
     if (at_rest && !request.savepoint) {
         puts("the job is not running, and has nothing left to commit");
         return WEIR_OK;
@@ -18,6 +30,7 @@ static weir_status serve_without_owner(cli_arguments *arguments, cli_target *tar
                                          request.savepoint, request.message, latest, err);
     WEIR_TRY(cli_target_need_script(arguments, target, true,
                                     "finish the work of a job that is not running", err));
+    request.borrow = !request.stop;
     request.stop = true;
     target->graph->settings.takeover = !target->store->is_held; /* It has been watched already. */
     return cli_target_serve(target, &request, err);
@@ -56,27 +69,27 @@ static weir_status stop(cli_arguments *arguments, weir_error *err) {
     return serve(arguments, err);
 }
 
-/* Whether the checkpoint alone shows that no transaction is open. */
-static bool has_nothing_open(weir_store *store) {
-    weir_error ignored;
-    weir_manifest latest = {0};
-    bool closed = weir_ledger_latest(store, &latest, &ignored) == WEIR_OK &&
-                  latest.mark >= WEIR_MARK_STOPPED &&
-                  weir_ledger_owner(store, &latest) == WEIR_OWNER_GONE;
-    weir_manifest_free(&latest);
-    return closed;
+static weir_status abort_transactions(cli_arguments *arguments, cli_target *target,
+                                      const weir_manifest *latest, weir_error *err) {
+    bool at_rest = latest->number > 0 && latest->mark >= WEIR_MARK_STOPPED &&
+                   weir_ledger_owner(target->store, latest) == WEIR_OWNER_GONE;
+    if (at_rest && target->graph->nodes.count == 0) return WEIR_OK;
+    if (cli_target_need_script(arguments, target, false, "reach its brokers", err) != WEIR_OK)
+        return err->status = WEIR_ERR_USAGE;
+    weir_request request = {.abandon = true,
+                            .borrow = !at_rest || !weir_ledger_was_stopped(latest)};
+    return cli_target_serve(target, &request, err);
 }
 
 static weir_status abort_job(cli_arguments *arguments, weir_error *err) {
     cli_target target;
+    weir_manifest latest = {0};
     weir_status status = cli_target_open(arguments, &target, err);
-    if (status == WEIR_OK && (target.graph->nodes.count > 0 || !has_nothing_open(target.store))) {
-        status = cli_target_need_script(arguments, &target, false, "reach its brokers", err);
-        if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
-        if (status == WEIR_OK)
-            status = cli_target_serve(&target, &(weir_request){.abandon = true}, err);
-    }
+    if (status == WEIR_OK) status = weir_ledger_latest(target.store, &latest, err);
+    if (target.store && (status == WEIR_OK || status == WEIR_ERR_NOT_FOUND))
+        status = abort_transactions(arguments, &target, &latest, err);
     if (status == WEIR_OK) puts("the job has no open transaction");
+    weir_manifest_free(&latest);
     cli_target_close(&target);
     return status;
 }

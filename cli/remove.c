@@ -17,6 +17,7 @@
 #include "connectors/kafka/removal.h"
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
+#include "runtime/job/heartbeat.h"
 #include "runtime/job/workspace.h"
 #include "runtime/outbox/writer.h"
 
@@ -252,9 +253,9 @@ static weir_status remove_files(weir_store *store, weir_arena *arena, weir_error
     static const struct {
         const char *start;
         enum { WHOLE, NUMBERED, PREFIX } kind;
-    } names[] = {{"data-", NUMBERED},     {"request", WHOLE},     {"reply-", PREFIX},
-                 {"question", WHOLE},     {"status", WHOLE},      {"reached-", NUMBERED},
-                 {"manifest-", NUMBERED}, {"identity-", NUMBERED}};
+    } names[] = {{"data-", NUMBERED},    {"request", WHOLE},      {"reply-", PREFIX},
+                 {"question", WHOLE},    {"status", WHOLE},       {WEIR_HEARTBEAT_FILE, WHOLE},
+                 {"reached-", NUMBERED}, {"manifest-", NUMBERED}, {"identity-", NUMBERED}};
     weir_store_listing files = {0};
     WEIR_TRY(store->list(store, arena, &files, err));
     for (size_t k = 0; k < WEIR_COUNT(names); k++) {

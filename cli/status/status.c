@@ -12,6 +12,7 @@
 #include "cli/target.h"
 #include "cli/terminal.h"
 #include "runtime/checkpoint/ledger.h"
+#include "runtime/job/heartbeat.h"
 #include "runtime/picture/diagnose.h"
 #include "runtime/picture/stored.h"
 
@@ -60,22 +61,26 @@ static void say_unanswered(weir_picture *picture, const weir_manifest *latest, c
     WEIR_ARENA_PUSH(&picture->arena, picture->diagnoses, diagnosis);
 }
 
-/* `asked` is the manifest from before the question. `why` it could not be asked may be NULL. */
-static weir_status make_do(weir_store *store, const weir_manifest *asked, const char *why,
-                           weir_picture *picture, weir_error *err) {
+/* `asked` is the manifest from before the question, and `beat` the heartbeat. `why` it could not be
+ * asked may be NULL. */
+static weir_status make_do(weir_store *store, const weir_manifest *asked, uint64_t beat,
+                           const char *why, weir_picture *picture, weir_error *err) {
     weir_manifest latest = {0};
     WEIR_TRY(weir_ledger_latest(store, &latest, err));
     weir_picture_of_manifest(&latest, picture);
     weir_liveness owner = weir_ledger_owner(store, &latest);
+    uint64_t last_beat = beat;
+    weir_heartbeat_heard(store, &latest, &last_beat);
+    bool beats = last_beat != beat; /* It may have begun since the question. */
     if (owner == WEIR_OWNER_ALIVE ||
-        (owner == WEIR_OWNER_UNKNOWN && (latest.number != asked->number || why)))
+        (owner == WEIR_OWNER_UNKNOWN && (latest.number != asked->number || why || beats)))
         say_unanswered(picture, &latest, why);
     else
         weir_diagnose(picture);
     if (owner == WEIR_OWNER_UNKNOWN && picture->phase == WEIR_PHASE_CRASHED)
         picture->diagnoses.items[0].message =
             "The job neither answers nor writes checkpoints, so it has crashed, unless it is "
-            "restoring a large state or is cut off from this store.";
+            "frozen or is cut off from this store.";
     weir_manifest_free(&latest);
     return WEIR_OK;
 }
@@ -92,12 +97,14 @@ static weir_status fetch(weir_store *store, weir_picture *picture, weir_error *e
         int64_t seen_ms = loaded ? picture->time_ms : WEIR_TIME_MIN;
         weir_picture_free(picture);
         weir_error refusal;
+        uint64_t beat = 0;
+        weir_heartbeat_heard(store, &latest, &beat);
         status = weir_ledger_owner(store, &latest) == WEIR_OWNER_GONE
                      ? WEIR_AGAIN
                      : await_answer(store, &latest, seen_ms, picture, &refusal);
         if (status != WEIR_OK)
-            status = make_do(store, &latest, status == WEIR_AGAIN ? NULL : refusal.message, picture,
-                             err);
+            status = make_do(store, &latest, beat, status == WEIR_AGAIN ? NULL : refusal.message,
+                             picture, err);
     }
     weir_manifest_free(&latest);
     if (status == WEIR_OK) picture->store = store->uri;

@@ -1,9 +1,11 @@
 /* ledger.c: the log of manifests.
  *   (1) Manifest n + 1 is created only if absent, by a process that has read or written n, and
  *       only after all that it names is durable.
- *   (2) A takeover is never removed, so the owner before it fails its next create for ever.
- *   (3) Other numbers are removed, and so could be created again by a newcomer that was slow. It
- *       finds that out by listing the log after its takeover.
+ *   (2) A takeover makes the owner before it fail its next create. It is removed only by a later
+ *       run, once that owner's last checkpoint is gone for good. So an owner whose create succeeds
+ *       while its last checkpoint is still there has not been taken over from.
+ *   (3) A number that was removed could also be created again by a newcomer that was slow. It finds
+ *       that out by listing the log after its takeover, and after its first checkpoint.
  *   (4) A run removes files only after a checkpoint of its own, and none of a later run.
  *   (5) An empty file bears witness to a run's first checkpoint and, where that is cheap, to each.
  *       So a log that has lost its newest manifest is not mistaken for a shorter one. */
@@ -88,6 +90,16 @@ weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest) 
     return ended ? WEIR_OWNER_GONE : WEIR_OWNER_UNKNOWN;
 }
 
+bool weir_ledger_is_borrowed(const weir_manifest *latest) {
+    return strstr(latest->owner, WEIR_BORROWER_SUFFIX) != NULL;
+}
+
+bool weir_ledger_was_stopped(const weir_manifest *latest) {
+    /* With an address, one worker has only left, or the job is starting again. */
+    return latest->mark == WEIR_MARK_STOPPED && !latest->address[0] &&
+           !weir_ledger_is_borrowed(latest);
+}
+
 weir_status weir_ledger_fenced(const weir_manifest *rival, weir_error *err) {
     return weir_error_set(err, WEIR_ERR_FENCED, "another copy of this job has taken over (%s)",
                           rival->process);
@@ -162,6 +174,16 @@ static weir_status bear_witness(weir_ledger *ledger, weir_error *err) {
     return WEIR_OK;
 }
 
+/* After a create has succeeded. (2), (3) */
+static weir_status check_still_owner(const weir_ledger *ledger, weir_error *err) {
+    weir_store *store = ledger->shelf.store;
+    weir_status status = ledger->number == ledger->run
+                             ? WEIR_ERR_NOT_FOUND
+                             : check_manifest(store, ledger->number, ledger->run, err);
+    bool unsure = status == WEIR_ERR_NOT_FOUND || status == WEIR_ERR_CORRUPT;
+    return unsure ? weir_ledger_check_run(store, ledger->run, err) : status;
+}
+
 weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, weir_error *err) {
     manifest->run = ledger->run;
     manifest->number = ledger->number + 1;
@@ -177,9 +199,19 @@ weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, wei
                               ledger->shelf.store->uri, file.string);
     }
     if (status != WEIR_OK) return status;
+    WEIR_TRY(check_still_owner(ledger, err));
     WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(file.string));
     ledger->number = manifest->number;
     return bear_witness(ledger, err);
+}
+
+/* (2) The checkpoint that has just been stored has made earlier removals durable. */
+static bool follows_no_checkpoint(weir_store *store, uint64_t takeover) {
+    weir_error ignored;
+    uint64_t run = 0;
+    weir_status status =
+        weir_manifest_read_run(store, manifest_file(takeover - 1).string, &run, &ignored);
+    return status == WEIR_ERR_NOT_FOUND || (status == WEIR_OK && run == takeover - 1);
 }
 
 static bool is_leftover(const weir_ledger *ledger, const char *file) {
@@ -189,8 +221,8 @@ static bool is_leftover(const weir_ledger *ledger, const char *file) {
     if (number == 0 || number > ledger->run) return false;
     if (manifest_number(file) == 0) return true; /* A store's draft of one. */
     weir_error ignored;
-    return weir_manifest_read_run(ledger->shelf.store, file, &run, &ignored) == WEIR_OK &&
-           run != number;
+    if (weir_manifest_read_run(ledger->shelf.store, file, &run, &ignored) != WEIR_OK) return false;
+    return run != number || (run < ledger->run && follows_no_checkpoint(ledger->shelf.store, run));
 }
 
 static weir_status list_leftovers(weir_ledger *ledger, weir_error *err) {

@@ -31,6 +31,13 @@ typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_live
 /* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */
 weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest);
 
+/* Ends the `owner` of a command that has found no process running the job, and takes it over only
+ * for a moment. A worker that was merely slow takes the job back afterwards. */
+#define WEIR_BORROWER_SUFFIX "-borrower"
+bool weir_ledger_is_borrowed(const weir_manifest *latest);
+/* Whether a person has stopped the whole job, and no worker has started it since. */
+bool weir_ledger_was_stopped(const weir_manifest *latest);
+
 /* Begins a run, with `manifest` as the next after number `after`. WEIR_ERR_EXISTS if that is no
  * longer the newest. */
 weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, uint64_t after,

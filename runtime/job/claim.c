@@ -30,15 +30,19 @@ static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, w
     weir_crew *crew = &job->crew;
     crew->leading = false;
     bool resigned = latest->run == job->resigned_run;
-    if (resigned || weir_ledger_owner(weir_job_store(job), latest) == WEIR_OWNER_GONE)
-        return WEIR_OK;
-    if (latest->number != job->watched_number) {
+    weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
+    if (resigned || owner == WEIR_OWNER_GONE) return WEIR_OK;
+    bool busy = owner == WEIR_OWNER_ALIVE
+                    ? weir_ledger_is_borrowed(latest)
+                    : weir_heartbeat_heard(weir_job_store(job), latest, &job->watched_beat);
+    if (busy || latest->number != job->watched_number) {
         job->watched_number = latest->number;
         job->watched_ns = weir_job_now_ns(job);
     }
     int64_t patience_ms = latest->number == latest->run ? WEIR_SILENCE_MS : WEIR_SILENCE_MS / 2;
     if (weir_job_now_ns(job) - job->watched_ns >= patience_ms * WEIR_NS_PER_MS) return WEIR_OK;
 
+    if (!latest->address[0]) return WEIR_AGAIN; /* A borrower takes no calls. */
     if (crew->peers.count > 0 && strcmp(crew->peers.items[0]->address, latest->address) == 0)
         return WEIR_AGAIN;
     weir_crew_disband(crew);
@@ -52,7 +56,8 @@ static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, w
 /* WEIR_OK if nobody else runs the job, or WEIR_AGAIN until that is known. */
 static weir_status check_unowned(weir_job *job, const weir_manifest *latest, weir_error *err) {
     if (strcmp(latest->owner, job->ledger.owner) == 0) return WEIR_OK;
-    if (job->crew.address && latest->address[0] && (job->has_run || !job->settings->takeover))
+    bool is_shared = latest->address[0] || weir_ledger_is_borrowed(latest);
+    if (job->crew.address && is_shared && (job->has_run || !job->settings->takeover))
         return join_or_outwait(job, latest, err);
     if (job->has_run) return weir_ledger_fenced(latest, err);
     weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
@@ -68,7 +73,8 @@ static weir_status check_unowned(weir_job *job, const weir_manifest *latest, wei
                      latest->process);
     }
     int64_t watched_ms = (weir_job_now_ns(job) - job->watched_ns) / WEIR_NS_PER_MS;
-    bool answered = job->knocked && !weir_request_waiting(weir_job_store(job));
+    bool answered = (job->knocked && !weir_request_waiting(weir_job_store(job))) ||
+                    weir_heartbeat_heard(weir_job_store(job), latest, &job->watched_beat);
     if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number && !answered)
         return watched_ms >= WEIR_SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
     if (owner == WEIR_OWNER_ALIVE && watched_ms < LOCK_GRACE_MS) return WEIR_AGAIN;
@@ -226,6 +232,14 @@ static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     return WEIR_AGAIN;
 }
 
+/* It has lost the coordinator's last word, or was frozen or cut off while the job was stopped. */
+static bool missed_the_stop(const weir_job *job, const weir_manifest *latest) {
+    if (!job->crew.address || !job->has_run || strcmp(latest->owner, job->ledger.owner) == 0)
+        return false;
+    bool own_run = latest->run == job->ledger.run && latest->number != latest->run;
+    return own_run ? latest->mark == WEIR_MARK_STOPPED : weir_ledger_was_stopped(latest);
+}
+
 static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_ns,
                          weir_error *err) {
     weir_manifest *start = &job->takeover;
@@ -234,9 +248,11 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     weir_status status = weir_ledger_latest(weir_job_store(job), start, err);
     if (status == WEIR_OK) {
         after = start->number;
-        if (job->has_run && start->mark == WEIR_MARK_STOPPED && start->number != start->run &&
-            start->run == job->ledger.run && !job->crew.leading)
-            return WEIR_OK; /* The job was stopped, and this worker missed the word. */
+        if (missed_the_stop(job, start)) {
+            job->crew.leading = false;
+            weir_log(job->host.monitor, WEIR_LOG_INFO, "the job has been stopped");
+            return WEIR_OK;
+        }
         WEIR_TRY(check_unowned(job, start, err));
     } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->has_run) {
         /* A savepoint is the way out of a damaged log. */

@@ -231,6 +231,10 @@ static bool restart(weir_job *job, weir_error *fault) {
     return true;
 }
 
+static bool is_owning(const weir_job *job) {
+    return job->stage == WEIR_JOB_GATHERING || job->stage == WEIR_JOB_LEADING;
+}
+
 static bool keeps_identity(const weir_job *job) {
     return job->settings->script && !job->graph->ephemeral;
 }
@@ -250,13 +254,15 @@ static weir_status open_store(weir_job *job, weir_error *err) {
     job->checkpoints_uri = location.checkpoints;
     job->savepoints_uri = location.savepoints;
     pthread_mutex_unlock(&job->lock);
-    return stores->open(stores->context, location.checkpoints, &job->ledger.shelf.store, err);
+    WEIR_TRY(stores->open(stores->context, location.checkpoints, &job->ledger.shelf.store, err));
+    if (!weir_job_store(job)->is_held && !job->graph->ephemeral)
+        job->heartbeat = weir_heartbeat_new(job->host.scheduler, weir_job_store(job));
+    return WEIR_OK;
 }
 
 /* Only once it owns the store, so that a script which is refused changes nothing. */
 static weir_status update_identity(weir_job *job, weir_error *err) {
-    bool owning = job->stage == WEIR_JOB_GATHERING || job->stage == WEIR_JOB_LEADING;
-    if (!owning || job->has_identity || !keeps_identity(job)) return WEIR_OK;
+    if (!is_owning(job) || job->has_identity || !keeps_identity(job)) return WEIR_OK;
     WEIR_TRY(weir_job_identity_update(weir_job_store(job), job->graph, job->savepoints_uri, err));
     job->has_identity = true;
     return WEIR_OK;
@@ -285,8 +291,8 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
 /* An heir removes the files of the run before it, so a fault may only be a sign of a takeover. */
 static void blame_takeover(weir_job *job, weir_error *fault) {
     weir_error verdict;
-    bool owning = job->stage == WEIR_JOB_GATHERING || job->stage == WEIR_JOB_LEADING;
-    if (owning && fault->status > WEIR_ERR_IO && check_owner(job, &verdict) == WEIR_ERR_FENCED)
+    if (is_owning(job) && fault->status > WEIR_ERR_IO &&
+        check_owner(job, &verdict) == WEIR_ERR_FENCED)
         *fault = verdict;
 }
 
@@ -295,7 +301,9 @@ static int64_t supervise(void *self) {
     if (job->stage == WEIR_JOB_ENDED) return WEIR_DUE_NEVER;
     weir_error err;
     int64_t due_ns = WEIR_DUE_NEVER;
+    weir_heartbeat_busy(job->heartbeat, is_owning(job) ? job->ledger.run : 0);
     err.status = advance(job, &due_ns, &err);
+    weir_heartbeat_busy(job->heartbeat, 0);
     if (err.status == WEIR_AGAIN) {
         weir_watch_tend(job, &due_ns);
         return due_ns;
@@ -318,7 +326,8 @@ weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
     job->watch = (weir_watch){.started_ms = weir_wall_ms(host->scheduler),
                               .cores = weir_machine_cores(),
                               .checkpoint_pending_since_ms = WEIR_TIME_MIN};
-    job->ledger.owner = weir_job_random_id(job, &job->arena);
+    job->ledger.owner = weir_arena_format(&job->arena, "%s%s", weir_job_random_id(job, &job->arena),
+                                          request && request->borrow ? WEIR_BORROWER_SUFFIX : "");
     char machine[256] = "";
     gethostname(machine, sizeof machine - 1);
     job->process = weir_arena_format(&job->arena, "process %ld on %s", (long)getpid(), machine);
@@ -382,6 +391,7 @@ void weir_job_free(weir_job *job) {
     weir_watch_destroy(&job->watch);
     free(job->letters.items);
     free(job->restarts.faults_ms.items);
+    weir_heartbeat_free(job->heartbeat);
     weir_shelf_destroy(&job->ledger.shelf);
     if (weir_job_store(job)) weir_job_store(job)->close(weir_job_store(job));
     weir_workspace_close(&job->ephemeral, false);

@@ -30,6 +30,7 @@ typedef struct {
     bool stop;             /* Take a last checkpoint, commit it, and end. Other workers go on. */
     bool drain;            /* First fire every window, as at the end of input. The job finishes. */
     bool abandon;          /* Only at the start: end what a dead run left open, and run nothing. */
+    bool borrow;           /* Only at the start: the job's workers may go on once this has ended. */
     const char *savepoint; /* The name of one to create, or NULL. */
     const char *message;
 } weir_request;

@@ -97,6 +97,8 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     for (size_t i = 1; i < job->crew.peers.count; i++)
         weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
     weir_manifest_describe(&manifest, job->worker->layout.graph);
+    /* A stop of the whole job leaves no address, unlike a signal to its last known worker. */
+    if (manifest.mark == WEIR_MARK_STOPPED && job->letter.ticket) manifest.address = "";
     /* A job that stops here will write no later manifest to say where it came from. */
     if (manifest.mark >= WEIR_MARK_STOPPED && job->serving && job->letter.request.savepoint)
         manifest.name = job->letter.request.savepoint;

@@ -10,6 +10,7 @@
 
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/cluster/crew.h"
+#include "runtime/job/heartbeat.h"
 #include "runtime/job/requests.h"
 #include "runtime/job/restart.h"
 #include "runtime/job/watch.h"
@@ -37,6 +38,7 @@ struct weir_job {
     weir_job_stage stage;
     int64_t stage_ns; /* When it began. */
     weir_ledger ledger;
+    weir_heartbeat *heartbeat; /* NULL if the store has locks. */
     weir_restarts restarts;
     weir_error last_fault;
     int64_t claim_ns;        /* Not before this. */
@@ -45,6 +47,7 @@ struct weir_job {
     bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
     uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
     int64_t watched_ns;      /* ...and when that was. */
+    uint64_t watched_beat;   /* That owner's last heartbeat. */
     bool knocked;            /* It has left that owner a request to remove. */
 
     weir_crew crew;

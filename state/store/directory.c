@@ -2,7 +2,8 @@
  *   (1) A created file is written and synced under a name of its own, then linked to its real one.
  *       link() fails if that is taken, on NFS too.
  *   (2) A failed sync is never repeated, since a second would succeed on pages that were dropped.
- *   (3) A held file carries an flock(), which ends with its process, however that ends.
+ *   (3) A held file carries an flock(), which ends with its process, however that ends. Locks
+ *       are trusted only on a local disk: a shared file system may keep each machine's to itself.
  *   (4) A large file bypasses the page cache, at a third of the CPU. Most are never read.
  *   (5) The folder's permissions decide who may read the files, which may be hard links. A folder
  *       that exists keeps its own. */
@@ -11,11 +12,13 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -141,7 +144,6 @@ static weir_status create(weir_store *store, const char *name, const weir_text *
     int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     weir_status status = fd < 0 ? weir_file_error(err, errno, "create", path.string)
                                 : fill(fd, parts, part_count, path.string, err);
-    /* A file system without locks only loses the warning about a second copy. */
     if (status == WEIR_OK && hold) (void)flock(fd, LOCK_EX | LOCK_NB);
     if (status == WEIR_OK && link(draft, path.string) != 0) {
         /* NFS may repeat a request whose reply was lost, and then report its own success. */
@@ -164,6 +166,43 @@ static bool is_held(weir_store *store, const char *name) {
     bool held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(fd);
     return held;
+}
+
+static bool is_local(const struct statfs *system) {
+    static const uint32_t zfs = 0x2fc12fc1; /* It is not part of Linux, so no header names it. */
+    const uint32_t types[] = {EXT4_SUPER_MAGIC,
+                              XFS_SUPER_MAGIC,
+                              BTRFS_SUPER_MAGIC,
+                              F2FS_SUPER_MAGIC,
+                              TMPFS_MAGIC,
+                              OVERLAYFS_SUPER_MAGIC,
+                              zfs};
+    for (size_t i = 0; i < WEIR_COUNT(types); i++)
+        if ((uint32_t)system->f_type == types[i]) return true;
+    return false;
+}
+
+/* A sandbox may grant every lock that is asked for, or none. */
+static bool locks_exclude(const char *folder) {
+    int first = open(folder, O_RDONLY | O_CLOEXEC), second = open(folder, O_RDONLY | O_CLOEXEC);
+    (void)flock(first, LOCK_SH | LOCK_NB);
+    bool excluded = flock(second, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (first >= 0) close(first);
+    if (second >= 0) close(second);
+    return excluded;
+}
+
+/* (3) A folder that does not exist yet will be on the file system of the nearest above it. */
+static bool has_locks(const char *folder) {
+    char *copy = weir_strdup(folder), *path = copy;
+    struct statfs system;
+    int result = 0;
+    while ((result = statfs(path, &system)) != 0 && strcmp(path, ".") != 0 &&
+           strcmp(path, "/") != 0)
+        path = dirname(path);
+    bool trusted = result == 0 && is_local(&system) && locks_exclude(path);
+    free(copy);
+    return trusted;
 }
 
 static weir_status read_part(weir_store *store, const char *name, uint64_t offset, size_t size,
@@ -224,5 +263,6 @@ weir_store *weir_directory_store(const char *path) {
                            .remove = remove_file,
                            .close = close_store,
                            .touch = touch};
+    if (!has_locks(d->folder)) d->base.is_held = NULL;
     return &d->base;
 }

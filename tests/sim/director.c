@@ -48,7 +48,9 @@ void sim_trace(const sim_world *world, const char *format, ...) {
 
 static void log_line(void *context, weir_log_level level, const char *line) {
     (void)level;
-    const sim_process *process = context;
+    sim_process *process = context;
+    if (strstr(line, "has taken over")) process->superseded = true;
+    if (weir_starts_with(line, "coordinating")) process->superseded = false;
     sim_trace(process->world, "process %u: %s", process->number, line);
 }
 
@@ -205,8 +207,10 @@ static void judge_end(director *d, const sim_process *process, weir_status statu
         return;
     }
     weir_job_figures figures = weir_job_measure(process->job);
-    /* One that stops before it has recovered may have no broker to end anything with. */
-    if (figures.checkpoint_id > 0 && sim_kafka_has_open(world->kafka, process))
+    /* One that stops before it has recovered may have no broker to end anything with. What a
+     * superseded worker could not abort is for its successor to end. */
+    if (figures.checkpoint_id > 0 && !process->superseded &&
+        sim_kafka_has_open(world->kafka, process))
         sim_fail(world, "process %u ended cleanly with a transaction open", process->number);
     if (figures.restarts > 0 && !world->faults[SIM_STORE_ERRORS] && !d->overlapped)
         sim_fail(world, "process %u restarted, though the store was sound", process->number);

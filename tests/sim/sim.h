@@ -112,6 +112,7 @@ struct sim_process {
     int64_t frozen_until_ns;
     bool dead; /* Nothing that it does has any effect; it is freed once it is between steps. */
     bool stopping;
+    bool superseded; /* Another has taken over from it, and it has not coordinated since. */
 };
 
 /* What readers have seen of one sink. */
