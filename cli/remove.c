@@ -148,7 +148,8 @@ static void find_working_folders(removal *r) {
         if (!r->latest.job_id || strchr(r->latest.job_id, '/') || !bases[i][0]) continue;
         char *root = weir_workspace_root(bases[i], r->latest.job_id);
         struct stat found;
-        if (lstat(root, &found) == 0 && found.st_uid == geteuid())
+        if (lstat(root, &found) == 0 && found.st_uid == geteuid() &&
+            !weir_workspace_has_later_run(root, r->latest.run))
             add_once(r, &r->working_folders, weir_arena_format(r->arena, "%s", root));
         free(root);
     }

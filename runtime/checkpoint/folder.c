@@ -98,7 +98,8 @@ static bool has_state(const weir_graph *graph, const char *name) {
 
 /* A job of format 1 has no identity, so only the names of its states tell what it is. */
 static likeness compare_states(const weir_graph *graph, const weir_manifest *latest) {
-    if (graph->nodes.count == 0 || latest->snapshot.checkpoint_id == 0) return LIKELY;
+    if (latest->snapshot.checkpoint_id == 0) return LIKELY;
+    if (graph->nodes.count == 0) return DOUBTFUL;
     bool source = false, sink = false, any_source = false, any_sink = false;
     for (size_t i = 0; i < latest->states.count; i++) {
         const weir_state_entry *state = &latest->states.items[i];
@@ -258,6 +259,10 @@ static weir_status choose(const search *s, weir_find_purpose purpose, const entr
         return choose_by_flag(s, chosen, err);
     if ((best >= LIKELY && best_count == 1) || job_count == 0) return WEIR_OK;
     if (s->graph->nodes.count > 0 && best == OTHER) return WEIR_OK;
+    /* A folder of format 1 was one job's alone, which is all that a broken script can mean. */
+    if (s->graph->nodes.count == 0 && purpose == WEIR_FIND_TO_CONTROL && job_count == 1 &&
+        best == DOUBTFUL && !(*chosen)->identified)
+        return WEIR_OK;
     if (s->graph->nodes.count > 0 && purpose == WEIR_FIND_TO_RUN)
         return refuse_doubt(s, *chosen, err);
     weir_error_set(err, WEIR_ERR_REFUSED, "cannot tell which job in %s is meant", s->uri);

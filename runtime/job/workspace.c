@@ -16,6 +16,11 @@ static weir_status make_private(const char *path, weir_error *err) {
     return weir_error_set(err, WEIR_ERR_REFUSED, "%s is not a folder of this user's", path);
 }
 
+/* 0 for a folder that is no run's. */
+static uint64_t run_of(const char *name) {
+    return weir_starts_with(name, "run-") ? strtoull(name + strlen("run-"), NULL, 10) : 0;
+}
+
 static void remove_earlier_runs(const char *root, uint64_t run) {
     weir_arena arena = {0};
     weir_names names = {0};
@@ -23,7 +28,7 @@ static void remove_earlier_runs(const char *root, uint64_t run) {
     weir_folder_list(root, &arena, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (weir_starts_with(name, "run-") && strtoull(name + strlen("run-"), NULL, 10) < run)
+        if (weir_starts_with(name, "run-") && run_of(name) < run)
             weir_folder_remove(weir_arena_format(&arena, "%s/%s", root, name));
     }
     weir_arena_free(&arena);
@@ -37,6 +42,17 @@ const char *weir_workspace_base(const weir_settings *settings) {
 
 char *weir_workspace_root(const char *base, const char *job_id) {
     return weir_format("%s/weir-%u-%s", base, (unsigned)geteuid(), job_id);
+}
+
+bool weir_workspace_has_later_run(const char *root, uint64_t run) {
+    weir_arena arena = {0};
+    weir_names names = {0};
+    weir_error ignored;
+    weir_folder_list(root, &arena, &names, &ignored);
+    bool found = false;
+    for (size_t i = 0; i < names.count; i++) found |= run_of(names.items[i]) > run;
+    weir_arena_free(&arena);
+    return found;
 }
 
 weir_status weir_workspace_open(weir_workspace *workspace, const weir_settings *settings,

@@ -15,6 +15,8 @@ typedef struct {
 const char *weir_workspace_base(const weir_settings *settings);
 /* One job's, in `base`. Free it. */
 char *weir_workspace_root(const char *base, const char *job_id);
+/* Whether a run after `run` has a folder there, as that of a copy of the checkpoints would. */
+bool weir_workspace_has_later_run(const char *root, uint64_t run);
 
 /* Makes a folder for the run, and removes those of earlier runs. */
 weir_status weir_workspace_open(weir_workspace *workspace, const weir_settings *settings,

@@ -148,6 +148,13 @@ def test_a_job_of_format_1_keeps_the_top_of_its_folder(folder):
     assert "against checkpoint" in folder.command("check", old, "--set", setting).stdout
 
 
+def test_a_broken_script_may_inspect_a_job_of_format_1_but_not_remove_it(folder):
+    shutil.copytree(ROOT / "tests/formats/1/kafka/store", folder.uri)
+    script = folder.write("job.sql", "billing", before="nonsense;")
+    folder.command("status", script)
+    assert "--job: '.'" in folder.command("remove", "--yes", script, expect=1).log
+
+
 DAMAGES = {
     "syntax": lambda sql: sql.replace("SELECT", "SELEC ("),
     "column": lambda sql: sql.replace("BY id", "BY nothing"),
@@ -226,6 +233,17 @@ def test_removal_asks_first_and_takes_only_what_is_the_jobs(folder):
     assert "no such job" in folder.command("remove", "--yes", script, expect=1).log
     assert folder.run(other) == 1
     assert folder.run(script) == 4
+
+
+def test_removal_leaves_the_working_files_of_a_running_copy(folder):
+    work = folder.weir.folder / "work"
+    script = folder.write("job.sql", "billing", before=f"SET 'io.tmp.dirs' = '{work}';")
+    folder.run(script)
+    copy = shutil.copytree(folder.uri, folder.weir.folder / "copy")
+    folder.add_row()
+    folder.catch_up(folder.start(script, "--set", f"execution.checkpointing.dir={copy}"))
+    folder.command("remove", "--yes", folder.uri)
+    assert list(work.glob("*/run-*"))
 
 
 @pytest.mark.parametrize(("answer", "removed"), [(b"y\n", True), (b"\n", False)])

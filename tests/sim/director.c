@@ -75,7 +75,7 @@ static void start_process(director *d, bool takeover) {
     sim_trace(world, "process %u starts at parallelism %" PRId64 "%s", process->number,
               settings->parallelism, takeover ? ", to take over" : "");
 
-    weir_console console = {.log = world->options->trace ? log_line : NULL, .context = process};
+    weir_console console = {.log = log_line, .context = process};
     process->monitor = weir_monitor_new(&process->scheduler, console);
     weir_host host = {.scheduler = &process->scheduler,
                       .monitor = process->monitor,
