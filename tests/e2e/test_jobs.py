@@ -87,6 +87,8 @@ def test_jobs_that_start_together_keep_their_own_offsets(folder, request, store,
         folder.command("savepoint", "create", script, "monday")
     saved = [folder.command("state", s, "--savepoint", "monday", "--limit", 9) for s in scripts]
     assert [state.stdout.count(" 1\n") for state in saved] == [2, 3, 4]
+    folder.command("remove", "--yes", "--savepoints", scripts[1])
+    assert [folder.run(script) for script in scripts] == [3, 6, 3]
 
 
 def test_one_file_may_hold_one_named_job_after_another(folder):
