@@ -9,6 +9,7 @@
 
 #include "operators/aggregate/entries.h"
 #include "operators/aggregate/grouping.h"
+#include "operators/late.h"
 #include "operators/view.h"
 
 enum { ROWS, TIMERS };
@@ -84,10 +85,11 @@ static weir_status choose_rows(dedup *self, const weir_batch *batch, weir_entry 
     uint8_t *kinds = WEIR_RAW(scratch, uint8_t, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         int64_t time_ms = time_of(self->plan, batch, row);
-        if (!wins(self->plan, entries[row], time_ms)) continue;
+        bool is_kept = wins(self->plan, entries[row], time_ms);
+        if (!is_kept && !self->plan->older_versions) continue;
         kinds[count] = weir_entry_exists(entries[row]) ? WEIR_UPDATE_AFTER : WEIR_INSERT;
         rows[count++] = row;
-        keep(self, entries[row], time_ms, (weir_text){0});
+        if (is_kept) keep(self, entries[row], time_ms, (weir_text){0});
     }
     WEIR_TRY(weir_keyed_release(self->stateful.state, err));
     weir_batch chosen =
@@ -96,15 +98,19 @@ static weir_status choose_rows(dedup *self, const weir_batch *batch, weir_entry 
     return weir_output_push(out, &chosen, err);
 }
 
+/* Behind the watermark, a row may be earlier than the one that has left. If none has, it counts. */
+static bool is_late(const dedup *self, const weir_entry *entry, int64_t time_ms) {
+    return time_ms < self->stateful.env->watermark_ms &&
+           (time_ms == WEIR_TIME_MIN || (weir_entry_exists(entry) && entry->size == 0));
+}
+
 static void hold_first(dedup *self, weir_entry *entry, int64_t time_ms, weir_text row) {
     weir_env *env = self->stateful.env;
-    if (time_ms < env->watermark_ms) {
-        weir_counter_add(&env->counters->rows_late, 1);
-    } else if (wins(self->plan, entry, time_ms)) {
+    if (wins(self->plan, entry, time_ms)) {
         keep(self, entry, time_ms, row);
         weir_timers_set(self->stateful.timers,
                         (weir_timer){time_ms, weir_entry_key(entry), weir_key_group(entry->hash)});
-        if (time_ms == env->watermark_ms) env->wake_at_ms = env->now_ms;
+        if (time_ms <= env->watermark_ms) env->wake_at_ms = env->now_ms;
     }
 }
 
@@ -112,7 +118,10 @@ static void replace(dedup *self, weir_entry *entry, int64_t time_ms, weir_text r
                     weir_emitter *emitter) {
     const weir_dedup_plan *plan = self->plan;
     bool existed = weir_entry_exists(entry);
-    if (!wins(plan, entry, time_ms)) return;
+    if (!wins(plan, entry, time_ms)) {
+        if (plan->older_versions) weir_emit(emitter, WEIR_UPDATE_AFTER, row, 0);
+        return;
+    }
     /* With a TTL, a repeat is passed on, to keep the state downstream alive too. */
     if (existed && plan->ttl_ms == 0 && weir_text_equal(kept_row(self, entry), row)) return;
     if (existed && !plan->omit_before)
@@ -141,14 +150,18 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     const weir_text *rows =
         weir_rows_encode(env->scratch, batch->columns, NULL, batch->column_count, batch->row_count);
     weir_emitter emitter = weir_emitter_new(&self->stateful, env->node->row_type, out, err);
+    uint32_t *late = WEIR_RAW(env->scratch, uint32_t, batch->row_count), late_count = 0;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        if (waits(plan))
+        if (waits(plan) && is_late(self, entries[row], time_of(plan, batch, row)))
+            late[late_count++] = row;
+        else if (waits(plan))
             hold_first(self, entries[row], time_of(plan, batch, row), rows[row]);
         else
             replace(self, entries[row], time_of(plan, batch, row), rows[row], &emitter);
     }
     if (waits(plan)) weir_stateful_note_timers(env, self->stateful.timers);
-    return weir_emitter_finish(&emitter);
+    WEIR_TRY(weir_emitter_finish(&emitter));
+    return weir_late_rows_report(env, 0, batch, late, late_count, out, err);
 }
 
 static weir_status advance(void *opened, weir_output *out, weir_error *err) {

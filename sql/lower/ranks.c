@@ -50,6 +50,9 @@ static weir_node *add_dedup(sql_lowering *l, const sql_rel *rel, sql_feed *feed,
                                 l->rels[rel->id].feeds_versions || needs_every_change(l, rel),
                             .ttl_ms = input->ttl_ms,
                             .state_name = sql_state_name(l, rel, kinds[keep])};
+    const sql_lowered *own = &l->rels[rel->id];
+    plan.older_versions = keep == WEIR_KEEP_LAST && own->feeds_versions && !own->needs_old_rows &&
+                          !own->feeds_upserts;
     if (event_time) plan.time_column = sql_feed_add(feed, event_time);
     return weir_dedup_add(l->graph, sql_feed_node(feed), &plan);
 }

@@ -28,6 +28,7 @@ ONE_INPUT = {
     "window top": first(windows("a"), BOUNDS, "id"),
     "top of an aggregate": first(COUNTS, BOUNDS, "n"),
     "over": "MAX(id) OVER (PARTITION BY id ORDER BY ts) FROM a",
+    "first row": first("a", "id", "ts"),
     "sort": "CAST(ms AS INT) AS ms FROM a ORDER BY ts",
 }
 JOINS = {
@@ -36,6 +37,7 @@ JOINS = {
     "window": f"x.id FROM {windows('a')} x JOIN {windows('b')} y"
     " ON x.id = y.id AND x.window_start = y.window_start AND x.window_end = y.window_end",
     "temporal": "a.id FROM a JOIN versions FOR SYSTEM_TIME AS OF a.ts AS v ON a.id = v.id",
+    "versioned view": "a.id FROM a JOIN latest FOR SYSTEM_TIME AS OF a.ts AS v ON a.id = v.id",
 }
 
 
@@ -47,7 +49,8 @@ def test_a_late_row_is_counted_and_kept(weir, step):
         table("a", EVENTS, source, WATCHING)
         + table("b", EVENTS, source, WATCHING)
         + table("versions", f"{EVENTS}, PRIMARY KEY (id) NOT ENFORCED", source, WATCHING)
-        + f"""CREATE TABLE late (ms BIGINT, `watermark` TIMESTAMP_LTZ(3) {", side STRING" * joins})
+        + f"""CREATE VIEW latest AS SELECT ts, ms, {first("b", "id", "ts DESC")};
+        CREATE TABLE late (ms BIGINT, `watermark` TIMESTAMP_LTZ(3) {", side STRING" * joins})
         WITH ('connector' = 'print', 'print-identifier' = 'late');
         CREATE TABLE results (id INT) WITH ('connector' = 'print');
         INSERT INTO results SELECT {HINT} {(ONE_INPUT | JOINS)[step]};"""

@@ -47,7 +47,7 @@ static void the_first_in_event_time_waits_for_the_watermark(void **unused) {
                 "> a, 1, 20; a, 2, 10; a, tie, 10; b, 3, 30\n"
                 "watermark 9\n"
                 "watermark 20\n< a, 2, 10\n"
-                "> a, 4, 25; c, late, 19; d, just, 20\n< d, just, 20\n"
+                "> a, 4, 25; a, late, 5; c, only, 19; d, just, 20\n< c, only, 19; d, just, 20\n"
                 "late 1\n"
                 "end\n< b, 3, 30\n");
 }
