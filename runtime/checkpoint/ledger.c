@@ -87,6 +87,7 @@ weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest) 
         return store->is_held(store, manifest_file(latest->run).string) ? WEIR_OWNER_ALIVE
                                                                         : WEIR_OWNER_GONE;
     bool ended = latest->number != latest->run && latest->mark >= WEIR_MARK_STOPPED;
+    ended |= weir_starts_with(latest->owner, WEIR_NOTE_OWNER);
     return ended ? WEIR_OWNER_GONE : WEIR_OWNER_UNKNOWN;
 }
 

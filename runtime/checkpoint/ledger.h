@@ -31,6 +31,8 @@ typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_live
 /* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */
 weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest);
 
+/* Begins the `owner` of a takeover that only notes something in the log, and starts no run. */
+#define WEIR_NOTE_OWNER "note"
 /* Ends the `owner` of a command that has found no process running the job, and takes it over only
  * for a moment. A worker that was merely slow takes the job back afterwards. */
 #define WEIR_BORROWER_SUFFIX "-borrower"

@@ -100,7 +100,8 @@ weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_store *sto
     if (weir_ledger_read(store, latest->number, &again, &ignored) != WEIR_OK) return WEIR_OK;
     bool stopped = weir_ledger_was_stopped(&again);
     weir_ledger ledger = {.shelf.store = store,
-                          .owner = stopped ? "savepoint" : "savepoint" WEIR_BORROWER_SUFFIX};
+                          .owner =
+                              stopped ? WEIR_NOTE_OWNER : WEIR_NOTE_OWNER WEIR_BORROWER_SUFFIX};
     again.address = "";
     again.parent = again.name = name;
     weir_ledger_take_over(&ledger, &again, again.number, &ignored);
