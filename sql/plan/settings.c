@@ -19,8 +19,10 @@ const weir_option sql_settings_table[] = {
            .help = "How long a partition has nothing to read before it stops holding time back."),
     OPTION("weir.watermark.advance-when-idle", BOOL, advance_when_idle, .fallback = "false",
            .help = "Lets the clock move event time on while every partition is idle."),
-    OPTION("weir.watermark.future-bound", DURATION, future_bound_ms, .fallback = "0",
-           .help = "Rows stamped this far in the future do not move the watermark; 0 is no bound."),
+    OPTION(
+        "weir.watermark.future-bound", DURATION, future_bound_ms, .fallback = "0",
+        .help =
+            "Rows stamped this far in the future never move the watermark; with 0, strays do not."),
     OPTION("table.exec.source.cdc-events-duplicate", BOOL, duplicate_changes, .fallback = "false",
            .help = "Repeats are dropped wherever there is a primary key. This insists on one."),
     OPTION("table.optimizer.non-deterministic-update.strategy", CHOICE, update_strategy,
