@@ -219,6 +219,33 @@ static void a_scalar_function_sees_nulls_and_can_fail_a_row(void **state) {
     expect_error(flow_with_functions("SELECT count_to(1)", NULL), "belongs in FROM");
 }
 
+static int count_calls(weir_context *context, const weir_row *arguments, weir_row *result,
+                       void *calls) {
+    (void)context, (void)arguments;
+    weir_set_int(result, 0, ++*(_Atomic int *)calls);
+    return 0;
+}
+
+static void a_retraction_keeps_what_a_function_gave_its_row(void **state) {
+    (void)state;
+    _Atomic int calls = 0;
+    reader r = {.columns = "n BIGINT, `$op` STRING"};
+    weir_flow *flow = weir_flow_new();
+    weir_define_scalar(flow, "ticket", "n INT", "BIGINT", count_calls, (void *)&calls);
+    char path[] = "/tmp/weir-changes-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    fputs("{\"op\":\"c\",\"after\":{\"v\":7}}\n{\"op\":\"d\",\"before\":{\"v\":7}}\n", file);
+    fclose(file);
+    char *script =
+        weir_format("CREATE TABLE t (v INT) WITH ('connector' = 'filesystem', "
+                    "'path' = '%s', 'format' = 'debezium-json'); SELECT ticket(v) n FROM t",
+                    path);
+    weir_sql(flow, script, print_batch, &r);
+    expect_lines(flow, &r, "1|+I\n1|-D\n");
+    remove(path);
+    free(script);
+}
+
 static void a_table_function_gives_any_number_of_rows(void **state) {
     (void)state;
     reader r = {.columns = "n INT, given BIGINT, total INT"};
@@ -250,6 +277,7 @@ int main(void) {
         cmocka_unit_test(a_stop_reads_the_rows_that_were_fed),
         cmocka_unit_test(faulty_batches_are_refused),
         cmocka_unit_test(a_scalar_function_sees_nulls_and_can_fail_a_row),
+        cmocka_unit_test(a_retraction_keeps_what_a_function_gave_its_row),
         cmocka_unit_test(a_table_function_gives_any_number_of_rows),
         cmocka_unit_test(an_aggregate_function_works_in_overlapping_windows),
     };
