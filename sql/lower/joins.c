@@ -117,11 +117,11 @@ static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[
         plan.lower_ms = rel->lower_ms;
         plan.upper_ms = rel->upper_ms;
     }
-    WEIR_TRY(residual_over(l, rel, feeds, &plan.condition));
     plan.remembered = sql_is_versioned(rel) && plan.sides[0].retracts;
     plan.several = plan.remembered && !sql_matches_once(l->planner, &rel->inputs.items[1]);
     sql_indexes identity = {0}, partner = {0};
     if (plan.remembered) identity = sql_feed_identity(&feeds[0], rel->keyed);
+    WEIR_TRY(residual_over(l, rel, feeds, &plan.condition));
     weir_node *left = sql_feed_node(&feeds[0]);
     WEIR_TRY(weir_join_add(l->graph, left, sql_feed_node(&feeds[1]), &plan, node, l->err));
     if (!plan.remembered) return WEIR_OK;

@@ -129,3 +129,16 @@ def test_a_delete_does_not_count_in_a_later_window_of_processing_time(kafka, wei
     reader.wait_for(2)
     job.terminate()
     assert reader.rows == [{"total": 1}, {"total": 10}]
+
+
+def test_a_lookup_tests_the_right_columns_when_only_its_state_needs_the_key(kafka, weir):
+    orders, limits = upserts(kafka, {"id": 9, "v": 1}), upserts(kafka, {"id": 1, "v": 5})
+    sink = upserts(kafka)
+    weir.run(f"""
+        CREATE TABLE a (id INT, v INT, pt AS PROCTIME(), {KEY})
+        {kafka.table(orders, UPSERTS | BOUNDED)};
+        CREATE TABLE b (id INT, v INT, {KEY}) {kafka.table(limits, UPSERTS | BOUNDED)};
+        CREATE TABLE c (id INT, v INT, {KEY}) {kafka.table(sink, UPSERTS)};
+        INSERT INTO c SELECT a.v, b.v FROM a JOIN b FOR SYSTEM_TIME AS OF a.pt
+        ON a.v = b.id AND b.v = 5;""")
+    assert table(kafka, sink) == {1: 5}
