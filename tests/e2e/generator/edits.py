@@ -23,12 +23,11 @@ class Author:
     def __init__(self, rng: random.Random, tables: Sequence[Table], depth_max: int) -> None:
         self.rng, self.depth_max = rng, depth_max
         self.tables = tables
-        keys = {table.name: table.key for table in tables if table.key}
         changing = [*(table.name for table in tables), "keyless", "captured", "keyed"]
-        under_views = Queries(rng, changing, keys)
+        under_views = Queries(rng, changing, tables)
         self.views = {"shared": under_views.grouping(0), "common": under_views.query(0)}
-        self.queries = Queries(rng, [*changing, *self.views], keys)
-        self.appending = AppendingQueries(rng, ["events"], keys)
+        self.queries = Queries(rng, [*changing, *self.views], tables)
+        self.appending = AppendingQueries(rng, ["events"], tables)
         self.statement_count = 0
 
     def is_worth_trying(self, statement: Statement, views: Mapping[str, Node]) -> bool:

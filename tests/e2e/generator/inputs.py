@@ -150,7 +150,7 @@ def draw_tables(rng: random.Random, on_kafka: bool, event_count: int, changes: i
         if on_kafka or encoding == "debezium-json":
             vs += [FROM_OFFSET if on_kafka else FROM_EVENT_TIME] * 2
         partitions = rng.choice((1, 1, 2, 3)) if on_kafka and (keyed or encoding == "json") else 1
-        timed = name == "events" or rng.random() < 0.2
+        timed = name == "events" or rng.random() < 0.3
         key = rng.choice(KEYS) if keyed else ()
         table = Table(name, encoding, key, partitions, rng.choice(vs), timed)
         history = History(rng, table)

@@ -9,10 +9,11 @@
 """
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from generator.inputs import Table
 from generator.tree import Node, editable, sql, table
 
 Scope = Sequence[Node]  # The aliases whose columns an expression may read.
@@ -52,11 +53,12 @@ VOLATILE = (
     "CAST(EXTRACT(MILLISECOND FROM CURRENT_TIMESTAMP) AS DOUBLE)",
 )
 NOTHING = "CAST(0 AS DOUBLE)"
+LOOKED_UP = "{x}.a, {x}.b, {x}.c, {x}.s, CAST({y}.b AS DOUBLE) AS v"
 COLUMNS = "{r}.a, {r}.b, {r}.c, {r}.s, {r}.v"
 
 
 class Queries:
-    """Draws over `relations`. `keys` has the primary key of each table that has one."""
+    """Draws queries over `relations`, which are tables and views."""
 
     join_kinds: Sequence[str] = ("INNER", "LEFT", "RIGHT", "FULL")
     set_operators: Sequence[str] = (
@@ -70,9 +72,11 @@ class Queries:
     )
 
     def __init__(
-        self, rng: random.Random, relations: Sequence[str], keys: Mapping[str, Sequence[str]]
+        self, rng: random.Random, relations: Sequence[str], tables: Sequence[Table]
     ) -> None:
-        self.rng, self.relations, self.keys = rng, relations, keys
+        self.rng, self.relations = rng, relations
+        self.keys = {t.name: t.key for t in tables if t.key}
+        self.timed = [t.name for t in tables if t.timed]
         self.alias_count = 0
 
     def one_of(self, *words: str) -> str:
@@ -199,6 +203,14 @@ class Queries:
             "SELECT " + COLUMNS + " FROM {rows}{where}", rows=rows, r=r, where=self.filter([r])
         )
 
+    def narrowing(self, depth: int) -> Node:
+        """Reads few columns, so that the steps below it can leave the rest out."""
+        rows, r = self.source(max(depth, 1))
+        columns = {"a": "1", "b": "2", "c": "3", "s": "CAST('a' AS «STRING¦TEXT»)", "v": NOTHING}
+        columns |= {name: f"{{r}}.{name}" for name in self.rng.sample("abcsv", 2)}
+        listed = ", ".join(f"{value} AS {name}" for name, value in columns.items())
+        return sql(f"SELECT {listed} FROM {{rows}}", rows=rows, r=r)
+
     def projection(self, depth: int) -> Node:
         rows, r = self.source(depth)
         distinct = self.one_of("", "", "DISTINCT ")
@@ -250,21 +262,35 @@ class Queries:
             parts["where"] = self.filter(scope, ("", "", " WHERE ?"))
         return sql(form, left=left, right=right, **parts)
 
+    def on_key(self, name: str, x: Node, y: Node) -> Node:
+        return sql(" AND ".join(f"{{x}}.{key} = {{y}}.{key}" for key in self.keys[name]), x=x, y=y)
+
     def lookup(self, depth: int) -> Node:
         """The table `settled` has all its changes before the job starts. Any other gives only v."""
         (rows, r), x, y = self.source(depth), self.alias(), self.alias()
         name = self.one_of("settled", *self.keys)
-        on = sql(" AND ".join(f"{{x}}.{key} = {{y}}.{key}" for key in self.keys[name]), x=x, y=y)
+        kind, on, columns = Node("LEFT"), self.on_key(name, x, y), sql(LOOKED_UP, x=x, y=y)
         if name == "settled":
             kind, columns = self.option("join", "INNER", "LEFT"), self.columns([x, y])
-        else:
-            kind = Node("LEFT")
-            columns = sql("{x}.a, {x}.b, {x}.c, {x}.s, CAST({y}.b AS DOUBLE) AS v", x=x, y=y)
+            on = self.rng.choice((on, self.matching(x, y)))
         return sql(
             "SELECT {columns} FROM (SELECT " + COLUMNS + "«, PROCTIME() AS pt¦» FROM {rows}) {x} "
-            "{kind} JOIN {table}« FOR SYSTEM_TIME AS OF {x}.pt¦» AS {y} ON {on}",
+            "{kind} JOIN {table}« FOR SYSTEM_TIME AS OF {x}.pt¦» AS {y} ON {on}{more}",
+            more=self.filter([x, y], ("", " AND ?")),
             **{"columns": columns, "rows": rows, "kind": kind, "table": table(name), "on": on},
             **{"r": r, "x": x, "y": y},
+        )
+
+    def temporal_join(self, depth: int) -> Node:
+        if not (versioned := [name for name in self.timed if name in self.keys]):
+            return self.lookup(depth)
+        name, x, y = self.one_of(*versioned), self.alias(), self.alias()
+        return sql(
+            "SELECT " + LOOKED_UP + " FROM {left} {x} "
+            "LEFT JOIN {right}« FOR SYSTEM_TIME AS OF {x}.ts¦» AS {y} ON {on}{more}",
+            on=self.on_key(name, x, y),
+            more=self.filter([x, y], ("", " AND ?")),
+            **{"left": table(self.one_of(*self.timed)), "right": table(name), "x": x, "y": y},
         )
 
     def subquery(self, depth: int) -> Node:
@@ -448,9 +474,24 @@ class Queries:
         steps = [self.projection, self.grouping, self.grouping, self.regrouping, self.join]
         steps += [self.join, self.join, self.lookup, self.subquery, self.subquery]
         steps += [self.set_operation, self.top_n, self.top_n, self.limit, self.over]
-        steps += [self.copy, self.rollup, self.first_arrivals]
-        timed = [self.deduplication, self.over_time, self.window, self.interval_join]
-        return [*steps, *timed] if depth == 0 else [*steps]
+        steps += [
+            self.narrowing,
+            self.narrowing,
+            self.narrowing,
+            self.copy,
+            self.rollup,
+            self.first_arrivals,
+        ]
+        if depth > 0:
+            return [*steps]
+        return [
+            *steps,
+            self.deduplication,
+            self.over_time,
+            self.window,
+            self.interval_join,
+            self.temporal_join,
+        ]
 
     def query(self, depth: int) -> Node:
         """A step, with up to `depth` levels of steps below it."""
