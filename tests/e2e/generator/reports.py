@@ -55,6 +55,11 @@ def smaller_cases(case: Case, faults: Collection[int]) -> Iterator[Case]:
         yield from (only(case, [number]) for number in sorted(faults)[:2] if number)
         yield only(case, every[: len(every) // 2])
         yield only(case, every[len(every) // 2 :])
+    elif case.kind == "edits" and len(case.runs) > 2:
+        first, second, *_ = runs = case.runs
+        yield replace(case, runs=[*runs[:-2], replace(runs[-2], end="finish", waits=True)])
+        start = replace(first, script=second.script)
+        yield replace(case, runs=[start, *runs[2:]])
     elif case.kind == "queries":
         script = case.runs[0].script
         (statement,) = script.statements
@@ -84,7 +89,7 @@ def describe(case: Case, faults: dict[int, str]) -> str:
     lines, text = [], ""
     for run in shown.runs:
         lines.append(f"-- Parallelism {run.parallelism}, to a {run.end}. {'; '.join(run.edits)}")
-        before, text = text, run.script.text(case.tables, site)
+        before, text = text, replace(run.script, reformatted=False).text(case.tables, site)
         lines += [line for line in text.splitlines() if line not in before.splitlines()]
     read = set[str]().union(*(run.script.relations() for run in shown.runs))
     for t in case.tables:
@@ -94,7 +99,7 @@ def describe(case: Case, faults: dict[int, str]) -> str:
                 f"{m.partition} {json.dumps(m.key)} {json.dumps(m.value)}" for m in t.messages
             ]
     replay = f"tools/python -m generator {case.kind} {case.seed}"
-    replay += f" --statement {number}" if len(numbers(case)) == 1 and number else ""
+    replay += f" --statement {numbers(case)[0]}" if len(numbers(case)) == 1 else ""
     return "\n".join([*lines, f"Seed {case.seed}: {faults[number]}", f"Replay: {replay}"])
 
 

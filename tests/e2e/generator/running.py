@@ -14,6 +14,8 @@ from generator.inputs import Json, Table
 from generator.scripts import PROGRESS, Site
 from harness import Kafka, Record, Weir
 
+SCRIPT = "job.sql"
+
 
 class JobError(Exception):
     """The job failed, hung or was refused, or its plan for an edit was wrong."""
@@ -93,11 +95,8 @@ class KafkaJob:
         self.progress.poll()
         return len(self.progress.records) >= self.events_sent
 
-    def check_keeps_all(self, text: str) -> None:
-        path = self.weir.folder / "edited.sql"
-        path.write_text(text)
-        setting = f"execution.checkpointing.dir={self.weir.checkpoints}"
-        check = self.weir.spawn("check", "--json", "--set", setting, path)
+    def check_keeps_all(self) -> None:
+        check = self.weir.spawn("check", "--json", SCRIPT)
         check.wait()
         plan = json.loads(check.stdout)
         changed = [state for state in plan["states"] if state["fate"] != "kept"]
@@ -105,11 +104,11 @@ class KafkaJob:
             raise JobError(f"no meaning changed, yet weir check has {changed}, {plan['reread']}")
 
     def run(self, run: Run) -> None:
-        text = run.script.text(self.tables, self.site)
+        (self.weir.folder / SCRIPT).write_text(run.script.text(self.tables, self.site))
         self.send_portion()
         if run.keeps_all:
-            self.check_keeps_all(text)
-        process = self.weir.start(text, parallelism=run.parallelism)
+            self.check_keeps_all()
+        process = self.weir.spawn("run", "--parallelism", run.parallelism, SCRIPT)
         for _ in range(PORTIONS_PER_RUN - 1):
             if run.waits:
                 process.wait_until(self.committed, "the input so far to be committed")
