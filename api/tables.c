@@ -31,6 +31,7 @@ void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_o
         /* The flow adds its own sink for dead letters when it starts. */
         if (node == left_out || node == script->dead_letters) continue;
         node->id = (uint32_t)graph->nodes.count;
+        if (left_out) node->traits = (weir_traits){0}; /* Its script is not the whole job. */
         WEIR_ARENA_PUSH(&graph->arena, graph->nodes, node);
         if (node->state_name)
             weir_graph_name_state(graph, node, node->state_stem, node->state_shape);

@@ -26,6 +26,16 @@ const cli_flag cli_script_flags[] = {
     {0},
 };
 
+const cli_flag cli_edit_flags[] = {
+    {"--keep-state", .setting = "weir.keep-state",
+     .help = "apply an edit from now on, to the state as it is"},
+    {"--accept-state-loss", .setting = "execution.state-recovery.ignore-unclaimed-state",
+     .help = "go on although an edit needs input that is gone"},
+    {"--accept-duplicates", .setting = "weir.accept-duplicates",
+     .help = "go on although a sink may get rows again"},
+    {0},
+};
+
 const cli_flag cli_job_flags[] = {
     {"--job", .value = "NAME", .setting = "weir.job",
      .help = "which job in the checkpoint folder is meant, if Weir cannot tell"},

@@ -31,7 +31,7 @@ typedef struct {
     const char *help;
 } cli_flag;
 
-enum { CLI_FLAG_TABLES_MAX = 5, CLI_EXAMPLES_MAX = 4 };
+enum { CLI_FLAG_TABLES_MAX = 6, CLI_EXAMPLES_MAX = 4 };
 
 struct cli_command {
     const char *name;     /* One word, or two. */
@@ -44,6 +44,8 @@ struct cli_command {
 
 /* For every command that compiles a script. */
 extern const cli_flag cli_script_flags[];
+/* What a person may decide about an edit. */
+extern const cli_flag cli_edit_flags[];
 /* For every command that looks for a job in its checkpoint folder. */
 extern const cli_flag cli_job_flags[];
 /* Takes KEY=VALUE into `settings`. */

@@ -78,9 +78,9 @@ static bool owes_output(const weir_manifest *latest, const weir_state_entry *sta
 }
 
 static weir_status find_losses(removal *r, weir_error *err) {
-    for (size_t i = 0; i < r->latest.states.count; i++)
-        if (owes_output(&r->latest, &r->latest.states.items[i]))
-            add_once(r, &r->losses, r->latest.states.items[i].name);
+    for (size_t i = 0; i < r->latest.description.states.count; i++)
+        if (owes_output(&r->latest, &r->latest.description.states.items[i]))
+            add_once(r, &r->losses, r->latest.description.states.items[i].name);
     if (r->losses.count == 0 || cli_flag_given(r->arguments, LOSE_OUTPUT)) return WEIR_OK;
     weir_error_set(err, WEIR_ERR_REFUSED,
                    "the job did not stop cleanly, and %s may not be committed in full",

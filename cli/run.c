@@ -191,12 +191,8 @@ static const cli_flag run_flags[] = {
      .help = "start a job of its own, although one in the folder is like it"},
     {"--takeover", .setting = "weir.takeover",
      .help = "start although another copy is running, which then exits"},
-    {"--accept-duplicates", .setting = "weir.accept-duplicates",
-     .help = "go on although a sink is not where the checkpoint says"},
     {"--accept-gaps", .setting = "weir.accept-gaps",
      .help = "go on although input was deleted before it was read"},
-    {"--accept-state-loss", .setting = "execution.state-recovery.ignore-unclaimed-state",
-     .help = "go on although an edit to the script drops state"},
     {"--reset-topic", .value = "TOPIC", .setting = "weir.reset-topic",
      .help = "read a topic that was recreated from its start"},
     {"--reset-watermarks", .setting = "weir.reset-watermarks",
@@ -207,7 +203,8 @@ static const cli_flag run_flags[] = {
 const cli_command cli_run_command = {
     .name = "run",
     .operands = "JOB.sql",
-    .flags = {cli_script_flags, cli_job_flags, run_flags, http_flags, cli_log_flags},
+    .flags = {cli_script_flags, cli_job_flags, run_flags, cli_edit_flags, http_flags,
+              cli_log_flags},
     .summary = "run a script, or resume it from its checkpoint",
     .details =
         "Runs a script until its input ends. The same command resumes it, after a clean stop\n"

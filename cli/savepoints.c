@@ -17,8 +17,8 @@ static void print_heading(weir_arena *arena, const char *name, const weir_manife
     printf("  parent   %s\n", manifest->parent[0] ? shown(arena, manifest->parent) : "none");
     printf("  size     %s\n", cli_size(weir_snapshot_size(&manifest->snapshot, NULL)).string);
     if (manifest->message[0]) printf("  message  %s\n", shown(arena, manifest->message));
-    for (size_t i = 0; i < manifest->states.count; i++) {
-        const weir_state_entry *state = &manifest->states.items[i];
+    for (size_t i = 0; i < manifest->description.states.count; i++) {
+        const weir_state_entry *state = &manifest->description.states.items[i];
         for (size_t k = 0; state->is_source && k < manifest->snapshot.parts.count; k++) {
             const weir_part *part = &manifest->snapshot.parts.items[k];
             if (strcmp(part->owner, state->name) == 0 && part->summary[0])
@@ -109,13 +109,13 @@ static weir_status show(cli_arguments *arguments, weir_error *err) {
         printf("  taken at checkpoint %" PRIu64 ", parallelism %" PRIu32 "\n",
                manifest->snapshot.checkpoint_id, manifest->parallelism);
     }
-    for (size_t i = 0; i < manifest->states.count; i++) {
-        const weir_state_entry *state = &manifest->states.items[i];
+    for (size_t i = 0; i < manifest->description.states.count; i++) {
+        const weir_state_entry *state = &manifest->description.states.items[i];
         printf("  state    %s: %s%s%s\n", shown(arena, state->name),
                cli_size(weir_snapshot_size(&manifest->snapshot, state->name)).string,
                state->shape[0] ? ", " : "", shown(arena, state->shape));
         for (size_t k = 0; k < state->members.count; k++)
-            printf("             %s\n", shown(arena, state->members.items[k]));
+            printf("             %s\n", shown(arena, state->members.items[k].name));
     }
     weir_savepoint_close(&savepoint);
     return status;

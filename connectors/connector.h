@@ -7,13 +7,6 @@
 
 #include "runtime/graph/graph.h"
 
-/* Which row kinds a stream carries, or a sink accepts. */
-typedef enum {
-    WEIR_APPENDS,  /* Inserts only. */
-    WEIR_UPSERTS,  /* Changes by primary key, with no WEIR_UPDATE_BEFORE. */
-    WEIR_RETRACTS, /* All four kinds. */
-} weir_changelog;
-
 typedef struct {
     const char *name;
     const weir_type *row_type; /* The physical columns. */

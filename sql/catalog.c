@@ -183,9 +183,11 @@ static weir_status plan_inert(weir_graph *graph, const weir_table_use *use, weir
     (void)err;
     const sql_table *table =
         (const sql_table *)((const char *)use->table - offsetof(sql_table, table));
-    *node = weir_table_add_node(graph, use->table, &inert_class, NULL,
-                                weir_table_use_type(&graph->arena, use, &table->traits),
-                                WEIR_OPTION_UNSET);
+    *node = weir_table_add_node(
+        graph, use->table, &inert_class, NULL,
+        table->is_written ? NULL : weir_table_use_type(&graph->arena, use, &table->traits),
+        WEIR_OPTION_UNSET);
+    if (!table->is_written) weir_graph_name_state(graph, *node, (*node)->label, NULL);
     return WEIR_OK;
 }
 

@@ -194,6 +194,7 @@ static weir_status plan_sink(weir_graph *graph, const weir_table_use *use, weir_
     (*node)->detail = weir_arena_format(&graph->arena, "%s to %s", file->format_name, file->path);
     (*node)->service_class = &weir_file_committer_service;
     (*node)->commits = true;
+    (*node)->traits.place = weir_digest_string(0, file->path);
     weir_graph_name_state(graph, *node, (*node)->label, "files being written");
     return WEIR_OK;
 }

@@ -243,3 +243,12 @@ const char *weir_kafka_subject(weir_arena *arena, const weir_kafka_table *table,
     if (table->topics.count != 1) return NULL;
     return weir_arena_format(arena, "%s-%s", table->topics.items[0], half);
 }
+
+weir_digests weir_kafka_table_places(weir_arena *arena, const weir_kafka_table *table) {
+    weir_digests places = {0};
+    if (table->topic_pattern)
+        WEIR_ARENA_PUSH(arena, places, weir_digest_string(1, table->topic_pattern));
+    for (size_t i = 0; i < table->topics.count; i++)
+        WEIR_ARENA_PUSH(arena, places, weir_digest_string(0, table->topics.items[i]));
+    return places;
+}

@@ -33,6 +33,9 @@ weir_status weir_kafka_table_read(weir_graph *graph, const weir_table *table, bo
  * Weir's own. It compiles the pattern, so remember the answer. */
 bool weir_kafka_table_has_topic(const weir_kafka_table *table, const char *topic);
 
+/* A digest of each topic, or of the pattern. */
+weir_digests weir_kafka_table_places(weir_arena *arena, const weir_kafka_table *table);
+
 /* The items of a list with ';' between them, trimmed. NULL has none. */
 weir_names weir_kafka_split_list(weir_arena *arena, const char *list);
 bool weir_kafka_list_has(const weir_names *names, const char *name);

@@ -2,9 +2,9 @@
  *   (1) An operator is rebuilt only if it could restore the state: its shape must be the same. */
 #include "connectors/state/catalog.h"
 
-#include "runtime/checkpoint/edits.h"
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
+#include "runtime/edit/parts.h"
 #include "state/store/stores.h"
 
 static weir_text text_of(const weir_manifest *manifest) {
@@ -35,8 +35,8 @@ static weir_status read_manifest(const char *uri, weir_monitor *monitor, weir_ca
 
 static weir_status check_shape(const weir_manifest *manifest, const weir_node *node,
                                weir_error *err) {
-    for (size_t i = 0; i < manifest->states.count; i++) {
-        const weir_state_entry *state = &manifest->states.items[i];
+    for (size_t i = 0; i < manifest->description.states.count; i++) {
+        const weir_state_entry *state = &manifest->description.states.items[i];
         if (strcmp(state->name, node->state_name) == 0 &&
             strcmp(state->shape, node->state_shape) == 0)
             return WEIR_OK;

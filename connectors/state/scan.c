@@ -3,9 +3,9 @@
  *   (2) The clock stands still at the checkpoint's time, so nothing expires during a scan. */
 #include "connectors/state/scan.h"
 
+#include "operators/view_walk.h"
 #include "runtime/task/chain.h"
 #include "state/keyed/inspect.h"
-#include "state/keyed/ordered.h"
 
 /* The year 10000: after every window, and safe to add to. */
 #define CLOCKS_END_MS INT64_C(253402300800000)
@@ -34,11 +34,7 @@ struct weir_state_scan {
     bool has_run, loaded, pushed;
     uint64_t seen_rows; /* Of this slice, with those before the start. */
 
-    weir_scan walk;
-    bool walking;  /* Otherwise the next slot is yet to be found, from `walk.slot` up. */
-    bool in_items; /* The walk stands at this key, whose next item has this name and place. */
-    weir_bytes next_key, next_name;
-    int64_t next_place;
+    weir_view_walk walk;
 };
 
 static weir_status push(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err) {
@@ -109,8 +105,7 @@ void weir_state_scan_free(weir_state_scan *scan) {
     if (!scan) return;
     unload(scan);
     weir_arena_free(&scan->scratch);
-    weir_bytes_free(&scan->next_key);
-    weir_bytes_free(&scan->next_name);
+    weir_view_walk_free(&scan->walk);
     free(scan->parts.items);
     free(scan);
 }
@@ -147,94 +142,10 @@ weir_status weir_state_scan_load(weir_state_scan *scan, weir_error *err) {
         return weir_error_context(err, "opening state \"%s\"", plan->shown.view->name);
     scan->loaded = true;
     scan->seen_rows = 0;
-    scan->walking = false;
-    scan->walk.slot = INT64_MIN;
+    weir_view_walk_free(&scan->walk);
+    scan->walk = (weir_view_walk){plan->shown.view, 0, UINT64_MAX, 1, .last_place = INT64_MAX};
+    if (plan->key) scan->walk.first_hash = scan->walk.last_hash = weir_hash(*plan->key);
     return WEIR_OK;
-}
-
-/* Walking */
-
-typedef struct {
-    weir_entry *entries[WEIR_BATCH_ROWS];
-    weir_text keys[WEIR_BATCH_ROWS], values[WEIR_BATCH_ROWS], names[WEIR_BATCH_ROWS];
-    int64_t places[WEIR_BATCH_ROWS];
-    uint32_t count;
-} gathered;
-
-static void gather(gathered *g, weir_entry *entry, weir_text name, weir_text value, int64_t place) {
-    g->entries[g->count] = entry;
-    g->keys[g->count] = weir_entry_key(entry);
-    g->names[g->count] = name;
-    g->values[g->count] = value;
-    g->places[g->count++] = place;
-}
-
-static void remember(weir_bytes *into, weir_text text) {
-    into->size = 0;
-    weir_bytes_append(into, text.data, text.size);
-}
-
-/* False if there is no room for all of them, and the walk has been set back to this root. */
-static bool gather_items(weir_state_scan *scan, weir_keyed *state, weir_entry *root, gathered *g) {
-    weir_text first = {"", 0};
-    int64_t place = 1;
-    if (scan->in_items) {
-        /* Another key with the same hash may come before it again. */
-        if (!weir_text_equal(weir_entry_key(root), weir_bytes_text(&scan->next_key))) return true;
-        first = weir_bytes_text(&scan->next_name);
-        place = scan->next_place;
-        scan->in_items = false;
-    }
-    weir_cursor cursor;
-    bool more = weir_ordered_seek(state, root, first, &cursor);
-    for (; more && g->count < WEIR_BATCH_ROWS; more = weir_cursor_next(&cursor))
-        gather(g, root, cursor.name, cursor.value, place++);
-    if (!more) return true;
-    scan->in_items = true;
-    remember(&scan->next_key, weir_entry_key(root));
-    remember(&scan->next_name, cursor.name);
-    scan->next_place = place;
-    scan->walk.next = root->hash;
-    scan->walk.done = false;
-    return false;
-}
-
-static bool begin_slot(weir_state_scan *scan, weir_keyed *state) {
-    uint32_t table = scan->plan.shown.view->table;
-    int64_t slot = 0;
-    if (!weir_keyed_next_slot(state, table, scan->walk.slot, &slot)) return false;
-    scan->walk = weir_scan_of_slot(table, slot);
-    if (scan->plan.key) scan->walk.next = scan->walk.last = weir_hash(*scan->plan.key);
-    scan->in_items = false;
-    return scan->walking = true;
-}
-
-/* WEIR_AGAIN while there is more. */
-static weir_status walk(weir_state_scan *scan, weir_error *err) {
-    const weir_view *view = scan->plan.shown.view;
-    weir_keyed *state = ((weir_stateful *)scan->self)->state;
-    if (!scan->walking && !begin_slot(scan, state)) return weir_keyed_status(state, err);
-
-    weir_entry **found = WEIR_RAW(&scan->scratch, weir_entry *, WEIR_BATCH_ROWS);
-    size_t count = weir_keyed_scan(state, &scan->walk, found, scan->in_items ? 8 : WEIR_BATCH_ROWS);
-    gathered *g = WEIR_RAW(&scan->scratch, gathered, 1);
-    g->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!view->ordered)
-            gather(g, found[i], weir_text_of(""), weir_entry_value(found[i]), 1);
-        else if (!gather_items(scan, state, found[i], g))
-            break;
-    }
-    WEIR_TRY(weir_keyed_status(state, err));
-    weir_held held = {g->count,  scan->walk.slot, g->entries, g->keys,
-                      g->values, g->names,        g->places};
-    if (held.count > 0) WEIR_TRY(view->show(scan->self, view, &held, &scan->out, err));
-    WEIR_TRY(weir_keyed_release(state, err));
-
-    scan->walking = !scan->walk.done;
-    if (scan->walk.done && scan->walk.slot == INT64_MAX) return WEIR_OK;
-    scan->walk.slot += scan->walk.done;
-    return WEIR_AGAIN;
 }
 
 static weir_status end_time(weir_state_scan *scan, weir_error *err) {
@@ -246,7 +157,9 @@ static weir_status end_time(weir_state_scan *scan, weir_error *err) {
 weir_status weir_state_scan_step(weir_state_scan *scan, weir_error *err) {
     weir_arena_clear(&scan->scratch);
     scan->pushed = false;
-    weir_status status = scan->plan.shown.view->show ? walk(scan, err) : end_time(scan, err);
+    weir_status status = scan->plan.shown.view->show
+                             ? weir_view_walk_step(&scan->walk, scan->self, &scan->out, err)
+                             : end_time(scan, err);
     if (status != WEIR_OK) return status == WEIR_AGAIN ? weir_run_failure(&scan->run, err) : status;
     scan->loaded = false;
     scan->place = (weir_scan_place){.slice = scan->place.slice + 1};

@@ -449,7 +449,6 @@ weir_status weir_group_add(weir_graph *graph, weir_node *input, const weir_group
     const char *shape = weir_arena_format(
         arena, "groups%s: %s", plan->final_only ? ", final" : "",
         weir_grouping_outline(arena, grouping, input_type, &(*node)->state_members));
-    (*node)->retracts_from_members = !plan->final_only;
     weir_graph_name_state(graph, *node, plan->state_name ? plan->state_name : group_class.name,
                           shape);
     weir_view_add(graph, *node,

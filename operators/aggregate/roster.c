@@ -179,8 +179,10 @@ weir_status weir_roster_open(weir_stateful *owner, const weir_grouping *grouping
                         .old_of_call = WEIR_NEW(arena, const member *, grouping->call_count + 1)};
     WEIR_TRY(read_legend(owner->env, arena, &refit, err));
     bool changed = false;
-    if (!find_old_calls(&refit, &owner->env->node->state_members, &changed))
-        return weir_entries_unreadable(owner->env, err);
+    const weir_env *env = owner->env;
+    const weir_names *stored =
+        env->stored_members.count > 0 ? &env->stored_members : &env->node->state_members;
+    if (!find_old_calls(&refit, stored, &changed)) return weir_entries_unreadable(owner->env, err);
 
     weir_seat *taken = WEIR_NEW(arena, weir_seat, grouping->call_count);
     for (uint32_t i = 0; i < grouping->call_count; i++)

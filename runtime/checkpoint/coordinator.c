@@ -12,14 +12,15 @@ weir_report weir_report_merge(weir_report a, weir_report b) {
                          .ended = a.ended && b.ended,
                          .waiting = a.waiting || b.waiting,
                          .loading = a.loading || b.loading,
+                         .reached = a.reached && b.reached,
                          .prepared_id = WEIR_MIN(a.prepared_id, b.prepared_id),
                          .settled_id = WEIR_MIN(a.settled_id, b.settled_id)};
 }
 
 bool weir_report_equal(weir_report a, weir_report b) {
     return a.ready == b.ready && a.changed == b.changed && a.ended == b.ended &&
-           a.waiting == b.waiting && a.loading == b.loading && a.prepared_id == b.prepared_id &&
-           a.settled_id == b.settled_id;
+           a.waiting == b.waiting && a.loading == b.loading && a.reached == b.reached &&
+           a.prepared_id == b.prepared_id && a.settled_id == b.settled_id;
 }
 
 bool weir_orders_equal(const weir_orders *a, const weir_orders *b) {
@@ -114,10 +115,11 @@ void weir_coordinator_stored(weir_coordinator *c, weir_stored how, int64_t now_n
     c->owed = how == WEIR_NOT_STORED;
     if (c->owed) return;
     c->orders.completed_id = c->orders.checkpoint_id;
-    if (c->follows_load && how == WEIR_STORED_ALIGNED) c->orders.loading = false;
+    if (c->follows_load && how >= WEIR_STORED_FIRING) c->orders.loading = false;
+    if (c->phase == WEIR_QUIESCING && c->fires_all && how != WEIR_STORED_ALIGNED) return;
     if (c->phase == WEIR_QUIESCING) c->orders.pace = WEIR_HOLD;
     if (c->phase == WEIR_PINNING || c->phase == WEIR_SEALING ||
-        (c->phase == WEIR_QUIESCING && how == WEIR_STORED_ALIGNED))
+        (c->phase == WEIR_QUIESCING && how >= WEIR_STORED_FIRING))
         c->phase++;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     bool ended;           /* Every task has finished. */
     bool waiting;         /* For a server. */
     bool loading;         /* A source that is read first has not reached its end yet. */
+    bool reached;         /* Every source has come to its limits, or has once been at its end. */
     uint64_t prepared_id; /* This checkpoint's parts are all in hand. */
     uint64_t settled_id;  /* All that this checkpoint asked for is committed. */
 } weir_report;
@@ -56,7 +57,9 @@ typedef enum {
 typedef struct {
     const weir_settings *settings;
     int64_t heartbeat_ms;
-    weir_goal goal; /* Its driver sets this. */
+    /* Its driver sets these two. */
+    weir_goal goal;
+    bool fires_all; /* It comes to rest only when no window is due any more. */
 
     weir_phase phase;
     weir_orders orders;
@@ -82,7 +85,13 @@ typedef struct {
 /* Brings `orders` up to date. */
 weir_decision weir_coordinator_decide(weir_coordinator *c, weir_report report, int64_t now_ns);
 
-typedef enum { WEIR_NOT_STORED, WEIR_STORED_UNALIGNED, WEIR_STORED_ALIGNED } weir_stored;
+typedef enum {
+    WEIR_NOT_STORED,
+    WEIR_STORED_UNALIGNED,
+    WEIR_STORED_FIRING, /* Aligned, but with windows due. */
+    WEIR_STORED_ALIGNED,
+} weir_stored;
+
 void weir_coordinator_stored(weir_coordinator *c, weir_stored how, int64_t now_ns);
 
 /* From rest, goes on reading. */

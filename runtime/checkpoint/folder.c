@@ -101,8 +101,8 @@ static likeness compare_states(const weir_graph *graph, const weir_manifest *lat
     if (latest->snapshot.checkpoint_id == 0) return LIKELY;
     if (graph->nodes.count == 0) return DOUBTFUL;
     bool source = false, sink = false, any_source = false, any_sink = false;
-    for (size_t i = 0; i < latest->states.count; i++) {
-        const weir_state_entry *state = &latest->states.items[i];
+    for (size_t i = 0; i < latest->description.states.count; i++) {
+        const weir_state_entry *state = &latest->description.states.items[i];
         any_source |= state->is_source;
         any_sink |= state->commits;
         source |= state->is_source && has_state(graph, state->name);

@@ -106,28 +106,19 @@ static void encode_body(const weir_manifest *manifest, weir_bytes *body) {
     weir_bytes_put_u64(body, manifest->snapshot.checkpoint_id);
     weir_bytes_put_u32(body, manifest->parallelism);
     weir_bytes_put_u32(body, manifest->worker_count);
-    weir_bytes_put_u64(body, manifest->fingerprint);
+    weir_bytes_put_u64(body, manifest->description.fingerprint);
     for (size_t i = 0; i < WEIR_COUNT(strings); i++) {
         const char *string = *(const char *const *)((const char *)manifest + strings[i]);
         weir_bytes_put_string(body, string ? string : "");
     }
-    weir_bytes_put_varint(body, manifest->states.count);
-    for (size_t i = 0; i < manifest->states.count; i++) {
-        const weir_state_entry *state = &manifest->states.items[i];
-        weir_bytes_put_string(body, state->name);
-        weir_bytes_put_string(body, state->shape);
-        weir_bytes_put_u8(body, state->commits);
-        weir_bytes_put_u8(body, state->is_source);
-        weir_bytes_put_string(body, state->stem);
-        weir_bytes_put_u64(body, state->sources);
-        weir_bytes_put_varint(body, state->members.count);
-        for (size_t k = 0; k < state->members.count; k++)
-            weir_bytes_put_string(body, state->members.items[k]);
-    }
+    weir_bytes_put_u8(body, manifest->settled);
+    weir_bytes_put_u8(body, manifest->decisions);
+    weir_description_encode(&manifest->description, body);
     weir_parts_encode(&manifest->snapshot, body);
 }
 
-bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *manifest) {
+bool weir_manifest_decode(weir_text body, uint32_t format, weir_store *store,
+                          weir_manifest *manifest) {
     weir_arena *arena = &manifest->snapshot.arena;
     weir_reader reader = weir_reader_of(body);
     uint8_t mark = weir_reader_u8(&reader);
@@ -136,20 +127,12 @@ bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *mani
     manifest->snapshot.checkpoint_id = weir_reader_u64(&reader);
     manifest->parallelism = weir_reader_u32(&reader);
     manifest->worker_count = weir_reader_u32(&reader);
-    manifest->fingerprint = weir_reader_u64(&reader);
+    manifest->description.fingerprint = weir_reader_u64(&reader);
     for (size_t i = 0; i < WEIR_COUNT(strings); i++)
         *(const char **)((char *)manifest + strings[i]) = weir_reader_string(&reader, arena);
-    for (size_t left = weir_reader_count(&reader); left > 0 && !reader.failed; left--) {
-        weir_state_entry state = {.name = weir_reader_string(&reader, arena)};
-        state.shape = weir_reader_string(&reader, arena);
-        state.commits = weir_reader_u8(&reader) != 0;
-        state.is_source = weir_reader_u8(&reader) != 0;
-        state.stem = weir_reader_string(&reader, arena);
-        state.sources = weir_reader_u64(&reader);
-        for (size_t more = weir_reader_count(&reader); more > 0 && !reader.failed; more--)
-            WEIR_ARENA_PUSH(arena, state.members, weir_reader_string(&reader, arena));
-        WEIR_ARENA_PUSH(arena, manifest->states, state);
-    }
+    manifest->settled = format == 1 ? mark >= WEIR_MARK_STOPPED : weir_reader_u8(&reader) != 0;
+    manifest->decisions = format == 1 ? 0 : weir_reader_u8(&reader);
+    weir_description_decode(&reader, format, arena, &manifest->description);
     weir_parts_decode(&reader, store, &manifest->snapshot);
     bool plain_id = manifest->job_id[strspn(manifest->job_id, "0123456789abcdef")] == '\0';
     return weir_reader_done(&reader) && mark == manifest->mark && plain_id &&
@@ -238,7 +221,7 @@ weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifes
     weir_status status = store->read(store, file, head.body_offset, head.body_size, &body, err);
     if (status == WEIR_OK &&
         (body.size != head.body_size || weir_crc32c(0, body.data, body.size) != head.body_crc ||
-         !weir_manifest_decode(weir_bytes_text(&body), store, manifest)))
+         !weir_manifest_decode(weir_bytes_text(&body), head.version, store, manifest)))
         status = damaged(store, file, err);
     if (status != WEIR_OK) weir_manifest_free(manifest);
     weir_bytes_free(&body);

@@ -4,9 +4,10 @@
 #define WEIR_MANIFEST_H
 
 #include "runtime/base/files.h"
+#include "runtime/checkpoint/description.h"
 #include "runtime/checkpoint/piece.h"
 
-#define WEIR_FORMAT_VERSION 1
+#define WEIR_FORMAT_VERSION 2
 
 typedef enum {
     WEIR_MARK_RUNNING,
@@ -15,22 +16,25 @@ typedef enum {
     WEIR_MARK_FINISHED, /* The same, at the end of its input. */
 } weir_mark;
 
-/* One node's state, as the graph described it. */
-typedef struct {
-    const char *name, *shape;
-    bool commits, is_source;
-    const char *stem;
-    uint64_t sources; /* A hash of the sources that feed it. */
-    weir_names members;
-} weir_state_entry;
+static inline bool weir_mark_ends_time(weir_mark mark) {
+    return mark == WEIR_MARK_DRAINING || mark == WEIR_MARK_FINISHED;
+}
 
-typedef WEIR_VEC(weir_state_entry) weir_states;
+/* What the coordinator has decided about an edit, so that its workers plan the same one. */
+enum {
+    WEIR_KEEP_STATE = 1,    /* --keep-state */
+    WEIR_ACCEPT_LOSS = 2,   /* --accept-state-loss */
+    WEIR_INPUT_IS_GONE = 4, /* The rebuild goes without some of its input. */
+    WEIR_SETTLE = 8,        /* This run is of the checkpoint's own script, if that can be had. */
+};
 
 /* Zeroed, it is empty. Its strings and vectors are in the snapshot's arena, or outlive it. */
 typedef struct {
     uint64_t number; /* Its place in the store's log. */
     uint64_t run;    /* The number of its run's takeover: its own, if it is one. */
     weir_mark mark;
+    bool settled; /* No sink's part holds output that is not committed. */
+    uint8_t decisions;
     int64_t time_ms;
     const char *job_id, *lineage;
     const char *owner;          /* A random token of the process that wrote it. */
@@ -40,8 +44,7 @@ typedef struct {
     const char *parent;         /* The last savepoint on the way here, or empty. */
     const char *name, *message; /* Of a savepoint. A last checkpoint names the one made from it. */
     uint32_t parallelism, worker_count;
-    uint64_t fingerprint;
-    weir_states states;
+    weir_description description;
     weir_snapshot snapshot;
 } weir_manifest;
 
@@ -55,7 +58,8 @@ weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifes
                                weir_error *err);
 /* Fills in all but the numbers from a body. False if it is malformed; free the manifest either way.
  */
-bool weir_manifest_decode(weir_text body, weir_store *store, weir_manifest *manifest);
+bool weir_manifest_decode(weir_text body, uint32_t format, weir_store *store,
+                          weir_manifest *manifest);
 /* Reads only as far as `run`. */
 weir_status weir_manifest_read_run(weir_store *store, const char *file, uint64_t *run,
                                    weir_error *err);

@@ -26,6 +26,21 @@ weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_tex
     return &snapshot->parts.items[snapshot->parts.count - 1];
 }
 
+void weir_snapshot_remove_part(weir_snapshot *snapshot, size_t index) {
+    const weir_part *part = &snapshot->parts.items[index];
+    for (size_t i = 0; i < part->piece_count; i++) weir_piece_release(part->pieces[i]);
+    WEIR_VEC_REMOVE(snapshot->parts, index, 1);
+}
+
+weir_parts weir_snapshot_parts_of(weir_arena *arena, const weir_snapshot *snapshot,
+                                  const char *owner) {
+    weir_parts parts = {0};
+    for (size_t i = 0; i < snapshot->parts.count; i++)
+        if (strcmp(snapshot->parts.items[i].owner, owner) == 0)
+            WEIR_ARENA_PUSH(arena, parts, snapshot->parts.items[i]);
+    return parts;
+}
+
 void weir_snapshot_absorb(weir_snapshot *snapshot, weir_snapshot *from) {
     for (size_t i = 0; i < from->parts.count; i++)
         weir_snapshot_copy_part(snapshot, &from->parts.items[i]);

@@ -50,6 +50,8 @@ typedef struct {
     size_t piece_count;
 } weir_part;
 
+typedef WEIR_VEC(weir_part) weir_parts;
+
 /* Zeroed, it is empty. */
 typedef struct {
     uint64_t checkpoint_id;
@@ -57,7 +59,7 @@ typedef struct {
     bool last;          /* For a stop or a savepoint: a sink should leave nothing half written. */
     const char *owner;  /* The runtime sets these three before it lends the snapshot to a node. */
     uint32_t subtask, parallelism;
-    WEIR_VEC(weir_part) parts;
+    weir_parts parts;
     weir_arena arena;
 } weir_snapshot;
 
@@ -67,6 +69,10 @@ weir_part *weir_snapshot_add(weir_snapshot *snapshot, const char *name, weir_tex
                              weir_piece *const *pieces, size_t piece_count);
 /* Adds a copy of a part, with its owner and subtask as they are. */
 void weir_snapshot_copy_part(weir_snapshot *snapshot, const weir_part *part);
+void weir_snapshot_remove_part(weir_snapshot *snapshot, size_t index);
+/* Views of the parts that `owner` has. */
+weir_parts weir_snapshot_parts_of(weir_arena *arena, const weir_snapshot *snapshot,
+                                  const char *owner);
 /* Moves all of `from`'s parts over, and leaves it empty. */
 void weir_snapshot_absorb(weir_snapshot *snapshot, weir_snapshot *from);
 void weir_snapshot_free(weir_snapshot *snapshot); /* Leaves it empty. */

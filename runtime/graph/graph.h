@@ -1,11 +1,12 @@
 /* graph.h: a job as its planner describes it: nodes, and the edges that carry rows between them.
  *   (1) A node comes after all of its inputs, so there are no cycles.
  *   (2) Everything that a graph points to lives in its arena, and is constant once the job runs.
- *   (3) State belongs to a node's state_name, never to its place in the graph. */
+ *   (3) State belongs to what it means, or else to its name; never to a place in the graph. */
 #ifndef WEIR_GRAPH_H
 #define WEIR_GRAPH_H
 
 #include "runtime/graph/operator.h"
+#include "runtime/graph/traits.h"
 
 typedef enum {
     WEIR_FORWARD,   /* To the same subtask. Between unequal parallelisms, as WEIR_REBALANCE. */
@@ -40,15 +41,15 @@ struct weir_node {
 
     /* What its state is for; unique in the graph, and NULL for a node that saves nothing. */
     const char *state_name;
-    /* How that state is laid out, in words. A restore is refused if this has changed. */
-    const char *state_shape;
-    const char *state_stem; /* The name as it was asked for, without a number. */
-    /* What its state holds besides the shape, such as aggregates, each under a name of its own. An
-     * edit may add, remove and reorder these, and the operator then refits what it restores. */
+    /* The name as it was asked for, without a number, and the state's types. A state is restored by
+     * these two if it has no meaning, and from format 1. So they are stored, and never reworded. */
+    const char *state_stem, *state_shape;
+    /* The parts of its state, such as aggregates, that an edit may remove and reorder. */
     weir_names state_members;
     WEIR_VEC(weir_view *) views; /* The tables that show its state. */
-    /* It retracts a row by computing that again from its members. */
-    bool retracts_from_members;
+    weir_traits traits;
+    const weir_replay *replay; /* For a source that reads its past again; else NULL. */
+    bool skips_bad_records;    /* Whatever the job's policy is. */
     /* A sink whose parts can hold output that is not yet committed. */
     bool commits;
     /* A sink whose readers see nothing until a checkpoint has completed. */
@@ -59,6 +60,8 @@ struct weir_node {
     bool keeps_keys;
 };
 
+typedef struct weir_rebuild_operators weir_rebuild_operators; /* runtime/edit/operators.h */
+
 typedef struct weir_graph weir_graph;
 struct weir_graph {
     weir_arena arena;
@@ -68,12 +71,16 @@ struct weir_graph {
     weir_settings settings;
     uint64_t source_hash; /* Of what it was made from; workers with different ones do not mix. */
     bool ephemeral;       /* A bare SELECT: it keeps no checkpoint. */
-    /* The names of state that an earlier plan may have kept, and that this one does without. */
-    weir_names needless_states;
+    /* It is part of an edit. Its run ends when its sources reach their limits, and time goes on. */
+    bool stops_at_limits;
     weir_names notices; /* Things to tell the user at the start. */
 
-    /* What a checkpoint with rows in flight keeps of this graph, and how this graph rebuilds an
-     * earlier one from that. Both are zero for a graph that was built by code. */
+    /* These three are zero for a graph that was built by code, and so are the next two. */
+    weir_meanings meanings;
+    WEIR_VEC(weir_graph_output) outputs;
+    const weir_rebuild_operators *rebuild_operators;
+
+    /* What a checkpoint keeps of this graph, and how this graph makes an earlier one from that. */
     weir_text plan;
     weir_status (*recall)(const weir_graph *graph, weir_text plan, weir_graph **earlier,
                           weir_error *err);

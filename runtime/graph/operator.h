@@ -11,6 +11,7 @@
 
 #include "runtime/checkpoint/snapshot.h"
 #include "runtime/graph/counters.h"
+#include "runtime/graph/replay.h"
 #include "runtime/job/run.h"
 #include "runtime/types/batch.h"
 
@@ -34,6 +35,9 @@ typedef struct {
      * what is yours during `open`, and retain the pieces that you keep. */
     const weir_part *restored;
     size_t restored_count;
+    /* The name that each of the node's state_members was saved under, or none if each has its own.
+     */
+    weir_names stored_members;
 
     int64_t watermark_ms; /* Of the input, restored too. A row at or before it is late. */
     bool input_idle;      /* Every split upstream is idle, so that watermark may stand still. */
@@ -105,6 +109,10 @@ typedef struct {
      * Without such work, or any rows, an idle job skips its checkpoints. */
     bool (*wants_checkpoint)(void *self);
     void (*close)(void *self);
+    /* For a source that follows replay.h, and called without opening it. `run` has only settings, a
+     * scheduler and a monitor. Blocks, and returns WEIR_AGAIN if a server does not answer. */
+    weir_status (*measure)(const weir_node *node, const weir_replay *replay, weir_run *run,
+                           weir_replay_size *size, weir_error *err);
 } weir_operator_class;
 
 /* The part of a node that its subtasks in one worker share: a sink's committer, or a source's

@@ -58,7 +58,8 @@ static weir_status reject(weir_env *env, weir_rejection rejection, weir_error *e
     if (rejection.record)
         rejection.where = weir_arena_format(env->scratch, "%s %s %" PRId64, rejection.origin->place,
                                             rejection.origin->unit, rejection.record->position);
-    if (env->run->settings->bad_records != WEIR_BAD_SKIP && !env->dead_letters) {
+    bool skips = env->run->settings->bad_records == WEIR_BAD_SKIP || env->node->skips_bad_records;
+    if (!skips && !env->dead_letters) {
         if (rejection.where) weir_error_context(err, "reading %s", rejection.where);
         if (err->hint[0] == '\0')
             weir_error_hint(err, "To go on without such rows, SET 'weir.bad-records' = 'skip', or "

@@ -6,8 +6,8 @@
  *       first checkpoint has changed nothing. */
 #include <inttypes.h>
 
-#include "runtime/checkpoint/edits.h"
 #include "runtime/checkpoint/savepoint.h"
+#include "runtime/edit/parts.h"
 #include "runtime/job/supervisor.h"
 
 enum {
@@ -97,8 +97,8 @@ static void say_what_is_repeated(const weir_job *job, const weir_manifest *savep
              "%s savepoint \"%s\". Input after it is read again, and the output of that input is "
              "written again, on top of whatever the sinks hold:",
              latest->number > 0 ? "rolling back to" : "forking from", savepoint->name);
-    for (size_t i = 0; i < savepoint->states.count; i++) {
-        const weir_state_entry *state = &savepoint->states.items[i];
+    for (size_t i = 0; i < savepoint->description.states.count; i++) {
+        const weir_state_entry *state = &savepoint->description.states.items[i];
         if (state->commits) weir_log(monitor, WEIR_LOG_WARN, "  writing to %s", state->name);
         for (size_t k = 0; state->is_source && k < savepoint->snapshot.parts.count; k++) {
             const weir_part *part = &savepoint->snapshot.parts.items[k];
@@ -118,7 +118,7 @@ static void say_what_is_repeated(const weir_job *job, const weir_manifest *savep
 static bool started_from_already(const weir_job *job, const weir_manifest *latest,
                                  const char *origin) {
     if (latest->number == 0 || strcmp(latest->origin, origin) != 0) return false;
-    if (job->has_run || !job->settings->from) return true;
+    if (!job->settings->from) return true;
     if (latest->mark >= WEIR_MARK_STOPPED) return false;
     weir_log(job->host.monitor, WEIR_LOG_WARN,
              "this job has started from that savepoint already, so it resumes. To roll back once "
@@ -126,7 +126,24 @@ static bool started_from_already(const weir_job *job, const weir_manifest *lates
     return true;
 }
 
-/* Replaces `start` with the savepoint's checkpoint, in a new lineage. */
+/* Whether the sinks that take changes are to be brought back from what `latest` has written. */
+static bool corrects_sinks(const weir_job *job, const weir_manifest *latest) {
+    for (size_t i = 0; i < job->graph->outputs.count; i++)
+        if (job->graph->outputs.items[i].destination.changelog != WEIR_APPENDS)
+            return latest->snapshot.checkpoint_id > 0 && !job->settings->accept_duplicates;
+    return false;
+}
+
+/* A sink holds exactly what `latest` says only once that has no more to commit. */
+static bool settles_first(weir_job *job, weir_manifest *latest) {
+    weir_error ignored;
+    latest->decisions = latest->settled ? 0 : WEIR_SETTLE;
+    return weir_job_plan_run(job, &ignored) == WEIR_OK &&
+           (job->plan.kind == WEIR_RUN_SETTLE ? !latest->settled : !job->plan.edit.graph);
+}
+
+/* Replaces `start` with the savepoint's checkpoint, in a new lineage. WEIR_AGAIN if the run that it
+ * has planned must come first. */
 static weir_status branch(weir_job *job, const char *name, weir_savepoint *savepoint,
                           weir_manifest *start, weir_error *err) {
     weir_status status =
@@ -143,7 +160,11 @@ static weir_status branch(weir_job *job, const char *name, weir_savepoint *savep
     weir_arena *arena = &saved->snapshot.arena;
     const char *origin = weir_arena_format(arena, "%s/%" PRIu64, saved->lineage, saved->number);
     if (started_from_already(job, start, origin)) return WEIR_OK;
-    WEIR_TRY(weir_edits_check(saved, job->graph, err));
+    bool corrects = corrects_sinks(job, start);
+    if (corrects && settles_first(job, start)) return WEIR_AGAIN;
+    weir_run_plan_free(&job->plan);
+    weir_snapshot_drop_prefix(&saved->snapshot, WEIR_WRITTEN_PREFIX);
+    if (corrects) weir_written_add(saved, start);
     say_what_is_repeated(job, saved, start);
 
     saved->job_id = start->number > 0 ? weir_arena_string(arena, weir_text_of(start->job_id))
@@ -156,7 +177,7 @@ static weir_status branch(weir_job *job, const char *name, weir_savepoint *savep
     /* Ids keep rising, since sinks name things after them. */
     saved->snapshot.checkpoint_id =
         WEIR_MAX(saved->snapshot.checkpoint_id, start->snapshot.checkpoint_id);
-    for (size_t i = 0; i < saved->states.count; i++) saved->states.items[i].commits = false;
+    saved->settled = true;
     weir_manifest_free(start);
     *start = *saved;
     *saved = (weir_manifest){0};
@@ -167,23 +188,6 @@ static void begin_afresh(weir_job *job, weir_manifest *start) {
     start->job_id = weir_job_random_id(job, &start->snapshot.arena);
     start->lineage = weir_job_random_id(job, &start->snapshot.arena);
     start->origin = start->parent = "";
-}
-
-static void say_how_it_starts(const weir_job *job, const weir_manifest *start) {
-    weir_monitor *monitor = job->host.monitor;
-    const char *uri = weir_job_store(job)->uri;
-    if (job->graph->ephemeral) return;
-    if (start->snapshot.checkpoint_id == 0) {
-        weir_log(monitor, WEIR_LOG_INFO, "starting afresh, with checkpoints in %s", uri);
-        return;
-    }
-    weir_log(monitor, WEIR_LOG_INFO, "resuming from checkpoint %" PRIu64 " in %s",
-             start->snapshot.checkpoint_id, uri);
-    weir_bytes lines = {0};
-    if (weir_edits_describe(start, job->graph, &lines))
-        for (const char *line = lines.data; *line; line = strchr(line, '\n') + 1)
-            weir_log(monitor, WEIR_LOG_INFO, "  state %.*s", (int)strcspn(line, "\n"), line);
-    weir_bytes_free(&lines);
 }
 
 static weir_status stay_finished(weir_job *job, const weir_manifest *latest, weir_error *err) {
@@ -200,7 +204,7 @@ static weir_status stay_finished(weir_job *job, const weir_manifest *latest, wei
 /* The takeover has made sure that no process will go on with what is ended here. */
 static weir_status abandon(weir_job *job, weir_error *err) {
     weir_worker *worker = weir_job_new_worker(job, 1);
-    weir_status status = weir_worker_abandon(worker, &job->takeover, err);
+    weir_status status = weir_worker_abandon(worker, &job->plan.start, err);
     weir_worker_free(worker);
     return status;
 }
@@ -221,7 +225,7 @@ static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     job->has_run = true;
     if (job->serving && job->letter.request.abandon) return abandon(job, err);
     job->parent = weir_arena_string(&job->arena, weir_text_of(start->parent));
-    say_how_it_starts(job, start);
+    weir_job_announce_run(job);
 
     job->crew.leading = true;
     weir_crew_set_job_id(&job->crew, start->job_id);
@@ -263,13 +267,16 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     } else if (job->has_run) {
         return weir_error_context(err, "restarting; it was there when the job began");
     }
-    if (from && !job->has_run) WEIR_TRY(branch(job, from, savepoint, start, err));
+    status = from && !job->past_rollback ? branch(job, from, savepoint, start, err) : WEIR_OK;
+    if (status > WEIR_AGAIN) return status;
+    bool branched = status == WEIR_OK;
     if (!start->job_id) begin_afresh(job, start);
-    if (start->mark == WEIR_MARK_FINISHED) return stay_finished(job, start, err);
-    WEIR_TRY(weir_edits_check(start, job->graph, err));
-    WEIR_TRY(weir_job_recall(job, err));
+    if (branched) WEIR_TRY(weir_job_decide_run(job, err));
+    if (weir_run_plan_is_finished(&job->plan)) return stay_finished(job, start, err);
     *due_ns = WEIR_DUE_NOW;
-    return take_over(job, after, err);
+    status = take_over(job, after, err);
+    job->past_rollback |= branched && job->stage == WEIR_JOB_GATHERING;
+    return status;
 }
 
 weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
@@ -288,6 +295,7 @@ weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
     }
 
     weir_savepoint savepoint = {0};
+    weir_run_plan_free(&job->plan);
     weir_manifest_free(&job->takeover);
     status = claim(job, &savepoint, due_ns, err);
     weir_savepoint_close(&savepoint);

@@ -3,13 +3,10 @@
  *   (1) Channels are numbered by shuffle, then sender, then receiver, alike on every worker.
  *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on.
  *   (3) No restored watermark is ahead of a row still to come, and what has fired stays closed. */
-#include "runtime/checkpoint/edits.h"
 #include "runtime/job/worker.h"
 #include "runtime/time/timekeeper.h"
 
 enum { BACKLOG_MIN = 2, BACKLOG_MAX = 16 };
-
-typedef WEIR_VEC(weir_part) part_list;
 
 typedef struct {
     weir_worker *worker;
@@ -17,9 +14,9 @@ typedef struct {
     const weir_manifest *checkpoint;
     weir_mailbox *const *peers;
     bool replaying;
-    weir_stage ***stages;                 /* By node id and subtask; NULL if on another worker. */
-    weir_task ***tasks;                   /* The same, for the heads of tasks. */
-    part_list *own_parts, *runtime_parts; /* By node id. */
+    weir_stage ***stages;                  /* By node id and subtask; NULL if on another worker. */
+    weir_task ***tasks;                    /* The same, for the heads of tasks. */
+    weir_parts *own_parts, *runtime_parts; /* By node id. */
 } deployment;
 
 static bool is_here(const deployment *d, uint32_t subtask) {
@@ -31,7 +28,7 @@ static weir_task *task_of(const deployment *d, const weir_node *node, uint32_t s
 }
 
 static void sort_parts(deployment *d, const weir_node *node) {
-    const char *owner = weir_edits_keep(d->checkpoint, d->graph, node);
+    const char *owner = node->state_name;
     if (!owner) return;
     for (size_t i = 0; i < d->checkpoint->snapshot.parts.count; i++) {
         const weir_part *part = &d->checkpoint->snapshot.parts.items[i];
@@ -39,19 +36,25 @@ static void sort_parts(deployment *d, const weir_node *node) {
         bool runtimes = strcmp(part->name, WEIR_WATERMARK_PART) == 0 ||
                         strcmp(part->name, WEIR_SPLITS_PART) == 0;
         if (runtimes && d->worker->run.settings->reset_watermarks) continue;
-        part_list *list = &(runtimes ? d->runtime_parts : d->own_parts)[node->id];
+        weir_parts *list = &(runtimes ? d->runtime_parts : d->own_parts)[node->id];
         WEIR_ARENA_PUSH(&d->worker->arena, *list, *part);
     }
 }
 
 static weir_env env_for(const deployment *d, const weir_node *node, uint32_t subtask,
                         uint32_t parallelism) {
+    const weir_state_entry *state =
+        node->state_members.count > 0
+            ? weir_description_find(&d->checkpoint->description, node->state_name)
+            : NULL;
     return (weir_env){.run = &d->worker->run,
                       .node = node,
                       .subtask = subtask,
                       .parallelism = parallelism,
                       .restored = d->own_parts[node->id].items,
                       .restored_count = d->own_parts[node->id].count,
+                      .stored_members = state ? weir_state_member_names(&d->worker->arena, state)
+                                              : (weir_names){0},
                       .watermark_ms = WEIR_TIME_MIN,
                       .now_ms = weir_wall_ms(d->worker->run.scheduler)};
 }
@@ -187,7 +190,7 @@ static bool hears_every_sender(const weir_node *node) {
 /* With rows in flight, only a subtask's own watermark is behind them. Otherwise its rows may now
  * come from anywhere: the highest is safe if it was the least of all senders', else the lowest. */
 static int64_t restored_watermark_ms(const deployment *d, const weir_env *env) {
-    const part_list *parts = &d->runtime_parts[env->node->id];
+    const weir_parts *parts = &d->runtime_parts[env->node->id];
     int64_t lowest_ms = WEIR_TIME_MAX, highest_ms = WEIR_TIME_MIN;
     for (size_t i = 0; i < parts->count; i++) {
         const weir_part *part = &parts->items[i];
@@ -216,13 +219,14 @@ static weir_status open_service(deployment *d, const weir_node *node, weir_error
 
 static weir_status open_node(deployment *d, const weir_node *node, weir_error *err) {
     WEIR_TRY(open_service(d, node, err));
-    const part_list *parts = &d->runtime_parts[node->id];
+    const weir_parts *parts = &d->runtime_parts[node->id];
     for (uint32_t subtask = 0; subtask < d->worker->layout.parallelism[node->id]; subtask++) {
         weir_stage *stage = d->stages[node->id][subtask];
         if (!stage) continue;
         stage->env.service = d->worker->services[node->id].self;
         for (size_t i = 0; node->inputs.count == 0 && i < parts->count; i++)
-            WEIR_TRY(weir_splits_restore(stage->env.splits, &parts->items[i], err));
+            if (strcmp(parts->items[i].name, WEIR_SPLITS_PART) == 0)
+                WEIR_TRY(weir_splits_restore(stage->env.splits, &parts->items[i], err));
         WEIR_TRY(weir_stage_open(stage, restored_watermark_ms(d, &stage->env), err));
     }
     return WEIR_OK;
@@ -251,8 +255,8 @@ static deployment begin(weir_worker *worker, const weir_manifest *checkpoint) {
                     .checkpoint = checkpoint,
                     .stages = WEIR_NEW(arena, weir_stage **, graph->nodes.count),
                     .tasks = WEIR_NEW(arena, weir_task **, graph->nodes.count),
-                    .own_parts = WEIR_NEW(arena, part_list, graph->nodes.count),
-                    .runtime_parts = WEIR_NEW(arena, part_list, graph->nodes.count)};
+                    .own_parts = WEIR_NEW(arena, weir_parts, graph->nodes.count),
+                    .runtime_parts = WEIR_NEW(arena, weir_parts, graph->nodes.count)};
     for (size_t id = 0; id < graph->nodes.count; id++) sort_parts(&d, graph->nodes.items[id]);
     return d;
 }

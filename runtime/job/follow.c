@@ -39,9 +39,10 @@ static weir_status begin_run(weir_job *job, const weir_note *plan) {
     weir_job_enter(job, WEIR_JOB_MESHING);
     weir_manifest_free(&job->takeover);
     if (weir_ledger_read(weir_job_store(job), plan->run, &job->takeover, &err) != WEIR_OK ||
-        weir_job_recall(job, &err) != WEIR_OK)
+        weir_job_plan_run(job, &err) != WEIR_OK)
         return give_up(job, 0, &err);
     weir_ledger_follow(&job->ledger, plan->run);
+    job->past_rollback |= !weir_job_is_editing(job) || job->plan.kind == WEIR_RUN_REBUILD;
     for (uint32_t other = 1; other < plan->worker; other++)
         if (weir_crew_call(crew, plan->addresses.items[other], plan->run, &crew->peers.items[other],
                            &err) != WEIR_OK)
@@ -113,7 +114,7 @@ weir_status weir_job_hear_leader(weir_job *job, weir_error *err) {
         if (note.kind == WEIR_NOTE_PLAN && job->stage == WEIR_JOB_CLAIMING) begin_run(job, &note);
         if (note.kind == WEIR_NOTE_PICTURE) weir_watch_hear(job, 0, note.picture);
         if (note.kind == WEIR_NOTE_ORDERS && job->stage == WEIR_JOB_FOLLOWING) {
-            job->has_pinned |= note.orders.completed_id > 0;
+            job->has_pinned |= note.orders.completed_id > 0 && !weir_job_is_editing(job);
             weir_worker_order(job->worker, &note.orders);
         }
         weir_note_free(&note);

@@ -5,10 +5,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "runtime/checkpoint/edits.h"
 #include "runtime/checkpoint/folder.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/job/supervisor.h"
+
+/* Nobody waits for a rebuild's checkpoints. They only bound the work that a crash costs. */
+enum { REBUILD_CHECKPOINT_MS = 1000 };
 
 const char *weir_job_random_id(weir_job *job, weir_arena *arena) {
     weir_scheduler *scheduler = job->host.scheduler;
@@ -31,16 +33,11 @@ static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *e
     weir_mailbox **mailboxes = WEIR_NEW(&worker->arena, weir_mailbox *, count);
     for (uint32_t i = 0; i < count; i++)
         if (peers[i]) mailboxes[i] = weir_link_mailbox(peers[i]->link);
-    WEIR_TRY(weir_worker_open(worker, &job->takeover, mailboxes, err));
+    WEIR_TRY(weir_worker_open(worker, &job->plan.start, mailboxes, err));
     for (uint32_t i = 0; i < count; i++)
         if (peers[i])
             weir_link_carry(peers[i]->link, &worker->pool, worker->channels, worker->channel_count);
     return WEIR_OK;
-}
-
-weir_status weir_job_recall(weir_job *job, weir_error *err) {
-    weir_graph_free(job->earlier);
-    return weir_edits_recall(&job->takeover, job->graph, &job->earlier, err);
 }
 
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
@@ -49,9 +46,14 @@ weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
     job->run_settings = *job->settings;
     if (job->has_pinned)
         job->run_settings.reset_watermarks = job->run_settings.accept_duplicates = false;
+    /* Rows in flight could not be told from those that the checkpoint carries for the job. */
+    if (job->plan.graph->stops_at_limits)
+        job->run_settings.unaligned = job->run_settings.reset_watermarks = false;
+    if (job->plan.kind == WEIR_RUN_REBUILD || job->graph->stops_at_limits)
+        job->run_settings.checkpoint_interval_ms = REBUILD_CHECKPOINT_MS;
 
-    weir_worker *worker = weir_worker_new(job->earlier ? job->earlier : job->graph,
-                                          &job->run_settings, parallelism, &job->host);
+    weir_worker *worker =
+        weir_worker_new(job->plan.graph, &job->run_settings, parallelism, &job->host);
     weir_run *run = &worker->run;
     run->job_id = takeover->job_id;
     run->lineage = takeover->lineage;
@@ -99,8 +101,9 @@ void weir_job_undeploy(weir_job *job) {
     job->worker = NULL;
     pthread_mutex_unlock(&job->lock);
     weir_worker_free(worker);
-    weir_graph_free(job->earlier);
-    job->earlier = NULL;
+    weir_edit_report_free(&job->report);
+    weir_run_plan_free(&job->plan);
+    job->at_limits = false;
     weir_manifest_free(&job->takeover);
     weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral);
     job->ledger.shelf.kept_dir = NULL;

@@ -5,7 +5,7 @@
  */
 #include <inttypes.h>
 
-#include "runtime/checkpoint/edits.h"
+#include "runtime/edit/parts.h"
 #include "runtime/job/supervisor.h"
 
 enum { POLL_EVERY_MS = 200, REMOTE_POLL_EVERY_MS = 1000, UNSTARTED_STOP_MS = 1000 };
@@ -17,16 +17,19 @@ static bool stops_at_rest(const weir_job *job) {
 
 static weir_mark mark_of(const weir_job *job) {
     const weir_coordinator *c = &job->coordinator;
-    if (c->phase == WEIR_SEALING && c->finished && !job->earlier) return WEIR_MARK_FINISHED;
-    if (c->drained || job->takeover.mark == WEIR_MARK_DRAINING) return WEIR_MARK_DRAINING;
+    if (c->phase == WEIR_SEALING && c->finished && !weir_job_is_editing(job))
+        return WEIR_MARK_FINISHED;
+    if (c->drained || weir_mark_ends_time(job->plan.start.mark)) return WEIR_MARK_DRAINING;
     /* A signal stops one worker, and a request through the store stops them all. */
     bool all_stop = stops_at_rest(job) && (job->letter.ticket || !job->others_stay);
     return c->phase == WEIR_SEALING && all_stop ? WEIR_MARK_STOPPED : WEIR_MARK_RUNNING;
 }
 
 static weir_goal goal_of(const weir_job *job) {
-    if (job->rescaling) return WEIR_GOAL_REST;
-    if (job->takeover.mark == WEIR_MARK_DRAINING || job->coordinator.goal == WEIR_GOAL_DRAIN)
+    if (job->rescaling || job->at_limits) return WEIR_GOAL_REST;
+    if (weir_job_is_editing(job))
+        return job->serving && !job->letter.request.drain ? WEIR_GOAL_REST : WEIR_GOAL_RUN;
+    if (job->plan.start.mark == WEIR_MARK_DRAINING || job->coordinator.goal == WEIR_GOAL_DRAIN)
         return WEIR_GOAL_DRAIN;
     if (!job->serving) return WEIR_GOAL_RUN;
     return job->letter.request.drain ? WEIR_GOAL_DRAIN : WEIR_GOAL_REST;
@@ -53,15 +56,17 @@ static weir_status tolerate(weir_job *job, uint64_t checkpoint_id, weir_error *e
     return WEIR_OK;
 }
 
-static void complete(weir_job *job, const weir_manifest *manifest) {
+static void complete(weir_job *job, const weir_manifest *manifest, bool firing) {
     uint64_t in_flight_bytes = weir_snapshot_size(&manifest->snapshot, WEIR_IN_FLIGHT);
     int64_t now_ns = weir_job_now_ns(job), took_ns = now_ns - job->coordinator.started_ns;
     weir_coordinator_stored(&job->coordinator,
-                            in_flight_bytes > 0 ? WEIR_STORED_UNALIGNED : WEIR_STORED_ALIGNED,
+                            in_flight_bytes > 0 ? WEIR_STORED_UNALIGNED
+                            : firing            ? WEIR_STORED_FIRING
+                                                : WEIR_STORED_ALIGNED,
                             now_ns);
     give_orders(job);
     job->failed_checkpoints = 0;
-    job->has_pinned = true;
+    job->has_pinned |= !weir_job_is_editing(job);
     job->marked = manifest->mark;
     weir_watch_checkpoint(job, manifest, took_ns);
     pthread_mutex_lock(&job->lock);
@@ -96,7 +101,9 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     job->worker->prepared = (weir_snapshot){0};
     for (size_t i = 1; i < job->crew.peers.count; i++)
         weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
-    weir_manifest_describe(&manifest, job->worker->layout.graph);
+    bool firing = weir_snapshot_has_prefix(&manifest.snapshot, WEIR_FIRING);
+    weir_run_plan_describe(&job->plan, job->coordinator.phase == WEIR_SEALING, job->at_limits,
+                           &manifest);
     /* A stop of the whole job leaves no address, unlike a signal to its last known worker. */
     if (manifest.mark == WEIR_MARK_STOPPED && job->letter.ticket) manifest.address = "";
     /* A job that stops here will write no later manifest to say where it came from. */
@@ -104,7 +111,7 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
         manifest.name = job->letter.request.savepoint;
     weir_status status = weir_ledger_append(&job->ledger, &manifest, err);
     if (status == WEIR_OK)
-        complete(job, &manifest);
+        complete(job, &manifest, firing);
     else
         status = tolerate(job, manifest.snapshot.checkpoint_id, err);
     weir_manifest_free(&manifest);
@@ -181,11 +188,11 @@ static void say_farewell(weir_job *job) {
         weir_log(monitor, WEIR_LOG_WARN, "%" PRIu64 " bad records were %s", figures.rows_bad,
                  job->graph->dead_letters ? "set aside as dead letters" : "skipped");
     if (figures.rows_bad > 0) list_bad_records(job);
-    if (job->graph->ephemeral) return;
+    if (job->graph->ephemeral || job->graph->stops_at_limits) return;
     weir_log(monitor, WEIR_LOG_INFO,
              "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64
              " rows",
-             job->coordinator.finished          ? "finished"
+             job->marked == WEIR_MARK_FINISHED  ? "finished"
              : job->marked == WEIR_MARK_STOPPED ? "stopped"
                                                 : "left the job",
              figures.checkpoint_id, figures.rows_read);
@@ -193,11 +200,12 @@ static void say_farewell(weir_job *job) {
 
 static weir_status at_rest(weir_job *job, weir_error *err) {
     bool saving = job->serving && job->letter.request.savepoint;
-    if ((job->coordinator.finished && !job->earlier) || stops_at_rest(job)) {
+    if ((job->coordinator.finished && !weir_job_is_editing(job)) || stops_at_rest(job)) {
         say_farewell(job);
         return saving ? weir_job_save(job, job->ledger.number, err) : WEIR_OK;
     }
-    if (job->rescaling) {
+    if (job->at_limits && job->graph->stops_at_limits) return WEIR_OK;
+    if (job->rescaling || job->at_limits) {
         weir_job_undeploy(job);
         return WEIR_AGAIN;
     }
@@ -216,7 +224,9 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
     WEIR_TRY(weir_worker_report(job->worker, &report, err));
     *due_ns = WEIR_DUE_NOW;
     WEIR_TRY(weir_job_hear_crew(job, &report, err));
+    job->at_limits |= weir_job_is_editing(job) && (report.reached || report.ended);
     coordinator->goal = goal_of(job);
+    coordinator->fires_all = job->at_limits && !stops_at_rest(job);
     uint64_t ordered_id = coordinator->orders.checkpoint_id;
     weir_decision decision = weir_coordinator_decide(coordinator, report, weir_job_now_ns(job));
     give_orders(job);

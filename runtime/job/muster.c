@@ -32,12 +32,14 @@ static uint32_t choose_parallelism(weir_job *job) {
     if (!job->settings->parallelism_given)
         wanted = WEIR_MIN(wanted * job->crew.peers.count, WEIR_KEY_GROUPS);
     uint64_t in_flight_bytes = weir_snapshot_size(&start->snapshot, WEIR_IN_FLIGHT);
-    job->rescaling = in_flight_bytes > 0 && (start->parallelism != wanted || job->earlier);
+    bool settles = job->plan.kind == WEIR_RUN_SETTLE;
+    job->rescaling = in_flight_bytes > 0 && start->parallelism != wanted;
+    job->at_limits = settles;
     if (in_flight_bytes == 0) return (uint32_t)wanted;
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "replaying %" PRIu64 " bytes in flight at parallelism %" PRIu32 "%s", in_flight_bytes,
              start->parallelism,
-             job->earlier     ? ", through the earlier plan"
+             settles          ? ", through the earlier plan"
              : job->rescaling ? ", before rescaling"
                               : "");
     pthread_mutex_lock(&job->lock);
@@ -74,10 +76,10 @@ weir_status weir_job_gather(weir_job *job, int64_t *due_ns, weir_error *err) {
     uint32_t parallelism = choose_parallelism(job);
     if (crew->address) hand_out_plans(job, parallelism);
     WEIR_TRY(weir_job_deploy(job, parallelism, err));
-    job->coordinator = weir_coordinator_new(job->settings, job->takeover.snapshot.checkpoint_id,
-                                            weir_job_store(job)->is_held && !crew->address
-                                                ? WEIR_LOCKED_HEARTBEAT_MS
-                                                : WEIR_HEARTBEAT_MS);
+    job->coordinator = weir_coordinator_new(
+        &job->run_settings, job->takeover.snapshot.checkpoint_id,
+        weir_job_store(job)->is_held && !crew->address ? WEIR_LOCKED_HEARTBEAT_MS
+                                                       : WEIR_HEARTBEAT_MS);
     job->failed_checkpoints = 0;
     weir_job_enter(job, WEIR_JOB_LEADING);
     *due_ns = WEIR_DUE_NOW;

@@ -109,8 +109,13 @@ const weir_option weir_settings_table[] = {
     OPTION("weir.reset-watermarks", BOOL, reset_watermarks,
            .help = "Forgets the saved watermarks, after a row from the future moved them "
                    "(`--reset-watermarks`)."),
-    OPTION("execution.state-recovery.ignore-unclaimed-state", BOOL, accept_state_loss,
-           .help = "Lets an edited job drop state (`--accept-state-loss`)."),
+    OPTION(
+        "execution.state-recovery.ignore-unclaimed-state", BOOL, accept_state_loss,
+        .help =
+            "Lets an edited job go without state that cannot be rebuilt (`--accept-state-loss`)."),
+    OPTION("weir.keep-state", BOOL, keep_state,
+           .help = "Applies an edit from now on, to state whose types fit and whose input has no "
+                   "retractions (`--keep-state`)."),
     OPTION("weir.takeover", BOOL, takeover,
            .help = "Starts although another copy is alive, which then exits (`--takeover`)."),
     OPTION("weir.accept-duplicates", BOOL, accept_duplicates,

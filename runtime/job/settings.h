@@ -56,7 +56,8 @@ typedef struct {
     bool takeover;           /* --takeover: start although another copy is alive. */
     bool accept_duplicates;  /* --accept-duplicates: a sink is not where the checkpoint says. */
     bool accept_gaps;        /* --accept-gaps: input was deleted before it was read. */
-    bool accept_state_loss;  /* --accept-state-loss: an edit drops state. */
+    bool accept_state_loss;  /* --accept-state-loss: an edit lacks input that it needs. */
+    bool keep_state;         /* --keep-state: an edit applies from now on, to the state as it is. */
     const char *reset_topic; /* --reset-topic: read these (a;b) recreated topics from the start. */
 } weir_settings;
 

@@ -10,6 +10,7 @@
 
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/cluster/crew.h"
+#include "runtime/edit/report.h"
 #include "runtime/job/heartbeat.h"
 #include "runtime/job/requests.h"
 #include "runtime/job/restart.h"
@@ -44,6 +45,7 @@ struct weir_job {
     int64_t claim_ns;        /* Not before this. */
     bool has_run;            /* It has been in a run, so any other owner is newer. */
     bool has_identity;       /* The store's is up to date. */
+    bool past_rollback;      /* The store has the savepoint that it was to start from, if any. */
     bool has_pinned;         /* A checkpoint of its own has recorded the flags' effects. */
     uint64_t watched_number; /* The newest manifest when it began to watch another owner... */
     int64_t watched_ns;      /* ...and when that was. */
@@ -62,8 +64,10 @@ struct weir_job {
 
     /* The run. */
     weir_manifest takeover; /* It holds the checkpoint that the run started from. */
-    weir_graph *earlier; /* If not NULL, the run is of this, only to replay its rows in flight. */
-    const char *parent;  /* The last savepoint. */
+    weir_run_plan plan;
+    weir_edit_report report; /* Of the coordinator's plan. */
+    bool at_limits;          /* Of a run that is part of an edit: it has done all that it is for. */
+    const char *parent;      /* The last savepoint. */
     weir_settings run_settings;
     weir_workspace workspace;
     weir_coordinator coordinator;
@@ -104,8 +108,13 @@ weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err)
 weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);
 
 void weir_job_enter(weir_job *job, weir_job_stage stage);
-/* Sets job->earlier, for job->takeover. */
-weir_status weir_job_recall(weir_job *job, weir_error *err);
+/* Sets job->plan, for job->takeover. */
+weir_status weir_job_plan_run(weir_job *job, weir_error *err);
+/* The same for a coordinator, who also makes the takeover's decisions, and refuses an edit that
+ * cannot be made. WEIR_AGAIN while a server that must be asked does not answer. */
+weir_status weir_job_decide_run(weir_job *job, weir_error *err);
+/* Tells people what the run is for, and what becomes of the job's state. */
+void weir_job_announce_run(weir_job *job);
 /* A worker that knows which run it is of, and has no tasks yet. */
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism);
 /* Builds the run's worker from job->takeover and job->crew. */
@@ -121,6 +130,10 @@ const char *weir_job_random_id(weir_job *job, weir_arena *arena);
 static inline weir_store *weir_job_store(const weir_job *job) { return job->ledger.shelf.store; }
 static inline int64_t weir_job_now_ns(const weir_job *job) {
     return weir_monotonic_ns(job->host.scheduler);
+}
+/* Whether the run is only on the way to the job's own. */
+static inline bool weir_job_is_editing(const weir_job *job) {
+    return job->plan.kind != WEIR_RUN_JOB || job->graph->stops_at_limits;
 }
 static inline bool weir_job_stopping(const weir_job *job) {
     return job->serving && job->letter.request.stop;

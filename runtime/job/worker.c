@@ -86,12 +86,15 @@ weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_er
         WEIR_TRY(prepare(worker, err));
     *report = (weir_report){.ready = !weir_run_is_held(&worker->run),
                             .ended = true,
+                            .reached = true,
                             .waiting = weir_monitor_waits(worker->run.monitor, NULL) > 0,
                             .prepared_id = worker->prepared_id,
                             .settled_id = worker->orders.completed_id};
     for (size_t i = 0; i < worker->tasks.count; i++) {
         report->changed |= atomic_load(&worker->tasks.items[i]->changed);
         report->loading |= weir_task_is_loading(worker->tasks.items[i]);
+        report->reached &=
+            !worker->tasks.items[i]->splits || atomic_load(&worker->tasks.items[i]->reached);
         report->ended &= atomic_load(&worker->tasks.items[i]->ended);
     }
     FOR_EACH_SERVICE(worker) {

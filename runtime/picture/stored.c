@@ -112,8 +112,8 @@ void weir_picture_of_manifest(const weir_manifest *manifest, weir_picture *pictu
                     (weir_picture_worker){0, copy_of(picture, manifest->process),
                                           copy_of(picture, manifest->address), manifest->time_ms,
                                           WEIR_UNKNOWN, WEIR_UNKNOWN, WEIR_UNKNOWN, WEIR_UNKNOWN});
-    for (size_t i = 0; i < manifest->states.count; i++) {
-        const weir_state_entry *state = &manifest->states.items[i];
+    for (size_t i = 0; i < manifest->description.states.count; i++) {
+        const weir_state_entry *state = &manifest->description.states.items[i];
         weir_picture_operator op = {.is_source = state->is_source, .is_sink = state->commits};
         weir_figures_blank(operator_figures(), &op);
         op.id = op.task = (int64_t)i;

@@ -347,6 +347,21 @@ bool weir_chain_wants_checkpoint(const weir_chain *chain) {
     return false;
 }
 
+bool weir_chain_is_firing(const weir_chain *chain, weir_progress input) {
+    for (size_t i = 0; i < chain->stages.count; i++) {
+        const weir_stage *stage = chain->stages.items[i];
+        const weir_progress heard = stage->parent ? stage->parent->progress : input;
+        if (stage->progress.flow == WEIR_ENDED || !stage->env.node->row_type) continue;
+        if (heard.flow == WEIR_ENDED || heard.watermark_ms > stage->env.watermark_ms ||
+            (stage->advance_due && weir_node_acts_on_time(stage->env.node)))
+            return true;
+        for (size_t k = 0; k < stage->writers.count; k++)
+            if (stage->writers.items[k]->progress.watermark_ms < stage->progress.watermark_ms)
+                return true;
+    }
+    return false;
+}
+
 bool weir_chain_ended(const weir_chain *chain) {
     for (size_t i = 0; i < chain->stages.count; i++)
         if (chain->stages.items[i]->progress.flow != WEIR_ENDED) return false;

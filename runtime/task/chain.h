@@ -73,6 +73,8 @@ weir_status weir_chain_idle(weir_chain *chain, weir_error *err);
 /* Finishes the rows in hand, full or not, and then saves every operator. */
 weir_status weir_chain_snapshot(weir_chain *chain, weir_snapshot *into, weir_error *err);
 bool weir_chain_wants_checkpoint(const weir_chain *chain);
+/* Whether some stage has yet to act on progress, of which `input` is the latest. */
+bool weir_chain_is_firing(const weir_chain *chain, weir_progress input);
 bool weir_chain_ended(const weir_chain *chain);
 
 /* The name of the part that holds a stateful operator's input watermark. */

@@ -41,6 +41,11 @@ static bool checkpoint_pending(const weir_task *task) {
     return task->orders.checkpoint_id > task->cut_id;
 }
 
+static weir_progress input_progress(const weir_task *task) {
+    if (!task->splits) return weir_gate_progress(&task->gate);
+    return task->orders.pace == WEIR_DRAIN ? WEIR_THE_END : weir_splits_progress(task->splits);
+}
+
 static weir_status cut(weir_task *task, weir_error *err) {
     const weir_env *env = &task->chain.stages.items[0]->env;
     task->cut_id = task->orders.checkpoint_id;
@@ -51,6 +56,9 @@ static weir_status cut(weir_task *task, weir_error *err) {
                                      .parallelism = env->parallelism};
     WEIR_TRY(weir_chain_snapshot(&task->chain, &task->snapshot, err));
     if (task->splits) weir_splits_snapshot(task->splits, &task->snapshot);
+    task->snapshot.owner = WEIR_FIRING;
+    if (weir_chain_is_firing(&task->chain, input_progress(task)))
+        weir_snapshot_add(&task->snapshot, WEIR_FIRING, weir_text_of(""), NULL, 0);
     weir_gate_cut(&task->gate);
     for (size_t i = 0; i < task->writers.count; i++)
         weir_writer_barrier(task->writers.items[i], task->cut_id);
@@ -77,11 +85,6 @@ static bool may_fire(const weir_task *task) {
     return pace >= WEIR_READ || (pace == WEIR_WIND_DOWN && checkpoint_pending(task));
 }
 
-static weir_progress input_progress(const weir_task *task) {
-    if (!task->splits) return weir_gate_progress(&task->gate);
-    return task->orders.pace == WEIR_DRAIN ? WEIR_THE_END : weir_splits_progress(task->splits);
-}
-
 static weir_status fire(weir_task *task, weir_error *err) {
     if (!may_fire(task)) return WEIR_AGAIN;
     if (task->chain.input.flow != WEIR_ENDED) task->chain.input = input_progress(task);
@@ -93,7 +96,7 @@ static bool is_read_first(const weir_task *task) {
 }
 
 bool weir_task_is_loading(const weir_task *task) {
-    return is_read_first(task) && !atomic_load(&task->loaded);
+    return is_read_first(task) && !atomic_load(&task->reached);
 }
 
 static weir_status poll_source(weir_task *task, weir_error *err) {
@@ -215,8 +218,8 @@ static int64_t step(void *self) {
     weir_chain_time_turn(&task->chain, true, weir_monotonic_ns(task->run->scheduler));
     tell_buffers(task);
     if (weir_chain_wants_checkpoint(&task->chain)) note_change(task);
-    if (weir_task_is_loading(task) && weir_splits_reached_ends(task->splits)) {
-        atomic_store(&task->loaded, true);
+    if (task->splits && !atomic_load(&task->reached) && weir_splits_reached_ends(task->splits)) {
+        atomic_store(&task->reached, true);
         weir_actor_wake(task->run->supervisor);
     }
     if (weir_chain_ended(&task->chain) && !atomic_exchange(&task->ended, true))

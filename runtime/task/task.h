@@ -30,8 +30,12 @@ typedef struct {
     /* For the supervisor, who takes `snapshot` once `saved_id` is its checkpoint's. */
     weir_snapshot snapshot;
     _Atomic uint64_t saved_id;
-    atomic_bool changed, ended, loaded;
+    atomic_bool changed, ended;
+    atomic_bool reached; /* Its source has come to its limits, or has once been at its end. */
 } weir_task;
+
+/* Owns an empty part for each task that had not acted on all of its input's progress. */
+#define WEIR_FIRING "weir.firing"
 
 /* Its maker then adds stages, writers and channels. It sleeps until it has orders. */
 weir_task *weir_task_new(weir_run *run, weir_pool *pool, weir_channel *channels);

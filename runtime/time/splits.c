@@ -256,13 +256,20 @@ void weir_split_set_backlog(weir_split *split, bool has_backlog) {
     split->has_backlog = has_backlog;
 }
 
+void weir_split_reach_limit(weir_split *split) {
+    const weir_replay *replay = split->splits->env->node->replay;
+    split->caught_up = split->reached_end = true;
+    if (replay && replay->has_watermark) raise_to(split, replay->watermark_ms);
+    show_state(split, WEIR_PARTITION_CAUGHT_UP);
+}
+
 static int64_t quiet_ms(const weir_split *split) {
     return split->caught_up ? (split->last_proof_ns - split->first_proof_ns) / WEIR_NS_PER_MS : -1;
 }
 
 static bool is_idle(const weir_split *split) {
     int64_t timeout_ms = split->splits->config.idle_timeout_ms;
-    return timeout_ms > 0 && quiet_ms(split) >= timeout_ms;
+    return timeout_ms > 0 && quiet_ms(split) >= timeout_ms && !split->splits->env->node->replay;
 }
 
 /* With every split idle, time moves by as much as all of them have been proved empty for. */
@@ -381,5 +388,10 @@ weir_progress weir_splits_progress(weir_splits *splits) {
         weir_flow flow = is_idle(split) ? WEIR_IDLE : WEIR_ACTIVE;
         merged = weir_progress_merge(merged, (weir_progress){split->watermark_ms, flow});
     }
-    return merged;
+    const weir_replay *replay = splits->env->node->replay;
+    if (!replay || !replay->has_watermark || merged.flow == WEIR_ENDED) return merged;
+    if (!weir_splits_reached_ends(splits))
+        return (weir_progress){WEIR_MIN(merged.watermark_ms, replay->watermark_ms), merged.flow};
+    return (weir_progress){replay->watermark_ms,
+                           replay->watermark_ms == WEIR_TIME_MAX ? WEIR_ENDED : WEIR_ACTIVE};
 }

@@ -26,6 +26,8 @@ weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_err
 void weir_split_set_backlog(weir_split *split, bool has_backlog);
 /* Frees the split. */
 void weir_split_end(weir_split *split);
+/* In a graph that stops at limits: the split has come to its limit, and gives no more rows. */
+void weir_split_reach_limit(weir_split *split);
 /* There was nothing to read, up to the very end of the split, at the monotonic time `proof_ns`.
  * Keep calling with fresh proof while that holds: idleness is measured between proofs. */
 void weir_split_caught_up(weir_split *split, int64_t proof_ns);

@@ -129,6 +129,7 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
     const sql_table_def *def = &object->table;
     sql_table *table = *opened = WEIR_NEW(b->arena, sql_table, 1);
     table->at = object->path.at;
+    table->is_written = for_writing;
     table->table.name = sql_object_name(b, object);
     describe_columns(b, def, NO_METADATA, &table->table);
 
@@ -168,6 +169,7 @@ weir_status sql_open_result(sql_binder *b, const sql_rel *rel, sql_table **opene
             (weir_field){rel->columns.items[i].name,
                          weir_type_with_not_null(b->arena, rel->columns.items[i].type, false)};
     table->at = rel->at;
+    table->is_written = true;
     table->raw_type = table->table.row_type = weir_type_row(b->arena, fields, sql_width(rel));
     if (ask_host(b, true, table) != WEIR_OK) return sql_locate(b->script, b->statement->at);
     *opened = table->stand_in.plan ? table : NULL;

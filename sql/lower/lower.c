@@ -1,4 +1,5 @@
 /* lower.c: lowers each relation that is read, inputs first, and the simple kinds itself. */
+#include "operators/rebuild/rebuild.h"
 #include "operators/rows/rows.h"
 #include "sql/lower/lowering.h"
 
@@ -135,8 +136,10 @@ static bool keeps_only_keys(const sql_rel *rel) {
 static weir_status lower(sql_lowering *l, const sql_rel *rel) {
     size_t first_node = l->graph->nodes.count;
     l->step = rel;
-    l->fed.size = 0;
+    l->fed.size = l->feeds.count = 0;
+    sql_mean_relation(l, rel);
     WEIR_TRY(lowerers[rel->kind](l, rel, &l->rels[rel->id].stream));
+    sql_describe_states(l, first_node);
     /* An operator describes the rows that it keeps by their types. With their names too, an edit
      * that swaps a column for another of the same type cannot take over the old values. */
     for (size_t i = first_node; sql_extends_input(rel) && i < l->graph->nodes.count; i++) {
@@ -156,6 +159,7 @@ weir_status sql_lower(sql_planner *p) {
                       .graph = p->graph,
                       .err = p->err,
                       .rels = WEIR_NEW(p->arena, sql_lowered, p->rels.count)};
+    p->graph->rebuild_operators = &weir_rebuild_operator_set;
     sql_prune(&l);
     weir_status status = WEIR_OK;
     for (size_t id = 0; status == WEIR_OK && id < p->rels.count; id++)
@@ -163,8 +167,11 @@ weir_status sql_lower(sql_planner *p) {
     for (size_t i = 0; status == WEIR_OK && i < p->sinks.count; i++) {
         size_t first_node = p->graph->nodes.count;
         l.step = p->sinks.items[i];
+        l.feeds.count = 0;
         status = sql_lower_sink(&l, p->sinks.items[i]);
-        if (status == WEIR_OK) sql_name_views(&l, p->sinks.items[i], first_node);
+        if (status != WEIR_OK) break;
+        sql_describe_states(&l, first_node);
+        sql_name_views(&l, p->sinks.items[i], first_node);
     }
     weir_bytes_free(&l.fed);
     return status;

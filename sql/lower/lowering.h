@@ -2,7 +2,8 @@
  *   (1) Only relations that a sink depends on are lowered, and only the columns that it needs.
  *   (2) Filters and projections wait in a stream until a step needs real rows, so a run of them
  *       becomes one node, and a mere renaming none.
- *   (3) State is named by the table that it feeds, its kind and its keys, never by its place. */
+ *   (3) State is named by the table that it feeds, its kind and its keys. It is restored by what it
+ *       means. */
 #ifndef WEIR_SQL_LOWERING_H
 #define WEIR_SQL_LOWERING_H
 
@@ -21,6 +22,19 @@ typedef struct {
     bool upserts;
 } sql_stream;
 
+/* What a relation is computed from. */
+typedef struct {
+    const weir_meaning *rows;
+    const weir_meaning **columns; /* NULL for one that nothing needs. */
+    const weir_meaning *time;     /* Of its watermark; may be NULL. */
+    weir_meanings calls;
+} sql_meaning;
+
+typedef struct {
+    const weir_node *node;
+    const weir_meaning *meaning;
+} sql_fed_node;
+
 typedef struct {
     uint32_t readers; /* With none, the relation is not lowered. */
     bool *needed;
@@ -31,6 +45,7 @@ typedef struct {
     bool feeds_versions;    /* A temporal join looks them up, by the time at which each held. */
     const sql_rel *late[2]; /* The relations that read the late rows of this step's inputs. */
     sql_stream stream;
+    sql_meaning meaning;
 } sql_lowered;
 
 typedef struct {
@@ -38,9 +53,10 @@ typedef struct {
     weir_arena *arena;
     weir_graph *graph;
     weir_error *err;
-    sql_lowered *rels;   /* By id. */
-    const sql_rel *step; /* The one being lowered. */
-    weir_bytes fed;      /* The names of what it has been fed. */
+    sql_lowered *rels;            /* By id. */
+    const sql_rel *step;          /* The one being lowered. */
+    weir_bytes fed;               /* The names of what it has been fed. */
+    WEIR_VEC(sql_fed_node) feeds; /* The nodes that feed it. */
 } sql_lowering;
 
 /* Adds all that the planner's sinks need to its graph. */
@@ -144,6 +160,29 @@ bool sql_sink_takes_as_upserts(const sql_rel *sink, const sql_rel *input);
  * all that the sink merges. Returns the last node. */
 weir_node *sql_lower_upserts(sql_lowering *l, const sql_rel *sink, const sql_rel *input,
                              weir_node *node);
+
+/* meaning.c */
+
+/* Sets the meaning of a relation that has inputs, or of one that the source is made for. */
+void sql_mean_relation(sql_lowering *l, const sql_rel *rel);
+void sql_mean_scan(sql_lowering *l, const sql_rel *rel, weir_node *source);
+void sql_mean_values(sql_lowering *l, const sql_rel *rel, weir_node *source);
+/* These two are of rows with their values: a feed's, and those that come from l->step's feeds. */
+const weir_meaning *sql_mean_feed(const sql_feed *feed);
+const weir_meaning *sql_mean_node(sql_lowering *l, const weir_node *node);
+/* Sets that of a state of l->step: its own, or one that only remembers values for it. */
+void sql_mean_state(sql_lowering *l, weir_node *node, bool is_own);
+uint64_t sql_digest_type(uint64_t digest, const weir_type *type, bool with_names);
+
+/* traits.c */
+
+/* How a relation's own state depends on time. */
+weir_traits sql_traits_of_step(const sql_rel *rel);
+/* Sets the traits of l->step's nodes with state, from `first_node` on. */
+void sql_describe_states(sql_lowering *l, size_t first_node);
+void sql_describe_source(const sql_rel *rel, weir_node *source);
+/* Lists the outputs of l->step. `rows` has a node or NULL for each of its inputs. */
+void sql_describe_outputs(sql_lowering *l, weir_node *sink, weir_node *const *rows);
 
 /* views.c: names the views of the nodes from `first_node` on, which `rel` has just added. */
 void sql_name_views(sql_lowering *l, const sql_rel *rel, size_t first_node);

@@ -37,7 +37,9 @@ weir_node *sql_remember(sql_lowering *l, weir_node *node, sql_indexes identity, 
     plan.column_count = (uint32_t)columns.count;
     plan.ttl_ms = step->inputs.count > 0 ? step->inputs.items[0].ttl_ms : step->settings->ttl_ms;
     plan.state_name = weir_arena_format(l->arena, "emitted values for \"%s\"", step->purpose);
-    return weir_remember_add(l->graph, node, &plan);
+    node = weir_remember_add(l->graph, node, &plan);
+    node->traits.unrepeatable = true;
+    return node;
 }
 
 static weir_node *remember_columns(const sql_feed *feed, sql_indexes columns) {

@@ -101,6 +101,9 @@ static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream 
         upserts ? weir_graph_add(l->graph, &weir_project_upserts_operator, upserts, row_type, label)
                 : weir_graph_add(l->graph, &weir_project_operator, config, row_type, label);
     node->detail = describe(l, config, input);
+    node->traits.unrepeatable = stream->filter && sql_expr_varies(stream->filter);
+    for (uint32_t i = 0; i < row_type->field_count; i++)
+        node->traits.unrepeatable |= sql_expr_varies(stream->values[i]);
     weir_graph_connect(l->graph, node, (weir_edge){.from = stream->node, .port = stream->port});
     return node;
 }
@@ -223,7 +226,10 @@ weir_node *sql_feed_compute(const sql_feed *feed) {
         fields[i] = (weir_field){sql_expr_name(l->planner, feed->rel, values->items[i]),
                                  values->items[i]->type};
     sql_stream stream = sql_stream_apply(l, feed->rel, NULL, values->items, values->count);
-    return project(l, feed->rel, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
+    weir_node *node =
+        project(l, feed->rel, &stream, weir_type_row(l->arena, fields, (uint32_t)values->count));
+    WEIR_ARENA_PUSH(l->arena, l->feeds, (sql_fed_node){node, sql_mean_feed(feed)});
+    return node;
 }
 
 weir_node *sql_feed_node(const sql_feed *feed) {
@@ -231,7 +237,9 @@ weir_node *sql_feed_node(const sql_feed *feed) {
     for (size_t i = 0; i < feed->values.count; i++)
         weir_bytes_printf(&l->fed, "%s%s", l->fed.size > 0 ? ", " : "",
                           sql_expr_name(l->planner, feed->rel, feed->values.items[i]));
-    return sql_feed_remembered(feed);
+    weir_node *node = sql_feed_remembered(feed);
+    WEIR_ARENA_PUSH(l->arena, l->feeds, (sql_fed_node){node, sql_mean_feed(feed)});
+    return node;
 }
 
 void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uint32_t node_first) {

@@ -50,6 +50,8 @@ static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *o
         source->state_name = NULL;
         weir_graph_name_state(l->graph, source, name, source->state_shape);
     }
+    sql_describe_source(rel, source);
+    sql_mean_scan(l, rel, source);
     *out = sql_stream_of(l, source, rel->columns.count);
     out->upserts = rel->changelog == WEIR_UPSERTS;
     for (size_t i = 0; i < rel->values.count; i++)
@@ -93,6 +95,8 @@ weir_status sql_lower_values(sql_lowering *l, const sql_rel *rel, sql_stream *ou
     weir_graph_name_state(l->graph, node,
                           weir_arena_format(l->arena, "values for \"%s\"", rel->purpose),
                           "rows emitted");
+    sql_describe_source(rel, node);
+    sql_mean_values(l, rel, node);
     *out = sql_stream_of(l, node, rel->columns.count);
     for (uint32_t i = 0; i < sql_width(rel); i++) sql_stream_set(l, out, i, i);
     return WEIR_OK;
@@ -128,8 +132,8 @@ static weir_node *check_nulls(sql_lowering *l, const sql_rel *rel, const sql_rel
                      weir_type_row(l->arena, fields, table->raw_type->field_count), "not null");
 }
 
-/* A node with the rows of all the statements that write the sink. */
-static weir_node *gather(sql_lowering *l, const sql_rel *sink) {
+/* For each statement that writes the sink, a node with its rows; or one for all that it merges. */
+static weir_node **gather(sql_lowering *l, const sql_rel *sink) {
     const weir_type *type = sink->table->raw_type;
     weir_node **inputs = WEIR_NEW(l->arena, weir_node *, sink->inputs.count);
     weir_node **merged = WEIR_NEW(l->arena, weir_node *, sink->inputs.count);
@@ -145,7 +149,7 @@ static weir_node *gather(sql_lowering *l, const sql_rel *sink) {
     }
     if (merges)
         inputs[last_merged] = sql_lower_upserts(l, sink, NULL, sql_unite(l, sink, merged, type));
-    return sql_unite(l, sink, inputs, type);
+    return inputs;
 }
 
 weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel) {
@@ -159,13 +163,15 @@ weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel) {
         weir_graph_connect(l->graph, sink, edge);
         return WEIR_OK;
     }
-    weir_edge edge = {.from = gather(l, rel)};
+    weir_node **statements = gather(l, rel);
+    weir_edge edge = {.from = sql_unite(l, rel, statements, table->raw_type)};
     weir_table_use *use = WEIR_NEW(l->arena, weir_table_use, 1);
     *use = (weir_table_use){.table = &table->table,
                             .metadata = table->metadata.items,
                             .metadata_count = (uint32_t)table->metadata.count,
                             .changes = rel->changelog != WEIR_APPENDS};
     WEIR_TRY(ask_for_node(l, table, use, &sink));
+    sql_describe_outputs(l, sink, statements);
 
     /* Changes must stay in order, so those of one key meet in one subtask. Upserts have met
      * already, unless the sink has a parallelism of its own. */

@@ -29,9 +29,7 @@ static weir_node *truncates_of(sql_lowering *l, weir_node *changes) {
 weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     const sql_input *input = &rel->inputs.items[0];
     const sql_lowered *own = &l->rels[rel->id];
-    const char *state_name = sql_state_name(l, rel, "upserted rows");
     if (!own->needs_old_rows && !rel->change) { /* (1) */
-        WEIR_ARENA_PUSH(l->arena, l->graph->needless_states, state_name);
         WEIR_TRY(sql_lower_calculation(l, rel, out));
         out->upserts = true;
         return WEIR_OK;
@@ -43,7 +41,7 @@ weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream 
                                 .passes_deletes = !own->needs_old_rows,
                                 .described = rel->change != NULL,
                                 .ttl_ms = input->ttl_ms,
-                                .state_name = state_name};
+                                .state_name = sql_state_name(l, rel, "upserted rows")};
     const char **names = WEIR_NEW(l->arena, const char *, feed.values.count);
     for (size_t i = 0; i < feed.values.count; i++) {
         sql_column column = sql_column_read(input->rel, feed.values.items[i]);

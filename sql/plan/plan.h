@@ -46,7 +46,7 @@ typedef struct {
     weir_names metadata;
     const weir_type *raw_type; /* The connector's rows: physical columns, then `metadata`. */
     weir_watermark_config time;
-
+    bool is_written;
 } sql_table;
 
 /* One input of a step, and how the step reads it. Expressions are over that input's columns. */

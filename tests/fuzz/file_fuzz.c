@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_status status = WEIR_OK;
     for (int batches = 0; batches < 16 && status == WEIR_OK && !lines->ended; batches++) {
         status = weir_lines_read(lines, &file, &place, &err);
-        weir_csv_doubt_header(&bench->plan, weir_bytes_text(&lines->chunk), 0, &bench->arena);
+        weir_csv_check_header(&bench->plan, weir_bytes_text(&lines->chunk), 0, &bench->env, &err);
         weir_content_close(&file); /* As a restart does. It must find the file unchanged. */
         lines->in_hand = false;
     }

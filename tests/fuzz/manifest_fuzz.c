@@ -2,12 +2,15 @@
 #include "runtime/checkpoint/manifest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    weir_manifest manifest = {0};
-    if (weir_manifest_decode((weir_text){(const char *)data, size}, NULL, &manifest)) {
-        weir_bytes parts = {0};
-        weir_parts_encode(&manifest.snapshot, &parts);
-        weir_bytes_free(&parts);
+    for (uint32_t format = 1; format <= WEIR_FORMAT_VERSION; format++) {
+        weir_manifest manifest = {0};
+        if (weir_manifest_decode((weir_text){(const char *)data, size}, format, NULL, &manifest)) {
+            weir_bytes again = {0};
+            weir_description_encode(&manifest.description, &again);
+            weir_parts_encode(&manifest.snapshot, &again);
+            weir_bytes_free(&again);
+        }
+        weir_manifest_free(&manifest);
     }
-    weir_manifest_free(&manifest);
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#define UNPLACED INT64_C(-1)
+#define UNPLACED WEIR_KAFKA_UNKNOWN
 
 static bool differ(const weir_kafka_id *a, const weir_kafka_id *b) {
     return a->text[0] && b->text[0] && strcmp(a->text, b->text) != 0;
@@ -292,8 +292,19 @@ weir_status weir_kafka_place_all(weir_kafka_cluster *cluster, const weir_kafka_s
     WEIR_TRY(place_starts(&fresh, &scan->start, err));
     WEIR_TRY(start_at_beginning(&grown, err));
     WEIR_TRY(place_ends(&unended, &scan->end, err));
+    for (size_t i = kept_count; i < positions->count; i++)
+        positions->items[i].first = positions->items[i].offset;
     report_forgotten(cluster, survey, saved, &resets);
     return WEIR_OK;
+}
+
+weir_status weir_kafka_place_by_mode(weir_kafka_cluster *cluster, const weir_kafka_scan *scan,
+                                     weir_arena *arena, weir_kafka_positions *positions,
+                                     weir_error *err) {
+    selection fresh = {cluster, .arena = arena};
+    for (size_t i = 0; i < positions->count; i++)
+        if (positions->items[i].offset == UNPLACED) select_position(&fresh, &positions->items[i]);
+    return place_starts(&fresh, &scan->start, err);
 }
 
 weir_status weir_kafka_place_new(weir_kafka_cluster *cluster, const weir_kafka_survey *survey,
@@ -306,5 +317,7 @@ weir_status weir_kafka_place_new(weir_kafka_cluster *cluster, const weir_kafka_s
         select_position(&grown, &positions->items[i]);
     weir_status status = start_at_beginning(&grown, err);
     if (status != WEIR_OK) positions->count = known_count;
+    for (size_t i = known_count; i < positions->count; i++)
+        positions->items[i].first = positions->items[i].offset;
     return status;
 }

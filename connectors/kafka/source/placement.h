@@ -18,6 +18,11 @@ weir_status weir_kafka_place_all(weir_kafka_cluster *cluster, const weir_kafka_s
                                  weir_arena *arena, weir_kafka_positions *positions,
                                  weir_error *err);
 
+/* Gives each position whose offset is unknown the one at which a new job would start. */
+weir_status weir_kafka_place_by_mode(weir_kafka_cluster *cluster, const weir_kafka_scan *scan,
+                                     weir_arena *arena, weir_kafka_positions *positions,
+                                     weir_error *err);
+
 /* Adds the survey's partitions that `positions` lacks, if it can place them all. */
 weir_status weir_kafka_place_new(weir_kafka_cluster *cluster, const weir_kafka_survey *survey,
                                  weir_arena *arena, weir_kafka_positions *positions,

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define START_PART "start"
 
 const char *weir_kafka_partition_name(weir_arena *arena, const char *topic, int32_t partition) {
@@ -22,8 +22,10 @@ void weir_kafka_save_position(weir_snapshot *into, const char *name,
     weir_bytes_put_string(&data, position->topic_id.text);
     weir_bytes_put_i64(&data, position->offset);
     weir_bytes_put_u32(&data, (uint32_t)position->epoch);
-    weir_bytes_put_i64(&data, position->end);
+    weir_bytes_put_i64(&data, position->is_limit ? WEIR_KAFKA_NO_END : position->end);
     weir_bytes_put_i64(&data, position->skipped);
+    weir_bytes_put_i64(&data, position->first);
+    weir_bytes_put_i64(&data, position->record_count);
     weir_part *part = weir_snapshot_add(into, name, weir_bytes_text(&data), NULL, 0);
 
     data.size = 0;
@@ -53,7 +55,7 @@ static weir_kafka_id read_id(weir_reader *r) {
     return id;
 }
 
-static weir_kafka_position read_position(weir_reader *r, weir_arena *arena) {
+static weir_kafka_position read_position(weir_reader *r, unsigned version, weir_arena *arena) {
     weir_kafka_position position = {.topic = weir_reader_string(r, arena)};
     position.partition = (int32_t)weir_reader_u32(r);
     position.cluster_id = read_id(r);
@@ -62,8 +64,11 @@ static weir_kafka_position read_position(weir_reader *r, weir_arena *arena) {
     position.epoch = (int32_t)weir_reader_u32(r);
     position.end = weir_reader_i64(r);
     position.skipped = weir_reader_i64(r);
+    position.first = version == 1 ? WEIR_KAFKA_UNKNOWN : weir_reader_i64(r);
+    position.record_count = version == 1 ? WEIR_KAFKA_UNKNOWN : weir_reader_i64(r);
     /* librdkafka gives negative offsets meanings of their own. */
-    if (position.partition < 0 || position.offset < 0) r->failed = true;
+    if (position.partition < 0 || position.offset < 0 || position.first < WEIR_KAFKA_UNKNOWN)
+        r->failed = true;
     return position;
 }
 
@@ -84,7 +89,7 @@ weir_status weir_kafka_saved_read(const weir_part *parts, size_t part_count, wei
         if (strcmp(part->name, START_PART) == 0)
             saved->end_words = weir_reader_string(&r, arena);
         else
-            WEIR_ARENA_PUSH(arena, saved->positions, read_position(&r, arena));
+            WEIR_ARENA_PUSH(arena, saved->positions, read_position(&r, version, arena));
         if (!weir_reader_done(&r))
             return weir_error_set(err, WEIR_ERR_CORRUPT, "the saved position of %s is malformed",
                                   part->name);

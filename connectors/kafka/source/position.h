@@ -8,6 +8,7 @@
 #include "runtime/checkpoint/snapshot.h"
 
 #define WEIR_KAFKA_NO_END INT64_MAX
+#define WEIR_KAFKA_UNKNOWN INT64_C(-1)
 
 typedef struct {
     const char *topic;
@@ -17,6 +18,13 @@ typedef struct {
     int32_t epoch;   /* Of the leader that wrote the offset before it. */
     int64_t end;     /* Bounded input stops before this offset. */
     int64_t skipped; /* Offsets that were deleted unread, with a person's consent. */
+    /* Where reading began, and how many records have come since. Format 1 leaves both unknown. */
+    int64_t first, record_count;
+
+    /* These two are a replay's, and are not saved. */
+    bool is_limit; /* `end` is only where the replay stops. */
+    int64_t
+        records_due; /* How many the job had read between `first` and `end`, if that is known. */
 } weir_kafka_position;
 
 /* All that a source saved. */

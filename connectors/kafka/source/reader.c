@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "connectors/kafka/source/fetcher.h"
+#include "connectors/kafka/source/replay.h"
 #include "connectors/kafka/source/rows.h"
 #include "runtime/base/hash.h"
 
@@ -71,6 +72,8 @@ static void claim(reader *r, weir_kafka_partition *partition) {
         l.split = weir_splits_add(r->env->splits, partition->name);
         weir_split_show_extent(l.split, &partition->extent);
         ask_service(r, &l, WEIR_KAFKA_WANTED);
+    } else if (l.position.is_limit) {
+        weir_split_reach_limit(weir_splits_add(r->env->splits, partition->name));
     }
     WEIR_VEC_PUSH(r->lanes, l);
 }
@@ -262,6 +265,8 @@ static weir_status advance(reader *r, lane *l, weir_error *err) {
         last = r->messages.records[r->messages.count - 1].handle;
         position->offset = last->offset + 1;
         position->epoch = weir_kafka_message_epoch(last);
+        if (position->record_count != WEIR_KAFKA_UNKNOWN)
+            position->record_count += r->messages.count;
         l->drained = false;
     }
     /* Only what follows the last record can still matter. */
@@ -287,13 +292,16 @@ static weir_status advance(reader *r, lane *l, weir_error *err) {
     return WEIR_OK;
 }
 
-static void finish(reader *r, lane *l) {
+static weir_status finish(reader *r, lane *l, weir_error *err) {
+    const weir_replay *replay = r->env->node->replay;
+    if (replay) WEIR_TRY(weir_kafka_check_replayed(replay, l->shared->name, &l->position, err));
     set_stalled(r, l, false);
-    weir_split_end(l->split);
+    (l->position.is_limit ? weir_split_reach_limit : weir_split_end)(l->split);
     l->split = NULL;
     pthread_mutex_lock(&r->source->lock);
     ask_service(r, l, WEIR_KAFKA_FINISHED);
     pthread_mutex_unlock(&r->source->lock);
+    return WEIR_OK;
 }
 
 static weir_status reader_poll(void *self, weir_error *err) {
@@ -313,8 +321,7 @@ static weir_status reader_poll(void *self, weir_error *err) {
     }
     weir_status status = advance(r, l, err);
     release_taken(r);
-    if (status == WEIR_OK && l->position.offset >= l->position.end) finish(r, l);
-    return status;
+    return status == WEIR_OK && l->position.offset >= l->position.end ? finish(r, l, err) : status;
 }
 
 static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *err) {
@@ -376,4 +383,5 @@ const weir_operator_class weir_kafka_reader_operator = {
     .snapshot = reader_snapshot,
     .wants_checkpoint = reader_wants_checkpoint,
     .close = reader_close,
+    .measure = weir_kafka_measure,
 };

@@ -253,6 +253,10 @@ weir_status weir_kafka_source_plan(weir_graph *graph, const weir_table_use *use,
     node->service_class = &weir_kafka_source_service;
     node->detail = describe_topics(arena, kafka);
     weir_graph_name_state(graph, node, node->label, "Kafka offsets");
+    node->traits.source.places = weir_kafka_table_places(arena, kafka);
+    if (weir_kafka_scan_is_bounded(scan))
+        node->traits.source.bound = weir_digest_string(0, scan->end.words);
+    node->traits.has_startup_modes = !kafka->upsert;
     *result = node;
     return WEIR_OK;
 }

@@ -7,7 +7,7 @@
 
 #include "connectors/kafka/source/fetcher.h"
 #include "connectors/kafka/source/group.h"
-#include "connectors/kafka/source/placement.h"
+#include "connectors/kafka/source/replay.h"
 
 #define MS(n) ((n)*WEIR_NS_PER_MS)
 #define RETRY_NS MS(100)
@@ -70,9 +70,12 @@ static void publish(service *s, const weir_kafka_positions *positions) {
 
 static weir_status place(service *s, weir_error *err) {
     weir_kafka_positions positions;
-    WEIR_TRY(weir_kafka_place_all(&s->cluster, s->scan, &s->survey, &s->saved, &s->scratch,
-                                  &positions, err));
-    if (positions.count == 0)
+    const weir_node *node = s->env->node;
+    WEIR_TRY(node->replay ? weir_kafka_place_replay(&s->cluster, node, &s->survey, &s->saved,
+                                                    &s->scratch, &positions, err)
+                          : weir_kafka_place_all(&s->cluster, s->scan, &s->survey, &s->saved,
+                                                 &s->scratch, &positions, err));
+    if (positions.count == 0 && !node->replay)
         weir_log(s->env->run->monitor, WEIR_LOG_WARN, "no topic matches the pattern of %s yet",
                  s->cluster.who);
     size_t local_count = positions.count / WEIR_MAX(s->env->parallelism, 1);
@@ -124,7 +127,7 @@ static weir_status survey(service *s, weir_error *err) {
         unlock_with_news(source);
     }
 
-    int64_t interval_ms = WEIR_MIN(s->scan->discovery_ms, INT32_MAX);
+    int64_t interval_ms = s->env->node->replay ? 0 : WEIR_MIN(s->scan->discovery_ms, INT32_MAX);
     s->survey_due_ns = interval_ms ? now_ns(s) + MS(interval_ms) : WEIR_DUE_NEVER;
     status = interval_ms ? discover(s, err) : WEIR_OK;
     if (status != WEIR_AGAIN) return status;
@@ -144,9 +147,10 @@ static weir_status refuse_gap(service *s, const weir_kafka_partition *p, int64_t
                        "%s was read up to offset %" PRId64 ", but its log was cut back to %" PRId64
                        " or less, or replaced",
                        p->name, wanted, resume);
-    if (!s->env->run->settings->accept_gaps)
-        return weir_error_hint(err, "To go on from offset %" PRId64 ", run with --accept-gaps.",
-                               resume);
+    const weir_replay *replay = s->env->node->replay;
+    if (!(replay ? replay->partial : s->env->run->settings->accept_gaps))
+        return weir_error_hint(err, "To go on from offset %" PRId64 ", run with %s.", resume,
+                               replay ? "--accept-state-loss" : "--accept-gaps");
     weir_log(s->env->run->monitor, WEIR_LOG_WARN, "%s; %s goes on from offset %" PRId64,
              err->message, s->cluster.who, resume);
     return WEIR_OK;
@@ -356,7 +360,7 @@ static weir_status service_prepare(void *self, weir_snapshot *into, weir_error *
 static void service_complete(void *self, uint64_t checkpoint_id) {
     service *s = self;
     const weir_kafka_properties *properties = &s->scan->table->properties;
-    if (!properties->group_id || !properties->commit_offsets) return;
+    if (!properties->group_id || !properties->commit_offsets || s->env->node->replay) return;
     bool moved = false;
     pthread_mutex_lock(&s->shared.lock);
     for (size_t i = 0; i < s->shared.partitions.count; i++) {

@@ -163,7 +163,8 @@ static void wrong_options_are_refused_without_showing_a_secret(void **state) {
 
 static void a_position_is_restored_whole_or_refused(void **state) {
     (void)state;
-    const weir_kafka_position position = {"bids", 3, {"cluster"}, {"topic"}, 120, 7, 500, 25};
+    const weir_kafka_position position = {"bids", 3,  {"cluster"}, {"topic"},         120, 7,
+                                          500,    25, .first = 20, .record_count = 75};
     weir_snapshot snapshot = {.owner = "source"};
     weir_kafka_save_position(&snapshot, "a partition", &position);
     weir_part part = snapshot.parts.items[0];
@@ -180,9 +181,9 @@ static void a_position_is_restored_whole_or_refused(void **state) {
     while (part.data.size-- > 0)
         assert_fails(weir_kafka_saved_read(&part, 1, &snapshot.arena, &saved, &err),
                      WEIR_ERR_CORRUPT, "malformed");
-    part.data = weir_text_of("\2");
+    part.data = weir_text_of("\3");
     assert_fails(weir_kafka_saved_read(&part, 1, &snapshot.arena, &saved, &err), WEIR_ERR_REFUSED,
-                 "format 2");
+                 "format 3");
     weir_snapshot_free(&snapshot);
 }
 

@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 #include "runtime/base/hash.h"
-#include "runtime/checkpoint/edits.h"
 #include "sql/sql.h"
 #include "tests/support/check.h"
 
@@ -238,64 +237,6 @@ static void scripts_past_a_limit_are_refused(void **state) {
     }
 }
 
-/* Whether each piece of state that `before` keeps is kept whole in `after`. */
-static bool keeps_state(const char *before, const char *after) {
-    weir_graph *graphs[2];
-    weir_error err = {0};
-    for (size_t i = 0; i < 2; i++) {
-        char *script = weir_format(
-            "CREATE TABLE t (k INT, a INT, b INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) "
-            "WITH ('connector' = 'datagen');"
-            "CREATE TABLE x (v BIGINT) WITH ('connector' = 'blackhole'); CREATE TABLE y LIKE x;"
-            "CREATE VIEW pairs AS SELECT l.a, l.b FROM t l JOIN t r USING (k); %s",
-            i == 0 ? before : after);
-        assert_ok(weir_sql_compile(weir_text_of(script), "job.sql", NULL, 0, &graphs[i], &err));
-        free(script);
-    }
-    weir_manifest checkpoint = {.mark = WEIR_MARK_STOPPED};
-    weir_manifest_describe(&checkpoint, graphs[0]);
-    for (size_t i = 0; i < checkpoint.states.count; i++)
-        weir_snapshot_copy_part(&checkpoint.snapshot, &(weir_part){checkpoint.states.items[i].name,
-                                                                   "keyed", .parallelism = 1});
-    bool kept = weir_edits_check(&checkpoint, graphs[1], &err) == WEIR_OK;
-    weir_manifest_free(&checkpoint);
-    weir_graph_free(graphs[0]);
-    weir_graph_free(graphs[1]);
-    return kept;
-}
-
-#define SUM_OF(column, where)                                                                      \
-    "INSERT INTO x SELECT SUM(" column ") FROM t " where                                           \
-    " GROUP BY k, TUMBLE(ts, INTERVAL '1' HOUR)"
-
-static void edits_keep_state_unless_its_meaning_changes(void **state) {
-    (void)state;
-    const char *join = "INSERT INTO x SELECT a FROM pairs";
-    assert_true(keeps_state(SUM_OF("a", ""), SUM_OF("a", "WHERE b > 1")));
-    assert_true(keeps_state(SUM_OF("a", ""), "INSERT INTO y SELECT b FROM pairs;" SUM_OF("a", "")));
-    assert_false(keeps_state(SUM_OF("a", ""), SUM_OF("b", "")));
-    assert_true(keeps_state(join, "INSERT INTO x SELECT a * 2 FROM pairs WHERE b > 1"));
-    assert_true(
-        keeps_state(join, "INSERT INTO y SELECT b FROM pairs; INSERT INTO x SELECT a FROM pairs"));
-    assert_false(keeps_state(join, "INSERT INTO x SELECT b FROM pairs"));
-}
-
-#define BY_K(value, from) "INSERT INTO x SELECT " value " FROM " from " GROUP BY k;"
-#define OF_COUNTS(value) BY_K(value, "(SELECT MOD(COUNT(*), 2) AS k FROM t GROUP BY a)")
-#define MOST(value) "INSERT INTO x SELECT MAX(n) FROM (SELECT " value " AS n FROM t GROUP BY k)"
-
-static void an_aggregate_is_added_only_where_retractions_stay_true(void **state) {
-    (void)state;
-    assert_true(keeps_state(BY_K("COUNT(*)", "t"), BY_K("SUM(a) + COUNT(*)", "t")));
-    assert_true(keeps_state(BY_K("k", "t"), BY_K("COUNT(*)", "t")));
-    assert_false(keeps_state(BY_K("SUM(a) + COUNT(*)", "t"), BY_K("COUNT(*)", "t")));
-    assert_false(keeps_state(BY_K("SUM(a * 2)", "t"), BY_K("SUM(a * 3)", "t")));
-    assert_true(keeps_state(OF_COUNTS("COUNT(*)"), OF_COUNTS("COUNT(*) + 1")));
-    assert_false(keeps_state(OF_COUNTS("COUNT(*)"), OF_COUNTS("COUNT(*) + COUNT(DISTINCT k)")));
-    assert_true(keeps_state(MOST("COUNT(*)"), MOST("COUNT(*)")));
-    assert_false(keeps_state(MOST("COUNT(*)"), MOST("COUNT(*) + COUNT(a)")));
-}
-
 static void overrides_win_over_the_script(void **state) {
     (void)state;
     weir_text script =
@@ -322,8 +263,6 @@ int main(void) {
         cmocka_unit_test(a_script_in_utf16_is_refused_and_not_shown),
         cmocka_unit_test(damaged_scripts_compile_or_get_a_placed_error),
         cmocka_unit_test(scripts_past_a_limit_are_refused),
-        cmocka_unit_test(edits_keep_state_unless_its_meaning_changes),
-        cmocka_unit_test(an_aggregate_is_added_only_where_retractions_stay_true),
         cmocka_unit_test(overrides_win_over_the_script),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

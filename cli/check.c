@@ -1,0 +1,146 @@
+/* check.c: `weir check`, which validates a script and says what running it would do to its job. It
+ * writes nothing, and reaches a server only to measure input that would be read again. */
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/status/json.h"
+#include "cli/target.h"
+#include "runtime/checkpoint/ledger.h"
+#include "runtime/edit/report.h"
+#include "state/store/stores.h"
+
+/* Zeroed, the job has no checkpoint. */
+typedef struct {
+    weir_store *store;
+    weir_manifest latest;
+    weir_run_plan plan;
+    weir_edit_report report;
+} comparison;
+
+static weir_status measure(const weir_graph *graph, comparison *c, weir_error *err) {
+    weir_scheduler *scheduler = weir_threads_new(1);
+    weir_monitor *monitor = weir_monitor_new(scheduler, (weir_console){0});
+    weir_run run = {0};
+    weir_run_init(&run, &graph->settings, scheduler, monitor);
+    weir_status status = weir_edit_report_make(&c->plan, &run, &c->report, err);
+    weir_run_destroy(&run);
+    weir_monitor_free(monitor);
+    weir_threads_free(scheduler);
+    return status;
+}
+
+static weir_status compare(const weir_graph *graph, comparison *c, weir_error *err) {
+    WEIR_TRY(weir_store_open(NULL, graph->settings.checkpoint_dir, &c->store, err));
+    weir_status status = weir_ledger_latest(c->store, &c->latest, err);
+    if (status == WEIR_ERR_NOT_FOUND ||
+        (status == WEIR_OK && c->latest.snapshot.checkpoint_id == 0))
+        return WEIR_OK;
+    WEIR_TRY(status);
+    c->latest.decisions = weir_edit_decisions(&graph->settings);
+    WEIR_TRY(weir_run_plan_make(&c->latest, graph, &c->plan, err));
+    WEIR_TRY(measure(graph, c, err));
+    return weir_run_plan_is_finished(&c->plan) ? WEIR_OK
+                                               : weir_edit_report_check(&c->report, &c->plan, err);
+}
+
+static void print_printable(const char *before, const char *text, const char *after) {
+    char line[1024];
+    printf("%s%s%s\n", before, weir_text_printable(weir_text_of(text), line, sizeof line), after);
+}
+
+static void print_text(const weir_graph *graph, const comparison *c) {
+    for (size_t i = 0; i < graph->notices.count; i++)
+        print_printable("note: ", graph->notices.items[i], "");
+    if (c->plan.kind == WEIR_RUN_CORRECT && !c->plan.edit.graph)
+        puts(
+            "note: the last edit's corrections are still to be written, and come before any other");
+    if (c->report.states.count + c->report.outputs.count == 0) return;
+    weir_bytes lines = {0};
+    weir_edit_report_describe(&c->report, &lines);
+    printf("against checkpoint %" PRIu64 ":\n%s", c->latest.snapshot.checkpoint_id,
+           lines.data ? lines.data : "");
+    weir_bytes_free(&lines);
+    if (c->report.unmeasured)
+        puts("note: a broker did not answer, so it is not known whether it still has that input");
+}
+
+static json_t *count_or_null(int64_t count, bool known) {
+    return known ? json_integer(count) : json_null();
+}
+
+static void print_json(const weir_graph *graph, const comparison *c, const weir_error *refusal) {
+    const weir_edit_report *report = &c->report;
+    json_t *notes = json_array(), *states = json_array(), *outputs = json_array(),
+           *reread = json_array(), *obstacles = json_array();
+    for (size_t i = 0; i < graph->notices.count; i++)
+        json_array_append_new(notes, cli_json_string(graph->notices.items[i]));
+    for (size_t i = 0; i < report->states.count; i++)
+        json_array_append_new(
+            states, json_pack("{so ss}", "name", cli_json_string(report->states.items[i].name),
+                              "fate", weir_fate_names[report->states.items[i].fate]));
+    for (size_t i = 0; i < report->outputs.count; i++)
+        json_array_append_new(
+            outputs, json_pack("{so ss}", "sink", cli_json_string(report->outputs.items[i].label),
+                               "fate", weir_output_fate_names[report->outputs.items[i].fate]));
+    for (size_t i = 0; i < report->reread.count; i++) {
+        const weir_replay_size *size = &report->reread.items[i].size;
+        json_array_append_new(
+            reread, json_pack("{so so so}", "source",
+                              cli_json_string(report->reread.items[i].source), "records",
+                              count_or_null(size->records, size->records != WEIR_UNKNOWN_RECORDS),
+                              "bytes", count_or_null(size->bytes, size->bytes > 0)));
+    }
+    for (size_t i = 0; i < report->obstacles.count; i++)
+        json_array_append_new(obstacles, cli_json_string(report->obstacles.items[i].message));
+    if (refusal && report->obstacles.count == 0)
+        json_array_append_new(obstacles, cli_json_string(refusal->message));
+    uint64_t checkpoint_id = c->latest.snapshot.checkpoint_id;
+    json_t *all =
+        json_pack("{si sb so so so so so so}", "version", 1, "possible", !refusal, "checkpoint",
+                  count_or_null((int64_t)checkpoint_id, checkpoint_id > 0), "states", states,
+                  "outputs", outputs, "reread", reread, "obstacles", obstacles, "notes", notes);
+    json_dumpf(all, stdout, JSON_INDENT(2));
+    putchar('\n');
+    json_decref(all);
+}
+
+static weir_status check(cli_arguments *arguments, weir_error *err) {
+    weir_graph *graph = NULL;
+    comparison c = {0};
+    bool as_json = cli_flag_given(arguments, "--json");
+    weir_status status = cli_load_script(arguments, &graph, err);
+    if (status == WEIR_OK) {
+        if (!graph->ephemeral) status = cli_find_own_folders(graph, err);
+        if (status == WEIR_OK && !graph->ephemeral) status = compare(graph, &c, err);
+        if (as_json)
+            print_json(graph, &c, status == WEIR_OK ? NULL : err);
+        else
+            print_text(graph, &c);
+    }
+    if (status == WEIR_OK && !as_json)
+        print_printable("", arguments->operands.items[0], " is valid");
+    weir_edit_report_free(&c.report);
+    weir_run_plan_free(&c.plan);
+    weir_manifest_free(&c.latest);
+    if (c.store) c.store->close(c.store);
+    weir_graph_free(graph);
+    return status;
+}
+
+static const cli_flag check_flags[] = {
+    {"--json", .help = "print the same as JSON"},
+    {0},
+};
+
+const cli_command cli_check_command = {
+    .name = "check",
+    .operands = "JOB.sql",
+    .flags = {cli_script_flags, cli_job_flags, cli_edit_flags, check_flags},
+    .summary = "validate a script, and say what an edit would do",
+    .details =
+        "Validates a script. If the job has a checkpoint, it also lists which state this version\n"
+        "of the script keeps, which it rebuilds from how many records, and what it cannot do.\n"
+        "It reaches a broker only to count those records.",
+    .examples = {"weir check totals.sql", "weir check --json totals.sql"},
+    .run = check,
+};

@@ -1,0 +1,29 @@
+/* explain.c: `weir explain`, which prints a script's tasks and shuffles without running it. */
+#include "cli/commands.h"
+#include "cli/target.h"
+#include "runtime/graph/layout.h"
+
+static weir_status explain(cli_arguments *arguments, weir_error *err) {
+    weir_graph *graph = NULL;
+    weir_status status = cli_load_script(arguments, &graph, err);
+    if (status == WEIR_OK) {
+        weir_layout layout;
+        weir_bytes text = {0};
+        weir_layout_init(&layout, graph, (uint32_t)graph->settings.parallelism);
+        weir_layout_explain(&layout, &text);
+        fwrite(weir_bytes_text(&text).data, 1, text.size, stdout);
+        weir_bytes_free(&text);
+        weir_layout_free(&layout);
+    }
+    weir_graph_free(graph);
+    return status;
+}
+
+const cli_command cli_explain_command = {
+    .name = "explain",
+    .operands = "JOB.sql",
+    .flags = {cli_script_flags},
+    .summary = "print a script's tasks and shuffles",
+    .examples = {"weir explain --parallelism 4 totals.sql"},
+    .run = explain,
+};

@@ -1,0 +1,91 @@
+/* edit.c: plans a job's next run, and has its coordinator decide whether an edit may go ahead.
+ *   (1) The input is measured before a rebuild begins. Once one has, its sources find out by
+ *       themselves whether the rest is there.
+ *   (2) A request to stop, that comes before the job has started, never carries an edit out. */
+#include <inttypes.h>
+
+#include "runtime/edit/parts.h"
+#include "runtime/job/supervisor.h"
+
+weir_status weir_job_plan_run(weir_job *job, weir_error *err) {
+    weir_edit_report_free(&job->report);
+    weir_run_plan_free(&job->plan);
+    return weir_run_plan_make(&job->takeover, job->graph, &job->plan, err);
+}
+
+static bool has_begun_rebuild(const weir_run_plan *plan) {
+    return plan->rebuild_prefix &&
+           weir_snapshot_has_prefix(&plan->saved.snapshot, plan->rebuild_prefix);
+}
+
+static weir_status report_and_check(weir_job *job, weir_error *err) {
+    weir_run run = {0};
+    weir_run_init(&run, job->settings, job->host.scheduler, job->host.monitor);
+    weir_status status = weir_edit_report_make(
+        &job->plan, has_begun_rebuild(&job->plan) ? NULL : &run, &job->report, err); /* (1) */
+    weir_run_destroy(&run);
+    if (status != WEIR_OK) return status;
+    return job->report.unmeasured ? WEIR_AGAIN
+                                  : weir_edit_report_check(&job->report, &job->plan, err);
+}
+
+weir_status weir_job_decide_run(weir_job *job, weir_error *err) {
+    weir_manifest *start = &job->takeover;
+    const weir_settings *settings = job->settings;
+    uint8_t was_gone = settings->accept_state_loss ? start->decisions & WEIR_INPUT_IS_GONE : 0;
+    start->decisions = was_gone | weir_edit_decisions(settings);
+    weir_status status = weir_job_plan_run(job, err);
+    if (weir_job_stopping(job) && !job->letter.request.drain) { /* (2) */
+        const weir_edit *edit = &job->plan.edit;
+        if (status == WEIR_OK && (!edit->graph || !weir_edit_changes_meaning(edit))) return WEIR_OK;
+        start->decisions |= WEIR_SETTLE;
+        WEIR_TRY(weir_job_plan_run(job, err));
+        if (job->plan.kind == WEIR_RUN_SETTLE) return WEIR_OK;
+    } else if (status != WEIR_OK) {
+        return status;
+    }
+    if (weir_run_plan_is_finished(&job->plan)) return WEIR_OK;
+    WEIR_TRY(report_and_check(job, err));
+    if (!job->report.input_is_gone || was_gone) return WEIR_OK;
+    start->decisions |= WEIR_INPUT_IS_GONE;
+    WEIR_TRY(weir_job_plan_run(job, err));
+    return report_and_check(job, err);
+}
+
+static void say_how_it_starts(const weir_job *job) {
+    uint64_t checkpoint_id = job->takeover.snapshot.checkpoint_id;
+    const char *uri = weir_job_store(job)->uri;
+    if (checkpoint_id == 0)
+        weir_log(job->host.monitor, WEIR_LOG_INFO, "starting afresh, with checkpoints in %s", uri);
+    else
+        weir_log(job->host.monitor, WEIR_LOG_INFO, "resuming from checkpoint %" PRIu64 " in %s",
+                 checkpoint_id, uri);
+}
+
+static void list_edit(const weir_job *job) {
+    weir_monitor *monitor = job->host.monitor;
+    weir_bytes lines = {0};
+    if (weir_edit_report_describe(&job->report, &lines))
+        for (const char *line = lines.data; *line; line = strchr(line, '\n') + 1)
+            weir_log(monitor, WEIR_LOG_INFO, "  %.*s", (int)strcspn(line, "\n"), line);
+    weir_bytes_free(&lines);
+    for (size_t i = 0; i < job->report.obstacles.count; i++)
+        weir_log(monitor, WEIR_LOG_WARN, "%s; going on, as a flag allows",
+                 job->report.obstacles.items[i].message);
+}
+
+void weir_job_announce_run(weir_job *job) {
+    static const char *const purposes[] = {
+        [WEIR_RUN_SETTLE] = "the earlier script first finishes its work in hand",
+        [WEIR_RUN_REBUILD] =
+            "rebuilding state for the edited script; the sinks wait until that is done",
+        [WEIR_RUN_CORRECT] = "the rebuild is done, and the sinks are being corrected"};
+    const weir_run_plan *plan = &job->plan;
+    if (job->graph->ephemeral || job->graph->stops_at_limits) return;
+    say_how_it_starts(job);
+    bool is_news =
+        plan->kind == WEIR_RUN_REBUILD || (plan->kind == WEIR_RUN_JOB && !plan->rebuild_prefix);
+    if (is_news && job->takeover.snapshot.checkpoint_id > 0) list_edit(job);
+    if (purposes[plan->kind])
+        weir_log(job->host.monitor, WEIR_LOG_INFO, "%s", purposes[plan->kind]);
+}
