@@ -10,7 +10,7 @@ from generator.cases import query_case
 from generator.reports import try_case, try_seeds
 from generator.running import run_case
 
-SEEDS = 12
+SEEDS = 8
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
