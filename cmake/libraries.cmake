@@ -31,6 +31,7 @@ weir_find_library(curl curl/curl.h libcurl4-openssl-dev)
 weir_find_library(crypto openssl/evp.h libssl-dev)
 weir_find_library(ssl openssl/ssl.h libssl-dev)
 weir_find_library(z zlib.h zlib1g-dev)
+weir_find_library(expat expat.h libexpat1-dev)
 
 if(PROJECT_IS_TOP_LEVEL)
   weir_find_library(microhttpd microhttpd.h libmicrohttpd-dev)
