@@ -34,7 +34,9 @@ static void fill(keyed_rig *rig) {
     }
 }
 
-static void restore_keyed(weir_text noise, bool in_delta, uint32_t parallelism) {
+typedef enum { IN_PART, IN_DELTA, IN_TTL_CLOCK } keyed_place;
+
+static void restore_keyed(weir_text noise, keyed_place place, uint32_t parallelism) {
     keyed_rig *rig = rig_new((weir_keyed_layout){{{0}, {.ttl_ms = 500}}, 2}, 1 << 20, 1);
     weir_snapshot saved = {0};
     weir_bytes buffer = {0}, bytes;
@@ -42,8 +44,9 @@ static void restore_keyed(weir_text noise, bool in_delta, uint32_t parallelism) 
     fill(rig);
     rig_snapshot(rig, &saved);
     weir_part *part = saved.parts.items;
-    WEIR_ASSERT(saved.parts.count == 1 && part->piece_count == 1);
-    if (in_delta) {
+    WEIR_ASSERT(saved.parts.count == 2);
+    if ((part->piece_count == 0) != (place == IN_TTL_CLOCK)) part++;
+    if (place == IN_DELTA) {
         weir_text delta;
         WEIR_ASSERT(weir_piece_read(part->pieces[0], &buffer, &delta, &err) == WEIR_OK);
         bytes = damaged(delta, noise);
@@ -159,7 +162,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 5: read_chunk(noise); break;
     case 6: read_marker(noise); break;
     case 7: restore_outbox(noise); break;
-    default: restore_keyed(noise, data[0] & 1, data[0] & 2 ? 2 : 1);
+    default:
+        restore_keyed(noise,
+                      data[0] & 1   ? IN_DELTA
+                      : data[0] & 8 ? IN_TTL_CLOCK
+                                    : IN_PART,
+                      data[0] & 2 ? 2 : 1);
     }
     return 0;
 }
