@@ -177,9 +177,10 @@ def test_a_table_can_overrule_what_looks_like_a_header(weir, option, count):
     assert len(output(weir.folder)) == count
 
 
-def test_a_key_in_another_letter_case_stops_the_job(weir):
+def test_a_key_in_another_letter_case_is_null_with_a_warning(weir):
     deliver(weir.folder, "rows", [{"ID": 1, "s": "a"}])
-    log = weir.run(copy_job(weir.folder, COLUMNS), expect=1).log
+    log = weir.run(copy_job(weir.folder, COLUMNS)).log
+    assert output(weir.folder) == [{"id": None, "s": "a"}]
     assert 'key "ID" does not fill column "id"' in log
 
 

@@ -6,8 +6,6 @@
  *   (1) A guess only repeats what the lexer has accepted, so it never changes a result.
  *   (2) Of two equal keys the later counts, in rows and maps alike.
  *   (3) A value of the wrong type is a fault of its field. Bad grammar is a fault of the message.
- *   (4) A field is NULL for want of a key only if no key differs from its name by letter case
- * alone.
  */
 #include "connectors/formats/json/json.h"
 
@@ -40,9 +38,7 @@ typedef struct {
 struct member {
     quick quick;
     uint32_t field;
-    uint64_t visit;          /* The last in which it was read. */
-    uint64_t miscased_visit; /* The last in which its key came in another letter case. */
-    weir_text miscased_key;
+    uint64_t visit;         /* The last in which it was read. */
     value_reader *value;    /* NULL for a key that is not wanted. */
     guess guesses[GUESSES]; /* Of what follows it. Those that hold work their way forward. */
 };
@@ -154,31 +150,25 @@ WEIR_INLINE bool guess_holds(const guess *g, const char *at, const char *end) {
     return (~weir_block_matches(at + done, g->lead + done) & g->lead_block) == 0;
 }
 
-/* (4) Tells each field whose name is the key but for letter case. False if there is none. */
-static bool note_letter_case(const weir_json_reader *r, value_reader *row, weir_text key) {
-    const weir_decoder *decoder = r->decoder;
-    bool found = false;
+/* Such a key is another key, and its column may be NULL for want of it. That may be a mistake. */
+static void warn_of_letter_case(const weir_json_reader *r, const value_reader *row, weir_text key) {
+    const weir_env *env = r->decoder->env;
     for (uint32_t i = 0; i < row->type->field_count; i++) {
         const char *name = row->type->fields[i].name;
         if (strlen(name) != key.size || strncasecmp(name, key.data, key.size) != 0) continue;
-        const char *spelt = weir_arena_string(r->lexer.arena, key);
-        if (row->type == decoder->row_type && /* It may be a column that the query does not use. */
-            weir_type_find_field(decoder->plan->row_type, spelt) >= 0)
-            break;
-        row->members.items[i]->miscased_visit = row->visit;
-        row->members.items[i]->miscased_key = key;
-        found = true;
+        weir_log_rarely(env->run->monitor, "letter case in JSON", WEIR_LOG_WARN,
+                        "%s: the JSON key \"%.*s\" does not fill column \"%s\", since letter case "
+                        "counts; to read it, spell the column as the key is spelt",
+                        env->node->label, WEIR_TEXT_ARGS(key), name);
     }
-    return found;
 }
 
-/* NULL for a key that must be seen each time that it comes, and so never guessed. */
 static member *find_member(weir_json_reader *r, value_reader *row, weir_text key) {
     uint32_t number = weir_index_find(&row->keys, key);
     if (number != WEIR_INDEX_ABSENT) return row->members.items[number];
-    if (note_letter_case(r, row, key)) return NULL;
     if (key.size > LEAD_BYTES_MAX || row->members.count >= row->type->field_count + STRANGERS_MAX)
         return &row->stranger;
+    warn_of_letter_case(r, row, key);
     weir_arena *own = &r->decoder->own;
     return add_member(own, row, (weir_text){weir_arena_string(own, key), key.size});
 }
@@ -201,7 +191,6 @@ __attribute__((noinline)) static member *find_next(weir_json_reader *r, value_re
     *at = weir_json_item(&r->lexer, lead, last == &row->opening, &key, &closed);
     if (!*at || closed) return NULL;
     member *next = find_member(r, row, key);
-    if (!next) return &row->stranger;
     uint32_t size = (uint32_t)WEIR_MIN(*at - lead, LEAD_BYTES_MAX + 1);
     if (size <= LEAD_BYTES_MAX) {
         g = &last->guesses[GUESSES - 1];
@@ -257,24 +246,10 @@ WEIR_INLINE const char *read_member(weir_json_reader *r, const member *m, const 
     return __builtin_expect(after != NULL, 1) ? after : read_value(r, m->value, at, depth, target);
 }
 
-__attribute__((cold)) static bool refuse_letter_case(const weir_json_reader *r, const member *m) {
-    weir_decoder *decoder = r->decoder;
-    if (decoder->plan->ignore_errors) {
-        weir_counter_add(&decoder->env->counters->values_nulled, 1);
-        return false;
-    }
-    weir_error_set(r->err, WEIR_ERR_DATA,
-                   "the key \"%.*s\" does not fill column \"%s\", since letter case counts",
-                   WEIR_TEXT_ARGS(m->miscased_key), m->value->name);
-    weir_error_hint(r->err, "Spell the column as the key is spelt, or declare one for each.");
-    return true;
-}
-
 static bool fill_missing(weir_json_reader *r, const value_reader *row, weir_target target) {
     for (uint32_t i = 0; i < row->type->field_count; i++) {
         const member *m = row->members.items[i];
         if (m->visit == row->visit) continue;
-        if (m->miscased_visit == row->visit && refuse_letter_case(r, m)) return false;
         if (r->require_fields) {
             weir_error_set(r->err, WEIR_ERR_DATA, "column \"%s\" is missing", m->value->name);
             weir_error_hint(r->err, "Unset 'json.fail-on-missing-field' to read it as NULL.");

@@ -85,26 +85,16 @@ static bool matches(weir_scanner s, weir_scanner pattern, const syntax *x) {
     return true;
 }
 
-/* Flink knows no escape in a constant pattern that has no _, so a script may mean either. */
-static bool is_ambiguous(weir_text pattern) {
-    return pattern.size > 0 && !memchr(pattern.data, '_', pattern.size) &&
-           (memmem(pattern.data, pattern.size, "\\%", 2) ||
-            memmem(pattern.data, pattern.size, "\\\\", 2));
-}
-
 static weir_status bind_like(weir_binding *b, weir_error *err) {
-    weir_text pattern;
-    if (b->arg_count > 2 || !weir_bind_constant(b, 1, &pattern) || !is_ambiguous(pattern))
-        return bind_escape(b, &(syntax){.specials = LIKE_SPECIALS}, err);
-    weir_error_set(err, WEIR_ERR_USAGE, "in the pattern '%.*s', a backslash may or may not escape",
-                   WEIR_TEXT_ARGS(pattern));
-    return weir_error_hint(err, "Add ESCAPE '\\' if it does. If it is plain text, name another "
-                                "character, as in ESCAPE '!'.");
+    return bind_escape(b, &(syntax){.specials = LIKE_SPECIALS}, err);
 }
 
 static void like(weir_call *call, uint32_t row) {
+    /* Flink has a shortcut for constant patterns with no _, and it knows no escape. */
     weir_text pattern = weir_arg_text(call, 1, row);
-    syntax x = {weir_text_of("\\"), LIKE_SPECIALS};
+    bool shortcut =
+        call->expr->args[1]->kind == WEIR_EXPR_LITERAL && !memchr(pattern.data, '_', pattern.size);
+    syntax x = {weir_text_of(shortcut ? "" : "\\"), LIKE_SPECIALS};
     if (!read_escape(call, row, &x)) return;
     call->result.i64[row] =
         matches(weir_scanner_of(weir_arg_text(call, 0, row)), weir_scanner_of(pattern), &x);
@@ -165,7 +155,7 @@ static void similar(weir_call *call, uint32_t row) {
 const weir_function weir_like_functions[] = {
     {"LIKE", SIGNATURE,
      "Whether all of `s` matches, where `_` is any character and `%` any text. With no ESCAPE, "
-     "a backslash escapes. A constant pattern with `\\%` or `\\\\` and no `_` needs an ESCAPE.",
+     "a backslash escapes, except in a constant pattern that has no `_`.",
      .syntax = "s [NOT] LIKE pattern [ESCAPE c]", .bind = bind_like, .row = like,
      .flags = WEIR_INFIX | WEIR_MAY_FAIL},
     {"SIMILAR TO", SIGNATURE,

@@ -217,15 +217,11 @@ static void objects_may_follow_one_another(void **state) {
                     "expected nothing after the object");
 }
 
-static void a_key_in_another_letter_case_is_a_fault_where_its_column_is_left_empty(void **state) {
+static void a_key_in_another_letter_case_is_another_key(void **state) {
     format_bench *bench = *state;
     format_use(bench, "json", "", "id INT, n INT");
-    assert_string_equal(read_json(bench, "{`ID`:1,`id`:2}\n{`ID`:1,`id`:2}\n{`n`:3}"),
+    assert_string_equal(read_json(bench, "{`ID`:1,`id`:2}\n{`ID`:1,`id`:2}\n{`ID`:1,`n`:3}"),
                         "2, null\n2, null\nnull, 3");
-    assert_contains(read_json(bench, "{`ID`:1,`n`:2}"), "\"ID\" does not fill column \"id\"");
-    format_use(bench, "json", "", "e INT, E INT");
-    bench->decoding = (weir_decoding){.columns = (const uint32_t[]){0}, .column_count = 1};
-    assert_string_equal(read_json(bench, "{`E`:1}"), "null");
 }
 
 static void half_a_surrogate_pair_is_no_fault_in_what_is_skipped(void **state) {
@@ -379,7 +375,7 @@ int main(void) {
         format_test(nesting_is_bounded),
         format_test(a_record_gives_any_number_of_rows),
         format_test(objects_may_follow_one_another),
-        format_test(a_key_in_another_letter_case_is_a_fault_where_its_column_is_left_empty),
+        format_test(a_key_in_another_letter_case_is_another_key),
         format_test(half_a_surrogate_pair_is_no_fault_in_what_is_skipped),
         format_test(a_skipped_record_leaves_no_trace),
         format_test(only_wanted_columns_are_converted_or_required),
