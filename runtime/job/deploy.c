@@ -59,18 +59,21 @@ static weir_env env_for(const deployment *d, const weir_node *node, uint32_t sub
                       .now_ms = weir_wall_ms(d->worker->run.scheduler)};
 }
 
-/* Whether anything downstream of the node keeps state and acts on time. */
-static bool time_matters(const weir_graph *graph, const weir_node *source) {
-    bool *reached = weir_calloc(graph->nodes.count, sizeof *reached), matters = false;
+static weir_time_use time_use_of(const weir_graph *graph, const weir_node *source) {
+    bool *reached = weir_calloc(graph->nodes.count, sizeof *reached);
+    weir_time_use use = {0};
     reached[source->id] = true;
     for (size_t id = source->id + 1; id < graph->nodes.count; id++) {
         const weir_node *node = graph->nodes.items[id];
+        size_t count = 0;
         for (size_t i = 0; i < node->inputs.count; i++)
-            reached[id] |= reached[node->inputs.items[i].from->id];
-        matters |= reached[id] && weir_node_acts_on_time(node);
+            count += reached[node->inputs.items[i].from->id];
+        reached[id] = count > 0;
+        use.matters |= reached[id] && weir_node_acts_on_time(node);
+        use.meets_others |= reached[id] && count < node->inputs.count;
     }
     free(reached);
-    return matters;
+    return use;
 }
 
 static void add_stage(deployment *d, const weir_node *node, uint32_t subtask) {
@@ -86,7 +89,7 @@ static void add_stage(deployment *d, const weir_node *node, uint32_t subtask) {
     weir_stage *parent = is_head ? NULL : d->stages[node->inputs.items[0].from->id][subtask];
     weir_stage *stage = d->stages[node->id][subtask] = weir_chain_add(&task->chain, parent, &env);
     if (node->inputs.count == 0) {
-        task->splits = weir_splits_new(&stage->env, &stage->output, time_matters(d->graph, node));
+        task->splits = weir_splits_new(&stage->env, &stage->output, time_use_of(d->graph, node));
         task->uptime = weir_uptime_of(&worker->run);
         task->uptime_source = weir_uptime_add_source(task->uptime, env.now_ms);
     }

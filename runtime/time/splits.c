@@ -4,14 +4,16 @@
  *   (2) Alignment waits only for splits that have something to read, and never holds the lowest of
  *       them, so it cannot block every split.
  *   (3) A restored watermark is carried forward until the source has said which splits it has.
- *   (4) Other threads see the list of open splits under the lock, and only what each one shows. */
+ *   (4) Other threads see the list of open splits under the lock, and only what each one shows.
+ *   (5) Between its files a table is not idle, or another table's rows would make those of its next
+ *       file late. The subtask that has come furthest holds time back for it. */
 #include <inttypes.h>
 
 #include "runtime/picture/fields.h"
 #include "runtime/time/board.h"
 #include "runtime/time/timekeeper.h"
 
-enum { FORMAT_VERSION = 1, ALIGNMENT_RETRY_MS = 10, SHOWN_MAX = 4096 };
+enum { FORMAT_VERSION = 1, ALIGNMENT_RETRY_MS = 10, HOLD_RETRY_MS = 100, SHOWN_MAX = 4096 };
 
 struct weir_split {
     weir_splits *splits;
@@ -32,7 +34,8 @@ struct weir_splits {
     weir_env *env;
     weir_output *out;
     weir_watermark_config config;
-    bool timed, time_matters, assigned, closed;
+    weir_time_use use;
+    bool timed, assigned, closed;
     pthread_mutex_t lock; /* (4) */
     split_list open, restored;
     weir_split *emitting;
@@ -40,13 +43,14 @@ struct weir_splits {
     int64_t clock_moved_ns; /* While all are idle: the proof up to which time has been moved. */
     weir_seat *group;       /* In its alignment group. */
     weir_seat *leads; /* Each subtask posts how far its rows run ahead of the present, negated. */
+    weir_seat *furthest; /* For (5), or NULL: each subtask posts the complement of `highest_ms`. */
+    int64_t ended_at_ms; /* When it last had a split, by the clock. */
     weir_recent_rows *recent; /* Of a split that has ended. The next one can confirm its leap. */
 };
 
-weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters) {
+weir_splits *weir_splits_new(weir_env *env, weir_output *out, weir_time_use use) {
     weir_splits *splits = weir_malloc(sizeof *splits);
-    *splits = (weir_splits){
-        .env = env, .out = out, .time_matters = time_matters, .highest_ms = WEIR_TIME_MIN};
+    *splits = (weir_splits){.env = env, .out = out, .use = use, .highest_ms = WEIR_TIME_MIN};
     pthread_mutex_init(&splits->lock, NULL);
     return splits;
 }
@@ -72,14 +76,22 @@ void weir_splits_free(weir_splits *splits) {
     free(splits);
 }
 
+static weir_seat *join_own_group(const weir_splits *splits, const char *subject, int64_t posted) {
+    char *name = weir_format("%s of %" PRIu32, subject, splits->env->node->id);
+    weir_seat *seat = weir_board_join(splits->env->run, name, posted);
+    free(name);
+    return seat;
+}
+
 void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config) {
     splits->config = *config;
     splits->timed = true;
-    char *name = weir_format("lead of %s", splits->env->node->label);
-    splits->leads = weir_board_join(splits->env->run, name, 0);
-    free(name);
+    splits->ended_at_ms = splits->env->now_ms;
+    splits->leads = join_own_group(splits, "lead", 0);
+    if (splits->use.matters && splits->use.meets_others && !splits->env->node->read_first)
+        splits->furthest = join_own_group(splits, "furthest", ~WEIR_TIME_MIN);
     if (!config->alignment_group) return;
-    name = weir_format("group %s", config->alignment_group);
+    char *name = weir_format("group %s", config->alignment_group);
     splits->group = weir_board_join(splits->env->run, name, WEIR_TIME_MIN);
     free(name);
 }
@@ -114,6 +126,7 @@ static void raise_to(weir_split *split, int64_t watermark_ms) {
     split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
     weir_counter_set(&split->shown.watermark_ms, split->watermark_ms);
     splits->highest_ms = WEIR_MAX(splits->highest_ms, watermark_ms);
+    if (splits->furthest) weir_seat_post(splits->furthest, ~splits->highest_ms);
 }
 
 static void forget_recent(weir_split *split) {
@@ -222,6 +235,7 @@ void weir_split_end(weir_split *split) {
         split->splits->recent = split->recent;
         split->recent = NULL;
     }
+    split->splits->ended_at_ms = split->splits->env->now_ms;
     split_list *open = &split->splits->open;
     size_t index = 0;
     while (open->items[index] != split) index++;
@@ -326,7 +340,7 @@ static weir_picture_partition describe(const weir_split *split, weir_picture *pi
         .end_offset = weir_counter_get(&extent->end),
         .lag = WEIR_UNKNOWN,
         .watermark_ms = weir_counter_get(&split->shown.watermark_ms),
-        .holds_time = splits->timed && splits->time_matters};
+        .holds_time = splits->timed && splits->use.matters};
     weir_partition_split_name(&shown, &picture->arena);
     if (shown.offset == WEIR_UNKNOWN || shown.end_offset == WEIR_UNKNOWN) return shown;
     shown.end_offset = WEIR_MAX(shown.end_offset, shown.offset); /* It was measured earlier. */
@@ -378,11 +392,28 @@ bool weir_splits_are_reachable(const weir_splits *splits) {
     return splits->assigned;
 }
 
+/* (5) Nothing tells it when another subtask overtakes it, so it asks to be woken. */
+static bool holds_time_between_splits(const weir_splits *splits) {
+    weir_env *env = splits->env;
+    int64_t timeout_ms = splits->config.idle_timeout_ms;
+    if (!splits->furthest || splits->open.count > 0 ||
+        splits->highest_ms < ~weir_seat_lowest_ms(splits->furthest) ||
+        (timeout_ms > 0 && env->now_ms - splits->ended_at_ms >= timeout_ms))
+        return false;
+    /* All of the table's splits may belong to other workers, whose posts are not seen here. */
+    if (splits->highest_ms == WEIR_TIME_MIN && env->run->worker_count > 1) return false;
+    if (timeout_ms > 0 || env->parallelism > 1)
+        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + HOLD_RETRY_MS);
+    return true;
+}
+
 weir_progress weir_splits_progress(weir_splits *splits) {
     if (splits->group) post_to_group(splits);
     if (!splits->assigned) return WEIR_NO_PROGRESS;
     weir_progress merged = WEIR_THE_END;
-    if (!splits->closed) merged = (weir_progress){splits->highest_ms, WEIR_IDLE};
+    if (!splits->closed)
+        merged = (weir_progress){splits->highest_ms,
+                                 holds_time_between_splits(splits) ? WEIR_ACTIVE : WEIR_IDLE};
     for (size_t i = 0; i < splits->open.count; i++) {
         const weir_split *split = splits->open.items[i];
         weir_flow flow = is_idle(split) ? WEIR_IDLE : WEIR_ACTIVE;

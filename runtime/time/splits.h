@@ -16,7 +16,8 @@ typedef struct weir_split weir_split;
 /* `name` is unique in the source, stable between runs, and fit for people: `topic "bids"
  * partition 3`. The split lasts until it is ended or the task closes. */
 weir_split *weir_splits_add(weir_splits *splits, const char *name);
-/* The splits that exist now have all been added. A subtask that has none holds no time back. */
+/* The splits that exist now have all been added. A subtask that has none holds time back only
+ * while no other subtask of its source has come further. */
 void weir_splits_assigned(weir_splits *splits);
 /* Bounded input: there will be no more splits, so the source ends when those it has do. */
 void weir_splits_close(weir_splits *splits);

@@ -9,8 +9,13 @@
 /* The name of the parts that hold splits' watermarks. */
 #define WEIR_SPLITS_PART "weir.splits"
 
-/* `time_matters` if an operator downstream waits for this source's watermark. */
-weir_splits *weir_splits_new(weir_env *env, weir_output *out, bool time_matters);
+/* What becomes of a source's watermark. */
+typedef struct {
+    bool matters;      /* An operator downstream waits for it. */
+    bool meets_others; /* It is merged with another source's. */
+} weir_time_use;
+
+weir_splits *weir_splits_new(weir_env *env, weir_output *out, weir_time_use use);
 void weir_splits_free(weir_splits *splits); /* Accepts NULL. */
 
 weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir_error *err);

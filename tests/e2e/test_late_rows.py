@@ -68,3 +68,24 @@ def test_a_late_row_is_counted_and_kept(weir, step):
     sides = [", left", ", right"] if joins else [""]
     assert late == [f"[2000, 1970-01-01T00:01:00Z{side}]" for side in sides]
     assert sum(op["rows_late"] for op in ask(weir)["operators"]) >= len(sides)
+
+
+@pytest.mark.parametrize("parallelism", [1, 3])
+def test_a_folder_that_is_ahead_makes_no_row_of_another_late(weir, parallelism):
+    a, b = weir.folder / "a", weir.folder / "b"
+    for folder in a, b:
+        (folder / "in").mkdir(parents=True)
+    job = weir.start(
+        table("a", EVENTS, a / "in", WATCHING)
+        + table("b", EVENTS, b / "in", WATCHING)
+        + f"""CREATE TABLE results (id INT) WITH ('connector' = 'print');
+        CREATE TABLE seen (ms BIGINT) WITH ('connector' = 'print', 'print-identifier' = 'seen');
+        INSERT INTO seen SELECT ms FROM b;
+        INSERT INTO results SELECT {JOINS["window"]};""",
+        parallelism=parallelism,
+    )
+    deliver(b, "all", [{"id": n, "ms": n * 10_000} for n in range(1, 9)])
+    job.wait_until(lambda: "80000" in job.stdout, "the rows that are ahead")
+    for n in range(1, 6):
+        deliver(a, str(n), [{"id": n, "ms": n * 10_000}, {"id": 0, "ms": (n + 1) * 10_000}])
+        job.wait_until(lambda n=n: f"+I[{n}]" in job.stdout, f"window {n}")
