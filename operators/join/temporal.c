@@ -4,7 +4,8 @@
  *       have been forgotten: then it is late. A late version still serves the rows to come.
  *   (2) The right side is each key's versions, named by their times. A deletion is a version too.
  *   (3) A timer at some time joins the key's rows up to then, and forgets the versions that no
- *       later row can need. */
+ *       later row can need. If the left side changes, none is forgotten: an update may keep its
+ *       row's old time. */
 #include "operators/join/prober.h"
 #include "operators/late.h"
 
@@ -60,6 +61,15 @@ static bool has_lost_version(weir_prober *self, uint32_t row, int64_t time_ms) {
                                                 weir_name_of_i64(time_ms, name), &version);
 }
 
+/* Whether a late version would take the place of one that is forgotten, and serve no row to come.
+ */
+static bool is_superseded(weir_prober *self, uint32_t row, weir_entry *versions, int64_t time_ms) {
+    weir_cursor first;
+    return !self->plan->sides[WEIR_LEFT].retracts && has_lost_version(self, row, time_ms) &&
+           weir_ordered_seek(self->stateful.state, versions, nothing, &first) &&
+           weir_name_to_i64(first.name.data) <= self->stateful.env->watermark_ms;
+}
+
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     weir_prober *self = opened;
     weir_env *env = self->stateful.env;
@@ -84,6 +94,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
             late[late_count++] = row;
             /* If it may be retracted, it must be there to take back. */
             if (in->index == WEIR_LEFT && !self->plan->sides[WEIR_LEFT].retracts) continue;
+            if (in->index == WEIR_RIGHT && is_superseded(self, row, roots[row], time_ms)) continue;
         }
         bool needs_timer = in->index == WEIR_LEFT
                                ? weir_prober_append(self, roots[row], time, rows[row], kind) == 0
@@ -180,6 +191,7 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
         has_room &= ++count < WEIR_BATCH_ROWS;
     }
     WEIR_TRY(join_due(self, &due, out, err));
+    if (self->plan->sides[WEIR_LEFT].retracts) count = 0; /* (3) */
     weir_entry **versions = weir_stateful_fetch(stateful, WEIR_RIGHT, addresses, count);
     for (size_t i = 0; i < count; i++) forget_versions(self, versions[i], timers[i].time_ms);
     WEIR_TRY(weir_keyed_release(stateful->state, err));

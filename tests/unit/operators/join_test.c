@@ -303,6 +303,24 @@ static void a_temporal_join_sees_deletions_and_forgets_old_versions(void **unuse
                                            "late 2\n");
 }
 
+static void a_late_version_does_not_stand_in_for_a_forgotten_one(void **unused) {
+    (void)unused;
+    weir_join_plan plan = {WEIR_JOIN_TEMPORAL, WEIR_JOIN_INNER, .sides[1].retracts = true};
+    harness_check(join_graph(plan, false), ">1 1, 7, 10; +U 1, 8, 20\nwatermark 25\n"
+                                           ">1 +U 1, 6, 5\n"
+                                           "> 1, 0, 12\nwatermark 26\nlate 2\n");
+}
+
+static void a_row_that_changes_still_finds_its_old_version(void **unused) {
+    (void)unused;
+    weir_join_plan plan = {WEIR_JOIN_TEMPORAL, .sides = {{.retracts = true}, {.retracts = true}}};
+    harness_check(join_graph(plan, false), ">1 1, 7, 10; +U 1, 8, 20\n> 1, 0, 12\n"
+                                           "watermark 25\n< 1, 0, 12, 1, 7, 10\n"
+                                           "> -U 1, 0, 12; +U 1, 1, 12\n"
+                                           "< -U 1, 0, 12, 1, 7, 10; +U 1, 1, 12, 1, 7, 10\n"
+                                           "late 0\n");
+}
+
 static void a_lookup_sees_the_table_of_the_moment(void **unused) {
     (void)unused;
     weir_join_plan plan = {WEIR_JOIN_LOOKUP, WEIR_JOIN_LEFT, .sides[1].retracts = true};
@@ -364,6 +382,8 @@ int main(void) {
         cmocka_unit_test(an_interval_join_pads_when_no_partner_can_come),
         cmocka_unit_test(a_temporal_join_sees_deletions_and_forgets_old_versions),
         cmocka_unit_test(a_lookup_sees_the_table_of_the_moment),
+        cmocka_unit_test(a_late_version_does_not_stand_in_for_a_forgotten_one),
+        cmocka_unit_test(a_row_that_changes_still_finds_its_old_version),
         cmocka_unit_test(only_a_key_that_is_never_padded_spares_a_shuffle),
         cmocka_unit_test(impossible_joins_are_refused),
     };
