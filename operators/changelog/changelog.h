@@ -23,8 +23,9 @@ typedef struct {
     bool event_time; /* Else rows count in order of arrival. */
     uint32_t time_column;
     bool omit_before; /* Only something that takes upserts by these keys reads the result. */
-    /* Only temporal joins read it, so a row that is older than the last is a version too. */
-    bool older_versions;
+    /* A temporal join reads it, so a row that is older than the last is a version too. If it is
+     * `shared` with other readers, such a row is an update that is undone at once. */
+    bool older_versions, shared;
     bool every_version; /* Else a last row that another of its batch replaces is left out. */
     int64_t ttl_ms;
     const char *state_name;

@@ -114,12 +114,31 @@ static void hold_first(dedup *self, weir_entry *entry, int64_t time_ms, weir_tex
     }
 }
 
+static void emit_update(weir_emitter *emitter, weir_text before, weir_text after) {
+    weir_emit(emitter, WEIR_UPDATE_BEFORE, before, 0);
+    weir_emit(emitter, WEIR_UPDATE_AFTER, after, 0);
+}
+
+/* A row that is older than its key's last leaves the result as it is. But a temporal join must see
+ * it as a version, and a later step's TTL must see its key. */
+static void pass_older(dedup *self, const weir_entry *entry, weir_text row, weir_emitter *emitter) {
+    const weir_dedup_plan *plan = self->plan;
+    if (plan->older_versions && !plan->shared) {
+        weir_emit(emitter, WEIR_UPDATE_AFTER, row, 0);
+        return;
+    }
+    if (!plan->older_versions && plan->ttl_ms == 0) return;
+    weir_text last = weir_stateful_copy(&self->stateful, kept_row(self, entry));
+    if (plan->older_versions) emit_update(emitter, last, row);
+    emit_update(emitter, plan->older_versions ? row : last, last);
+}
+
 static void replace(dedup *self, weir_entry *entry, int64_t time_ms, weir_text row,
                     weir_emitter *emitter) {
     const weir_dedup_plan *plan = self->plan;
     bool existed = weir_entry_exists(entry);
     if (!wins(plan, entry, time_ms)) {
-        if (plan->older_versions) weir_emit(emitter, WEIR_UPDATE_AFTER, row, 0);
+        pass_older(self, entry, row, emitter);
         return;
     }
     /* With a TTL, a repeat is passed on, to keep the state downstream alive too. */

@@ -12,14 +12,18 @@
 #include "operators/aggregate/overflows.h"
 #include "operators/over/frames.h"
 #include "operators/rank/order.h"
+#include "operators/reborn.h"
 #include "operators/view.h"
 #include "state/keyed/ordered.h"
+
+enum { ROWS, REBORN };
 
 typedef struct {
     weir_stateful base;
     const weir_sorted_over_plan *plan;
     const weir_type *input_type;
     weir_frames *frames;
+    weir_reborn reborn;
     int64_t margin;
     weir_scan scan; /* Of the partitions whose final rows are still to be emitted. */
 } sorted_over;
@@ -53,8 +57,8 @@ int64_t weir_sorted_over_margin(const weir_sorted_over_plan *plan) {
 
 static weir_status open_sorted(weir_env *env, void **self, weir_error *err) {
     const weir_sorted_over_plan *plan = env->node->config;
-    weir_keyed_layout layout = {.tables = {{.ttl_ms = plan->ttl_ms, .ordered = true}},
-                                .table_count = 1};
+    weir_keyed_table table = {.ttl_ms = plan->ttl_ms, .ordered = true};
+    weir_keyed_layout layout = {{[ROWS] = table, [REBORN] = table}, 2};
     WEIR_TRY(weir_stateful_open(env, sizeof(sorted_over), &layout, self, err));
     sorted_over *s = *self;
     s->plan = plan;
@@ -62,7 +66,8 @@ static weir_status open_sorted(weir_env *env, void **self, weir_error *err) {
     weir_stateful_note_ttl(env, plan->ttl_ms);
     s->input_type = weir_edge_type(&env->node->inputs.items[0]);
     s->frames = weir_frames_new(plan, s->input_type);
-    s->scan = weir_scan_of_slot(0, 0);
+    s->reborn = weir_reborn_of(&s->base, 0);
+    s->scan = weir_scan_of_slot(ROWS, 0);
     return WEIR_OK;
 }
 
@@ -182,15 +187,17 @@ static void apply_change(sorted_over *s, weir_entry *root, weir_text name, size_
     weir_ordered_put(s->base.state, root, name, (weir_text){(const char *)&kept, sizeof kept});
 }
 
-static weir_status process_sorted(void *self, weir_input *in, weir_output *out, weir_error *err) {
-    sorted_over *s = self;
+static const weir_address *partitions_of(sorted_over *s, const weir_batch *batch) {
+    const weir_grouping *grouping = &s->plan->grouping;
+    return weir_stateful_addresses(&s->base, batch, grouping->keys, grouping->key_count);
+}
+
+static weir_status apply(sorted_over *s, const weir_batch *batch, weir_output *out,
+                         weir_error *err) {
     const weir_sorted_over_plan *plan = s->plan;
-    const weir_batch *batch = in->batch;
     weir_arena *scratch = s->base.env->scratch;
-    weir_gathered partitions = weir_stateful_gather(
-        &s->base, 0,
-        weir_stateful_addresses(&s->base, batch, plan->grouping.keys, plan->grouping.key_count),
-        batch->row_count);
+    weir_gathered partitions =
+        weir_stateful_gather(&s->base, ROWS, partitions_of(s, batch), batch->row_count);
     const weir_text *orders = weir_order_encode(scratch, batch, plan->order, plan->order_count);
     const weir_text *names = names_of(scratch, batch, orders);
 
@@ -214,6 +221,19 @@ static weir_status process_sorted(void *self, weir_input *in, weir_output *out, 
         listed = 0;
     }
     return weir_emitter_finish(&emitter);
+}
+
+static weir_status process_sorted(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    sorted_over *s = self;
+    const weir_batch *batch = in->batch;
+    if (s->reborn.row_type) {
+        weir_entry **lists =
+            weir_stateful_fetch(&s->base, REBORN, partitions_of(s, batch), batch->row_count);
+        weir_batch deletes;
+        WEIR_TRY(weir_reborn_note(&s->base, &s->reborn, batch, lists, &deletes, err));
+        if (deletes.row_count > 0) WEIR_TRY(apply(s, &deletes, out, err));
+    }
+    return apply(s, batch, out, err);
 }
 
 static weir_status advance_sorted(void *self, weir_output *out, weir_error *err) {

@@ -192,11 +192,24 @@ static void the_delete_of_a_forgotten_row_reaches_the_sink(void **unused) {
                                         "> -D 3, 7, 0\n");
 }
 
-/* Groups by `k`, and then joins or ranks the groups. */
+enum { BEFORE_OVER = 2 };
+
+/* Groups by `k`, and then joins, ranks or counts the groups. */
 static void add_after_group(weir_graph *graph, weir_node *input, const subject *s, int64_t ttl_ms) {
     add_group(graph, input, s, ttl_ms);
     weir_node *groups = graph->nodes.items[graph->nodes.count - 1];
-    if (s->variant)
+    if (s->variant == BEFORE_OVER)
+        weir_sorted_over_add(
+            graph, groups,
+            &(weir_sorted_over_plan){
+                .grouping = calls_grouping(&graph->arena, groups->row_type, "", "COUNT()"),
+                .order = highest_v,
+                .order_count = 1,
+                .by_rows = true,
+                .from = -2,
+                .ttl_ms = ttl_ms,
+                .state_name = "sorted"});
+    else if (s->variant)
         join_with(graph, groups, harness_input(graph, FIELDS),
                   (weir_join_plan){.sides[0].retracts = true}, ttl_ms);
     else
@@ -212,12 +225,24 @@ static void a_key_that_starts_afresh_replaces_its_row_downstream(void **unused) 
           "clock 1000\n> 2, 5, 0\n< 2, 5\n"
           "clock 2000\n> 1, 3, 0\n< -D 1, 9; 1, 3\n"
           "clock 9000\nheld 0\n");
+    check((subject){add_after_group, BEFORE_OVER, true, "SUM(v)"},
+          "> 1, 9, 0\n< 1, 9, 1\n"
+          "clock 1000\n> 2, 10, 0\n< 2, 10, 1; -U 1, 9, 1; +U 1, 9, 2\n"
+          "clock 2000\n> 1, 3, 0\n< -D 1, 9, 2; 1, 3, 2\n"
+          "clock 9000\nheld 0\n");
     check((subject){add_after_group, true, true, "SUM(v)"},
           "> 1, 9, 0\n"
           "clock 1000\n>1 1, 5, 0\n< 1, 9, 1, 5, 0\n"
           "clock 2000\n> 1, 3, 0\n< -D 1, 9, 1, 5, 0; 1, 3, 1, 5, 0\n"
           ">1 1, 6, 0\n< 1, 3, 1, 6, 0\n"
           "clock 9000\nheld 0\n");
+}
+
+static void a_row_that_loses_to_the_last_is_seen_downstream(void **unused) {
+    (void)unused;
+    check((subject){add_dedup, .variant = WEIR_KEEP_LAST | IN_EVENT_TIME},
+          "> 1, 5, 20\n< 1, 5, 20\n"
+          "> 1, 6, 10\n< -U 1, 5, 20; +U 1, 5, 20\n");
 }
 
 static void push_every_key(harness *h, uint32_t input, int key_count, int value) {
@@ -360,6 +385,7 @@ int main(void) {
         cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
         cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
+        cmocka_unit_test(a_row_that_loses_to_the_last_is_seen_downstream),
         cmocka_unit_test(rows_are_replaced_once_in_a_batch_that_is_resumed),
         cmocka_unit_test(time_counts_across_a_stop_but_not_during_it),
         cmocka_unit_test(keys_that_keep_being_seen_give_the_results_of_no_ttl),
