@@ -213,7 +213,23 @@ typedef struct WEIR_UNALIGNED {
     int64_t count;
     double origin;
     pair sum, squares;
+    int64_t exponent; /* Values are in units of 2 to this power. */
 } shifted_moments;
+
+/* A value from here up makes the unit larger, so that no square overflows. */
+#define LARGE_ROOT 0x1p450
+#define LARGE_EXPONENT 560
+
+static pair pair_scaled(pair p, int exponent) {
+    return (pair){ldexp(p.rounded, exponent), ldexp(p.error, exponent)};
+}
+
+static shifted_moments in_large_units(shifted_moments a) {
+    if (a.exponent != 0) return a;
+    return (shifted_moments){a.count, ldexp(a.origin, -LARGE_EXPONENT),
+                             pair_scaled(a.sum, -LARGE_EXPONENT),
+                             pair_scaled(a.squares, -2 * LARGE_EXPONENT), LARGE_EXPONENT};
+}
 
 static inline void add_product(pair *p, double a, double b) {
     double product = a * b;
@@ -221,6 +237,10 @@ static inline void add_product(pair *p, double a, double b) {
 }
 
 static inline void add_shifted(shifted_moments *a, double value) {
+    if (a->exponent != 0 || fabs(value) >= LARGE_ROOT) {
+        *a = in_large_units(*a);
+        value = ldexp(value, -LARGE_EXPONENT);
+    }
     if (a->count == 0) a->origin = value;
     double distance = isfinite(value) ? value - a->origin : NAN;
     pair_add(&a->sum, distance);
@@ -235,6 +255,12 @@ static void shifted_moments_add(const weir_fold *fold, const weir_fold_rows *row
 /* Each of b's distances d becomes d + shift, and its square d * d + shift * (d + (d + shift)). */
 static void merge_shifted(shifted_moments *a, const shifted_moments *b) {
     if (b->count == 0) return;
+    shifted_moments scaled;
+    if (a->exponent != b->exponent) {
+        *a = in_large_units(*a);
+        scaled = in_large_units(*b);
+        b = &scaled;
+    }
     if (a->count == 0) a->origin = b->origin;
     double shift = b->origin - a->origin;
     pair moved = b->sum;
@@ -258,7 +284,8 @@ static bool shifted_moments_cell(int variant, const weir_fold *fold, char *accum
         add_product(&deviations, -sum, mean);
         deviations.error -= sum * mean_error + a->sum.error * mean;
     }
-    return put(out, i, variance_of(variant, a->count, pair_value(deviations), 0));
+    return put(out, i,
+               variance_of(variant, a->count, pair_value(deviations), 2 * (int)a->exponent));
 }
 
 static void shifted_moments_upgrade(const weir_fold *fold, const void *stored, char *accumulator) {

@@ -166,6 +166,15 @@ static void merging_keeps_the_digits(void **state) {
         "< a, 3.0, 0.5, 0, 10, 9\n");
 }
 
+static void values_far_apart_have_a_finite_deviation(void **state) {
+    (void)state;
+    harness_check(grouped(job_of(REAL, "STDDEV_POP(v); VAR_POP(v)", false)),
+                  "> a, 0, 0; b, -1.7976931348623157e308, 0\n< a, 0.0, 0.0; b, 0.0, 0.0\n"
+                  "> a, 2e200, 0\n< -U a, 0.0, 0.0; +U a, 1.0E200, Infinity\n"
+                  "> b, 1.7976931348623157e308, 0\n"
+                  "< -U b, 0.0, 0.0; +U b, 1.7976931348623157E308, Infinity\n");
+}
+
 static void a_zero_is_retracted_with_its_sign(void **state) {
     (void)state;
     harness_check(grouped(job_of(REAL, "MIN(v)", false)), "> a, 0, 0\n"
@@ -207,6 +216,7 @@ int main(void) {
         cmocka_unit_test(a_frame_forgets_what_has_left_it),
         cmocka_unit_test(merging_keeps_the_digits),
         cmocka_unit_test(a_zero_is_retracted_with_its_sign),
+        cmocka_unit_test(values_far_apart_have_a_finite_deviation),
         cmocka_unit_test(any_doubles_leave_no_trace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
