@@ -56,14 +56,14 @@ weir_status weir_partition_of_row(const weir_file_table *table, const weir_batch
         uint32_t key = table->partition_keys[i];
         const char *name = table->row_type->fields[key].name;
         buffer->size = 0;
-        if (!weir_column_is_null(&batch->columns[key], row))
-            put_value(buffer, batch->columns[key], row);
+        bool is_null = weir_column_is_null(&batch->columns[key], row);
+        if (!is_null) put_value(buffer, batch->columns[key], row);
         weir_bytes_put_u8(folder, '/');
         size_t start = folder->size;
         put_escaped(folder, weir_text_of(name));
         weir_bytes_put_u8(folder, '=');
-        put_escaped(folder, buffer->size ? weir_bytes_text(buffer)
-                                         : weir_text_of(table->default_partition));
+        put_escaped(folder,
+                    is_null ? weir_text_of(table->default_partition) : weir_bytes_text(buffer));
         if (folder->size - start > NAME_MAX)
             return weir_error_set(err, WEIR_ERR_DATA,
                                   "column \"%s\" makes a folder's name of %zu bytes, and the limit "

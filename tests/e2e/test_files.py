@@ -81,10 +81,10 @@ def test_partitions_are_escaped_and_read_back_with_metadata(weir):
     deliver(folder, "rows", rows)
     weir.run(copy_job(folder, columns, partitions="p, d"))
     assert [str(path.parent.relative_to(folder / "out")) for path in published(folder)] == [
+        "p=/d=__DEFAULT_PARTITION__",
         "p=..%2Fa b%3D%25é%23/d=20090",
-        "p=__DEFAULT_PARTITION__/d=__DEFAULT_PARTITION__",
     ]
-    assert published(folder)[0].read_text() == '{"id":1}\n'
+    assert published(folder)[1].read_text() == '{"id":1}\n'
 
     (folder / "out").rename(folder / "first")
     (folder / "first/p=x/d=2025-03-04").mkdir(parents=True)
@@ -100,7 +100,7 @@ def test_partitions_are_escaped_and_read_back_with_metadata(weir):
     )
     assert sorted(output(folder), key=lambda row: row["id"]) == [
         rows[0],
-        {"id": 2, "p": None, "d": None},
+        rows[1],
         {"id": 3, "p": "x", "d": "2025-03-04"},
     ]
 
