@@ -2,6 +2,8 @@
 #include "cli/infer/guess.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "connectors/formats/json/lexer.h"
@@ -67,23 +69,37 @@ static bool reads_as(candidate c, weir_arena *arena, weir_text text) {
                             (weir_target){&column, 1, 0}) == WEIR_SCALAR_OK;
 }
 
+/* Whether the nearest double has all of the number's digits, of which `digits` are the first. */
+static bool double_holds(weir_text text, const char *digits, size_t count) {
+    double value;
+    char printed[DOUBLE_DIGITS + 16];
+    if (count == 0 || !weir_double_parse(text, &value)) return true;
+    if (count > DOUBLE_DIGITS) return false;
+    snprintf(printed, sizeof printed, "%.*e", (int)count - 1, fabs(value));
+    return printed[0] == digits[0] && memcmp(printed + 2, digits + 1, count - 1) == 0;
+}
+
 /* Of a number, or of the seconds of a time. */
 static void count_digits(cli_guess *guess, weir_text text) {
-    size_t whole = 0, fraction = 0, significant = 0;
+    size_t whole = 0, fraction = 0, seen = 0, significant = 0;
+    char digits[DOUBLE_DIGITS];
     bool past_point = false;
     for (const char *at = text.data; at < text.data + text.size; at++) {
-        guess->has_exponent |= *at == 'e' || *at == 'E';
+        bool ends = *at == 'e' || *at == 'E';
+        guess->has_exponent |= ends;
         if (isdigit((uint8_t)*at)) {
             ++*(past_point ? &fraction : &whole);
-            significant += significant > 0 || *at != '0';
-        } else if (past_point) {
+            if (seen < DOUBLE_DIGITS) digits[seen] = *at;
+            seen += seen > 0 || *at != '0';
+            if (*at != '0') significant = seen;
+        } else if (past_point || ends) {
             break;
         }
         past_point |= *at == '.';
     }
     guess->whole_digits = WEIR_MAX(guess->whole_digits, whole);
     guess->fraction_digits = WEIR_MAX(guess->fraction_digits, fraction);
-    guess->beyond_double |= significant > DOUBLE_DIGITS || whole > DOUBLE_WHOLE_DIGITS;
+    guess->beyond_double |= !double_holds(weir_text_trimmed(text), digits, significant);
 }
 
 /* The value can be only those from `first` to `last`, and a simple one must read as them. */
@@ -186,10 +202,11 @@ const weir_type *cli_guess_type(const cli_guess *guess, weir_arena *arena, int *
     candidate c = guess && guess->seen ? (candidate)__builtin_ctz(~guess->ruled_out) : CANDIDATES;
     if (c == ROW) return object_type(guess, arena, iso);
     if (c == ARRAY) return weir_type_array(arena, cli_guess_type(guess->item, arena, iso));
-    if (c == DOUBLE && guess->beyond_double && !guess->has_exponent &&
-        guess->whole_digits + guess->fraction_digits <= WEIR_DECIMAL_DIGITS)
+    if (c == DOUBLE && (guess->beyond_double || guess->whole_digits > DOUBLE_WHOLE_DIGITS) &&
+        !guess->has_exponent && guess->whole_digits + guess->fraction_digits <= WEIR_DECIMAL_DIGITS)
         return weir_type_sized(arena, WEIR_DECIMAL, WEIR_DECIMAL_DIGITS,
                                (int32_t)guess->fraction_digits);
+    if (c == DOUBLE && guess->beyond_double) c = CANDIDATES;
     if (c == TIME && guess->fraction_digits > 0) c = CANDIDATES; /* A TIME is shown without one. */
     if (c >= TIMESTAMP && c <= ISO_INSTANT) {
         if (*iso < 0) *iso = c >= ISO_TIMESTAMP;

@@ -104,6 +104,14 @@ def test_no_digit_of_the_sample_is_lost(weir):
     assert "`d` DOUBLE" in table
 
 
+def test_a_number_that_a_double_would_change_is_not_one(weir):
+    values = ["900719925474099.3", "0.30000000000000005", "1.2345678901234567891e5", "1e-400"]
+    values += ["9" * 50, "-2.5e300"]
+    table, rows = query(weir, "t.csv", f"a,b,c,d,e,f\n{','.join(values)}\n", "a, b, c, d, e")
+    assert rows == [values[:5]]
+    assert "`f` DOUBLE" in table
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
