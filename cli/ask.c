@@ -14,7 +14,7 @@ enum { LOOK_EVERY_MS = 50, SILENT_LOOKS_MAX = WEIR_SILENCE_MS / LOOK_EVERY_MS };
 
 /* Follows one process that owns the job. With no `owner`, it has not yet looked. */
 typedef struct {
-    weir_store *store;
+    weir_fs *store;
     const atomic_bool *give_up;
     weir_arena arena;
     weir_manifest latest;
@@ -52,7 +52,7 @@ static weir_status look(owner_watch *watch, weir_error *err) {
 
 /* Returns the job's answer, or WEIR_AGAIN if its process is gone without giving one. */
 static weir_status ask_owner(owner_watch *watch, const weir_request *request, weir_error *err) {
-    weir_store *store = watch->store;
+    weir_fs *store = watch->store;
     uint64_t serial = 0; /* Not the process's id, which is 1 in every container. */
     if (getentropy(&serial, sizeof serial) != 0)
         return weir_error_errno(err, errno, "cannot draw a random number");
@@ -79,7 +79,7 @@ static weir_status ask_owner(owner_watch *watch, const weir_request *request, we
 }
 
 /* Asks each process that comes to own the job, until one answers or there is none. */
-weir_status cli_ask_job(weir_store *store, const weir_request *request, const atomic_bool *give_up,
+weir_status cli_ask_job(weir_fs *store, const weir_request *request, const atomic_bool *give_up,
                         weir_manifest *latest, weir_error *err) {
     owner_watch watch = {.store = store, .give_up = give_up};
     weir_status answer = WEIR_AGAIN;
@@ -94,7 +94,7 @@ weir_status cli_ask_job(weir_store *store, const weir_request *request, const at
     return answer;
 }
 
-weir_status cli_await_no_owner(weir_store *store, weir_manifest *latest, weir_error *err) {
+weir_status cli_await_no_owner(weir_fs *store, weir_manifest *latest, weir_error *err) {
     WEIR_TRY(weir_ledger_latest(store, latest, err));
     if (weir_ledger_owner(store, latest) != WEIR_OWNER_ALIVE) {
         weir_manifest_free(latest);
@@ -105,7 +105,7 @@ weir_status cli_await_no_owner(weir_store *store, weir_manifest *latest, weir_er
     return weir_error_set(err, WEIR_ERR_REFUSED, "the job is running (%s)", latest->process);
 }
 
-weir_status cli_await_exit(weir_store *store, const char *owner, weir_error *err) {
+weir_status cli_await_exit(weir_fs *store, const char *owner, weir_error *err) {
     owner_watch watch = {.store = store, .owner = owner, .liveness = WEIR_OWNER_ALIVE};
     weir_status status = WEIR_OK;
     while (status == WEIR_OK && watch.liveness == WEIR_OWNER_ALIVE) status = look(&watch, err);

@@ -9,11 +9,11 @@
 
 /* Waits for the job's answer and returns it; or WEIR_AGAIN, if no process runs the job or once
  * `*give_up` is set. `give_up` may be NULL. Free `latest`, the last manifest seen, in any case. */
-weir_status cli_ask_job(weir_store *store, const weir_request *request, const atomic_bool *give_up,
+weir_status cli_ask_job(weir_fs *store, const weir_request *request, const atomic_bool *give_up,
                         weir_manifest *latest, weir_error *err);
 /* WEIR_OK once it is known that no process runs the job, and WEIR_ERR_REFUSED if one does. */
-weir_status cli_await_no_owner(weir_store *store, weir_manifest *latest, weir_error *err);
+weir_status cli_await_no_owner(weir_fs *store, weir_manifest *latest, weir_error *err);
 /* Waits for as long as the process that writes manifests as `owner` is known to be alive. */
-weir_status cli_await_exit(weir_store *store, const char *owner, weir_error *err);
+weir_status cli_await_exit(weir_fs *store, const char *owner, weir_error *err);
 
 #endif

@@ -7,11 +7,11 @@
 #include "cli/target.h"
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/edit/report.h"
-#include "state/store/stores.h"
+#include "runtime/job/stores.h"
 
 /* Zeroed, the job has no checkpoint. */
 typedef struct {
-    weir_store *store;
+    weir_fs *store;
     weir_manifest latest;
     weir_run_plan plan;
     weir_edit_report report;

@@ -6,7 +6,7 @@
 #include "runtime/checkpoint/savepoint.h"
 
 /* The job is at rest, but a worker that has been frozen would still take it up again. */
-static weir_status note_stop(weir_store *store, weir_manifest *latest, weir_error *err) {
+static weir_status note_stop(weir_fs *store, weir_manifest *latest, weir_error *err) {
     weir_ledger ledger = {.shelf.store = store, .owner = WEIR_NOTE_OWNER};
     latest->address = "";
     weir_status status = weir_ledger_take_over(&ledger, latest, latest->number, err);

@@ -11,8 +11,8 @@
 #include "cli/recent.h"
 #include "connectors/file/content.h"
 #include "runtime/base/hash.h"
+#include "runtime/job/stores.h"
 #include "sql/salvage.h"
-#include "state/store/stores.h"
 
 const weir_stores cli_stores = {weir_store_open, NULL};
 

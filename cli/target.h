@@ -22,7 +22,7 @@ typedef struct {
     weir_graph *graph; /* Has no nodes for a folder, or for a script that cannot be compiled. */
     weir_error fault;  /* Why it cannot; or WEIR_OK. */
     weir_job_location location;
-    weir_store *store;
+    weir_fs *store;
 } cli_target;
 
 /* Close it even after a failure. */

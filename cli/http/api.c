@@ -117,7 +117,7 @@ static weir_status ask(http_exchange *exchange, const weir_request *request, wei
     if (request->savepoint)
         WEIR_TRY(weir_savepoint_check_name(stores, folders_of(exchange->site).savepoints,
                                            request->savepoint, err));
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(stores->open(stores->context, folders_of(site).checkpoints, &store, err));
     weir_manifest latest = {0};
     weir_status status = cli_ask_job(store, request, &site->give_up, &latest, err);

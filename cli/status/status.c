@@ -29,7 +29,7 @@ static void pause_ms(int64_t duration_ms) {
 }
 
 /* WEIR_AGAIN if none comes. `seen_ms` is the time of the answer that was there before. */
-static weir_status await_answer(weir_store *store, const weir_manifest *latest, int64_t seen_ms,
+static weir_status await_answer(weir_fs *store, const weir_manifest *latest, int64_t seen_ms,
                                 weir_picture *picture, weir_error *err) {
     int64_t until_ms = clock_ms(CLOCK_MONOTONIC) + WEIR_SILENCE_MS;
     WEIR_TRY(weir_picture_ask(store, err));
@@ -63,7 +63,7 @@ static void say_unanswered(weir_picture *picture, const weir_manifest *latest, c
 
 /* `asked` is the manifest from before the question, and `beat` the heartbeat. `why` it could not be
  * asked may be NULL. */
-static weir_status make_do(weir_store *store, const weir_manifest *asked, uint64_t beat,
+static weir_status make_do(weir_fs *store, const weir_manifest *asked, uint64_t beat,
                            const char *why, weir_picture *picture, weir_error *err) {
     weir_manifest latest = {0};
     WEIR_TRY(weir_ledger_latest(store, &latest, err));
@@ -85,7 +85,7 @@ static weir_status make_do(weir_store *store, const weir_manifest *asked, uint64
     return WEIR_OK;
 }
 
-static weir_status fetch(weir_store *store, weir_picture *picture, weir_error *err) {
+static weir_status fetch(weir_fs *store, weir_picture *picture, weir_error *err) {
     weir_manifest latest = {0};
     weir_status status = weir_ledger_latest(store, &latest, err);
     if (status == WEIR_ERR_NOT_FOUND)
@@ -149,7 +149,7 @@ static void print_json(const weir_picture *picture, bool watching) {
     json_decref(json);
 }
 
-static weir_status show(cli_arguments *arguments, weir_store *store, weir_error *err) {
+static weir_status show(cli_arguments *arguments, weir_fs *store, weir_error *err) {
     bool watching = cli_flag_given(arguments, "--watch");
     weir_picture picture = {0};
     weir_status status = fetch(store, &picture, err);

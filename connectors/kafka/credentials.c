@@ -4,8 +4,8 @@
 #include "connectors/kafka/credentials.h"
 
 #include "connectors/kafka/jaas.h"
-#include "connectors/security/keystore.h"
-#include "connectors/security/secret.h"
+#include "runtime/io/keystore.h"
+#include "runtime/io/secret.h"
 
 weir_status weir_kafka_credential_check(weir_kafka_property property, weir_error *err) {
     static const char plain[] =

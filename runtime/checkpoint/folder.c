@@ -45,7 +45,7 @@ static const char *beneath(weir_arena *arena, const char *uri, const char *path)
     return equal(path, TOP) ? uri : weir_arena_format(arena, "%s/%s", uri, path);
 }
 
-static weir_status open_at(const search *s, const char *path, weir_store **store, weir_error *err) {
+static weir_status open_at(const search *s, const char *path, weir_fs **store, weir_error *err) {
     const char *uri = beneath(s->arena, s->graph->settings.checkpoint_dir, path);
     return s->stores->open(s->stores->context, uri, store, err);
 }
@@ -115,7 +115,7 @@ static likeness compare_states(const weir_graph *graph, const weir_manifest *lat
 
 /* Looking at the folder */
 
-static weir_status compare(const search *s, weir_store *store, entry *e, weir_error *err) {
+static weir_status compare(const search *s, weir_fs *store, entry *e, weir_error *err) {
     if (e->identified) e->likeness = compare_identities(s, e);
     if (e->identified || !e->started) return WEIR_OK;
     weir_manifest latest = {0};
@@ -126,13 +126,12 @@ static weir_status compare(const search *s, weir_store *store, entry *e, weir_er
     return status == WEIR_ERR_CORRUPT ? WEIR_OK : status;
 }
 
-static weir_status add_entry(search *s, const char *path, weir_store_listing *files,
-                             weir_error *err) {
-    weir_store *store = NULL;
+static weir_status add_entry(search *s, const char *path, weir_fs_listing *files, weir_error *err) {
+    weir_fs *store = NULL;
     WEIR_TRY(open_at(s, path, &store, err));
     if (equal(path, TOP)) s->uri = weir_arena_string(s->arena, weir_text_of(store->uri));
     entry e = {.path = path};
-    weir_status status = store->list(store, s->arena, files, err);
+    weir_status status = store->list_folder(store, "", s->arena, files, err);
     if (status == WEIR_OK) {
         status =
             weir_job_identity_read(store, files, s->arena, &e.identity, &e.identity_number, err);
@@ -146,21 +145,21 @@ static weir_status add_entry(search *s, const char *path, weir_store_listing *fi
 }
 
 static weir_status add_later_jobs(search *s, weir_error *err) {
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(open_at(s, JOBS, &store, err));
-    weir_store_listing names = {0};
-    weir_status status = store->list(store, s->arena, &names, err);
+    weir_fs_listing names = {0};
+    weir_status status = store->list_folder(store, "", s->arena, &names, err);
     store->close(store);
     for (size_t i = 0; i < names.count && status == WEIR_OK; i++)
         if (names.items[i].is_folder)
             status = add_entry(s, weir_arena_format(s->arena, JOBS "/%s", names.items[i].name),
-                               &(weir_store_listing){0}, err);
+                               &(weir_fs_listing){0}, err);
     return status;
 }
 
 /* WEIR_AGAIN if the folder has changed under it. */
 static weir_status look(search *s, weir_error *err) {
-    weir_store_listing files = {0};
+    weir_fs_listing files = {0};
     s->entries.count = 0;
     WEIR_TRY(add_entry(s, TOP, &files, err));
     for (size_t i = 0; i < files.count; i++)
@@ -302,7 +301,7 @@ static weir_job_location locate(const search *s, const entry *e) {
 
 /* WEIR_AGAIN, so that the caller looks again. (3) */
 static weir_status take_vacancy(const search *s, const entry *vacancy, weir_error *err) {
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(open_at(s, vacancy->path, &store, err));
     weir_status status = weir_job_identity_create(store, &s->own, vacancy->identity_number, err);
     store->close(store);

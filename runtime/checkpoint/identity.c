@@ -103,7 +103,7 @@ static const char *file_of(weir_arena *arena, uint64_t number) {
 }
 
 /* 0 if there is none. A store's draft of one does not count. */
-static uint64_t newest_number(const weir_store_listing *files, weir_arena *arena) {
+static uint64_t newest_number(const weir_fs_listing *files, weir_arena *arena) {
     uint64_t newest = 0;
     for (size_t i = 0; i < files->count; i++) {
         const char *file = files->items[i].name;
@@ -114,9 +114,8 @@ static uint64_t newest_number(const weir_store_listing *files, weir_arena *arena
     return newest;
 }
 
-weir_status weir_job_identity_read(weir_store *store, const weir_store_listing *files,
-                                   weir_arena *arena, weir_job_identity *identity, uint64_t *number,
-                                   weir_error *err) {
+weir_status weir_job_identity_read(weir_fs *store, const weir_fs_listing *files, weir_arena *arena,
+                                   weir_job_identity *identity, uint64_t *number, weir_error *err) {
     *identity = (weir_job_identity){.name = "", .script = "", .savepoint_dir = "", .local_dir = ""};
     *number = newest_number(files, arena);
     if (*number == 0) return weir_error_set(err, WEIR_ERR_NOT_FOUND, "the job has no identity");
@@ -130,7 +129,7 @@ weir_status weir_job_identity_read(weir_store *store, const weir_store_listing *
     return status;
 }
 
-weir_status weir_job_identity_create(weir_store *store, const weir_job_identity *identity,
+weir_status weir_job_identity_create(weir_fs *store, const weir_job_identity *identity,
                                      uint64_t after, weir_error *err) {
     weir_arena arena = {0};
     weir_bytes bytes = {0};
@@ -143,14 +142,14 @@ weir_status weir_job_identity_create(weir_store *store, const weir_job_identity 
     return status;
 }
 
-weir_status weir_job_identity_update(weir_store *store, const weir_graph *graph,
+weir_status weir_job_identity_update(weir_fs *store, const weir_graph *graph,
                                      const char *savepoints, weir_error *err) {
     weir_arena arena = {0};
-    weir_store_listing files = {0};
+    weir_fs_listing files = {0};
     weir_bytes stored = {0}, wanted = {0};
     weir_job_identity identity = weir_job_identity_of(graph, savepoints, &arena);
     weir_job_identity_encode(&identity, &wanted);
-    weir_status status = store->list(store, &arena, &files, err);
+    weir_status status = store->list_folder(store, "", &arena, &files, err);
     uint64_t number = newest_number(&files, &arena);
     if (status == WEIR_OK && number > 0)
         status = store->read(store, file_of(&arena, number), 0, FILE_BYTES_MAX, &stored, err);

@@ -25,14 +25,13 @@ weir_job_identity weir_job_identity_of(const weir_graph *graph, const char *save
 
 /* The newest in a store that holds `files`. `*number` is its file's, or 0. WEIR_ERR_NOT_FOUND if
  * there is none or it is damaged, and WEIR_AGAIN if it has been replaced since the listing. */
-weir_status weir_job_identity_read(weir_store *store, const weir_store_listing *files,
-                                   weir_arena *arena, weir_job_identity *identity, uint64_t *number,
-                                   weir_error *err);
+weir_status weir_job_identity_read(weir_fs *store, const weir_fs_listing *files, weir_arena *arena,
+                                   weir_job_identity *identity, uint64_t *number, weir_error *err);
 /* Replaces file number `after`. WEIR_ERR_EXISTS if another process has done so first. */
-weir_status weir_job_identity_create(weir_store *store, const weir_job_identity *identity,
+weir_status weir_job_identity_create(weir_fs *store, const weir_job_identity *identity,
                                      uint64_t after, weir_error *err);
 /* For the job's owner. Writes only if something has changed. */
-weir_status weir_job_identity_update(weir_store *store, const weir_graph *graph,
+weir_status weir_job_identity_update(weir_fs *store, const weir_graph *graph,
                                      const char *savepoints, weir_error *err);
 
 void weir_job_identity_encode(const weir_job_identity *identity, weir_bytes *into);

@@ -42,7 +42,7 @@ static uint64_t manifest_number(const char *file) {
     return strcmp(file, manifest_file(number).string) == 0 ? number : 0;
 }
 
-uint64_t weir_ledger_last_listed(const weir_store_listing *files) {
+uint64_t weir_ledger_last_listed(const weir_fs_listing *files) {
     uint64_t last = 0;
     for (size_t i = 0; i < files->count; i++) {
         const char *file = files->items[i].name;
@@ -51,16 +51,16 @@ uint64_t weir_ledger_last_listed(const weir_store_listing *files) {
     return last;
 }
 
-weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err) {
+weir_status weir_ledger_last_number(weir_fs *store, uint64_t *number, weir_error *err) {
     weir_arena arena = {0};
-    weir_store_listing listing = {0};
-    weir_status status = store->list(store, &arena, &listing, err);
+    weir_fs_listing listing = {0};
+    weir_status status = store->list_folder(store, "", &arena, &listing, err);
     *number = weir_ledger_last_listed(&listing);
     weir_arena_free(&arena);
     return status;
 }
 
-weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
+weir_status weir_ledger_read(weir_fs *store, uint64_t number, weir_manifest *manifest,
                              weir_error *err) {
     WEIR_TRY(weir_manifest_read(store, manifest_file(number).string, manifest, err));
     if (manifest->number == number) return WEIR_OK;
@@ -70,7 +70,7 @@ weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *
 }
 
 /* A live owner may remove the newest manifest between the listing and the read. */
-weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err) {
+weir_status weir_ledger_latest(weir_fs *store, weir_manifest *manifest, weir_error *err) {
     for (uint64_t number = 0, tried = 0;; tried = number) {
         WEIR_TRY(weir_ledger_last_number(store, &number, err));
         if (number == 0)
@@ -82,7 +82,7 @@ weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_
     }
 }
 
-weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest) {
+weir_liveness weir_ledger_owner(weir_fs *store, const weir_manifest *latest) {
     if (store->is_held)
         return store->is_held(store, manifest_file(latest->run).string) ? WEIR_OWNER_ALIVE
                                                                         : WEIR_OWNER_GONE;
@@ -106,7 +106,7 @@ weir_status weir_ledger_fenced(const weir_manifest *rival, weir_error *err) {
                           rival->process);
 }
 
-static weir_status fenced_by(weir_store *store, uint64_t run, weir_error *err) {
+static weir_status fenced_by(weir_fs *store, uint64_t run, weir_error *err) {
     weir_manifest rival = {0};
     if (weir_ledger_read(store, run, &rival, err) != WEIR_OK)
         rival.process = "it is not known which";
@@ -115,8 +115,7 @@ static weir_status fenced_by(weir_store *store, uint64_t run, weir_error *err) {
     return err->status;
 }
 
-static weir_status check_manifest(weir_store *store, uint64_t number, uint64_t run,
-                                  weir_error *err) {
+static weir_status check_manifest(weir_fs *store, uint64_t number, uint64_t run, weir_error *err) {
     uint64_t its_run = 0;
     WEIR_TRY(weir_manifest_read_run(store, manifest_file(number).string, &its_run, err));
     return its_run == run ? WEIR_OK : fenced_by(store, its_run, err);
@@ -127,7 +126,7 @@ weir_status weir_ledger_check_next(const weir_ledger *ledger, weir_error *err) {
     return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
 }
 
-weir_status weir_ledger_check_run(weir_store *store, uint64_t run, weir_error *err) {
+weir_status weir_ledger_check_run(weir_fs *store, uint64_t run, weir_error *err) {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         uint64_t number = 0;
         WEIR_TRY(weir_ledger_last_number(store, &number, err));
@@ -147,7 +146,7 @@ void weir_ledger_follow(weir_ledger *ledger, uint64_t run) {
 
 weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, uint64_t after,
                                   weir_error *err) {
-    weir_store *store = ledger->shelf.store;
+    weir_fs *store = ledger->shelf.store;
     manifest->run = manifest->number = after + 1;
     manifest->owner = ledger->owner;
     weir_ledger_follow(ledger, manifest->run);
@@ -163,7 +162,7 @@ weir_status weir_ledger_take_over(weir_ledger *ledger, weir_manifest *manifest, 
 }
 
 static weir_status bear_witness(weir_ledger *ledger, weir_error *err) {
-    weir_store *store = ledger->shelf.store;
+    weir_fs *store = ledger->shelf.store;
     if (!store->touch && ledger->witnessed > ledger->run) return WEIR_OK;
     file_name file = witness_file(ledger->number);
     WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(file.string));
@@ -177,7 +176,7 @@ static weir_status bear_witness(weir_ledger *ledger, weir_error *err) {
 
 /* After a create has succeeded. (2), (3) */
 static weir_status check_still_owner(const weir_ledger *ledger, weir_error *err) {
-    weir_store *store = ledger->shelf.store;
+    weir_fs *store = ledger->shelf.store;
     weir_status status = ledger->number == ledger->run
                              ? WEIR_ERR_NOT_FOUND
                              : check_manifest(store, ledger->number, ledger->run, err);
@@ -207,7 +206,7 @@ weir_status weir_ledger_append(weir_ledger *ledger, weir_manifest *manifest, wei
 }
 
 /* (2) The checkpoint that has just been stored has made earlier removals durable. */
-static bool follows_no_checkpoint(weir_store *store, uint64_t takeover) {
+static bool follows_no_checkpoint(weir_fs *store, uint64_t takeover) {
     weir_error ignored;
     uint64_t run = 0;
     weir_status status =
@@ -227,10 +226,10 @@ static bool is_leftover(const weir_ledger *ledger, const char *file) {
 }
 
 static weir_status list_leftovers(weir_ledger *ledger, weir_error *err) {
-    weir_store *store = ledger->shelf.store;
+    weir_fs *store = ledger->shelf.store;
     weir_arena arena = {0};
-    weir_store_listing listing = {0};
-    weir_status status = store->list(store, &arena, &listing, err);
+    weir_fs_listing listing = {0};
+    weir_status status = store->list_folder(store, "", &arena, &listing, err);
     for (size_t i = 0; i < listing.count; i++)
         if (!listing.items[i].is_folder && is_leftover(ledger, listing.items[i].name))
             WEIR_VEC_PUSH(ledger->shelf.written, weir_strdup(listing.items[i].name));

@@ -15,10 +15,10 @@ typedef struct {
 } weir_ledger;
 
 /* The newest manifest, or WEIR_ERR_NOT_FOUND if the log is empty. */
-weir_status weir_ledger_latest(weir_store *store, weir_manifest *manifest, weir_error *err);
-weir_status weir_ledger_last_number(weir_store *store, uint64_t *number, weir_error *err);
-uint64_t weir_ledger_last_listed(const weir_store_listing *files); /* Or 0. */
-weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *manifest,
+weir_status weir_ledger_latest(weir_fs *store, weir_manifest *manifest, weir_error *err);
+weir_status weir_ledger_last_number(weir_fs *store, uint64_t *number, weir_error *err);
+uint64_t weir_ledger_last_listed(const weir_fs_listing *files); /* Or 0. */
+weir_status weir_ledger_read(weir_fs *store, uint64_t number, weir_manifest *manifest,
                              weir_error *err);
 
 /* An idle job still writes this often where that is its only sign of life, and else less often. */
@@ -29,7 +29,7 @@ weir_status weir_ledger_read(weir_store *store, uint64_t number, weir_manifest *
 
 typedef enum { WEIR_OWNER_GONE, WEIR_OWNER_ALIVE, WEIR_OWNER_UNKNOWN } weir_liveness;
 /* Of the process that wrote `latest`. If it is unknown, watch whether the log advances. */
-weir_liveness weir_ledger_owner(weir_store *store, const weir_manifest *latest);
+weir_liveness weir_ledger_owner(weir_fs *store, const weir_manifest *latest);
 
 /* Begins the `owner` of a takeover that only notes something in the log, and starts no run. */
 #define WEIR_NOTE_OWNER "note"
@@ -54,7 +54,7 @@ weir_status weir_ledger_sweep(weir_ledger *ledger, const weir_manifest *manifest
 /* WEIR_ERR_FENCED if another run has begun. The first is for the ledger's own thread, and cheap;
  * the second is for any. */
 weir_status weir_ledger_check_next(const weir_ledger *ledger, weir_error *err);
-weir_status weir_ledger_check_run(weir_store *store, uint64_t run, weir_error *err);
+weir_status weir_ledger_check_run(weir_fs *store, uint64_t run, weir_error *err);
 weir_status weir_ledger_fenced(const weir_manifest *rival, weir_error *err);
 
 #endif

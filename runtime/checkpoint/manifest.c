@@ -68,7 +68,7 @@ void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
     }
 }
 
-static weir_piece *decode_piece(weir_reader *reader, weir_store *store, weir_arena *arena) {
+static weir_piece *decode_piece(weir_reader *reader, weir_fs *store, weir_arena *arena) {
     weir_place place = {.store = store, .file = weir_reader_string(reader, arena)};
     /* A savepoint may come from anywhere, and must not lead out of its folder. */
     if (place.file[0] == '\0' || place.file[0] == '.' || strchr(place.file, '/'))
@@ -80,7 +80,7 @@ static weir_piece *decode_piece(weir_reader *reader, weir_store *store, weir_are
     return weir_piece_at(&place, size_bytes);
 }
 
-void weir_parts_decode(weir_reader *reader, weir_store *store, weir_snapshot *into) {
+void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into) {
     weir_arena *arena = &into->arena;
     for (size_t left = weir_reader_count(reader); left > 0 && !reader->failed; left--) {
         weir_part part = {.owner = weir_reader_string(reader, arena)};
@@ -117,7 +117,7 @@ static void encode_body(const weir_manifest *manifest, weir_bytes *body) {
     weir_parts_encode(&manifest->snapshot, body);
 }
 
-bool weir_manifest_decode(weir_text body, uint32_t format, weir_store *store,
+bool weir_manifest_decode(weir_text body, uint32_t format, weir_fs *store,
                           weir_manifest *manifest) {
     weir_arena *arena = &manifest->snapshot.arena;
     weir_reader reader = weir_reader_of(body);
@@ -139,7 +139,7 @@ bool weir_manifest_decode(weir_text body, uint32_t format, weir_store *store,
            manifest->parallelism <= WEIR_KEY_GROUPS;
 }
 
-weir_status weir_manifest_create(const weir_manifest *manifest, weir_store *store, const char *file,
+weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, const char *file,
                                  bool hold, weir_error *err) {
     header head = {.magic = MAGIC,
                    .version = WEIR_FORMAT_VERSION,
@@ -180,12 +180,12 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_store *stor
     return status;
 }
 
-static weir_status damaged(const weir_store *store, const char *file, weir_error *err) {
+static weir_status damaged(const weir_fs *store, const char *file, weir_error *err) {
     return weir_store_unsound(store, file, "damaged: it is cut short or its checksum is wrong",
                               err);
 }
 
-static weir_status read_header(weir_store *store, const char *file, header *head, weir_error *err) {
+static weir_status read_header(weir_fs *store, const char *file, header *head, weir_error *err) {
     weir_bytes bytes = {0};
     weir_status status = store->read(store, file, 0, sizeof *head, &bytes, err);
     *head = (header){0};
@@ -198,7 +198,7 @@ static weir_status read_header(weir_store *store, const char *file, header *head
     return WEIR_OK;
 }
 
-weir_status weir_manifest_read_run(weir_store *store, const char *file, uint64_t *run,
+weir_status weir_manifest_read_run(weir_fs *store, const char *file, uint64_t *run,
                                    weir_error *err) {
     header head;
     WEIR_TRY(read_header(store, file, &head, err));
@@ -206,7 +206,7 @@ weir_status weir_manifest_read_run(weir_store *store, const char *file, uint64_t
     return WEIR_OK;
 }
 
-weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifest *manifest,
+weir_status weir_manifest_read(weir_fs *store, const char *file, weir_manifest *manifest,
                                weir_error *err) {
     header head;
     WEIR_TRY(read_header(store, file, &head, err));

@@ -52,21 +52,20 @@ void weir_manifest_free(weir_manifest *manifest); /* Leaves it empty. */
 
 /* Creates the file, if no other has. Pieces that are not yet in `store` go inside it; they must be
  * transient. */
-weir_status weir_manifest_create(const weir_manifest *manifest, weir_store *store, const char *file,
+weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, const char *file,
                                  bool hold, weir_error *err);
-weir_status weir_manifest_read(weir_store *store, const char *file, weir_manifest *manifest,
+weir_status weir_manifest_read(weir_fs *store, const char *file, weir_manifest *manifest,
                                weir_error *err);
 /* Fills in all but the numbers from a body. False if it is malformed; free the manifest either way.
  */
-bool weir_manifest_decode(weir_text body, uint32_t format, weir_store *store,
-                          weir_manifest *manifest);
+bool weir_manifest_decode(weir_text body, uint32_t format, weir_fs *store, weir_manifest *manifest);
 /* Reads only as far as `run`. */
-weir_status weir_manifest_read_run(weir_store *store, const char *file, uint64_t *run,
+weir_status weir_manifest_read_run(weir_fs *store, const char *file, uint64_t *run,
                                    weir_error *err);
 
 /* Parts whose pieces are stored, as a manifest holds them and a worker reports them. */
 void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into);
-void weir_parts_decode(weir_reader *reader, weir_store *store, weir_snapshot *into);
+void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into);
 
 /* The bytes of the parts that `owner` has, or of all if it is NULL. */
 uint64_t weir_snapshot_size(const weir_snapshot *snapshot, const char *owner);

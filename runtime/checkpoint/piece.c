@@ -86,7 +86,7 @@ bool weir_piece_is_stored(weir_piece *piece) {
     return stored;
 }
 
-weir_status weir_store_unsound(const weir_store *store, const char *file, const char *how,
+weir_status weir_store_unsound(const weir_fs *store, const char *file, const char *how,
                                weir_error *err) {
     weir_error_set(err, WEIR_ERR_CORRUPT, "%s/%s is %s", store->uri, file, how);
     return weir_error_hint(err, "Put back a sound copy of that file, or start from a savepoint "

@@ -9,7 +9,7 @@
 #include "runtime/checkpoint/store.h"
 
 typedef struct {
-    weir_store *store; /* NULL until it is stored. */
+    weir_fs *store; /* NULL until it is stored. */
     const char *file;
     uint64_t offset;
     bool whole_file;
@@ -30,7 +30,7 @@ struct weir_piece {
 };
 
 /* The error for a stored file that is "missing", or "damaged" in some way. */
-weir_status weir_store_unsound(const weir_store *store, const char *file, const char *how,
+weir_status weir_store_unsound(const weir_fs *store, const char *file, const char *how,
                                weir_error *err);
 
 /* A piece that a manifest names. Copies place->file. */

@@ -31,7 +31,7 @@ static weir_status check_spelling(const char *name, weir_error *err) {
 }
 
 static weir_status open_store(const weir_stores *stores, const char *folder, const char *name,
-                              weir_store **store, weir_error *err) {
+                              weir_fs **store, weir_error *err) {
     if (strchr(name, '/')) return stores->open(stores->context, name, store, err);
     WEIR_TRY(check_spelling(name, err));
     char *uri = weir_format("%s/%s", folder, name);
@@ -42,7 +42,7 @@ static weir_status open_store(const weir_stores *stores, const char *folder, con
 
 static weir_status find_manifest(const weir_stores *stores, const char *folder, const char *name,
                                  weir_error *err) {
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(open_store(stores, folder, name, &store, err));
     weir_bytes head = {0};
     weir_status status = store->read(store, MANIFEST_FILE, 0, 1, &head, err);
@@ -88,9 +88,9 @@ weir_status weir_savepoint_create(const weir_stores *stores, const char *folder,
     return status == WEIR_OK ? WEIR_OK : weir_error_context(err, "creating savepoint \"%s\"", name);
 }
 
-weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_store *store,
-                                      const char *folder, const char *name, const char *message,
-                                      weir_manifest *latest, weir_error *err) {
+weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_fs *store, const char *folder,
+                                      const char *name, const char *message, weir_manifest *latest,
+                                      weir_error *err) {
     if (latest->name[0]) latest->parent = latest->name;
     WEIR_TRY(weir_savepoint_create(stores, folder, name, message, latest, err));
 
@@ -112,10 +112,10 @@ weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_store *sto
 
 weir_status weir_savepoint_list(const weir_stores *stores, const char *folder, weir_arena *arena,
                                 weir_names *names, weir_error *err) {
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(stores->open(stores->context, folder, &store, err));
-    weir_store_listing listing = {0};
-    weir_status status = store->list(store, arena, &listing, err);
+    weir_fs_listing listing = {0};
+    weir_status status = store->list_folder(store, "", arena, &listing, err);
     store->close(store);
     for (size_t i = 0; i < listing.count; i++) {
         weir_error ignored;
@@ -165,12 +165,12 @@ weir_status weir_savepoint_delete(const weir_stores *stores, const char *folder,
     weir_status status = find_manifest(stores, folder, name, err);
     if (status != WEIR_OK)
         return status == WEIR_ERR_NOT_FOUND ? no_such(stores, folder, name, err) : status;
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     WEIR_TRY(open_store(stores, folder, name, &store, err));
     weir_arena arena = {0};
-    weir_store_listing listing = {0};
+    weir_fs_listing listing = {0};
     status = store->remove(store, MANIFEST_FILE, err);
-    if (status == WEIR_OK) status = store->list(store, &arena, &listing, err);
+    if (status == WEIR_OK) status = store->list_folder(store, "", &arena, &listing, err);
     for (size_t i = 0; i < listing.count && status == WEIR_OK; i++)
         if (weir_starts_with(listing.items[i].name, "data-"))
             status = store->remove(store, listing.items[i].name, err);

@@ -6,7 +6,7 @@
 #include "runtime/job/settings.h"
 
 typedef struct {
-    weir_store *store;
+    weir_fs *store;
     weir_manifest manifest;
 } weir_savepoint;
 
@@ -23,9 +23,9 @@ weir_status weir_savepoint_create(const weir_stores *stores, const char *folder,
 
 /* The same for a job that no process runs, whose `latest` manifest is at rest. It also notes in the
  * job's log that this savepoint is the parent of the next. */
-weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_store *store,
-                                      const char *folder, const char *name, const char *message,
-                                      weir_manifest *latest, weir_error *err);
+weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_fs *store, const char *folder,
+                                      const char *name, const char *message, weir_manifest *latest,
+                                      weir_error *err);
 
 /* `name` is one in `folder` or, with a slash in it, a path or URI. Close it even after a failure.
  */

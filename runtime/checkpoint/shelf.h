@@ -8,7 +8,7 @@ typedef WEIR_VEC(char *) weir_file_list;
 
 /* Zero it, and set the first two. */
 typedef struct {
-    weir_store *store;
+    weir_fs *store;
     char prefix[64]; /* Of its files' names; no other writer has it. */
     /* A local folder in which to keep a link to each file that is uploaded, so that a restart need
      * not download it. May be NULL. */

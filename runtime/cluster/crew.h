@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const weir_host *host;
     weir_actor *supervisor;
-    weir_store *store;
+    weir_fs *store;
     const char *owner;
 
     weir_socket *listener;

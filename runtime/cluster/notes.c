@@ -18,7 +18,7 @@ static void encode_report(const weir_note *note, weir_bytes *into) {
     weir_parts_encode(&note->parts, into);
 }
 
-static void decode_report(weir_reader *reader, weir_store *store, weir_note *note) {
+static void decode_report(weir_reader *reader, weir_fs *store, weir_note *note) {
     weir_report *report = &note->report;
     report->ready = weir_reader_u8(reader) != 0;
     report->changed = weir_reader_u8(reader) != 0;
@@ -83,7 +83,7 @@ static void decode_plan(weir_reader *reader, weir_note *note) {
         WEIR_ARENA_PUSH(arena, note->addresses, weir_reader_string(reader, arena));
 }
 
-bool weir_note_decode(weir_text bytes, weir_store *store, weir_note *note) {
+bool weir_note_decode(weir_text bytes, weir_fs *store, weir_note *note) {
     weir_reader reader = weir_reader_of(bytes);
     *note = (weir_note){.kind = (weir_note_kind)read_up_to(&reader, WEIR_NOTE_PICTURE)};
     weir_arena *arena = &note->parts.arena;

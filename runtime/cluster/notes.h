@@ -46,7 +46,7 @@ typedef struct {
 
 void weir_note_encode(const weir_note *note, weir_bytes *into);
 /* False if it is malformed. Free it either way. */
-bool weir_note_decode(weir_text bytes, weir_store *store, weir_note *note);
+bool weir_note_decode(weir_text bytes, weir_fs *store, weir_note *note);
 void weir_note_free(weir_note *note);
 
 #endif

@@ -10,7 +10,7 @@
 
 struct weir_heartbeat {
     weir_scheduler *scheduler;
-    weir_store *store;
+    weir_fs *store;
     weir_actor *actor;
     _Atomic uint64_t busy_run, work_count;
     uint64_t last_work_count, beat_count;
@@ -33,7 +33,7 @@ static int64_t beat(void *self) {
     return weir_monotonic_ns(h->scheduler) + WEIR_HEARTBEAT_MS * WEIR_NS_PER_MS;
 }
 
-weir_heartbeat *weir_heartbeat_new(weir_scheduler *scheduler, weir_store *store) {
+weir_heartbeat *weir_heartbeat_new(weir_scheduler *scheduler, weir_fs *store) {
     weir_heartbeat *h = weir_calloc(1, sizeof *h);
     h->scheduler = scheduler;
     h->store = store;
@@ -53,7 +53,7 @@ void weir_heartbeat_busy(weir_heartbeat *heartbeat, uint64_t run) {
     heartbeat->busy_run = run;
 }
 
-bool weir_heartbeat_heard(weir_store *store, const weir_manifest *latest, uint64_t *seen) {
+bool weir_heartbeat_heard(weir_fs *store, const weir_manifest *latest, uint64_t *seen) {
     weir_error ignored;
     weir_bytes bytes = {0};
     store->read(store, WEIR_HEARTBEAT_FILE, 0, 2 * sizeof(uint64_t), &bytes, &ignored);

@@ -63,7 +63,7 @@ void weir_error_decode(weir_reader *reader, weir_error *outcome) {
     weir_arena_free(&arena);
 }
 
-static weir_status create_file(weir_store *store, const char *file, weir_bytes *bytes,
+static weir_status create_file(weir_fs *store, const char *file, weir_bytes *bytes,
                                weir_error *err) {
     weir_text contents = weir_bytes_text(bytes);
     weir_status status = store->create(store, file, &contents, 1, false, err);
@@ -71,7 +71,7 @@ static weir_status create_file(weir_store *store, const char *file, weir_bytes *
     return status;
 }
 
-weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
+weir_status weir_request_send(weir_fs *store, const char *owner, const weir_letter *letter,
                               weir_error *err) {
     weir_bytes bytes = {0};
     weir_bytes_put_u8(&bytes, FORMAT_VERSION);
@@ -81,7 +81,7 @@ weir_status weir_request_send(weir_store *store, const char *owner, const weir_l
     return create_file(store, REQUEST_FILE, &bytes, err);
 }
 
-bool weir_request_waiting(weir_store *store) {
+bool weir_request_waiting(weir_fs *store) {
     weir_error ignored;
     weir_bytes head = {0};
     weir_status status = store->read(store, REQUEST_FILE, 0, 1, &head, &ignored);
@@ -89,13 +89,13 @@ bool weir_request_waiting(weir_store *store) {
     return status != WEIR_ERR_NOT_FOUND;
 }
 
-bool weir_request_knock(weir_store *store) {
+bool weir_request_knock(weir_fs *store) {
     weir_error ignored;
     weir_status status = weir_request_send(store, "", &(weir_letter){.ticket = ""}, &ignored);
     return status == WEIR_OK || status == WEIR_ERR_EXISTS;
 }
 
-bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter) {
+bool weir_request_receive(weir_fs *store, const char *owner, weir_letter *letter) {
     weir_error ignored;
     weir_bytes bytes = {0};
     bool received = false;
@@ -113,7 +113,7 @@ bool weir_request_receive(weir_store *store, const char *owner, weir_letter *let
     return received;
 }
 
-void weir_request_reply(weir_store *store, const char *ticket, const weir_error *outcome) {
+void weir_request_reply(weir_fs *store, const char *ticket, const weir_error *outcome) {
     weir_error ignored; /* The asker sees the job end, or gives up. */
     weir_bytes bytes = {0};
     char *file = weir_format("reply-%s", ticket);
@@ -122,7 +122,7 @@ void weir_request_reply(weir_store *store, const char *ticket, const weir_error 
     free(file);
 }
 
-weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err) {
+weir_status weir_request_outcome(weir_fs *store, const char *ticket, weir_error *err) {
     weir_bytes bytes = {0};
     char *file = weir_format("reply-%s", ticket);
     weir_status status = store->read(store, file, 0, FILE_BYTES_MAX, &bytes, err);

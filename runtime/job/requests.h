@@ -21,16 +21,16 @@ void weir_error_decode(weir_reader *reader, weir_error *outcome);
 
 /* For the asker. `owner` is from the job's latest manifest, so that a request which nobody took
  * cannot stop a later run. WEIR_ERR_EXISTS while another request waits. */
-weir_status weir_request_send(weir_store *store, const char *owner, const weir_letter *letter,
+weir_status weir_request_send(weir_fs *store, const char *owner, const weir_letter *letter,
                               weir_error *err);
-bool weir_request_waiting(weir_store *store);
+bool weir_request_waiting(weir_fs *store);
 /* Leaves a request for nobody, which only a live owner removes. Returns whether one now waits. */
-bool weir_request_knock(weir_store *store);
+bool weir_request_knock(weir_fs *store);
 /* WEIR_AGAIN until the job has replied; then its outcome. */
-weir_status weir_request_outcome(weir_store *store, const char *ticket, weir_error *err);
+weir_status weir_request_outcome(weir_fs *store, const char *ticket, weir_error *err);
 
 /* For the job. Takes the waiting request, if there is one for `owner`. */
-bool weir_request_receive(weir_store *store, const char *owner, weir_letter *letter);
-void weir_request_reply(weir_store *store, const char *ticket, const weir_error *outcome);
+bool weir_request_receive(weir_fs *store, const char *owner, weir_letter *letter);
+void weir_request_reply(weir_fs *store, const char *ticket, const weir_error *outcome);
 
 #endif

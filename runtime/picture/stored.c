@@ -12,12 +12,12 @@
 
 enum { STATUS_BYTES_MAX = 64 << 20 };
 
-weir_status weir_picture_ask(weir_store *store, weir_error *err) {
+weir_status weir_picture_ask(weir_fs *store, weir_error *err) {
     weir_status status = store->create(store, QUESTION_FILE, &(weir_text){"?", 1}, 1, false, err);
     return status == WEIR_ERR_EXISTS ? WEIR_OK : status;
 }
 
-bool weir_picture_take_question(weir_store *store) {
+bool weir_picture_take_question(weir_fs *store) {
     weir_error ignored;
     weir_bytes bytes = {0};
     bool asked = store->read(store, QUESTION_FILE, 0, 1, &bytes, &ignored) == WEIR_OK;
@@ -25,7 +25,7 @@ bool weir_picture_take_question(weir_store *store) {
     return asked && store->remove(store, QUESTION_FILE, &ignored) == WEIR_OK;
 }
 
-void weir_picture_store(const weir_picture *picture, weir_store *store, uint64_t run) {
+void weir_picture_store(const weir_picture *picture, weir_fs *store, uint64_t run) {
     weir_error ignored; /* The asker makes do with the last checkpoint. */
     weir_bytes body = {0};
     weir_bytes_put_u64(&body, run);
@@ -41,7 +41,7 @@ static weir_text rest_of(weir_reader reader) {
     return weir_reader_take(&reader, weir_reader_left(&reader));
 }
 
-bool weir_picture_load(weir_store *store, uint64_t run, weir_picture *picture) {
+bool weir_picture_load(weir_fs *store, uint64_t run, weir_picture *picture) {
     weir_error ignored;
     weir_bytes bytes = {0};
     store->read(store, STATUS_FILE, 0, STATUS_BYTES_MAX, &bytes, &ignored);

@@ -10,13 +10,13 @@
 #include "runtime/picture/picture.h"
 
 /* For the job, in its run number `run`. */
-bool weir_picture_take_question(weir_store *store);
-void weir_picture_store(const weir_picture *picture, weir_store *store, uint64_t run);
+bool weir_picture_take_question(weir_fs *store);
+void weir_picture_store(const weir_picture *picture, weir_fs *store, uint64_t run);
 
-weir_status weir_picture_ask(weir_store *store, weir_error *err);
+weir_status weir_picture_ask(weir_fs *store, weir_error *err);
 /* Fills an empty picture, or leaves it empty and returns false if there is no sound one of this
  * version from that run or a later one. */
-bool weir_picture_load(weir_store *store, uint64_t run, weir_picture *picture);
+bool weir_picture_load(weir_fs *store, uint64_t run, weir_picture *picture);
 
 /* Fills an empty picture with as much as a checkpoint tells: an operator for each state. */
 void weir_picture_of_manifest(const weir_manifest *manifest, weir_picture *picture);

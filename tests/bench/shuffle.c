@@ -8,8 +8,8 @@
 
 #include "runtime/base/hash.h"
 #include "runtime/job/job.h"
+#include "runtime/job/stores.h"
 #include "runtime/time/splits.h"
-#include "state/store/stores.h"
 
 enum {
     COLUMNS = 4,

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -53,8 +54,8 @@ class Store:
     def read(self, name, offset=0, size=2**64 - 1, expect=OK):
         return self.call("read", name, offset, size, expect=expect)
 
-    def list(self):
-        return self.call("list").decode().splitlines()
+    def list(self, *folder):
+        return [line.split("\t")[0] for line in self.call("list", *folder).decode().splitlines()]
 
 
 @pytest.fixture
@@ -83,6 +84,27 @@ def test_files_are_written_read_in_ranges_and_removed(store):
     store.read("b", expect=NOT_FOUND)
     store.call("get_file", "b", store.folder / "b", expect=NOT_FOUND)
     assert not (store.folder / "b").exists()
+
+
+@pytest.mark.parametrize("on_disk", [False, True], ids=["s3", "disk"])
+@pytest.mark.parametrize("size", [0, 5, 9 * MIB])
+def test_an_upload_appears_only_when_another_process_publishes_it(store, on_disk, size):
+    if on_disk:
+        store.uri = store.folder / "table"
+    data, name = random.Random(2).randbytes(size), "day=1/a b/part"
+    handle = store.call("upload", name, store.file(data))
+    store.call("stat", name, expect=NOT_FOUND)
+    assert "part" not in store.list("day=1/a b")
+    for _ in range(2):
+        store.write("publish", name, handle)
+    assert store.read(name) == data
+    assert (store.list(), store.list("day=1"), store.list("none")) == (["day=1/"], ["a b/"], [])
+    assert store.call("stat", "day=1") == b"day=1/\n"
+    listed = store.call("list", "day=1/a b").decode()
+    assert store.call("stat", name).decode() == f"day=1/a b/{listed}"
+    _, size_bytes, modified_ms = listed.split("\t")
+    assert int(size_bytes) == size
+    assert abs(int(modified_ms) / 1000 - time.time()) < 600
 
 
 def test_odd_names_stay_what_they_are(store):
@@ -190,6 +212,7 @@ def test_an_outage_is_reported_and_waited_out(store, minio):
     [
         ("s3://no-such-bucket/job", {}, USAGE, 'bucket "no-such-bucket" does not exist'),
         (f"s3://{KEY_ID}:{SECRET}@bucket/job", {}, USAGE, "s3://bucket/folder"),
+        ("s3://bucket/a/../job", {}, USAGE, 'folder named ".."'),
         (None, {"AWS_SECRET_ACCESS_KEY": "wrong"}, REFUSED, "SignatureDoesNotMatch"),
         (None, NO_KEYS, USAGE, "no complete credentials"),
         (None, {"AWS_SESSION_TOKEN": "a\r\nx-other: b"}, USAGE, "control character"),

@@ -1,7 +1,7 @@
 /* keystore_fuzz.c: any bytes, read as a JKS or PEM store, give a store or an error.
  * PKCS#12 is OpenSSL's to parse. */
-#include "connectors/security/keystore.h"
 #include "runtime/base/bytes.h"
+#include "runtime/io/keystore.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -289,7 +289,7 @@ static void choose_input(sim_world *world) {
 
 static bool has_rows_at_both_ends(director *d) {
     weir_stores stores = sim_stores(&d->self);
-    weir_store *store = NULL;
+    weir_fs *store = NULL;
     weir_manifest latest = {0};
     weir_error err;
     bool at[2] = {false, false};

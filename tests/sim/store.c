@@ -1,4 +1,4 @@
-/* store.c: a checkpoint store in memory that promises no more than store.h does.
+/* store.c: a checkpoint store in memory that promises no more than file_system.h does.
  *   (1) Any call may stall, fail before or after it takes effect, or be its process's last.
  *   (2) A power cut may lose or shorten what was not synced, and bring back what was removed. */
 #include "tests/sim/sim.h"
@@ -18,7 +18,7 @@ typedef struct {
 typedef WEIR_VEC(file) files;
 
 struct handle {
-    weir_store store;
+    weir_fs store;
     sim_process *process;
     sim_disk *disk;
 };
@@ -101,8 +101,8 @@ static weir_status sync_file(const handle *h, const char *name, weir_error *err)
     return WEIR_OK;
 }
 
-static weir_status put(weir_store *store, const char *name, const weir_text *parts,
-                       size_t part_count, weir_error *err) {
+static weir_status put(weir_fs *store, const char *name, const weir_text *parts, size_t part_count,
+                       weir_error *err) {
     const handle *h = (handle *)store;
     WEIR_TRY(pass(h, err));
     if (find(h->disk, store->uri, name)) sim_fail(h->disk->world, "%s was written twice", name);
@@ -110,8 +110,7 @@ static weir_status put(weir_store *store, const char *name, const weir_text *par
     return sync_file(h, name, err);
 }
 
-static weir_status put_file(weir_store *store, const char *name, const char *path,
-                            weir_error *err) {
+static weir_status put_file(weir_fs *store, const char *name, const char *path, weir_error *err) {
     weir_bytes contents = {0};
     weir_status status = weir_file_read(path, 0, SIZE_MAX, &contents, err);
     weir_text text = weir_bytes_text(&contents);
@@ -126,7 +125,7 @@ static void let_go(const handle *h) {
         if (present->items[i].holder == h) present->items[i].holder = NULL;
 }
 
-static weir_status create(weir_store *store, const char *name, const weir_text *parts,
+static weir_status create(weir_fs *store, const char *name, const weir_text *parts,
                           size_t part_count, bool hold, weir_error *err) {
     const handle *h = (handle *)store;
     WEIR_TRY(pass(h, err));
@@ -139,12 +138,12 @@ static weir_status create(weir_store *store, const char *name, const weir_text *
     return sync_file(h, name, err);
 }
 
-static bool is_held(weir_store *store, const char *name) {
+static bool is_held(weir_fs *store, const char *name) {
     const file *f = find(((handle *)store)->disk, store->uri, name);
     return f && f->holder && !f->holder->process->dead;
 }
 
-static weir_status read_file(weir_store *store, const char *name, uint64_t offset, size_t size,
+static weir_status read_file(weir_fs *store, const char *name, uint64_t offset, size_t size,
                              weir_bytes *into, weir_error *err) {
     const handle *h = (handle *)store;
     WEIR_TRY(pass(h, err));
@@ -156,8 +155,7 @@ static weir_status read_file(weir_store *store, const char *name, uint64_t offse
     return WEIR_OK;
 }
 
-static weir_status get_file(weir_store *store, const char *name, const char *path,
-                            weir_error *err) {
+static weir_status get_file(weir_fs *store, const char *name, const char *path, weir_error *err) {
     weir_bytes contents = {0};
     weir_status status = read_file(store, name, 0, SIZE_MAX, &contents, err);
     weir_text text = weir_bytes_text(&contents);
@@ -167,17 +165,20 @@ static weir_status get_file(weir_store *store, const char *name, const char *pat
 }
 
 static int compare_entries(const void *a, const void *b) {
-    return strcmp(((const weir_store_entry *)a)->name, ((const weir_store_entry *)b)->name);
+    return strcmp(((const weir_fs_entry *)a)->name, ((const weir_fs_entry *)b)->name);
 }
 
-static weir_status list(weir_store *store, weir_arena *arena, weir_store_listing *listing,
-                        weir_error *err) {
+static weir_status list(weir_fs *store, const char *folder, weir_arena *arena,
+                        weir_fs_listing *listing, weir_error *err) {
     const handle *h = (handle *)store;
+    WEIR_ASSERT(!*folder); /* A store is flat. */
     WEIR_TRY(pass(h, err));
     for (size_t i = 0; i < h->disk->present.count; i++) {
         const file *f = &h->disk->present.items[i];
         if (strcmp(f->folder, store->uri) != 0) continue;
-        weir_store_entry entry = {.name = weir_arena_string(arena, weir_text_of(f->name))};
+        weir_fs_entry entry = {.name = weir_arena_string(arena, weir_text_of(f->name)),
+                               .is_file = true,
+                               .size_bytes = (int64_t)f->contents.size};
         WEIR_ARENA_PUSH(arena, *listing, entry);
     }
     if (listing->count > 0)
@@ -185,7 +186,7 @@ static weir_status list(weir_store *store, weir_arena *arena, weir_store_listing
     return WEIR_OK;
 }
 
-static weir_status remove_file(weir_store *store, const char *name, weir_error *err) {
+static weir_status remove_file(weir_fs *store, const char *name, weir_error *err) {
     const handle *h = (handle *)store;
     WEIR_TRY(pass(h, err));
     file *f = find(h->disk, store->uri, name);
@@ -196,9 +197,9 @@ static weir_status remove_file(weir_store *store, const char *name, weir_error *
     return WEIR_OK;
 }
 
-static void close_store(weir_store *store) { let_go((handle *)store); }
+static void close_store(weir_fs *store) { let_go((handle *)store); }
 
-static weir_status open_store(void *context, const char *uri, weir_store **store, weir_error *err) {
+static weir_status open_store(void *context, const char *uri, weir_fs **store, weir_error *err) {
     (void)err;
     sim_process *process = context;
     sim_disk *disk = process->world->disk;
@@ -210,7 +211,7 @@ static weir_status open_store(void *context, const char *uri, weir_store **store
                             .is_held = disk->has_locks ? is_held : NULL,
                             .read = read_file,
                             .get_file = get_file,
-                            .list = list,
+                            .list_folder = list,
                             .remove = remove_file,
                             .close = close_store},
                   .process = process,

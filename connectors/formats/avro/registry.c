@@ -5,10 +5,10 @@
 
 #include "connectors/formats/logical.h"
 #include "connectors/index.h"
-#include "connectors/security/keystore.h"
-#include "connectors/security/secret.h"
+#include "runtime/io/http.h"
+#include "runtime/io/keystore.h"
+#include "runtime/io/secret.h"
 #include "runtime/types/encoding.h"
-#include "state/store/s3_http.h"
 
 #define REFERENCES_MAX 1000
 /* Of the newest versions of a subject, and of the subjects that share a schema. */
@@ -195,7 +195,7 @@ static weir_text context_of(const char *subject) {
 
 static const char *version_path(weir_arena *arena, const char *subject, json_t *version) {
     return weir_arena_format(arena, "/subjects/%s/versions/%lld?deleted=true",
-                             weir_url_encode(arena, subject, ""),
+                             weir_url_encode(arena, subject),
                              (long long)json_integer_value(version));
 }
 
@@ -269,7 +269,7 @@ static const char *id_path(weir_arena *arena, weir_text id, const char *rest, co
     bool is_guid = id.data[0] == 1, qualified = !is_guid && subject && *subject;
     return weir_arena_format(arena, "/schemas/%s/%s%s%s%s", is_guid ? "guids" : "ids",
                              weir_schema_id_name(id, arena), rest, qualified ? "?subject=" : "",
-                             qualified ? weir_url_encode(arena, subject, "") : "");
+                             qualified ? weir_url_encode(arena, subject) : "");
 }
 
 weir_status weir_registry_fetch(weir_registry *self, weir_text id, const char *subject,
@@ -304,7 +304,7 @@ static weir_status visit_subject(weir_registry *self, const char *subject, weir_
                                  weir_schema_visitor visit, void *context, weir_error *err) {
     json_t *versions = NULL;
     const char *path =
-        weir_arena_format(arena, "/subjects/%s/versions", weir_url_encode(arena, subject, ""));
+        weir_arena_format(arena, "/subjects/%s/versions", weir_url_encode(arena, subject));
     weir_status status = ask(self, path, NULL, NULL, &versions, err);
     size_t count = json_array_size(versions);
     for (size_t i = count - WEIR_MIN(count, VERSIONS_MAX); i < count && status == WEIR_OK; i++)
@@ -336,8 +336,8 @@ weir_status weir_registry_identify(weir_registry *self, const char *subject, con
     json_t *request = json_pack("{ss}", "schema", json), *answer = NULL;
     char *body = json_dumps(request, JSON_COMPACT);
     const char *path =
-        weir_arena_format(&self->arena, "/subjects/%s%s",
-                          weir_url_encode(&self->arena, subject, ""), add ? "/versions" : "");
+        weir_arena_format(&self->arena, "/subjects/%s%s", weir_url_encode(&self->arena, subject),
+                          add ? "/versions" : "");
     weir_status status = ask(self, path, body, "id", &answer, err);
     *id = (uint32_t)json_integer_value(json_object_get(answer, "id"));
     json_decref(answer);

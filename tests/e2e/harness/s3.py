@@ -194,7 +194,9 @@ class _Relay(BaseHTTPRequestHandler):
             for name, value in headers:
                 if name.lower() not in ("content-length", "transfer-encoding", "connection"):
                     self.send_header(name, value)
-            self.send_header("content-length", str(len(content)))
+            sizes = [value for name, value in headers if name.lower() == "content-length"]
+            of_file = self.command == "HEAD" and sizes
+            self.send_header("content-length", sizes[0] if of_file else str(len(content)))
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else content)
             self.close_connection = False

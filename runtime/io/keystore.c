@@ -3,7 +3,7 @@
  * A JKS file is big-endian: a magic number, a version and a count; that many entries; and a SHA-1
  * of the password, a fixed phrase and all that went before. An entry is a certificate, or a key and
  * its chain. A key is XORed with a run of SHA-1s, each of the password and the one before. */
-#include "connectors/security/keystore.h"
+#include "runtime/io/keystore.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -11,8 +11,8 @@
 #include <openssl/provider.h>
 #include <openssl/x509v3.h>
 
-#include "connectors/security/secret.h"
 #include "runtime/base/bytes.h"
+#include "runtime/io/secret.h"
 #include "runtime/types/encoding.h"
 
 #define JKS_MAGIC "\xfe\xed\xfe\xed"

@@ -1,6 +1,6 @@
 /* secret_test.c: references to secrets in variables and files. */
-#include "connectors/security/secret.h"
 #include "runtime/base/files.h"
+#include "runtime/io/secret.h"
 #include "tests/support/check.h"
 
 static void references_are_replaced_once(void **state) {

@@ -1,11 +1,11 @@
-/* s3_account.h: where S3 is and who is asking, from the variables and files that AWS's tools read.
+/* account.h: where S3 is and who is asking, from the variables and files that AWS's tools read.
  *   (1) Credentials come from the first of: the environment's keys, its web identity token, and
  *       the profile. No metadata service is ever asked, and no program is run.
  *   (2) No message quotes a key or a token. */
 #ifndef WEIR_S3_ACCOUNT_H
 #define WEIR_S3_ACCOUNT_H
 
-#include "state/store/s3_http.h"
+#include "runtime/io/http.h"
 
 typedef struct {
     const char *key_id, *secret, *token; /* `token` may be NULL. */

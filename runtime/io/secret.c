@@ -1,5 +1,5 @@
 /* secret.c: replaces references to variables and files. Errors name a reference, never a value. */
-#include "connectors/security/secret.h"
+#include "runtime/io/secret.h"
 
 #define FILE_BYTES_MAX (4 << 20)
 #define BLANKS " \t\f"

@@ -1,13 +1,9 @@
-/* s3_http.c: HTTP through libcurl, whose handles keep their connections open between exchanges. */
-#include "state/store/s3_http.h"
+/* http.c: HTTP through libcurl, whose handles keep their connections open between exchanges. */
+#include "runtime/io/http.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <strings.h>
-
-#include "runtime/types/encoding.h"
 
 #define CONNECT_TIMEOUT_S 5L
 #define STALL_TIMEOUT_S 10L
@@ -45,6 +41,14 @@ static void set_pem(CURL *curl, CURLoption option, const char *pem) {
     curl_easy_setopt(curl, option, &blob);
 }
 
+static void set_signer(CURL *curl, const weir_http_signer *signer) {
+    char *scope = weir_format("aws:amz:%s:%s", signer->region, signer->service);
+    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope);
+    curl_easy_setopt(curl, CURLOPT_USERNAME, signer->key_id);
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, signer->secret);
+    free(scope);
+}
+
 static size_t collect(char *data, size_t size, size_t count, void *into) {
     weir_bytes_append(into, data, size * count);
     return size * count;
@@ -53,7 +57,10 @@ static size_t collect(char *data, size_t size, size_t count, void *into) {
 static void prepare(CURL *curl, const weir_http *http, const weir_http_request *request,
                     weir_http_reply *reply) {
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* The path is signed as it stands. */
+    if (request->signer)
+        set_signer(curl, request->signer);
+    else
+        curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* libcurl cannot sign with this. */
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "weir");
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
@@ -122,64 +129,34 @@ const char *weir_http_header(const weir_http_reply *reply, const char *name, wei
     return "";
 }
 
-const char *weir_url_encode(weir_arena *arena, const char *text, const char *keep) {
-    char *encoded = WEIR_NEW(arena, char, 3 * strlen(text) + 1), *out = encoded;
-    for (; *text; text++) {
-        if ((isascii(*text) && isalnum(*text)) || strchr("-._~", *text) || strchr(keep, *text)) {
-            *out++ = *text;
-        } else {
-            *out++ = '%';
-            out = weir_hex_encode(out, (weir_text){text, 1}, true);
-        }
-    }
+int64_t weir_http_date_ms(const char *value) {
+    time_t seconds = curl_getdate(value, NULL);
+    return seconds < 0 ? 0 : seconds * 1000;
+}
+
+/* Moves a string that libcurl has made into the arena. */
+static const char *adopt(weir_arena *arena, char *string) {
+    WEIR_ASSERT(string);
+    const char *copy = weir_arena_string(arena, weir_text_of(string));
+    curl_free(string);
+    return copy;
+}
+
+const char *weir_url_encode(weir_arena *arena, const char *text) {
+    return adopt(arena, curl_easy_escape(NULL, text, 0));
+}
+
+const char *weir_url_encode_path(weir_arena *arena, const char *path) {
+    char *rest = weir_arena_string(arena, weir_text_of(path));
+    const char *encoded = weir_url_encode(arena, strsep(&rest, "/"));
+    while (rest)
+        encoded =
+            weir_arena_format(arena, "%s/%s", encoded, weir_url_encode(arena, strsep(&rest, "/")));
     return encoded;
 }
 
 const char *weir_url_decode(weir_arena *arena, const char *text) {
-    char *decoded = WEIR_NEW(arena, char, strlen(text) + 1), *out = decoded;
-    for (; *text; text++) {
-        if (text[0] == '%' && weir_hex_digit(text[1]) >= 0 && weir_hex_digit(text[2]) >= 0) {
-            *out++ = (char)(weir_hex_digit(text[1]) * 16 + weir_hex_digit(text[2]));
-            text += 2;
-        } else {
-            *out++ = (char)(*text == '+' ? ' ' : *text);
-        }
-    }
-    return decoded;
-}
-
-bool weir_xml_next(weir_text *rest, const char *tag, weir_text *inside) {
-    char open[64], close[64];
-    size_t open_size = (size_t)snprintf(open, sizeof open, "<%s>", tag);
-    size_t close_size = (size_t)snprintf(close, sizeof close, "</%s>", tag);
-    const char *end = rest->data + rest->size;
-    const char *first = memmem(rest->data, rest->size, open, open_size);
-    if (!first) return false;
-    first += open_size;
-    const char *last = memmem(first, (size_t)(end - first), close, close_size);
-    if (!last) return false;
-    *inside = (weir_text){first, (size_t)(last - first)};
-    *rest = (weir_text){last + close_size, (size_t)(end - last) - close_size};
-    return true;
-}
-
-const char *weir_xml_string(weir_text xml, const char *tag, weir_arena *arena) {
-    static const struct {
-        const char *entity;
-        char meaning;
-    } entities[] = {{"&amp;", '&'},   {"&lt;", '<'},  {"&gt;", '>'},  {"&quot;", '"'},
-                    {"&apos;", '\''}, {"&#34;", '"'}, {"&#39;", '\''}};
-    weir_text inside;
-    if (!weir_xml_next(&xml, tag, &inside)) return "";
-    char *text = weir_arena_string(arena, inside), *out = text;
-    for (const char *in = text; *in; out++) {
-        size_t i = 0;
-        while (i < WEIR_COUNT(entities) && !weir_starts_with(in, entities[i].entity)) i++;
-        bool known = i < WEIR_COUNT(entities);
-        const char *next = in + (known ? strlen(entities[i].entity) : 1);
-        *out = *(known ? &entities[i].meaning : in);
-        in = next;
-    }
-    *out = '\0';
-    return text;
+    char *spaced = weir_arena_string(arena, weir_text_of(text));
+    for (char *plus = spaced; (plus = strchr(plus, '+'));) *plus = ' ';
+    return adopt(arena, curl_easy_unescape(NULL, spaced, 0, NULL));
 }

@@ -1,9 +1,11 @@
-/* s3_account.c: finds S3's region and endpoint, and keeps credentials fresh. */
-#include "state/store/s3_account.h"
+/* account.c: finds S3's region and endpoint, and keeps credentials fresh. */
+#include "runtime/io/s3/account.h"
 
 #include <ctype.h>
 #include <pthread.h>
 #include <time.h>
+
+#include "runtime/io/xml.h"
 
 #define REREAD_S 300 /* Keys in a file may be rotated under a running job. */
 #define FILE_BYTES_MAX (1 << 20)
@@ -199,18 +201,18 @@ void weir_s3_account_close(weir_s3_account *account) {
 
 static weir_status read_grant(const weir_http_reply *reply, weir_arena *arena,
                               weir_s3_credentials *keys, time_t *expires_at, weir_error *err) {
-    weir_text xml = weir_bytes_text(&reply->body);
-    *keys = (weir_s3_credentials){weir_xml_string(xml, "AccessKeyId", arena),
-                                  weir_xml_string(xml, "SecretAccessKey", arena),
-                                  weir_xml_string(xml, "SessionToken", arena)};
+    const weir_xml *xml = weir_xml_parse(weir_bytes_text(&reply->body), arena);
+    *keys = (weir_s3_credentials){weir_xml_text(xml, "AccessKeyId"),
+                                  weir_xml_text(xml, "SecretAccessKey"),
+                                  weir_xml_text(xml, "SessionToken")};
     struct tm expiry = {0};
     if (reply->code == 200 && keys->key_id[0] && keys->secret[0] &&
-        strptime(weir_xml_string(xml, "Expiration", arena), "%Y-%m-%dT%H:%M:%S", &expiry)) {
+        strptime(weir_xml_text(xml, "Expiration"), "%Y-%m-%dT%H:%M:%S", &expiry)) {
         *expires_at = timegm(&expiry);
         return WEIR_OK;
     }
     /* The reply's own words are left out, in case they quote the token. */
-    const char *code = weir_xml_string(xml, "Code", arena);
+    const char *code = weir_xml_text(xml, "Code");
     bool passing = reply->code == 200 || reply->code == 429 || reply->code >= 500 ||
                    strcmp(code, "Throttling") == 0 || strcmp(code, "IDPCommunicationError") == 0;
     return weir_error_set(err, passing ? WEIR_ERR_IO : WEIR_ERR_REFUSED,
@@ -233,9 +235,8 @@ static weir_status exchange_token(const weir_s3_account *account, const profile 
             arena,
             "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=%s&RoleSessionName=%s"
             "&WebIdentityToken=%s",
-            weir_url_encode(arena, who->role, ""),
-            weir_url_encode(arena, session ? session : "weir", ""),
-            weir_url_encode(arena, token, ""))),
+            weir_url_encode(arena, who->role), weir_url_encode(arena, session ? session : "weir"),
+            weir_url_encode(arena, token))),
     };
     weir_http_reply reply = {0};
     weir_status status = weir_http_exchange(account->http, &request, &reply, err);

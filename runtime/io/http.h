@@ -1,8 +1,8 @@
-/* s3_http.h: one HTTP exchange at a time per caller, and the little XML that S3 and STS speak.
+/* http.h: the HTTP client. An exchange blocks its caller.
  *   (1) Redirects are never followed, so a signature or a token goes only where it was meant to.
  *   (2) An exchange that makes no progress for ten seconds fails. */
-#ifndef WEIR_S3_HTTP_H
-#define WEIR_S3_HTTP_H
+#ifndef WEIR_HTTP_H
+#define WEIR_HTTP_H
 
 #include "runtime/base/files.h"
 
@@ -20,10 +20,16 @@ typedef struct {
 /* Call it before the first exchange. The text must outlive the pool. */
 void weir_http_set_tls(weir_http *http, weir_http_tls tls);
 
+/* With which to sign a request by AWS Signature Version 4. */
+typedef struct {
+    const char *key_id, *secret, *region, *service;
+} weir_http_signer;
+
 typedef struct {
     const char *method, *url;
     weir_names headers; /* "name: value" */
     weir_text body;
+    const weir_http_signer *signer; /* May be NULL. */
 } weir_http_request;
 
 /* Zero it, and free both buffers. Each exchange empties them first. */
@@ -38,14 +44,12 @@ weir_status weir_http_exchange(weir_http *http, const weir_http_request *request
 void weir_http_reply_free(weir_http_reply *reply);
 /* A header's value, or "". */
 const char *weir_http_header(const weir_http_reply *reply, const char *name, weir_arena *arena);
+/* The time in such a header as Last-Modified, or 0. */
+int64_t weir_http_date_ms(const char *value);
 
-/* Percent-encodes all but the unreserved characters and those in `keep`. */
-const char *weir_url_encode(weir_arena *arena, const char *text, const char *keep);
+/* Percent-encodes all but the unreserved characters; in a path, the slashes stay too. */
+const char *weir_url_encode(weir_arena *arena, const char *text);
+const char *weir_url_encode_path(weir_arena *arena, const char *path);
 const char *weir_url_decode(weir_arena *arena, const char *text); /* '+' is a space. */
-
-/* Finds the next <tag>...</tag> in `*rest`, gives what is inside, and moves past it. */
-bool weir_xml_next(weir_text *rest, const char *tag, weir_text *inside);
-/* The text of the first such element, with entities resolved, or "". */
-const char *weir_xml_string(weir_text xml, const char *tag, weir_arena *arena);
 
 #endif

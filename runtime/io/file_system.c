@@ -1,0 +1,42 @@
+/* file_system.c: opens the file system that a URI names. */
+#include "runtime/io/file_system.h"
+
+#include "runtime/base/files.h"
+
+typedef struct {
+    const char *prefix;
+    weir_status (*open)(const char *location, const weir_fs_options *options, weir_fs **fs,
+                        weir_error *err);
+} scheme;
+
+/* Flink has all three spellings of S3. */
+static const scheme schemes[] = {
+    {"s3://", weir_s3_fs},
+    {"s3a://", weir_s3_fs},
+    {"s3p://", weir_s3_fs},
+};
+
+static const scheme *scheme_of(const char *uri) {
+    for (size_t i = 0; i < WEIR_COUNT(schemes); i++)
+        if (weir_starts_with(uri, schemes[i].prefix)) return &schemes[i];
+    return NULL;
+}
+
+bool weir_fs_serves(const char *uri) {
+    const char *path = weir_path_of_uri(uri);
+    return path ? path[0] != '\0' : scheme_of(uri) != NULL;
+}
+
+weir_status weir_fs_open(const char *uri, const weir_fs_options *options, weir_fs **fs,
+                         weir_error *err) {
+    WEIR_ASSERT(weir_fs_serves(uri));
+    const scheme *remote = scheme_of(uri);
+    if (remote) return remote->open(uri + strlen(remote->prefix), options, fs, err);
+    *fs = weir_local_fs(weir_path_of_uri(uri), options);
+    return WEIR_OK;
+}
+
+void weir_upload_free(weir_upload *upload) {
+    weir_bytes_free(&upload->handle);
+    weir_bytes_free(&upload->unsent);
+}
