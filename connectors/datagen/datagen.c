@@ -1,18 +1,24 @@
 /* datagen.c: deals out numbered rows among the subtasks, at a steady rate.
  *   (1) Row n belongs to lane n % LANES, and a lane to one subtask. The state is the next number
  *       of each lane, so every row is made once, whatever the parallelism is or was.
- *   (2) A subtask that has been held up makes good at most a second of it. */
+ *   (2) A subtask that has been held up makes good at most a second of it.
+ *   (3) Each lane keeps a seed, from which a replay makes the same random values again. Those of
+ *       the first version had none. */
 #include "connectors/datagen/datagen.h"
+
+#include <stdio.h>
 
 #include "connectors/datagen/generator.h"
 #include "runtime/time/splits.h"
 #include "runtime/types/codec.h"
 
 #define LANES WEIR_KEY_GROUPS
-#define STATE_VERSION 1
+#define STATE_VERSION 2
 #define ENDLESS (UINT64_MAX - LANES)
 #define BATCH_WEIGHT (1 << 20)
 #define CATCH_UP_MS 1000
+/* Any large odd number but weir_random()'s own. */
+#define SEED_STRIDE 0xd1342543de82ef95
 
 typedef struct {
     int64_t rows_per_second, number_of_rows, parallelism;
@@ -32,44 +38,104 @@ static const weir_option options[] = {
 };
 
 typedef struct {
+    uint64_t next, seed;
+    bool began_unseeded; /* (3) */
+} lane_position;
+
+typedef struct {
     weir_env *env;
     const datagen_config *config;
-    weir_split *split; /* NULL at the end. */
-    uint64_t seed;
-    uint64_t next[LANES]; /* For each of its lanes; the first is the subtask's own number. */
+    weir_split *split;          /* NULL at the end. */
+    lane_position lanes[LANES]; /* Its own; the first has the subtask's number. */
+    uint64_t limits[LANES];
     uint32_t lane_count;
     double credit_rows;
     int64_t credited_ms;
 } datagen;
 
-static weir_status restore_part(datagen *self, const weir_part *part, weir_error *err) {
-    weir_reader reader = weir_reader_of(part->data);
-    bool known = weir_reader_u8(&reader) == STATE_VERSION;
-    for (size_t count = weir_reader_count(&reader); known && count > 0; count--) {
-        uint64_t next = weir_reader_varint(&reader), lane = next % LANES;
-        if (lane % self->env->parallelism == self->env->subtask)
-            self->next[lane / self->env->parallelism] = next;
+/* Sets those of all the `lanes` that the parts have. */
+static weir_status read_lanes(const weir_node *node, const weir_part *parts, size_t part_count,
+                              lane_position *lanes, weir_error *err) {
+    for (size_t i = 0; i < part_count; i++) {
+        if (strcmp(parts[i].name, "lanes") != 0) continue;
+        weir_reader reader = weir_reader_of(parts[i].data);
+        uint8_t version = weir_reader_u8(&reader);
+        for (size_t count = weir_reader_count(&reader); count > 0; count--) {
+            uint64_t next = weir_reader_varint(&reader);
+            lane_position *lane = &lanes[next % LANES];
+            lane->next = next;
+            lane->began_unseeded = version == 1 ? next >= LANES : weir_reader_u8(&reader);
+            if (version > 1) lane->seed = weir_reader_u64(&reader);
+        }
+        if (version < 1 || version > STATE_VERSION || !weir_reader_done(&reader))
+            return weir_error_set(err, WEIR_ERR_CORRUPT,
+                                  "the position of %s is in an unknown format", node->label);
     }
-    if (known && weir_reader_done(&reader)) return WEIR_OK;
-    return weir_error_set(err, WEIR_ERR_CORRUPT, "the position of %s is in an unknown format",
-                          self->env->node->label);
+    return WEIR_OK;
+}
+
+/* Fills `until`, for every lane. */
+static weir_status plan_replay(const weir_node *node, const weir_replay *replay,
+                               lane_position *until, weir_replay_size *size, weir_error *err) {
+    const datagen_config *config = node->config;
+    for (uint32_t i = 0; i < LANES; i++) until[i] = (lane_position){.next = i};
+    WEIR_TRY(read_lanes(node, replay->until.items, replay->until.count, until, err));
+    weir_generator_basis repeatable = WEIR_FROM_SEEDS;
+    size->records = 0;
+    for (uint32_t i = 0; i < LANES; i++) {
+        size->records += (int64_t)(until[i].next / LANES);
+        if (until[i].began_unseeded) repeatable = WEIR_FROM_NUMBERS;
+    }
+    for (uint32_t i = 0; size->records > 0 && i < node->row_type->field_count; i++) {
+        weir_generator_basis basis = weir_generator_basis_of(config->generators[i]);
+        if (basis <= repeatable) continue;
+        snprintf(size->gone, sizeof size->gone, "column \"%s\" of %s had values %s",
+                 node->row_type->fields[i].name, node->label,
+                 basis == WEIR_FROM_THE_CLOCK ? "from the clock"
+                                              : "that an earlier release drew at random");
+        size->records = 0;
+    }
+    return WEIR_OK;
+}
+
+static weir_status datagen_measure(const weir_node *node, const weir_replay *replay, weir_run *run,
+                                   weir_replay_size *size, weir_error *err) {
+    (void)run;
+    lane_position until[LANES];
+    return plan_replay(node, replay, until, size, err);
+}
+
+static weir_status limit_replay(datagen *self, weir_error *err) {
+    const weir_env *env = self->env;
+    lane_position until[LANES];
+    weir_replay_size size = {0};
+    WEIR_TRY(plan_replay(env->node, env->node->replay, until, &size, err));
+    for (uint32_t i = 0; i < self->lane_count; i++) {
+        const lane_position *limit = &until[env->subtask + i * env->parallelism];
+        self->lanes[i].seed = limit->seed;
+        self->limits[i] = size.gone[0] ? 0 : limit->next;
+    }
+    return size.gone[0] ? weir_replay_go_without(env->node->replay, size.gone, err) : WEIR_OK;
 }
 
 static weir_status datagen_open(weir_env *env, void **result, weir_error *err) {
     datagen *self = *result = weir_calloc(1, sizeof *self);
     self->env = env;
     self->config = env->node->config;
-    self->seed = env->run->scheduler->seed(env->run->scheduler);
     self->credited_ms = WEIR_TIME_MIN;
     /* So that at a low rate the subtasks take turns. */
     self->credit_rows = 1 - (double)env->subtask / env->parallelism;
-    for (uint32_t lane = env->subtask; lane < LANES; lane += env->parallelism)
-        self->next[self->lane_count++] = lane;
-    for (size_t i = 0; i < env->restored_count; i++)
-        WEIR_TRY(restore_part(self, &env->restored[i], err));
+    lane_position lanes[LANES];
+    uint64_t seed = env->run->scheduler->seed(env->run->scheduler);
+    for (uint32_t i = 0; i < LANES; i++) lanes[i] = (lane_position){.next = i, .seed = seed};
+    WEIR_TRY(read_lanes(env->node, env->restored, env->restored_count, lanes, err));
+    for (uint32_t i = env->subtask; i < LANES; i += env->parallelism) {
+        self->limits[self->lane_count] = self->config->row_count;
+        self->lanes[self->lane_count++] = lanes[i];
+    }
+    if (env->node->replay) WEIR_TRY(limit_replay(self, err));
     self->split =
         weir_splits_add(env->splits, weir_arena_format(env->scratch, "generator %u", env->subtask));
-    weir_splits_assigned(env->splits);
     weir_splits_close(env->splits);
     return WEIR_OK;
 }
@@ -77,6 +143,7 @@ static weir_status datagen_open(weir_env *env, void **result, weir_error *err) {
 /* How many rows may be made now. If none, it sets when to look again. */
 static uint32_t take_credit(datagen *self) {
     weir_env *env = self->env;
+    if (env->node->replay) return self->config->batch_rows;
     double rows_per_ms = (double)self->config->rows_per_second / 1000 / env->parallelism;
     if (self->credited_ms != WEIR_TIME_MIN && env->now_ms > self->credited_ms)
         self->credit_rows += rows_per_ms * (double)(env->now_ms - self->credited_ms);
@@ -90,25 +157,35 @@ static uint32_t take_credit(datagen *self) {
     return count;
 }
 
+/* Of those that have rows left; or `lane_count`. */
 static uint32_t lowest_lane(const datagen *self) {
-    uint32_t lowest = 0;
-    for (uint32_t i = 1; i < self->lane_count; i++)
-        if (self->next[i] < self->next[lowest]) lowest = i;
+    uint32_t lowest = self->lane_count;
+    uint64_t lowest_number = UINT64_MAX;
+    for (uint32_t i = 0; i < self->lane_count; i++) {
+        if (self->lanes[i].next >= WEIR_MIN(self->limits[i], lowest_number)) continue;
+        lowest = i;
+        lowest_number = self->lanes[i].next;
+    }
     return lowest;
 }
 
 /* Goes round the lanes from `lane`, until a whole round has nothing left. */
-static uint32_t take_numbers(datagen *self, uint32_t lane, uint64_t *numbers, uint32_t wanted) {
+static weir_generation take_rows(datagen *self, uint32_t lane, uint32_t wanted) {
+    weir_arena *arena = self->env->scratch;
+    uint64_t *numbers = WEIR_RAW(arena, uint64_t, wanted);
+    uint64_t *seeds = WEIR_RAW(arena, uint64_t, wanted);
     uint32_t count = 0;
     for (uint32_t empty = 0; count < wanted && empty < self->lane_count; empty++) {
-        if (self->next[lane] < self->config->row_count) {
-            numbers[count++] = self->next[lane];
-            self->next[lane] += LANES;
+        lane_position *position = &self->lanes[lane];
+        if (position->next < self->limits[lane]) {
+            seeds[count] = position->seed + position->next * SEED_STRIDE;
+            numbers[count++] = position->next;
+            position->next += LANES;
             empty = 0;
         }
         if (++lane == self->lane_count) lane = 0;
     }
-    return count;
+    return (weir_generation){arena, self->env->now_ms, numbers, seeds, count};
 }
 
 static weir_status datagen_poll(void *context, weir_error *err) {
@@ -116,17 +193,16 @@ static weir_status datagen_poll(void *context, weir_error *err) {
     weir_env *env = self->env;
     if (!self->split) return WEIR_AGAIN;
     uint32_t lane = lowest_lane(self);
-    if (self->next[lane] >= self->config->row_count) {
-        weir_split_end(self->split);
+    if (lane == self->lane_count) {
+        const weir_replay *replay = env->node->replay;
+        (replay && !replay->has_ended ? weir_split_reach_limit : weir_split_end)(self->split);
         self->split = NULL;
         return WEIR_OK;
     }
     uint32_t wanted = weir_split_too_far_ahead(self->split) ? 0 : take_credit(self);
     if (wanted == 0) return WEIR_AGAIN;
 
-    uint64_t *numbers = WEIR_RAW(env->scratch, uint64_t, wanted);
-    weir_generation rows = {env->scratch, &self->seed, env->now_ms, numbers,
-                            take_numbers(self, lane, numbers, wanted)};
+    weir_generation rows = take_rows(self, lane, wanted);
     weir_batch batch = {.row_count = rows.row_count,
                         .column_count = env->node->row_type->field_count};
     batch.columns = WEIR_NEW(env->scratch, weir_column, batch.column_count);
@@ -141,9 +217,14 @@ static weir_status datagen_snapshot(void *context, weir_snapshot *into, weir_err
     weir_bytes data = {0};
     weir_bytes_put_u8(&data, STATE_VERSION);
     weir_bytes_put_varint(&data, self->lane_count);
-    for (uint32_t i = 0; i < self->lane_count; i++) weir_bytes_put_varint(&data, self->next[i]);
+    for (uint32_t i = 0; i < self->lane_count; i++) {
+        weir_bytes_put_varint(&data, self->lanes[i].next);
+        weir_bytes_put_u8(&data, self->lanes[i].began_unseeded);
+        weir_bytes_put_u64(&data, self->lanes[i].seed);
+    }
     weir_snapshot_add(into, "lanes", weir_bytes_text(&data), NULL, 0);
     weir_bytes_free(&data);
+    if (!self->split) weir_snapshot_add(into, WEIR_ENDED_PART, weir_text_of(""), NULL, 0);
     return WEIR_OK;
 }
 
@@ -153,6 +234,7 @@ static const weir_operator_class datagen_operator = {
     .poll = datagen_poll,
     .snapshot = datagen_snapshot,
     .close = free,
+    .measure = datagen_measure,
 };
 
 static weir_status read_table(weir_arena *arena, const weir_table *table, datagen_config *config,
@@ -184,11 +266,16 @@ static weir_status plan(weir_graph *graph, const weir_table_use *use, weir_node 
                         weir_error *err) {
     datagen_config *config = WEIR_NEW(&graph->arena, datagen_config, 1);
     WEIR_TRY(read_table(&graph->arena, use->table, config, err));
+    weir_source_traits traits = {
+        .bound = config->row_count == ENDLESS ? 0 : weir_digest(1, config->row_count)};
+    for (uint32_t i = 0; i < use->table->row_type->field_count; i++)
+        traits.decoding += weir_generator_digest(config->generators[i]);
     for (uint32_t i = 0; use->columns && i < use->column_count; i++)
         config->generators[i] = config->generators[use->columns[i]];
     const weir_type *row_type = weir_table_use_type(&graph->arena, use, &(weir_table_traits){0});
     *node = weir_table_add_node(graph, use->table, &datagen_operator, config, row_type,
                                 config->parallelism);
+    (*node)->traits.source = traits;
     weir_graph_name_state(graph, *node, (*node)->label, "numbers of generated rows");
     return WEIR_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "connectors/formats/scalar.h"
 #include "connectors/index.h"
+#include "runtime/graph/meaning.h"
 #include "runtime/types/codec.h"
 #include "runtime/types/datetime.h"
 #include "runtime/types/decimal.h"
@@ -26,6 +27,8 @@ struct weir_generator {
     weir_column bounds;              /* The least and the greatest number. */
     const weir_generator **children; /* A row's fields, or a list's item. */
     int64_t weight;                  /* Roughly, the cells and characters in a value. */
+    uint64_t salt, digest;
+    weir_generator_basis basis;
 };
 
 #define FIELD(name) offsetof(weir_generator, name)
@@ -141,23 +144,46 @@ static weir_status plan_length(weir_options *options, const char *name, weir_gen
 static weir_status plan_children(weir_arena *arena, weir_options *options, const char *name,
                                  weir_generator *g, uint64_t *row_count, weir_error *err) {
     const weir_type *type = g->type;
-    const weir_type *parent = type->element && type->id != WEIR_ARRAY ? type->element : type;
+    const weir_type *parent = type->element ? type->element : type;
     uint32_t count = type->id == WEIR_ARRAY ? 1 : parent->field_count;
     g->children = WEIR_NEW(arena, const weir_generator *, count + 1);
     int64_t weight = 1;
     for (uint32_t i = 0; i < count; i++) {
         weir_field field =
-            type->id == WEIR_ARRAY ? (weir_field){"element", type->element} : parent->fields[i];
+            type->id == WEIR_ARRAY ? (weir_field){"element", parent} : parent->fields[i];
         if (type->id == WEIR_MULTISET && i == 0) field.name = "element";
         WEIR_TRY(weir_generator_plan(arena, options,
                                      weir_arena_format(arena, "%s.%s", name, field.name),
                                      field.type, &g->children[i], row_count, err));
         weight += g->children[i]->weight;
+        g->digest += g->children[i]->digest;
+        g->basis = WEIR_MAX(g->basis, g->children[i]->basis);
     }
     g->weight = weight * g->length;
     if (g->weight > LENGTH_MAX)
         return refuse(options, name, "length", "makes a value of over a million parts", err);
     return WEIR_OK;
+}
+
+static uint64_t digest_options(const weir_generator *g) {
+    if (!g->is_sequence && !g->min && !g->max && g->max_past_ms == 0 &&
+        g->length == WEIR_OPTION_UNSET && !g->var_len && g->null_rate == 0)
+        return 0;
+    const uint64_t numbers[] = {(uint64_t)g->start, (uint64_t)g->max_past_ms, (uint64_t)g->length,
+                                g->var_len, (uint64_t)(g->null_rate * 0x1p53)};
+    uint64_t digest = weir_digest_string(g->salt, g->min ? g->min : "");
+    digest = weir_digest_string(digest, g->max ? g->max : "");
+    for (size_t i = 0; i < WEIR_COUNT(numbers); i++) digest = weir_digest(digest, numbers[i]);
+    return digest;
+}
+
+/* Apart from its children. */
+static weir_generator_basis own_basis(const weir_generator *g) {
+    weir_type_id id = g->type->id;
+    if (weir_type_is_timestamp(g->type) || id == WEIR_DATE || id == WEIR_TIME)
+        return WEIR_FROM_THE_CLOCK;
+    return g->null_rate == 0 && (g->is_sequence || id == WEIR_ROW) ? WEIR_FROM_NUMBERS
+                                                                   : WEIR_FROM_SEEDS;
 }
 
 weir_status weir_generator_plan(weir_arena *arena, weir_options *options, const char *name,
@@ -174,6 +200,9 @@ weir_status weir_generator_plan(weir_arena *arena, weir_options *options, const 
         return refuse(options, name, "null-rate", "must be from 0 to 1", err);
     if (g->null_rate > 0 && type->not_null)
         return refuse(options, name, "null-rate", "is set for a column that is NOT NULL", err);
+    g->salt = weir_hash(weir_text_of(name));
+    g->digest = digest_options(g);
+    g->basis = own_basis(g);
     WEIR_TRY(plan_bounds(arena, options, name, g, err));
     WEIR_TRY(plan_sequence(options, name, g, row_count, err));
     WEIR_TRY(plan_length(options, name, g, err));
@@ -181,6 +210,12 @@ weir_status weir_generator_plan(weir_arena *arena, weir_options *options, const 
 }
 
 size_t weir_generator_weight(const weir_generator *generator) { return (size_t)generator->weight; }
+
+uint64_t weir_generator_digest(const weir_generator *generator) { return generator->digest; }
+
+weir_generator_basis weir_generator_basis_of(const weir_generator *generator) {
+    return generator->basis;
+}
 
 static double random_share(uint64_t *seed) { return (double)(weir_random(seed) >> 11) * 0x1p-53; }
 
@@ -191,28 +226,27 @@ static weir_i128 random_between(uint64_t *seed, weir_i128 min, weir_i128 max) {
     return (weir_i128)((__uint128_t)min + (bits | weir_random(seed)) % span);
 }
 
-static weir_text random_text(const weir_generator *g, const weir_generation *rows) {
+static weir_text random_text(const weir_generator *g, const weir_generation *rows, uint64_t *seed) {
     size_t size = (size_t)g->length;
-    if (g->var_len && size > 0) size = 1 + weir_random_below(rows->seed, size);
+    if (g->var_len && size > 0) size = 1 + weir_random_below(seed, size);
     char *text = weir_arena_alloc(rows->arena, size + 1);
     bool is_string = weir_type_is_string(g->type);
     uint64_t bits = 0;
     for (size_t i = 0; i < size; i++, bits >>= 8) {
-        if (i % 8 == 0) bits = weir_random(rows->seed);
+        if (i % 8 == 0) bits = weir_random(seed);
         text[i] = (char)(is_string ? "0123456789abcdef"[bits & 15] : (char)bits);
     }
     return (weir_text){text, size};
 }
 
-static void set_random(const weir_generator *g, const weir_generation *rows, weir_column *column,
-                       uint32_t row) {
+static void set_random(const weir_generator *g, const weir_generation *rows, uint64_t *seed,
+                       weir_column *column, uint32_t row) {
     const weir_column *bounds = &g->bounds;
     weir_type_id id = g->type->id;
     if (weir_type_shape(g->type) == WEIR_SHAPE_TEXT) {
-        column->text[row] = random_text(g, rows);
+        column->text[row] = random_text(g, rows, seed);
     } else if (weir_type_is_timestamp(g->type)) {
-        weir_timestamp time = {
-            rows->now_ms - (int64_t)random_between(rows->seed, 0, g->max_past_ms), 0};
+        weir_timestamp time = {rows->now_ms - (int64_t)random_between(seed, 0, g->max_past_ms), 0};
         weir_timestamp_set(column, row, weir_timestamp_truncate(time, g->type->precision));
     } else if (id == WEIR_DATE) {
         column->i64[row] = weir_floor_div(rows->now_ms, WEIR_DAY_MS);
@@ -220,14 +254,14 @@ static void set_random(const weir_generator *g, const weir_generation *rows, wei
         weir_timestamp time = {weir_floor_mod(rows->now_ms, WEIR_DAY_MS), 0};
         column->i64[row] = weir_timestamp_truncate(time, g->type->precision).ms;
     } else if (id == WEIR_DECIMAL) {
-        column->i128[row] = random_between(rows->seed, bounds->i128[0], bounds->i128[1]);
+        column->i128[row] = random_between(seed, bounds->i128[0], bounds->i128[1]);
     } else if (id == WEIR_FLOAT || id == WEIR_DOUBLE) {
-        double share = random_share(rows->seed);
+        double share = random_share(seed);
         double value = bounds->f64[0] * (1 - share) + bounds->f64[1] * share;
         value = fmin(fmax(value, bounds->f64[0]), bounds->f64[1]);
         column->f64[row] = id == WEIR_FLOAT ? (float)value : value;
     } else {
-        column->i64[row] = (int64_t)random_between(rows->seed, bounds->i64[0], bounds->i64[1]);
+        column->i64[row] = (int64_t)random_between(seed, bounds->i64[0], bounds->i64[1]);
     }
 }
 
@@ -270,8 +304,13 @@ static weir_list generate_list(const weir_generator *g, const weir_generation *r
     weir_generation items = *rows;
     items.row_count = (uint32_t)g->length;
     uint64_t *numbers = WEIR_NEW(rows->arena, uint64_t, items.row_count);
-    for (uint32_t i = 0; i < items.row_count; i++) numbers[i] = rows->numbers[row];
+    uint64_t *seeds = WEIR_NEW(rows->arena, uint64_t, items.row_count), seed = rows->seeds[row];
+    for (uint32_t i = 0; i < items.row_count; i++) {
+        numbers[i] = rows->numbers[row];
+        seeds[i] = weir_random(&seed);
+    }
     items.numbers = numbers;
+    items.seeds = seeds;
     weir_column *column = WEIR_RAW(rows->arena, weir_column, 1);
     weir_list list = {column, 0, items.row_count};
     if (g->type->id == WEIR_ARRAY) {
@@ -289,15 +328,15 @@ weir_column weir_generate(const weir_generator *g, const weir_generation *rows) 
     weir_column column = weir_column_new(rows->arena, g->type, rows->row_count);
     generate_fields(g, rows, &column);
     for (uint32_t row = 0; row < rows->row_count; row++) {
-        if (g->type->id == WEIR_NULL ||
-            (g->null_rate > 0 && random_share(rows->seed) < g->null_rate))
+        uint64_t seed = rows->seeds[row] ^ g->salt;
+        if (g->type->id == WEIR_NULL || (g->null_rate > 0 && random_share(&seed) < g->null_rate))
             weir_column_set_null(rows->arena, &column, rows->row_count, row);
         else if (g->type->element)
             column.list[row] = generate_list(g, rows, row);
         else if (g->is_sequence)
             set_next(g, rows, &column, row);
         else if (g->type->id != WEIR_ROW)
-            set_random(g, rows, &column, row);
+            set_random(g, rows, &seed, &column, row);
     }
     return column;
 }

@@ -21,12 +21,14 @@ static uint32_t crc_before(const weir_lines *lines, const weir_place *place) {
 
 static weir_status load(weir_lines *lines, weir_content *file, const weir_place *place, size_t size,
                         weir_error *err) {
+    bool is_cut = lines->limit_bytes > 0 && lines->limit_bytes - place->offset_bytes < size;
+    if (is_cut) size = (size_t)(lines->limit_bytes - place->offset_bytes);
     lines->next = remembered_bytes(place);
     lines->chunk.size = 0;
     weir_bytes_reserve(&lines->chunk, 1); /* So that an empty one has an address. */
     WEIR_TRY(weir_content_read(file, place->offset_bytes - lines->next, lines->next + size,
                                &lines->chunk, err));
-    lines->last = lines->chunk.size < lines->next + size;
+    lines->last = is_cut || lines->chunk.size < lines->next + size;
     if (lines->chunk.size >= lines->next && crc_before(lines, place) == place->crc) return WEIR_OK;
     return weir_error_set(err, WEIR_ERR_REFUSED,
                           "file \"%s\" has changed since its first %" PRIu64 " lines were read",

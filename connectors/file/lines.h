@@ -25,6 +25,7 @@ typedef struct {
     /* The file may still be written to, so a last line without an ending is left, unless it is
      * whole JSON. It may differ from call to call. */
     bool may_grow;
+    uint64_t limit_bytes; /* Unless it is 0, the file is taken to end at this offset. */
     weir_bytes chunk;
     size_t next;  /* Where in the chunk the place is. */
     bool in_hand; /* The chunk has more records, so the next call must be for the same file. */

@@ -6,11 +6,30 @@
 
 #include "runtime/base/hash.h"
 
+#define PART_NAME "files"
 #define STATE_VERSION 2
 /* The log's tail is part of every checkpoint until it is this long. */
 #define LOG_PIECE_BYTES (16 << 10)
+/* How much of a file's start is compared when the file has changed. */
+#define HEAD_BYTES 4096
 
-enum { AT_END = 1, HAS_GROWN = 2, HAS_OPEN_LINE = 4, IS_UNPLACED = 8 };
+enum { AT_END = 1, HAS_GROWN = 2, HAS_OPEN_LINE = 4, IS_UNPLACED = 8, WAS_REPLACED = 16 };
+
+void weir_file_stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes) {
+    weir_bytes head = {0};
+    weir_error ignored;
+    if (weir_file_read(path, 0, WEIR_MIN(size_bytes, HEAD_BYTES), &head, &ignored) != WEIR_OK)
+        head.size = 0;
+    stamp->head_bytes = (uint32_t)head.size;
+    stamp->head_crc = head.size == 0 ? 0 : weir_crc32c(0, head.data, head.size);
+    weir_bytes_free(&head);
+}
+
+bool weir_file_has_head(const char *path, const weir_file_stamp *stamp) {
+    weir_file_stamp now;
+    weir_file_stamp_head(&now, path, stamp->head_bytes);
+    return now.head_bytes == stamp->head_bytes && now.head_crc == stamp->head_crc;
+}
 
 weir_input_file *weir_file_positions_find(weir_file_positions *self, weir_text path) {
     if (weir_hash(path) % self->env->parallelism != self->env->subtask) return NULL;
@@ -37,7 +56,8 @@ static void put_entry(weir_bytes *data, const weir_input_file *file) {
     weir_bytes_put_u32(data, file->stamp.head_crc);
     weir_bytes_put_u8(data, (uint8_t)(file->at_end * AT_END | file->has_grown * HAS_GROWN |
                                       file->has_open_line * HAS_OPEN_LINE |
-                                      file->is_unplaced * IS_UNPLACED));
+                                      file->is_unplaced * IS_UNPLACED |
+                                      file->was_replaced * WAS_REPLACED));
 }
 
 static void read_entry(weir_reader *reader, uint8_t version, bool in_log, weir_input_file *file) {
@@ -61,6 +81,7 @@ static void read_entry(weir_reader *reader, uint8_t version, bool in_log, weir_i
     file->has_grown = flags & HAS_GROWN;
     file->has_open_line = flags & HAS_OPEN_LINE;
     file->is_unplaced = flags & IS_UNPLACED;
+    file->was_replaced = flags & WAS_REPLACED;
 }
 
 static void append(weir_file_positions *self, const weir_input_file *file) {
@@ -96,6 +117,7 @@ static bool restore_entries(weir_file_positions *self, weir_reader reader, uint8
 
 weir_status weir_file_positions_restore(weir_file_positions *self, const weir_part *part,
                                         weir_error *err) {
+    if (strcmp(part->name, PART_NAME) != 0) return WEIR_OK;
     weir_reader reader = weir_reader_of(part->data);
     uint8_t version = weir_reader_u8(&reader);
     weir_text log_tail = weir_reader_text(&reader);
@@ -129,7 +151,7 @@ void weir_file_positions_save(const weir_file_positions *self, const weir_input_
         put_entry(&data, file);
         line_count += file->place.line_count;
     }
-    weir_snapshot_add(into, "files", weir_bytes_text(&data), self->log.items, self->log.count)
+    weir_snapshot_add(into, PART_NAME, weir_bytes_text(&data), self->log.items, self->log.count)
         ->summary =
         weir_arena_format(&into->arena, "%zu of %zu files and %" PRIu64 " lines more",
                           self->files.count - open_count, self->files.count, line_count);

@@ -17,6 +17,18 @@ typedef struct {
     uint32_t head_bytes, head_crc; /* Of its start, as it is stored. */
 } weir_file_stamp;
 
+/* Notes the first `size_bytes` of a file in the stamp, or none if it cannot be read. */
+void weir_file_stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes);
+bool weir_file_has_head(const char *path, const weir_file_stamp *stamp);
+
+/* How far a replay reads a file. */
+typedef struct {
+    uint64_t offset_bytes;
+    uint64_t line_count; /* 0 if this and the next are not known. */
+    uint32_t crc;
+    bool is_all; /* The file has nothing after it. */
+} weir_file_limit;
+
 typedef struct {
     weir_found_file found; /* Only its path, until it is listed. */
     weir_place place;
@@ -25,14 +37,23 @@ typedef struct {
     bool has_grown;     /* Lines were added to it after it had been read. */
     bool has_open_line; /* It ends in part of a line, after the place. */
     bool is_unplaced;   /* Format 1 says that it was read, but not how long it was. */
+    bool was_replaced;  /* Lines of an earlier file were read under its path. */
 
     /* The rest is not saved. */
     uint64_t listed_in;   /* The last listing that had it. */
     weir_split *split;    /* While it is being read. */
     int64_t resume_at_ms; /* It is left alone until then. */
+    weir_file_limit limit;
     weir_content content;
     weir_extent extent;
 } weir_input_file;
+
+/* It keeps its own copy of the path. */
+static inline void weir_input_file_set_found(weir_input_file *file, weir_found_file found) {
+    found.name = file->found.path + (found.name - found.path);
+    found.path = file->found.path;
+    file->found = found;
+}
 
 typedef WEIR_VEC(weir_input_file *) weir_input_files;
 
@@ -52,6 +73,7 @@ weir_input_file *weir_file_positions_find(weir_file_positions *positions, weir_t
 /* Call it whenever a file that is at its end has changed in what is saved. */
 void weir_file_positions_log(weir_file_positions *positions, const weir_input_file *file);
 
+/* Passes over a part that is not of positions. */
 weir_status weir_file_positions_restore(weir_file_positions *positions, const weir_part *part,
                                         weir_error *err);
 /* `open` has the files that are being read, and may have NULLs. */

@@ -2,21 +2,17 @@
  *   (1) A place moves in the same call that emits the rows before it.
  *   (2) A file is a split only while it has lines to read. One that grows becomes a split again.
  *   (3) A file that no longer fits its place is a new one if the old one was read to its end and
- *       began with another record. Otherwise lines could be lost or repeated, so the job stops. */
+ *       began with another record. Otherwise lines could be lost or repeated, so the job stops.
+ *   (4) A replay lists the files once, and takes each to end at its limit. */
 #include "connectors/file/table.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <inttypes.h>
-#include <pcre2.h>
 
 #include "connectors/file/partition.h"
-#include "connectors/file/positions.h"
+#include "connectors/file/replay.h"
 #include "connectors/formats/csv/header.h"
-#include "runtime/base/hash.h"
 #include "runtime/types/encoding.h"
 
-/* How much of a file's start is compared when the file has changed. */
-#define HEAD_BYTES 4096
 /* A last line without an ending is whole if its file has never grown and is this old. */
 #define QUIET_MS 5000
 /* However large the folder and short the interval, listing takes one part in this of the time. */
@@ -38,69 +34,28 @@ typedef struct {
 typedef struct {
     weir_env *env;
     const source_config *config;
-    pcre2_code *pattern;
+    const weir_replay *replay;
+    weir_file_inputs *inputs;
     weir_decoder *decoder;
     int64_t list_at_ms;
     uint64_t listing_count;
 
     weir_file_positions positions;
     weir_input_files unread; /* In order, with NULL for those that have finished since. */
-    size_t first_unread, current;
+    size_t first_unread, current, open_count;
     weir_lines lines;
 } file_source;
-
-static weir_status compile_pattern(const char *pattern, pcre2_code **code, weir_error *err) {
-    int fault;
-    PCRE2_SIZE offset;
-    *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                          PCRE2_ANCHORED | PCRE2_ENDANCHORED, &fault, &offset, NULL);
-    if (*code) return WEIR_OK;
-    PCRE2_UCHAR words[128];
-    pcre2_get_error_message(fault, words, sizeof words);
-    return weir_error_set(err, WEIR_ERR_USAGE,
-                          "'source.path.regex-pattern' is not a regular expression: %s", words);
-}
-
-static bool matches(const pcre2_code *pattern, const char *path) {
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    int result = pcre2_match(pattern, (PCRE2_SPTR)path, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
-    pcre2_match_data_free(match);
-    return result >= 0;
-}
-
-static bool is_input(const file_source *self, const weir_found_file *found) {
-    const weir_file_table *table = self->config->table;
-    if (weir_name_is_hidden(found->name) && strcmp(found->path, table->path) != 0) return false;
-    return !self->pattern || matches(self->pattern, found->path);
-}
 
 static const char *place_name(const weir_input_file *file, weir_arena *arena) {
     return weir_arena_format(arena, "file \"%s\"", file->found.path);
 }
 
 static bool is_monitored(const file_source *self) {
-    return self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET;
+    return self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET && !self->replay;
 }
 
 static weir_content content_of(const file_source *self, const char *path) {
     return (weir_content){.path = path, .is_text = self->config->table->is_text};
-}
-
-/* Notes the first `size_bytes` of a file in the stamp, or none if it cannot be read. */
-static void stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes) {
-    weir_bytes head = {0};
-    weir_error ignored;
-    if (weir_file_read(path, 0, WEIR_MIN(size_bytes, HEAD_BYTES), &head, &ignored) != WEIR_OK)
-        head.size = 0;
-    stamp->head_bytes = (uint32_t)head.size;
-    stamp->head_crc = head.size == 0 ? 0 : weir_crc32c(0, head.data, head.size);
-    weir_bytes_free(&head);
-}
-
-static bool has_head(const char *path, const weir_file_stamp *stamp) {
-    weir_file_stamp now;
-    stamp_head(&now, path, stamp->head_bytes);
-    return now.head_bytes == stamp->head_bytes && now.head_crc == stamp->head_crc;
 }
 
 static void note_end(file_source *self, weir_input_file *file) {
@@ -119,14 +74,14 @@ static void place_at_end(file_source *self, weir_input_file *file) {
                     self->env->node->label, file->found.path);
     file->is_unplaced = false;
     file->place.given_bytes = (uint64_t)file->found.size_bytes;
-    stamp_head(&file->stamp, file->found.path, file->place.given_bytes);
+    weir_file_stamp_head(&file->stamp, file->found.path, file->place.given_bytes);
     note_end(self, file);
 }
 
 static bool has_news(const file_source *self, const weir_input_file *file) {
     if (file->place.given_bytes > 0 && file->found.size_bytes == file->stamp.size_bytes)
         return !file->at_end || (file->found.modified_ms != file->stamp.modified_ms &&
-                                 !has_head(file->found.path, &file->stamp));
+                                 !weir_file_has_head(file->found.path, &file->stamp));
     return !file->at_end || (file->has_open_line && !is_monitored(self)) ||
            file->found.size_bytes != file->stamp.size_bytes ||
            file->found.modified_ms != file->stamp.modified_ms ||
@@ -137,12 +92,15 @@ static void open_split(file_source *self, weir_input_file *file, weir_arena *are
     int64_t size_bytes = file->found.size_bytes;
     file->has_grown |=
         file->at_end && file->stamp.size_bytes > 0 && size_bytes > file->stamp.size_bytes;
+    if (self->replay && !file->limit.is_all)
+        size_bytes = (int64_t)WEIR_MIN(file->limit.offset_bytes, (uint64_t)size_bytes);
     file->content = content_of(self, file->found.path);
     file->split = weir_splits_add(self->env->splits, place_name(file, arena));
     file->extent = (weir_extent){
         0, (int64_t)WEIR_MIN(file->place.offset_bytes, (uint64_t)size_bytes), size_bytes};
     weir_split_show_extent(file->split, &file->extent);
     WEIR_VEC_PUSH(self->unread, file);
+    self->open_count++;
 }
 
 /* For the fault in `err`, which --accept-gaps turns into a warning. */
@@ -158,7 +116,8 @@ static weir_status check_not_renamed(file_source *self, weir_input_file *file,
                                      const weir_found_files *inputs, weir_error *err) {
     for (size_t i = 0; i < inputs->count && file->stamp.head_bytes > 0; i++) {
         const weir_found_file *found = &inputs->items[i];
-        if (found->inode != file->stamp.inode || !has_head(found->path, &file->stamp)) continue;
+        if (found->inode != file->stamp.inode || !weir_file_has_head(found->path, &file->stamp))
+            continue;
         weir_error_set(err, WEIR_ERR_REFUSED,
                        "file \"%s\" was read, and has been renamed to \"%s\"", file->found.path,
                        found->path);
@@ -177,13 +136,11 @@ static weir_status list_files(file_source *self, weir_error *err) {
     weir_scheduler *scheduler = self->env->run->scheduler;
     int64_t start_ns = weir_monotonic_ns(scheduler);
     weir_arena arena = {0};
-    weir_found_files listing = {0}, inputs = {0};
-    weir_status status = weir_walk(self->config->table->path, &arena, &listing, err);
+    weir_found_files inputs = {0};
+    weir_status status = weir_file_inputs_list(self->inputs, &arena, &inputs, err);
     self->listing_count++;
-    for (size_t i = 0; status == WEIR_OK && i < listing.count; i++) {
-        weir_found_file found = listing.items[i];
-        if (!is_input(self, &found)) continue;
-        WEIR_ARENA_PUSH(&arena, inputs, found);
+    for (size_t i = 0; status == WEIR_OK && i < inputs.count; i++) {
+        weir_found_file found = inputs.items[i];
         weir_input_file *file =
             weir_file_positions_find(&self->positions, weir_text_of(found.path));
         if (!file) continue;
@@ -191,9 +148,7 @@ static weir_status list_files(file_source *self, weir_error *err) {
         if (file->resume_at_ms > 0 && found.size_bytes > file->found.size_bytes)
             file->resume_at_ms = self->env->now_ms;
         if (file->split) continue;
-        found.name = file->found.path + (found.name - found.path);
-        found.path = file->found.path;
-        file->found = found;
+        weir_input_file_set_found(file, found);
         if (file->is_unplaced) place_at_end(self, file);
         if (has_news(self, file)) open_split(self, file, &arena);
     }
@@ -201,8 +156,11 @@ static weir_status list_files(file_source *self, weir_error *err) {
         weir_input_file *file = self->positions.files.items[i];
         bool is_gone = file->listed_in != self->listing_count;
         if (!file->at_end) continue;
+        if (is_gone && file->is_unplaced && !weir_file_inputs_name(self->inputs, file->found.path))
+            continue;
         if (is_gone && file->is_unplaced) {
             file->is_unplaced = false; /* What comes under its name is new. */
+            file->was_replaced = true;
             weir_file_positions_log(&self->positions, file);
         }
         if (file->stamp.inode == 0 || (!is_gone && file->found.inode == file->stamp.inode))
@@ -225,11 +183,28 @@ static weir_status check_none_lost(file_source *self, weir_error *err) {
         weir_error_set(err, WEIR_ERR_REFUSED,
                        "file \"%s\" was read up to line %" PRIu64 ", and is not in the table now",
                        file->found.path, file->place.line_count);
-        WEIR_TRY(refuse_unless_accepted(
-            self, "Put it back, or run with --accept-gaps to go without the rest of it.", err));
+        if (weir_file_inputs_name(self->inputs, file->found.path)) /* Or an edit left it out. */
+            WEIR_TRY(refuse_unless_accepted(
+                self, "Put it back, or run with --accept-gaps to go without the rest of it.", err));
         file->stamp = (weir_file_stamp){0};
         note_end(self, file);
     }
+    return WEIR_OK;
+}
+
+/* (4) */
+static weir_status open_replay(file_source *self, weir_error *err) {
+    weir_splits *splits = self->env->splits;
+    weir_file_replay plan = {self->config->table, self->inputs, .replay = self->replay};
+    WEIR_TRY(weir_file_replay_plan(&plan, &self->positions, err));
+    if (plan.size.gone[0]) WEIR_TRY(weir_replay_go_without(self->replay, plan.size.gone, err));
+    for (size_t i = 0; i < plan.due.count; i++)
+        open_split(self, plan.due.items[i], self->env->scratch);
+    /* They hold time back, as they will in the job. */
+    if (plan.has_more && !self->replay->has_ended)
+        weir_split_reach_limit(weir_splits_add(splits, "files that are yet to be read"));
+    weir_splits_assigned(splits);
+    if (self->replay->has_ended) weir_splits_close(splits);
     return WEIR_OK;
 }
 
@@ -237,14 +212,16 @@ static weir_status source_open(weir_env *env, void **result, weir_error *err) {
     file_source *self = *result = weir_calloc(1, sizeof *self);
     self->env = env;
     self->positions.env = env;
+    self->replay = env->node->replay;
     self->config = env->node->config;
     const weir_file_table *table = self->config->table;
     self->lines.format = &table->format;
     self->lines.title_lines = (uint64_t)table->title_lines;
     self->decoder = weir_decoder_new(&table->format, &self->config->decoding, env);
-    if (table->path_pattern) WEIR_TRY(compile_pattern(table->path_pattern, &self->pattern, err));
+    WEIR_TRY(weir_file_inputs_new(table, &self->inputs, err));
     for (size_t i = 0; i < env->restored_count; i++)
         WEIR_TRY(weir_file_positions_restore(&self->positions, &env->restored[i], err));
+    if (self->replay) return open_replay(self, err);
     WEIR_TRY(list_files(self, err));
     WEIR_TRY(check_none_lost(self, err));
     weir_splits_assigned(env->splits);
@@ -325,11 +302,13 @@ static weir_status check_header(const file_source *self, const weir_input_file *
 }
 
 static void end_split(file_source *self, weir_input_file *file) {
-    weir_split_end(file->split);
+    bool goes_on = self->replay && !self->replay->has_ended && !file->limit.is_all;
+    (goes_on ? weir_split_reach_limit : weir_split_end)(file->split);
     weir_content_close(&file->content);
     file->split = NULL;
     file->resume_at_ms = 0;
     self->unread.items[self->current] = NULL;
+    self->open_count--;
 }
 
 /* The checksum of the first record that the file has now, or 0 if it has none yet. */
@@ -351,8 +330,8 @@ static weir_status peek_first_record(file_source *self, const weir_input_file *f
 static weir_status start_over(file_source *self, weir_input_file *file, weir_error *err) {
     uint32_t first_crc;
     weir_error change = *err;
-    bool is_old = self->lines.line_grew ||
-                  (file->place.given_bytes > 0 && has_head(file->found.path, &file->stamp));
+    bool is_old = self->lines.line_grew || (file->place.given_bytes > 0 &&
+                                            weir_file_has_head(file->found.path, &file->stamp));
     self->lines.may_grow = false;
     WEIR_TRY(peek_first_record(self, file, &first_crc, err));
     if (file->at_end && first_crc == 0) {
@@ -373,6 +352,7 @@ static weir_status start_over(file_source *self, weir_input_file *file, weir_err
     if (file->has_open_line)
         weir_env_count_bad(self->env, "a file was replaced before its last line had ended");
     weir_content_close(&file->content);
+    file->was_replaced |= file->place.first_record_crc != 0 || file->place.given_bytes > 0;
     file->place = (weir_place){0};
     file->stamp = (weir_file_stamp){.size_bytes = -1};
     file->has_grown = file->has_open_line = false;
@@ -380,6 +360,22 @@ static weir_status start_over(file_source *self, weir_input_file *file, weir_err
     file->at_end = true;
     weir_file_positions_log(&self->positions, file);
     return WEIR_OK;
+}
+
+/* The file has changed while it was being replayed, as `err` says. */
+static weir_status abandon_replay(file_source *self, weir_input_file *file, weir_error *err) {
+    weir_error change = *err;
+    WEIR_TRY(weir_replay_go_without(self->replay, change.message, err));
+    self->lines.in_hand = false;
+    end_split(self, file);
+    note_end(self, file);
+    return WEIR_OK;
+}
+
+static bool has_missed_limit(const file_source *self, const weir_input_file *file) {
+    return self->lines.ended && file->limit.line_count > 0 &&
+           (file->place.offset_bytes != file->limit.offset_bytes ||
+            file->place.crc != file->limit.crc);
 }
 
 /* Whether a last line without an ending can come to be taken for whole just by waiting. */
@@ -396,13 +392,14 @@ static weir_status read_lines(file_source *self, weir_input_file *file, weir_err
     }
     self->lines.may_grow = is_monitored(self) && (file->resume_at_ms == 0 || file->has_grown);
     self->lines.line_grew = false;
-    if (!file->at_end || has_head(path, &file->stamp)) {
+    self->lines.limit_bytes = file->limit.offset_bytes;
+    if (!file->at_end || weir_file_has_head(path, &file->stamp)) {
         WEIR_TRY(weir_lines_read(&self->lines, &file->content, &file->place, err));
         /* Only in a plain file is a size also an offset. */
         uint64_t given_bytes = file->place.given_bytes;
-        if (given_bytes == 0 ||
-            (!file->content.converter && (uint64_t)file->found.size_bytes >= given_bytes))
-            return WEIR_OK;
+        bool has_given = given_bytes == 0 || (!file->content.converter &&
+                                              (uint64_t)file->found.size_bytes >= given_bytes);
+        if (has_given && !has_missed_limit(self, file)) return WEIR_OK;
     }
     return weir_error_set(err, WEIR_ERR_REFUSED, "file \"%s\" has changed since it was read", path);
 }
@@ -426,8 +423,8 @@ static void finish_file(file_source *self, weir_input_file *file) {
         weir_log_rarely(env->run->monitor, "open line", WEIR_LOG_WARN,
                         "%s: line %" PRIu64 " of file \"%s\" will be read when it has ended",
                         env->node->label, file->place.line_count + 1, file->found.path);
-    stamp_head(&file->stamp, file->found.path,
-               weir_content_stored_bytes(&file->content, file->place.offset_bytes));
+    weir_file_stamp_head(&file->stamp, file->found.path,
+                         weir_content_stored_bytes(&file->content, file->place.offset_bytes));
     end_split(self, file);
     note_end(self, file);
 }
@@ -446,10 +443,14 @@ static weir_status source_poll(void *context, weir_error *err) {
     weir_input_file *file = self->unread.items[self->current];
     uint64_t start_bytes = file->place.offset_bytes;
     weir_status status = read_lines(self, file, err);
+    if (self->replay && (status == WEIR_ERR_REFUSED || status == WEIR_ERR_NOT_FOUND))
+        return abandon_replay(self, file, err);
     if (status == WEIR_ERR_REFUSED) return start_over(self, file, err);
     WEIR_TRY(status);
     file->at_end &= file->place.offset_bytes == start_bytes;
     if (start_bytes == 0) WEIR_TRY(check_header(self, file, err));
+    if (start_bytes == 0 && !self->lines.ended && !file->content.converter)
+        weir_file_stamp_head(&file->stamp, file->found.path, file->place.offset_bytes);
     weir_split_set_backlog(file->split, !self->lines.ended);
     if (self->lines.count > 0) WEIR_TRY(emit_records(self, file, err));
     weir_counter_set(&file->extent.offset,
@@ -470,6 +471,8 @@ static weir_status source_snapshot(void *context, weir_snapshot *into, weir_erro
     (void)err;
     const file_source *self = context;
     weir_file_positions_save(&self->positions, &self->unread, into);
+    if (!is_monitored(self) && self->open_count == 0)
+        weir_snapshot_add(into, WEIR_ENDED_PART, weir_text_of(""), NULL, 0);
     return WEIR_OK;
 }
 
@@ -479,8 +482,22 @@ static void source_close(void *context) {
     free(self->unread.items);
     weir_bytes_free(&self->lines.chunk);
     weir_decoder_free(self->decoder);
-    pcre2_code_free(self->pattern);
+    weir_file_inputs_free(self->inputs);
     free(self);
+}
+
+static weir_status source_measure(const weir_node *node, const weir_replay *replay, weir_run *run,
+                                  weir_replay_size *size, weir_error *err) {
+    const source_config *config = node->config;
+    weir_file_positions positions = {.env = &(weir_env){run, node, .parallelism = 1}};
+    weir_file_inputs *inputs = NULL;
+    weir_status status = weir_file_inputs_new(config->table, &inputs, err);
+    weir_file_replay plan = {config->table, inputs, .replay = replay};
+    if (status == WEIR_OK) status = weir_file_replay_plan(&plan, &positions, err);
+    *size = plan.size;
+    weir_file_positions_free(&positions);
+    weir_file_inputs_free(inputs);
+    return status;
 }
 
 static const weir_operator_class source_operator = {
@@ -489,6 +506,7 @@ static const weir_operator_class source_operator = {
     .poll = source_poll,
     .snapshot = source_snapshot,
     .close = source_close,
+    .measure = source_measure,
 };
 
 static void plan_columns(weir_arena *arena, const weir_table_use *use,
@@ -522,11 +540,10 @@ weir_status weir_file_source_plan(weir_graph *graph, const weir_table_use *use,
                                   const weir_file_table *table, const weir_table_traits *traits,
                                   weir_node **node, weir_error *err) {
     weir_arena *arena = &graph->arena;
-    if (table->path_pattern) {
-        pcre2_code *pattern;
-        WEIR_TRY(compile_pattern(table->path_pattern, &pattern, err));
-        pcre2_code_free(pattern);
-    }
+    weir_file_inputs *inputs = NULL;
+    weir_status status = weir_file_inputs_new(table, &inputs, err);
+    weir_file_inputs_free(inputs);
+    WEIR_TRY(status);
     source_config *config = WEIR_NEW(arena, source_config, 1);
     config->table = table;
     plan_columns(arena, use, traits, config);

@@ -140,6 +140,27 @@ static weir_status describe_source(weir_graph *graph, const weir_table *table,
     return WEIR_OK;
 }
 
+/* Of all but its format that decides which rows its files give. */
+static uint64_t digest_reading(const weir_file_table *file) {
+    uint64_t digest = weir_digest_string((uint64_t)file->title_lines,
+                                         file->path_pattern ? file->path_pattern : "");
+    for (uint32_t i = 0; i < file->partition_key_count; i++)
+        digest = weir_digest_string(weir_digest_string(digest, file->default_partition),
+                                    file->row_type->fields[file->partition_keys[i]].name);
+    return digest;
+}
+
+/* The same for "./out" and "out". */
+static uint64_t digest_folder(const char *path) {
+    uint64_t digest = path[0] == '/';
+    for (size_t size = 0; *path; path += size + (path[size] == '/')) {
+        size = strcspn(path, "/");
+        if (size > 1 || (size == 1 && *path != '.'))
+            digest = weir_digest(digest, weir_hash((weir_text){path, size}));
+    }
+    return weir_digest(digest, 0);
+}
+
 static weir_status plan_source(weir_graph *graph, const weir_table_use *use, weir_node **node,
                                weir_error *err) {
     weir_file_table *file;
@@ -147,6 +168,10 @@ static weir_status plan_source(weir_graph *graph, const weir_table_use *use, wei
     weir_table_traits traits = source_traits(&graph->arena, file);
     WEIR_TRY(weir_file_source_plan(graph, use, file, &traits, node, err));
     if (traits.changelog == WEIR_UPSERTS) (*node)->parallelism = 1; /* A key may be in any file. */
+    /* Positions go by a file's path as it is spelt, so another spelling is another place. */
+    WEIR_ARENA_PUSH(&graph->arena, (*node)->traits.source.places,
+                    weir_digest_string(0, file->path));
+    (*node)->traits.source.decoding = digest_reading(file);
     return WEIR_OK;
 }
 
@@ -194,7 +219,7 @@ static weir_status plan_sink(weir_graph *graph, const weir_table_use *use, weir_
     (*node)->detail = weir_arena_format(&graph->arena, "%s to %s", file->format_name, file->path);
     (*node)->service_class = &weir_file_committer_service;
     (*node)->commits = true;
-    (*node)->traits.place = weir_digest_string(0, file->path);
+    (*node)->traits.place = digest_folder(file->path);
     weir_graph_name_state(graph, *node, (*node)->label, "files being written");
     return WEIR_OK;
 }

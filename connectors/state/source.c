@@ -325,6 +325,11 @@ static weir_status plan(weir_graph *graph, const weir_table_use *use, weir_node 
                                 weir_table_use_type(arena, use, &(weir_table_traits){0}), 1);
     /* Another path is another table. What comes before an @ in a URI may be a password. */
     const char *after = strstr(config->path, "://") ? strrchr(config->path, '@') : NULL;
+    weir_text place = weir_text_of(after ? after + 1 : config->path);
+    if (weir_path_of_uri(config->path)) place = weir_text_of(weir_path_of_uri(config->path));
+    while (place.size > 1 && place.data[place.size - 1] == '/') place.size--;
+    WEIR_ARENA_PUSH(arena, (*node)->traits.source.places,
+                    weir_digest_string(weir_hash(place), config->name ? config->name : ""));
     weir_graph_name_state(graph, *node, (*node)->label,
                           weir_arena_format(arena, "a place in the state \"%s\" at %s",
                                             config->name ? config->name : "",

@@ -11,22 +11,39 @@ typedef struct {
     weir_env *env;
     const weir_values_config *config;
     weir_split *split;
-    bool started;
-    uint64_t emitted;
+    uint64_t emitted, limit;
 } values;
 
-static weir_status open_values(weir_env *env, void **self, weir_error *err) {
-    values *v = *self = weir_calloc(1, sizeof *v);
-    *v = (values){.env = env, .config = env->node->config};
-    for (size_t i = 0; i < env->restored_count; i++) {
-        if (strcmp(env->restored[i].name, "position") != 0) continue;
-        weir_reader reader = weir_reader_of(env->restored[i].data);
+static weir_status read_position(const weir_part *parts, size_t count, uint64_t *emitted,
+                                 weir_error *err) {
+    *emitted = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(parts[i].name, "position") != 0) continue;
+        weir_reader reader = weir_reader_of(parts[i].data);
         uint8_t version = weir_reader_u8(&reader);
-        v->emitted = weir_reader_u64(&reader);
+        *emitted = weir_reader_u64(&reader);
         if (version != FORMAT_VERSION || !weir_reader_done(&reader))
             return weir_error_set(err, WEIR_ERR_CORRUPT,
                                   "the saved position of VALUES is unreadable");
     }
+    return WEIR_OK;
+}
+
+static weir_status find_limit(const weir_values_config *config, const weir_replay *replay,
+                              uint64_t *limit, weir_error *err) {
+    *limit = config->row_count;
+    if (replay) WEIR_TRY(read_position(replay->until.items, replay->until.count, limit, err));
+    *limit = WEIR_MIN(*limit, config->row_count);
+    return WEIR_OK;
+}
+
+static weir_status open_values(weir_env *env, void **self, weir_error *err) {
+    values *v = *self = weir_calloc(1, sizeof *v);
+    *v = (values){.env = env, .config = env->node->config};
+    WEIR_TRY(read_position(env->restored, env->restored_count, &v->emitted, err));
+    WEIR_TRY(find_limit(v->config, env->node->replay, &v->limit, err));
+    v->split = weir_splits_add(env->splits, "VALUES");
+    weir_splits_close(env->splits);
     return WEIR_OK;
 }
 
@@ -52,19 +69,14 @@ static weir_status compute(weir_env *env, const weir_expr *cell, weir_column *va
 static weir_status poll_values(void *self, weir_error *err) {
     values *v = self;
     weir_env *env = v->env;
-    if (!v->started) {
-        v->started = true;
-        v->split = weir_splits_add(env->splits, "VALUES");
-        weir_splits_assigned(env->splits);
-        weir_splits_close(env->splits);
-    }
     if (!v->split) return WEIR_AGAIN;
-    if (v->emitted >= v->config->row_count) {
-        weir_split_end(v->split);
+    if (v->emitted >= v->limit) {
+        const weir_replay *replay = env->node->replay;
+        (replay && !replay->has_ended ? weir_split_reach_limit : weir_split_end)(v->split);
         v->split = NULL;
         return WEIR_OK;
     }
-    uint32_t count = (uint32_t)WEIR_MIN(v->config->row_count - v->emitted, WEIR_BATCH_ROWS);
+    uint32_t count = (uint32_t)WEIR_MIN(v->limit - v->emitted, WEIR_BATCH_ROWS);
     weir_batch batch = weir_batch_new(env->scratch, env->node->row_type, count);
     const weir_expr *const *cell = v->config->cells + v->emitted * batch.column_count;
     for (; batch.row_count < count; batch.row_count++) {
@@ -86,6 +98,16 @@ static weir_status snapshot_values(void *self, weir_snapshot *into, weir_error *
     weir_bytes_put_u64(&bytes, v->emitted);
     weir_snapshot_add(into, "position", weir_bytes_text(&bytes), NULL, 0);
     weir_bytes_free(&bytes);
+    if (!v->split) weir_snapshot_add(into, WEIR_ENDED_PART, weir_text_of(""), NULL, 0);
+    return WEIR_OK;
+}
+
+static weir_status measure_values(const weir_node *node, const weir_replay *replay, weir_run *run,
+                                  weir_replay_size *size, weir_error *err) {
+    (void)run;
+    uint64_t limit = 0;
+    WEIR_TRY(find_limit(node->config, replay, &limit, err));
+    size->records = (int64_t)limit;
     return WEIR_OK;
 }
 
@@ -95,4 +117,5 @@ const weir_operator_class weir_values_operator = {
     .poll = poll_values,
     .snapshot = snapshot_values,
     .close = free,
+    .measure = measure_values,
 };

@@ -221,10 +221,13 @@ static void pair_sources(mapper *p) {
             bool alike = source_likeness(&saved->source) == source_likeness(&entry->source);
             bool overlaps =
                 alike || weir_digests_overlap(&saved->source.places, &entry->source.places);
-            if (!overlaps && !have_one_name(saved, entry)) continue;
             const weir_node *source = m->graph->nodes.items[id];
-            uint64_t score = (uint64_t)overlaps << 62 | count_like_outputs(m, source, saved) << 2 |
-                             (uint64_t)alike << 1 | have_one_name(saved, entry);
+            /* Only a source that can replay knows which place each of its positions is in. */
+            if (!overlaps && !(have_one_name(saved, entry) && source->operator_class->measure))
+                continue;
+            uint64_t score = (overlaps ? UINT64_C(1) << 62 : 0) |
+                             count_like_outputs(m, source, saved) << 2 | (uint64_t)alike << 1 |
+                             have_one_name(saved, entry);
             WEIR_ARENA_PUSH(p->arena, candidates, (candidate){source, saved, score});
         }
     }

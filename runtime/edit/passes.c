@@ -102,9 +102,12 @@ static weir_use use_of_source(weir_edit *edit, const weir_pass *pass, const weir
     const weir_operator_class *operator_class = node->operator_class;
     if (!node->state_name) return WEIR_USE_EMPTY;
     if (node->read_first && operator_class->poll) return WEIR_USE_LOAD;
-    if (!pass->saved[node->id])
-        return !pass->earlier && is_joined_with_the_past(edit, node) ? WEIR_USE_LOAD
-                                                                     : WEIR_USE_EMPTY;
+    if (!pass->saved[node->id]) {
+        /* One that makes up rows without end has none yet. */
+        bool has_past = node->traits.source.bound != 0 || node->traits.source.places.count > 0;
+        return has_past && !pass->earlier && is_joined_with_the_past(edit, node) ? WEIR_USE_LOAD
+                                                                                 : WEIR_USE_EMPTY;
+    }
     return operator_class->measure ? WEIR_USE_REPLAY
                                    : go_without(edit, pass, node, "cannot be read again");
 }
@@ -165,6 +168,15 @@ static bool is_known_origin(const weir_description *description, uint32_t origin
     return origin == 0;
 }
 
+static bool has_ended(const weir_parts *saved) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < saved->count; i++)
+        if (strcmp(saved->items[i].name, WEIR_ENDED_PART) == 0 &&
+            ++count == saved->items[i].parallelism)
+            return true;
+    return false;
+}
+
 static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const weir_node *source) {
     const weir_snapshot *snapshot = &pass->checkpoint->snapshot;
     const char *name = pass->saved[source->id]->name;
@@ -179,6 +191,7 @@ static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const wei
         .keyed = source->traits.keyed,
         .partial = edit->checkpoint->decisions & WEIR_ACCEPT_LOSS};
     if (replay.first.count == 0) replay.first = replay.until;
+    replay.has_ended = has_ended(&replay.until);
     set_times(edit, pass, source, &replay);
     return replay;
 }

@@ -6,7 +6,7 @@
 
 static bool bound_differs(const weir_mapping *mapping, size_t id) {
     const weir_state_entry *entry = mapping->entry[id], *saved = mapping->previous[id];
-    return saved && entry->is_source && entry->source.bound != saved->source.bound;
+    return saved && entry && entry->is_source && entry->source.bound != saved->source.bound;
 }
 
 bool weir_bounds_differ(const weir_mapping *mapping) {
@@ -15,14 +15,20 @@ bool weir_bounds_differ(const weir_mapping *mapping) {
     return false;
 }
 
+static bool has_new_places(const weir_state_entry *entry, const weir_state_entry *saved) {
+    for (size_t i = 0; i < entry->source.places.count; i++)
+        if (!weir_digests_have(&saved->source.places, entry->source.places.items[i]))
+            return !saved->by_name;
+    return false;
+}
+
 static bool has_new_input(const weir_mapping *mapping) {
     for (size_t id = 0; id < mapping->graph->nodes.count; id++) {
         const weir_state_entry *entry = mapping->entry[id], *saved = mapping->previous[id];
         if (!entry || !entry->is_source || entry->by_name) continue;
-        if (!saved) return true;
-        for (size_t i = 0; i < entry->source.places.count; i++)
-            if (!weir_digests_have(&saved->source.places, entry->source.places.items[i]))
-                return true;
+        if (!saved || has_new_places(entry, saved) ||
+            (!saved->by_name && entry->source.decoding != saved->source.decoding))
+            return true;
     }
     return weir_bounds_differ(mapping);
 }
@@ -39,10 +45,10 @@ static bool feeds_only_appends(weir_arena *arena, const weir_graph *graph, const
     return true;
 }
 
-static void forget_watermark(weir_snapshot *snapshot, const char *owner) {
+static void forget_part(weir_snapshot *snapshot, const char *owner, const char *name) {
     for (size_t i = snapshot->parts.count; i-- > 0;) {
         const weir_part *part = &snapshot->parts.items[i];
-        if (strcmp(part->owner, owner) == 0 && strcmp(part->name, WEIR_WATERMARK_PART) == 0)
+        if (strcmp(part->owner, owner) == 0 && strcmp(part->name, name) == 0)
             weir_snapshot_remove_part(snapshot, i);
     }
 }
@@ -75,8 +81,11 @@ bool weir_reopen(weir_manifest *checkpoint, const weir_mapping *mapping) {
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const weir_state_entry *entry = mapping->entry[id], *saved = mapping->previous[id];
         if (!saved || !entry->is_source) continue;
-        if (bound_differs(mapping, id) || (ended && entry->source.bound == 0))
+        if (bound_differs(mapping, id) || has_new_places(entry, saved) ||
+            (ended && entry->source.bound == 0)) {
             WEIR_ARENA_PUSH(arena, going_on, saved->lineage.meaning);
+            forget_part(&checkpoint->snapshot, saved->name, WEIR_ENDED_PART);
+        }
         weir_description_find(&checkpoint->description, saved->name)->source.bound =
             entry->source.bound;
     }
@@ -88,7 +97,7 @@ bool weir_reopen(weir_manifest *checkpoint, const weir_mapping *mapping) {
             !weir_saved_watermarks(&checkpoint->snapshot, saved->name, &lowest_ms, &highest_ms) ||
             highest_ms != WEIR_TIME_MAX)
             continue;
-        forget_watermark(&checkpoint->snapshot, saved->name); /* (1) */
+        forget_part(&checkpoint->snapshot, saved->name, WEIR_WATERMARK_PART); /* (1) */
         const weir_node *node = weir_mapping_successor(mapping, saved);
         if (!node || !(node->traits.timed || node->traits.waits)) continue;
         cleared[node->id] = !(node->traits.timed && node->traits.waits &&

@@ -11,6 +11,9 @@
 
 #include "runtime/checkpoint/snapshot.h"
 
+/* An empty part, which each subtask of a bounded source may save once it has ended. */
+#define WEIR_ENDED_PART "weir.ended"
+
 typedef enum {
     WEIR_REPLAY_FROM_FIRST,   /* Where `first` says that its reading began. */
     WEIR_REPLAY_FROM_STARTUP, /* Where a new job would begin, if that is before the limit. */
@@ -30,8 +33,9 @@ typedef struct {
     bool has_watermark;
     int64_t watermark_ms;
 
-    bool keyed;   /* Only the last record of each key is needed, so compaction loses nothing. */
-    bool partial; /* A person has agreed to go without the input that is gone. */
+    bool has_ended; /* By its WEIR_ENDED_PARTs. Then it ends its splits at their limits. */
+    bool keyed;     /* Only the last record of each key is needed, so compaction loses nothing. */
+    bool partial;   /* A person has agreed to go without the input that is gone. */
 } weir_replay;
 
 /* What a replay would read. */
@@ -44,5 +48,8 @@ typedef struct {
 } weir_replay_size;
 
 #define WEIR_UNKNOWN_RECORDS INT64_C(-1)
+
+/* (3) WEIR_OK if the replay is to go without what is `gone`. */
+weir_status weir_replay_go_without(const weir_replay *replay, const char *gone, weir_error *err);
 
 #endif

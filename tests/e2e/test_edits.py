@@ -1,12 +1,16 @@
-"""An edited job keeps each aggregate's state, and never gives a step another step's."""
+"""An edited job ends with the new script's answer over the whole input, or refuses to start."""
 
+import gzip
+import json
+import re
 from collections import Counter
 
 import pytest
 
 from harness.ledger import FILES, Ledger, checkpoints
+from harness.topics import assert_same_rows
 
-ROWS = 30_000
+ROWS = 12_000
 KEYS = 3
 
 SOURCE = """
@@ -73,43 +77,24 @@ class Job:
         return self.script("tag INT, n BIGINT", inserts, rate)
 
     def run_a_little(self, sql, *flags):
-        """Returns the ids that are still to be read."""
         process = self.weir.start(sql, *flags, parallelism=2)
         self.ledger.await_more(process, 300)
         process.terminate()
-        return set(range(ROWS)) - set(self.ledger.ids())
 
-    def check(self, sql, expect=0):
-        (self.weir.folder / "edited.sql").write_text(sql)
-        folder = f"execution.checkpointing.dir={self.weir.checkpoints}"
-        process = self.weir.spawn("check", "--set", folder, "edited.sql")
-        process.wait(expect)
-        return process.stdout
-
-    def final_groups(self, lasting):
-        """Folds the changelog, whose retractions must match in a column that is never edited."""
-        live, rows = Counter(), {}
-        for change in self.ledger.rows("groups"):
-            row = change["before"] if change["op"] == "d" else change["after"]
-            live[row["k"], row[lasting]] += -1 if change["op"] == "d" else 1
-            rows[row["k"], row[lasting]] = row
-        assert set(live.values()) <= {0, 1}
-        return [rows[key] for key in +live]
-
-    def assert_results(self, ids_by_name):
+    def assert_results(self, names):
         expected = [
-            {"k": k}
-            | {
-                name: AGGREGATES[name][2]([id for id in ids if id % KEYS == k])
-                for name, ids in ids_by_name.items()
-            }
+            {"k": k} | {name: AGGREGATES[name][2](range(k, ROWS, KEYS)) for name in names}
             for k in range(KEYS)
         ]
         for sink, (_, windows) in GROUPINGS.items():
-            rows = self.final_groups("n") if sink == "groups" else self.ledger.rows(sink)
+            rows = table(self.weir, sink) if sink == "groups" else self.ledger.rows(sink)
             assert sorted(rows, key=lambda row: row["k"]) == [
                 row for row in expected for _ in range(windows)
             ], sink
+        assert self.ledger.ids() == list(range(ROWS))
+
+    def counts(self):
+        return sorted((row["tag"], row["n"]) for row in self.ledger.rows("tumbles"))
 
 
 @pytest.fixture
@@ -117,67 +102,262 @@ def job(weir):
     return Job(weir)
 
 
-def test_added_aggregates_start_empty_and_the_others_go_on(weir, job):
-    rest = job.run_a_little(job.aggregating(["n", "earliest", "kinds"], rate=1000))
+def check(weir, sql, expect=0):
+    (weir.folder / "edited.sql").write_text(sql)
+    folder = f"execution.checkpointing.dir={weir.checkpoints}"
+    process = weir.spawn("check", "--set", folder, "edited.sql")
+    process.wait(expect)
+    return process.stdout
+
+
+def table(weir, sink):
+    """Folds a changelog. What it takes back must be a row that it has given."""
+    live = Counter()
+    for change in Ledger(weir.folder).rows(sink):
+        row = change["before"] if change["op"] == "d" else change["after"]
+        live[json.dumps(row)] += -1 if change["op"] == "d" else 1
+    assert set(live.values()) <= {0, 1}
+    return [json.loads(row) for row in +live]
+
+
+def test_added_aggregates_are_computed_over_the_whole_input(weir, job):
+    job.run_a_little(job.aggregating(["n", "earliest", "kinds"], rate=1000))
     names = ["spread", "latest", "kinds", "total", "earliest", "n"]
-    listing = job.check(job.aggregating(names))
-    assert 'kept  aggregate for "groups" by k' in listing
-    assert 'new   SUM(id) of BIGINT, starting empty, in aggregate for "groups" by k' in listing
-    assert "lost " not in listing
+    listing = check(weir, job.aggregating(names))
+    assert 'rebuilt    aggregate for "groups" by k' in listing
+    assert f'read again source "a": {len(job.ledger.ids())} records' in listing
 
-    later = job.run_a_little(job.aggregating(names, rate=1000))
+    job.run_a_little(job.aggregating(names, rate=1000))
     weir.run(job.aggregating(["low", *names]), parallelism=3)
-    job.assert_results(
-        dict.fromkeys(["n", "earliest", "kinds"], range(ROWS))
-        | dict.fromkeys(["spread", "latest", "total"], rest)
-        | {"low": later}
-    )
+    job.assert_results(["low", *names])
 
 
-def test_a_removed_aggregate_is_a_loss_but_takes_no_other_with_it(weir, job):
+def test_reordered_and_removed_aggregates_need_no_input(weir, job):
     job.run_a_little(job.aggregating(["kinds", "latest", "spread", "n", "mean"], rate=1000))
-    before = sorted(weir.checkpoints.iterdir())
-    fewer = job.aggregating(["spread", "n"], rate=1000)
-    assert "lose the state of COUNT(DISTINCT v)" in weir.run(fewer, expect=1).log
-    assert "lost  MAX(label)" in job.check(fewer, expect=1)
-    assert sorted(weir.checkpoints.iterdir()) == before
-
-    rest = job.run_a_little(fewer, "--accept-state-loss")
-    weir.run(job.aggregating(["kinds", "spread", "n"]))
-    job.assert_results({"kinds": rest, "spread": range(ROWS), "n": range(ROWS)})
+    fewer = job.aggregating(["n", "spread"])
+    assert "read again" not in check(weir, fewer)
+    weir.run(fewer)
+    job.assert_results(["n", "spread"])
 
 
-def test_partial_aggregates_in_flight_keep_their_meaning(weir, job):
+def test_rows_in_flight_are_finished_by_the_earlier_script(weir, job):
     unaligned = {"execution.checkpointing.aligned-checkpoint-timeout": "0"}
-    sql = job.aggregating(["n", "total", "low"], rate=1000)
+    sql = job.aggregating(["n", "total"], rate=1000)
     process = weir.start(sql, "--verbose", parallelism=2, settings=unaligned)
     job.ledger.await_more(process, 300)
     process.wait_until(lambda: any(size for _, size in checkpoints(process)[-1:]), "rows in flight")
     process.kill()
     weir.run(job.aggregating(["n", "low", "total"]), parallelism=2)
-    job.assert_results(dict.fromkeys(["n", "total", "low"], range(ROWS)))
+    job.assert_results(["n", "low", "total"])
 
 
-def test_a_step_keeps_its_own_state_when_a_namesake_goes_before_it(weir, job):
+def test_added_statements_start_from_the_beginning(weir, job):
     job.run_a_little(job.counting({1: "a"}, rate=1000))
-    edited = job.counting({2: "b", 1: "a"})
-    assert 'kept  window aggregate for "tumbles" #2' in job.check(edited)
-    weir.run(edited)
-    assert {row["tag"]: row["n"] for row in job.ledger.rows("tumbles")} == {1: ROWS, 2: 300}
+    more = job.counting({2: "b", 1: "a"}).replace(
+        "END;", "INSERT INTO sessions SELECT 3, id FROM a WHERE v = 7;\nEND;"
+    )
+    weir.run(more)
+    assert job.counts() == [(1, ROWS), (2, 300)]
+    assert sorted(row["n"] for row in job.ledger.rows("sessions")) == list(range(7, ROWS, 50))
 
 
-def test_steps_that_cannot_be_told_apart_must_stay_as_many(weir, job):
-    twins = {1: "a WHERE k = 0", 2: "a WHERE k > 0"}
-    job.run_a_little(job.counting(twins, rate=1000))
-    for edited in ({3: "a", **twins}, {2: twins[2]}):
-        assert "cannot be told apart" in weir.run(job.counting(edited), expect=1).log
-    weir.run(job.counting(twins))
-    assert {row["tag"]: row["n"] for row in job.ledger.rows("tumbles")} == {1: 10_000, 2: 20_000}
+def test_swapped_statements_keep_their_own_states(weir, job):
+    job.run_a_little(job.counting({1: "a WHERE k = 0", 2: "a WHERE k > 0"}, rate=1000))
+    swapped = job.counting({2: "a WHERE k > 0", 1: "a WHERE k = 0"})
+    assert "read again" not in check(weir, swapped)
+    weir.run(swapped)
+    assert job.counts() == [(1, ROWS // 3), (2, 2 * ROWS // 3)]
 
 
 def test_distinct_values_are_remembered_when_a_ttl_comes_and_goes(weir, job):
     names = ["n", "kinds", "spread"]
     job.run_a_little(job.aggregating(names, rate=1000))
     job.run_a_little("SET 'table.exec.state.ttl' = '1 h';" + job.aggregating(names, rate=1000))
-    weir.run(job.aggregating(names))
-    job.assert_results(dict.fromkeys(names, range(ROWS)))
+    weir.run(job.aggregating(names), "--keep-state")
+    job.assert_results(names)
+
+
+def test_closed_windows_stay_as_they_were_and_open_ones_follow_the_edit(weir):
+    ledger = Ledger(weir.folder, 10_000)
+    process = weir.start(ledger.sql(5000), parallelism=2)
+    process.wait_until(lambda: ledger.rows("totals"), "a window")
+    process.terminate()
+    closed = ledger.rows("totals")
+    weir.run(ledger.sql().replace("COUNT(*)", "SUM(2)"), parallelism=3)
+    rest = [row for row in ledger.totals(list(range(10_000))) if row not in closed]
+    expected = closed + [row | {"n": 2 * row["n"]} for row in rest]
+    assert rest
+    assert_same_rows(ledger.rows("totals"), expected)
+
+
+# Jobs of one updating table.
+
+
+def totals_job(weir, source, value="id", where="TRUE", columns="id BIGINT", rows="t"):
+    changes = FILES.replace("'json'", "'debezium-json'")
+    return f"""
+    CREATE TABLE t ({columns}) WITH ({source});
+    CREATE TABLE totals (k BIGINT, total BIGINT) WITH ({changes}, 'path' = '{weir.folder}/totals');
+    INSERT INTO totals
+    SELECT MOD(id, 3), SUM({value}) FROM {rows} WHERE {where} GROUP BY MOD(id, 3);
+    """
+
+
+def totals(weir):
+    return {row["k"]: row["total"] for row in table(weir, "totals")}
+
+
+def sums(ids, factor=1):
+    return {k: factor * sum(id for id in ids if id % 3 == k) for k in {id % 3 for id in ids}}
+
+
+def run_until(weir, sql, expected, *flags):
+    process = weir.start(sql, *flags, parallelism=2)
+
+    def agrees():
+        try:
+            return totals(weir) == expected
+        except AssertionError:  # The files of one checkpoint appear one by one.
+            return False
+
+    process.wait_until(agrees, f"totals of {expected}")
+    process.terminate()
+    assert totals(weir) == expected
+
+
+def sequence(count):
+    return f"""'connector' = 'datagen', 'rows-per-second' = '10000000',
+      'fields.id.kind' = 'sequence', 'fields.id.start' = '0', 'fields.id.end' = '{count - 1}'"""
+
+
+def files(weir, monitored=True, path="{}/in"):
+    (weir.folder / "in").mkdir(exist_ok=True)
+    options = f"'connector' = 'filesystem', 'format' = 'csv', 'path' = '{path.format(weir.folder)}'"
+    return options + (", 'source.monitor-interval' = '20 ms'" if monitored else "")
+
+
+def lines(ids):
+    return "".join(f"{id}\n" for id in ids).encode()
+
+
+def deliver(weir, name, data):
+    (weir.folder / "next").write_bytes(data)
+    (weir.folder / "next").rename(weir.folder / "in" / name)
+
+
+def test_a_finished_job_is_corrected_and_goes_on_when_it_has_more_rows(weir):
+    weir.run(totals_job(weir, sequence(100)))
+    weir.run(totals_job(weir, sequence(100), where="MOD(id, 3) > 0"))
+    assert totals(weir) == sums([id for id in range(100) if id % 3])
+    weir.run(totals_job(weir, sequence(200), "2 * id"), parallelism=2)
+    assert totals(weir) == sums(range(200), 2)
+
+
+def test_values_are_read_again(weir):
+    rows = "(VALUES (1), (2), (4)) AS v (id)"
+    weir.run(totals_job(weir, sequence(1), rows=rows))
+    weir.run(totals_job(weir, sequence(1), "3 * id", rows=rows))
+    assert totals(weir) == sums([1, 2, 4], 3)
+    weir.run(totals_job(weir, sequence(1), rows=rows.replace("(4)", "(5), (6)")))
+    assert totals(weir) == sums([1, 2, 5, 6])
+
+
+def test_random_values_come_again_but_not_the_time(weir):
+    source = sequence(500) + ", 'fields.r.min' = '1', 'fields.r.max' = '999'"
+    columns = "id BIGINT, r BIGINT, a ARRAY<STRING>, now_ts TIMESTAMP(3)"
+    value = "r + ASCII(a[2])"
+    weir.run(totals_job(weir, source, value, columns=columns), parallelism=2)
+    before = totals(weir)
+    weir.run(totals_job(weir, source, f"2 * ({value})", columns=columns), parallelism=3)
+    assert totals(weir) == {k: 2 * total for k, total in before.items()}
+    log = weir.run(totals_job(weir, source, "HOUR(now_ts)", columns=columns), expect=1).log
+    assert 'column "now_ts" of source "t" had values from the clock' in log
+
+
+def test_files_are_read_again_as_far_as_they_were_read(weir):
+    source = files(weir)
+    deliver(weir, "plain", lines(range(100)))
+    deliver(weir, "packed.gz", gzip.compress(lines(range(100, 200))))
+    deliver(weir, "growing", lines(range(200, 300)))
+    run_until(weir, totals_job(weir, source), sums(range(300)))
+
+    with (weir.folder / "in" / "growing").open("ab") as file:
+        file.write(lines(range(300, 400)))
+    deliver(weir, "new", lines(range(400, 500)))
+    assert "read again" not in check(weir, totals_job(weir, files(weir, path="file://{}/in/")))
+    assert 'read again source "t": 300 records' in check(weir, totals_job(weir, source, "2 * id"))
+    run_until(weir, totals_job(weir, source, "2 * id"), sums(range(500), 2))
+
+    pattern = ", 'source.path.regex-pattern' = '.*/(plain|new)'"
+    run_until(weir, totals_job(weir, source + pattern), sums([*range(100), *range(400, 500)]))
+
+
+def test_a_finished_job_goes_on_when_its_folder_is_monitored(weir):
+    bounded = files(weir, monitored=False)
+    deliver(weir, "a", lines(range(10)))
+    weir.run(totals_job(weir, bounded))
+    deliver(weir, "b", lines(range(10, 20)))
+    run_until(weir, totals_job(weir, files(weir), "2 * id"), sums(range(20), 2))
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced", "cut"])
+def test_a_file_that_is_gone_is_named_and_nothing_is_touched(weir, fate):
+    source = files(weir)
+    deliver(weir, "a", lines(range(10)))
+    deliver(weir, "b", lines(range(10, 20)))
+    run_until(weir, totals_job(weir, source), sums(range(20)))
+    path = weir.folder / "in" / "a"
+    if fate == "deleted":
+        path.unlink()
+    else:
+        path.write_bytes(lines(range(5) if fate == "cut" else range(50, 70)))
+    before = sorted(weir.checkpoints.iterdir())
+    edited = totals_job(weir, source, "2 * id")
+    assert "impossible" in check(weir, edited, expect=1)
+    log = weir.run(edited, expect=1).log
+    assert f'file "{path}" was read, and has since been' in log
+    assert fate in log
+    assert sorted(weir.checkpoints.iterdir()) == before
+
+    path.unlink(missing_ok=True)
+    run_until(weir, edited, sums(range(10, 20), 2), "--accept-state-loss")
+
+
+def test_a_file_that_was_replaced_while_the_job_ran_is_gone_too(weir):
+    source = files(weir)
+    deliver(weir, "a", lines(range(10)))
+    run_until(weir, totals_job(weir, source), sums(range(10)))
+    deliver(weir, "a", lines(range(10, 20)))
+    run_until(weir, totals_job(weir, source), sums(range(20)))
+    log = weir.run(totals_job(weir, source, where="id > 0"), expect=1).log
+    assert "has since been replaced" in log
+    assert "--keep-state" in log
+
+    deliver(weir, "b", lines(range(20, 30)))
+    expected = sums([*range(20), *range(25, 30)])
+    run_until(weir, totals_job(weir, source, where="id >= 25"), expected, "--keep-state")
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_rebuild_of_half_read_files_survives_kills_and_rescales(weir, packed):
+    count = 300_000
+    source = files(weir, monitored=False)
+    for part in range(3):
+        data = lines(range(part, count, 3))
+        deliver(weir, f"part-{part}", gzip.compress(data, 1) if packed else data)
+    often = {"execution.checkpointing.interval": "10 ms"}
+    # Work for each row, so that a run lasts for several checkpoints.
+    slowly = "CHAR_LENGTH(SHA512(REPEAT(CAST(id AS STRING), 20))) > 0"
+
+    def kill_after(sql, parallelism, since, checkpoint_count):
+        process = weir.start(sql, "--verbose", parallelism=parallelism, settings=often)
+        pattern = since + r"(.*\n)+?.*checkpoint \d+ took" * checkpoint_count
+        process.wait_until(lambda: re.search(pattern, process.log), "checkpoints")
+        process.kill(expect=None)
+
+    kill_after(totals_job(weir, source, where=slowly), 2, "", 8)
+    edited = totals_job(weir, source, "2 * id", slowly)
+    kill_after(edited, 1, "rebuilding", 2)
+    kill_after(edited, 3, "resuming", 2)
+    weir.run(edited, parallelism=2)
+    assert totals(weir) == sums(range(count), 2)

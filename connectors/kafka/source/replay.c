@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define GONE_HINT "The sinks have not been touched. --accept-state-loss goes on with what is left."
-
 typedef struct {
     weir_kafka_cluster *cluster;
     const weir_kafka_scan *scan;
@@ -136,22 +134,20 @@ weir_status weir_kafka_place_replay(weir_kafka_cluster *cluster, const weir_node
     weir_replay_size size = {0};
     WEIR_TRY(place(&(placer){cluster, node->config, node->replay, survey, arena, &size}, saved,
                    positions, err));
-    if (!size.gone[0] || node->replay->partial) return WEIR_OK;
-    weir_error_set(err, WEIR_ERR_REFUSED, "the input that a rebuild needs is gone: %s", size.gone);
-    return weir_error_hint(err, GONE_HINT);
+    return size.gone[0] ? weir_replay_go_without(node->replay, size.gone, err) : WEIR_OK;
 }
 
 /* (1) */
 weir_status weir_kafka_check_replayed(const weir_replay *replay, const char *name,
                                       const weir_kafka_position *position, weir_error *err) {
-    if (replay->keyed || replay->partial || position->record_count >= position->records_due)
-        return WEIR_OK;
-    weir_error_set(err, WEIR_ERR_REFUSED,
-                   "the input that a rebuild needs is gone: compaction has removed %" PRId64
-                   " records between offsets %" PRId64 " and %" PRId64 " of %s",
-                   position->records_due - position->record_count, position->first,
-                   position->end - 1, name);
-    return weir_error_hint(err, GONE_HINT);
+    if (replay->keyed || position->record_count >= position->records_due) return WEIR_OK;
+    weir_replay_size size;
+    snprintf(size.gone, sizeof size.gone,
+             "compaction has removed %" PRId64 " records between offsets %" PRId64 " and %" PRId64
+             " of %s",
+             position->records_due - position->record_count, position->first, position->end - 1,
+             name);
+    return weir_replay_go_without(replay, size.gone, err);
 }
 
 weir_status weir_kafka_measure(const weir_node *node, const weir_replay *replay, weir_run *run,

@@ -1,0 +1,55 @@
+/* inputs.c: picks a table's files by their paths. */
+#include "connectors/file/inputs.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+struct weir_file_inputs {
+    const char *root;
+    pcre2_code *pattern;
+};
+
+weir_status weir_file_inputs_new(const weir_file_table *table, weir_file_inputs **inputs,
+                                 weir_error *err) {
+    weir_file_inputs *self = *inputs = weir_calloc(1, sizeof *self);
+    self->root = table->path;
+    if (!table->path_pattern) return WEIR_OK;
+    int fault;
+    PCRE2_SIZE offset;
+    self->pattern = pcre2_compile((PCRE2_SPTR)table->path_pattern, PCRE2_ZERO_TERMINATED,
+                                  PCRE2_ANCHORED | PCRE2_ENDANCHORED, &fault, &offset, NULL);
+    if (self->pattern) return WEIR_OK;
+    PCRE2_UCHAR words[128];
+    pcre2_get_error_message(fault, words, sizeof words);
+    return weir_error_set(err, WEIR_ERR_USAGE,
+                          "'source.path.regex-pattern' is not a regular expression: %s", words);
+}
+
+void weir_file_inputs_free(weir_file_inputs *self) {
+    if (self) pcre2_code_free(self->pattern);
+    free(self);
+}
+
+static bool matches(const pcre2_code *pattern, const char *path) {
+    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    int result = pcre2_match(pattern, (PCRE2_SPTR)path, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
+    pcre2_match_data_free(match);
+    return result >= 0;
+}
+
+bool weir_file_inputs_name(const weir_file_inputs *self, const char *path) {
+    if (!weir_starts_with(path, self->root)) return false;
+    const char *rest = path + strlen(self->root);
+    if (*rest && (*rest != '/' || weir_name_is_hidden(strrchr(rest, '/') + 1))) return false;
+    return !self->pattern || matches(self->pattern, path);
+}
+
+weir_status weir_file_inputs_list(const weir_file_inputs *self, weir_arena *arena,
+                                  weir_found_files *files, weir_error *err) {
+    weir_found_files listing = {0};
+    WEIR_TRY(weir_walk(self->root, arena, &listing, err));
+    for (size_t i = 0; i < listing.count; i++)
+        if (weir_file_inputs_name(self, listing.items[i].path))
+            WEIR_ARENA_PUSH(arena, *files, listing.items[i]);
+    return WEIR_OK;
+}
