@@ -102,6 +102,36 @@ def test_a_truncate_covers_what_came_before_it_in_any_partition(kafka, weir, tmp
     assert_same_rows(written(tmp_path), [{"id": key} for key in (1, 2, 3, 4000)])
 
 
+@pytest.mark.parametrize("aligned_for", ["0", "1 min"])
+def test_a_truncate_survives_crashes_and_rescales(kafka, weir, tmp_path, aligned_for):
+    def inserts(keys, lsn):
+        changes = [event("c", after={"id": key}, table="t", lsn=lsn) for key in keys]
+        return [Record(change, partition=change["after"]["id"] % 3) for change in changes]
+
+    def counting(options):
+        return script(tmp_path, kafka.table(topic, options), f"id INT, {KEY}", query) + (
+            """CREATE TABLE seen (id INT) WITH ('connector' = 'print');
+            INSERT INTO seen SELECT id FROM a;"""
+        )
+
+    topic = kafka.topic("changes", 3)
+    query = "SELECT COUNT(*) AS n, SUM(id) AS total FROM a"
+    settings = {
+        "execution.checkpointing.interval": "10 ms",
+        "execution.checkpointing.aligned-checkpoint-timeout": aligned_for,
+    }
+    following = counting({"format": "debezium-json"})
+    kafka.produce(topic, inserts(range(30_000), 1))
+    job = weir.start(following, parallelism=2, settings=settings)
+    job.wait_until(lambda: job.stdout.count("+I") == 30_000, "the table")
+    kafka.produce(topic, [Record(event("t", table="t", lsn=2), partition=0), *inserts((1, 2), 3)])
+    job.wait_until(lambda: "-D" in job.stdout, "the first deletes")
+    job.kill()
+    kafka.produce(topic, inserts((40_000,), 1) + inserts((40_001,), 4))
+    weir.run(counting(DEBEZIUM), parallelism=3, settings=settings)
+    assert written(tmp_path) == [{"n": 3, "total": 40_004}]
+
+
 @pytest.mark.parametrize(
     ("key", "change", "advice"),
     [
