@@ -68,6 +68,8 @@ typedef struct {
 
 weir_node *weir_remember_add(weir_graph *graph, weir_node *input, const weir_remember_plan *plan);
 
+extern const weir_operator_class weir_normalize_operator, weir_remember_operator;
+
 /* A projection of upserts. All expressions are over the input's columns. */
 typedef struct {
     const weir_expr *key_filter; /* Drops rows and deletes alike. May be NULL, as may the next. */

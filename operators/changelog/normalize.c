@@ -262,12 +262,12 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
     return emitter.status;
 }
 
-static const weir_operator_class normalize_operator = {.name = "normalise",
-                                                       .open = open_normalizer,
-                                                       .process = process,
-                                                       .advance = weir_stateful_advance,
-                                                       WEIR_STATEFUL_CALLBACKS,
-                                                       .close = close_normalizer};
+const weir_operator_class weir_normalize_operator = {.name = "normalise",
+                                                     .open = open_normalizer,
+                                                     .process = process,
+                                                     .advance = weir_stateful_advance,
+                                                     WEIR_STATEFUL_CALLBACKS,
+                                                     .close = close_normalizer};
 
 weir_node *weir_normalize_add(weir_graph *graph, weir_node *input, weir_node *truncates,
                               const weir_normalize_plan *given) {
@@ -276,8 +276,8 @@ weir_node *weir_normalize_add(weir_graph *graph, weir_node *input, weir_node *tr
     plan->keys = weir_columns_copy(arena, plan->keys, plan->key_count);
     const weir_type *type = weir_columns_type(arena, input->row_type, NULL,
                                               input->row_type->field_count - plan->described);
-    weir_node *node = weir_keyed_node_add(graph, &normalize_operator, plan, type, input, plan->keys,
-                                          plan->key_count);
+    weir_node *node = weir_keyed_node_add(graph, &weir_normalize_operator, plan, type, input,
+                                          plan->keys, plan->key_count);
     if (plan->described)
         weir_graph_connect(graph, node, (weir_edge){.from = truncates, .exchange = WEIR_BROADCAST});
     const char *what = plan->described ? "latest change" : "latest upsert";

@@ -7,6 +7,7 @@
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/grouping.h"
+#include "operators/retention.h"
 #include "operators/stateful.h"
 #include "state/keyed/ordered.h"
 
@@ -122,12 +123,12 @@ static void close_rememberer(void *self) {
     weir_stateful_close(self);
 }
 
-static const weir_operator_class remember_operator = {.name = "remember",
-                                                      .open = open_rememberer,
-                                                      .process = process,
-                                                      .advance = weir_stateful_advance,
-                                                      WEIR_STATEFUL_CALLBACKS,
-                                                      .close = close_rememberer};
+const weir_operator_class weir_remember_operator = {.name = "remember",
+                                                    .open = open_rememberer,
+                                                    .process = process,
+                                                    .advance = weir_stateful_advance,
+                                                    WEIR_STATEFUL_CALLBACKS,
+                                                    .close = close_rememberer};
 
 weir_node *weir_remember_add(weir_graph *graph, weir_node *input, const weir_remember_plan *given) {
     weir_arena *arena = &graph->arena;
@@ -138,9 +139,10 @@ weir_node *weir_remember_add(weir_graph *graph, weir_node *input, const weir_rem
     plan->identity = weir_columns_copy(arena, plan->identity, plan->identity_count);
     plan->columns = weir_columns_copy(arena, plan->columns, plan->column_count);
     config->remembered_type = weir_columns_type(arena, type, plan->columns, plan->column_count);
-    weir_node *node = weir_keyed_node_add(graph, &remember_operator, config,
+    weir_node *node = weir_keyed_node_add(graph, &weir_remember_operator, config,
                                           weir_columns_type(arena, type, NULL, plan->width), input,
                                           plan->identity, plan->identity_count);
+    node->keeps_keys = weir_follows_source(input) || weir_follows_keyed_tables(graph, input);
     node->detail = weir_arena_format(
         arena, "(%s) by (%s)", weir_columns_words(arena, type, plan->columns, plan->column_count),
         weir_columns_words(arena, type, plan->identity, plan->identity_count));

@@ -2,6 +2,7 @@
 #include "operators/aggregate/grouping.h"
 #include "operators/join/prober.h"
 #include "operators/project.h"
+#include "operators/retention.h"
 
 #define KIND(kind) (1U << (kind))
 
@@ -60,8 +61,9 @@ static void choose_stored_columns(weir_arena *arena, weir_join_config *config, u
     config->stored_types[side] = weir_columns_type(arena, type, columns, count);
 }
 
-static const weir_join_config *make_config(weir_arena *arena, const weir_join_plan *plan,
+static const weir_join_config *make_config(weir_graph *graph, const weir_join_plan *plan,
                                            weir_node *const *inputs) {
+    weir_arena *arena = &graph->arena;
     weir_join_config *config = WEIR_NEW(arena, weir_join_config, 1);
     config->plan = *plan;
     if (plan->null_safe)
@@ -69,7 +71,8 @@ static const weir_join_config *make_config(weir_arena *arena, const weir_join_pl
     for (uint32_t i = 0; i < 2; i++) {
         weir_join_side *side = &config->plan.sides[i];
         side->keys = weir_columns_copy(arena, side->keys, plan->key_count);
-        if (!methods[plan->method].has_ttl) side->ttl_ms = 0;
+        if (!methods[plan->method].has_ttl || weir_follows_keyed_tables(graph, inputs[i]))
+            side->ttl_ms = 0;
         config->row_types[i] = inputs[i]->row_type;
         choose_stored_columns(arena, config, i);
     }
@@ -193,7 +196,7 @@ weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
                           const weir_join_plan *given, weir_node **node, weir_error *err) {
     WEIR_TRY(check_plan(given, err));
     weir_arena *arena = &graph->arena;
-    const weir_join_config *config = make_config(arena, given, (weir_node *[]){left, right});
+    const weir_join_config *config = make_config(graph, given, (weir_node *[]){left, right});
     const weir_join_plan *plan = &config->plan;
     if (plan->method == WEIR_JOIN_LOOKUP || plan->method == WEIR_JOIN_TEMPORAL)
         mark_table_feeders(graph, right, plan->method == WEIR_JOIN_LOOKUP);
@@ -202,6 +205,8 @@ weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
     *node = weir_keyed_node_add(graph, methods[plan->method].operator_class, config,
                                 result_type(arena, config), left, plan->sides[WEIR_LEFT].keys,
                                 plan->key_count);
+    (*node)->keeps_keys =
+        weir_follows_keyed_tables(graph, left) && weir_follows_keyed_tables(graph, right);
     weir_edge right_edge = {right, 0, WEIR_HASH, plan->sides[WEIR_RIGHT].keys, plan->key_count};
     weir_graph_connect(graph, *node, right_edge);
     (*node)->detail = weir_arena_format(

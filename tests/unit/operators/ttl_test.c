@@ -182,6 +182,46 @@ static void an_old_upsert_is_taken_out_of_a_busy_group(void **unused) {
           "clock 2000\n> -D 1, NULL, NULL\n< -U 5, 7; +U 5, 6\n");
 }
 
+/* `variant` is the step that reads the table. */
+static void add_after_table(weir_graph *graph, weir_node *input, const subject *s, int64_t ttl_ms) {
+    static const uint32_t column_v[] = {1};
+    input =
+        weir_normalize_add(graph, input, NULL, &(weir_normalize_plan){column_k, .key_count = 1});
+    if (s->variant == 0)
+        weir_rank_add(
+            graph, input,
+            &(weir_rank_plan){NULL, 0, highest_v, 1, 1, 1, .retracts = true, .ttl_ms = ttl_ms});
+    else if (s->variant == 1)
+        weir_upsert_add(graph, input, &(weir_upsert_plan){column_v, 1, true, .ttl_ms = ttl_ms});
+    else if (s->variant == 2)
+        weir_remember_add(graph, input,
+                          &(weir_remember_plan){column_k, column_v, 1, 1, 3, .ttl_ms = ttl_ms});
+    else
+        join_with(graph, input, harness_input(graph, FIELDS),
+                  (weir_join_plan){.sides[0].retracts = true}, ttl_ms);
+}
+
+static void what_is_computed_from_a_keyed_table_lasts_until_its_delete(void **unused) {
+    (void)unused;
+    check((subject){add_upserts_by_value, .calls = "COUNT()"},
+          "> 1, 5, 0\n< 5, 1\nclock 9000\n"
+          "> 3, 5, 0\n< -U 5, 1; +U 5, 2\nclock 19000\n"
+          "> -D 1, NULL, NULL\n< -U 5, 2; +U 5, 1\nclock 29000\n"
+          "> -D 3, NULL, NULL\n< -D 5, 1\nheld 0\n");
+    check((subject){add_after_table, .variant = 0}, "> 1, 6, 0\n< 1, 6, 0\n> 2, 5, 0\nclock 9000\n"
+                                                    "> -D 1, NULL, NULL\n< -D 1, 6, 0; 2, 5, 0\n");
+    check((subject){add_after_table, .variant = 1},
+          "> 1, 5, 0\n< 1, 5, 0\n> 2, 5, 0\n< +U 2, 5, 0\nclock 9000\n"
+          "> -D 2, NULL, NULL\n< +U 1, 5, 0\n");
+    check((subject){add_after_table, .variant = 2},
+          "> 1, 5, 0\n< 1, 5, 0\nclock 9000\n> -D 1, NULL, NULL\n< -D 1, 5, 0\n");
+    /* The side whose rows only come still expires. */
+    check((subject){add_after_table, .variant = 3},
+          "> 1, 5, 0\n>1 1, 7, 0\n< 1, 5, 0, 1, 7, 0\nclock 9000\n"
+          ">1 1, 8, 0\n< 1, 5, 0, 1, 8, 0\n"
+          "> -D 1, NULL, NULL\n< -D 1, 5, 0, 1, 8, 0\n");
+}
+
 static void the_delete_of_a_forgotten_row_reaches_the_sink(void **unused) {
     (void)unused;
     check((subject){.add = add_upsert}, "> 1, 5, 0; 2, 6, 0; 3, 7, 0\n< 1, 5, 0; 2, 6, 0; 3, 7, 0\n"
@@ -383,6 +423,7 @@ int main(void) {
         cmocka_unit_test(a_key_that_comes_back_has_none_of_its_old_parts),
         cmocka_unit_test(a_forgotten_row_is_not_taken_from_later_ones),
         cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
+        cmocka_unit_test(what_is_computed_from_a_keyed_table_lasts_until_its_delete),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
         cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
         cmocka_unit_test(a_row_that_loses_to_the_last_is_seen_downstream),
