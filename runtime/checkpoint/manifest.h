@@ -26,6 +26,7 @@ enum {
     WEIR_ACCEPT_LOSS = 2,   /* --accept-state-loss */
     WEIR_INPUT_IS_GONE = 4, /* The rebuild goes without some of its input. */
     WEIR_SETTLE = 8,        /* This run is of the checkpoint's own script, if that can be had. */
+    WEIR_FROM_INPUT = 16,   /* The rebuild reads the input even where a saved state would do. */
 };
 
 /* Zeroed, it is empty. Its strings and vectors are in the snapshot's arena, or outlive it. */

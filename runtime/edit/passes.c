@@ -115,7 +115,9 @@ static weir_use use_of_source(weir_edit *edit, const weir_pass *pass, const weir
 static weir_use use_of_step(weir_edit *edit, const weir_pass *pass, const weir_node *node) {
     bool kept = pass->earlier || !edit->rebuilt[node->id];
     if (!node->state_name) return WEIR_USE_RUN;
-    if (kept && weir_pass_can_scan(pass, node) && !pass->feeds_time[node->id]) return WEIR_USE_SCAN;
+    bool may_scan = pass->earlier || !(edit->checkpoint->decisions & WEIR_FROM_INPUT);
+    if (kept && may_scan && weir_pass_can_scan(pass, node) && !pass->feeds_time[node->id])
+        return WEIR_USE_SCAN;
     bool has_past = pass->earlier || is_fed_by(&edit->mapping, node, NULL);
     if (has_past && !node->traits.meaning)
         return go_without(edit, pass, node, "is a function of the program's");

@@ -44,7 +44,7 @@ typedef struct {
     int64_t bytes;   /* For a source that cannot count records without reading them; else 0. */
     /* What it needs and cannot have, or empty. It completes "the input is gone: ...", and names
      * the offsets. */
-    char gone[512];
+    char gone[1024];
 } weir_replay_size;
 
 #define WEIR_UNKNOWN_RECORDS INT64_C(-1)

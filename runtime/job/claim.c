@@ -12,6 +12,7 @@
 
 enum {
     WATCH_EVERY_MS = 100,
+    REPLY_EVERY_MS = 20,
     LOCK_GRACE_MS = 1000, /* A process that was just killed holds its lock for a moment. */
 };
 
@@ -178,6 +179,7 @@ static weir_status branch(weir_job *job, const char *name, weir_savepoint *savep
     saved->snapshot.checkpoint_id =
         WEIR_MAX(saved->snapshot.checkpoint_id, start->snapshot.checkpoint_id);
     saved->settled = true;
+    saved->run = 0; /* It is not from the log. */
     weir_manifest_free(start);
     *start = *saved;
     *saved = (weir_manifest){0};
@@ -273,6 +275,7 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     if (!start->job_id) begin_afresh(job, start);
     if (branched) WEIR_TRY(weir_job_decide_run(job, err));
     if (weir_run_plan_is_finished(&job->plan)) return stay_finished(job, start, err);
+    if (branched) WEIR_TRY(weir_early_rebuild_begin(job, err));
     *due_ns = WEIR_DUE_NOW;
     status = take_over(job, after, err);
     job->past_rollback |= branched && job->stage == WEIR_JOB_GATHERING;
@@ -280,6 +283,14 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
 }
 
 weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
+    const weir_early_rebuild *early = &job->early_rebuild;
+    *due_ns = early->round ? WEIR_DUE_NEVER : weir_job_now_ns(job) + REPLY_EVERY_MS * WEIR_NS_PER_MS;
+    WEIR_TRY(weir_early_rebuild_wait(job, err));
+    bool prepares = early->took_ns > 0 || (job->settings->takeover && job->report.unmeasured);
+    if (weir_job_stopping(job) && prepares && !early->over && !job->has_run) {
+        weir_log(job->host.monitor, WEIR_LOG_INFO, "stopped before taking the job over");
+        return WEIR_OK;
+    }
     if (job->crew.address && !job->crew.leading && weir_job_stopping(job)) return WEIR_OK;
     bool was_calling = job->crew.peers.count > 0;
     weir_status status = weir_job_hear_leader(job, err);

@@ -1,7 +1,9 @@
 /* edit.c: plans a job's next run, and has its coordinator decide whether an edit may go ahead.
  *   (1) The input is measured before a rebuild begins. Once one has, its sources find out by
  *       themselves whether the rest is there.
- *   (2) A request to stop, that comes before the job has started, never carries an edit out. */
+ *   (2) A request to stop, that comes before the job has started, never carries an edit out.
+ *   (3) Under --takeover a rebuild prefers input to saved state, which is of use only once the
+ *       other copy has stopped. */
 #include <inttypes.h>
 
 #include "runtime/edit/parts.h"
@@ -19,6 +21,7 @@ static bool has_begun_rebuild(const weir_run_plan *plan) {
 }
 
 static weir_status report_and_check(weir_job *job, weir_error *err) {
+    if (weir_early_rebuild_adopt(job)) WEIR_TRY(weir_job_plan_run(job, err));
     weir_run run = {0};
     weir_run_init(&run, job->settings, job->host.scheduler, job->host.monitor);
     weir_status status = weir_edit_report_make(
@@ -29,9 +32,35 @@ static weir_status report_and_check(weir_job *job, weir_error *err) {
                                   : weir_edit_report_check(&job->report, &job->plan, err);
 }
 
+/* Whether computing its states again gives what they hold now, in whatever order rows come. */
+static bool rebuilds_alike(const weir_edit *edit) {
+    for (size_t id = 0; id < edit->graph->nodes.count; id++) {
+        const weir_traits *traits = &edit->graph->nodes.items[id]->traits;
+        bool was_kept = edit->rebuilt[id] && edit->mapping.previous[id];
+        if (traits->unrepeatable || (was_kept && traits->timed)) return false;
+    }
+    return true;
+}
+
+/* (3) Sets `chosen` if it has planned such a rebuild. */
+static weir_status try_from_input(weir_job *job, bool *chosen, weir_error *err) {
+    job->takeover.decisions |= WEIR_FROM_INPUT;
+    weir_status status = weir_job_plan_run(job, err);
+    if (status == WEIR_OK && job->plan.edit.rebuilds && rebuilds_alike(&job->plan.edit)) {
+        status = report_and_check(job, err);
+        *chosen = status == WEIR_OK && job->report.obstacles.count == 0;
+    }
+    if (*chosen || status == WEIR_AGAIN) return status;
+    job->takeover.decisions &= (uint8_t)~WEIR_FROM_INPUT;
+    return weir_job_plan_run(job, err);
+}
+
 weir_status weir_job_decide_run(weir_job *job, weir_error *err) {
     weir_manifest *start = &job->takeover;
     const weir_settings *settings = job->settings;
+    bool from_input = weir_snapshot_has_prefix(&start->snapshot, WEIR_REBUILD_PREFIX) || job->has_run
+                          ? start->decisions & WEIR_FROM_INPUT
+                          : settings->takeover;
     uint8_t was_gone = settings->accept_state_loss ? start->decisions & WEIR_INPUT_IS_GONE : 0;
     start->decisions = was_gone | weir_edit_decisions(settings);
     weir_status status = weir_job_plan_run(job, err);
@@ -45,6 +74,9 @@ weir_status weir_job_decide_run(weir_job *job, weir_error *err) {
         return status;
     }
     if (weir_run_plan_is_finished(&job->plan)) return WEIR_OK;
+    bool chosen = false;
+    if (from_input && job->plan.edit.rebuilds) WEIR_TRY(try_from_input(job, &chosen, err));
+    if (chosen) return WEIR_OK;
     WEIR_TRY(report_and_check(job, err));
     if (!job->report.input_is_gone || was_gone) return WEIR_OK;
     start->decisions |= WEIR_INPUT_IS_GONE;
@@ -62,7 +94,7 @@ static void say_how_it_starts(const weir_job *job) {
                  checkpoint_id, uri);
 }
 
-static void list_edit(const weir_job *job) {
+void weir_job_list_edit(const weir_job *job) {
     weir_monitor *monitor = job->host.monitor;
     weir_bytes lines = {0};
     if (weir_edit_report_describe(&job->report, &lines))
@@ -85,7 +117,8 @@ void weir_job_announce_run(weir_job *job) {
     say_how_it_starts(job);
     bool is_news =
         plan->kind == WEIR_RUN_REBUILD || (plan->kind == WEIR_RUN_JOB && !plan->rebuild_prefix);
-    if (is_news && job->takeover.snapshot.checkpoint_id > 0) list_edit(job);
+    if (is_news && job->takeover.snapshot.checkpoint_id > 0 && !job->early_rebuild.over)
+        weir_job_list_edit(job);
     if (purposes[plan->kind])
         weir_log(job->host.monitor, WEIR_LOG_INFO, "%s", purposes[plan->kind]);
 }

@@ -105,7 +105,7 @@ void weir_job_undeploy(weir_job *job) {
     weir_run_plan_free(&job->plan);
     job->at_limits = false;
     weir_manifest_free(&job->takeover);
-    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral);
+    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral && !job->graph->stops_at_limits);
     job->ledger.shelf.kept_dir = NULL;
     weir_monitor_forget_waits(job->host.monitor);
     job->watched_number = 0;
@@ -385,6 +385,7 @@ void weir_job_free(weir_job *job) {
     if (!job) return;
     weir_actor_halt(job->supervisor);
     job->stage = WEIR_JOB_ENDED;
+    weir_early_rebuild_free(job);
     weir_job_undeploy(job);
     weir_crew_destroy(&job->crew);
     weir_actor_free(job->supervisor);

@@ -76,6 +76,8 @@ weir_status weir_job_gather(weir_job *job, int64_t *due_ns, weir_error *err) {
     uint32_t parallelism = choose_parallelism(job);
     if (crew->address) hand_out_plans(job, parallelism);
     WEIR_TRY(weir_job_deploy(job, parallelism, err));
+    if (job->plan.kind == WEIR_RUN_REBUILD)
+        WEIR_TRY(weir_early_rebuild_remove(&job->host.stores, job->checkpoints_uri, err));
     job->coordinator = weir_coordinator_new(
         &job->run_settings, job->takeover.snapshot.checkpoint_id,
         weir_job_store(job)->is_held && !crew->address ? WEIR_LOCKED_HEARTBEAT_MS

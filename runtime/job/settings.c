@@ -163,3 +163,7 @@ weir_status weir_settings_read(weir_options *options, weir_settings *settings, w
     }
     return WEIR_OK;
 }
+
+const char *weir_settings_job_name(const weir_settings *settings) {
+    return settings->name || !settings->script ? settings->name : basename(settings->script);
+}

@@ -66,5 +66,7 @@ extern const weir_option weir_settings_table[];
 /* Reads the runtime's keys and leaves the others unused. Parallelism and memory default to what
  * the machine has. */
 weir_status weir_settings_read(weir_options *options, weir_settings *settings, weir_error *err);
+/* Its 'pipeline.name', or else its script's file name, or NULL. */
+const char *weir_settings_job_name(const weir_settings *settings);
 
 #endif

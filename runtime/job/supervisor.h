@@ -11,6 +11,7 @@
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/cluster/crew.h"
 #include "runtime/edit/report.h"
+#include "runtime/job/early_rebuild.h"
 #include "runtime/job/heartbeat.h"
 #include "runtime/job/requests.h"
 #include "runtime/job/restart.h"
@@ -51,6 +52,7 @@ struct weir_job {
     int64_t watched_ns;      /* ...and when that was. */
     uint64_t watched_beat;   /* That owner's last heartbeat. */
     bool knocked;            /* It has left that owner a request to remove. */
+    weir_early_rebuild early_rebuild;
 
     weir_crew crew;
     uint32_t expected_workers; /* In the next run, this one included. */
@@ -115,6 +117,7 @@ weir_status weir_job_plan_run(weir_job *job, weir_error *err);
 weir_status weir_job_decide_run(weir_job *job, weir_error *err);
 /* Tells people what the run is for, and what becomes of the job's state. */
 void weir_job_announce_run(weir_job *job);
+void weir_job_list_edit(const weir_job *job);
 /* A worker that knows which run it is of, and has no tasks yet. */
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism);
 /* Builds the run's worker from job->takeover and job->crew. */

@@ -67,9 +67,7 @@ static void add_run(const weir_job *job, weir_picture *picture) {
 static void take_share(const weir_job *job, weir_picture *picture) {
     const weir_watch *watch = &job->watch;
     weir_figures_blank(weir_picture_figures, picture);
-    const weir_settings *settings = job->settings;
-    picture->name = copy_of(
-        picture, settings->name || !settings->script ? settings->name : basename(settings->script));
+    picture->name = copy_of(picture, weir_settings_job_name(job->settings));
     picture->job_id = copy_of(picture, watch->job_id);
     picture->store = copy_of(picture, watch->store);
     picture->phase = watch->phase;
@@ -128,7 +126,10 @@ static void take_whole(const weir_job *job, weir_picture *picture) {
 
 void weir_job_picture(weir_job *job, weir_picture *picture) {
     pthread_mutex_lock(&job->lock);
-    take_whole(job, picture);
+    if (job->early_rebuild.round)
+        weir_job_picture(job->early_rebuild.round, picture);
+    else
+        take_whole(job, picture);
     pthread_mutex_unlock(&job->lock);
 }
 

@@ -1,0 +1,157 @@
+"""Edits that read Kafka again: under kills, beside the old copy, on several workers, and with input
+that is gone."""
+
+import random
+import time
+
+import pytest
+
+from harness import Record
+from harness.orders import UPSERTS, Orders, Version
+from harness.workload import SEED
+from weirdev.process import LOOPBACK, free_ports
+
+LARGE = Version(
+    "SELECT customer, SUM(amount) FROM orders WHERE amount >= 500 GROUP BY customer",
+    keeps=lambda order: order["amount"] >= 500,
+)
+ALL = Version("SELECT customer, SUM(amount) FROM orders GROUP BY customer")
+BY_REGION = Version(
+    "SELECT MOD(customer, 7), SUM(amount) FROM orders GROUP BY MOD(customer, 7)",
+    key=lambda order: order["customer"] % 7,
+)
+HIGHEST = Version("SELECT customer, MAX(amount) FROM orders GROUP BY customer", total=max)
+SMALL = Version(
+    "SELECT id, amount FROM orders WHERE amount < 50",
+    key=lambda order: order["id"],
+    keeps=lambda order: order["amount"] < 50,
+)
+DISTINCT = Version(
+    "SELECT customer, COUNT(DISTINCT amount / 100) FROM orders GROUP BY customer",
+    total=lambda amounts: len({amount // 100 for amount in amounts}),
+)
+
+
+def run_to_answer(weir, orders, version, *flags):
+    job = weir.start(orders.sql(version), *flags)
+    orders.await_answer(job, version)
+    job.terminate()
+    return job
+
+
+def test_five_edits_and_twenty_kills_under_load_leave_exact_output(kafka, weir):
+    chance = random.Random(SEED)
+    orders = Orders(kafka)
+    with orders.flowing():
+        job = weir.start(orders.sql(LARGE), parallelism=2)
+        orders.await_progress(job)
+        for version in (ALL, BY_REGION, SMALL, HIGHEST, DISTINCT):
+            for _ in range(4):
+                job.kill()
+                job = weir.start(orders.sql(version), parallelism=chance.randint(1, 3))
+                moment = chance.random()
+                if moment < 0.6:
+                    job.wait_for_log("resuming")
+                elif moment < 0.8:
+                    orders.await_progress(job)
+                time.sleep(chance.uniform(0, 0.4))
+    orders.await_answer(job, DISTINCT)
+    job.terminate()
+
+
+def test_a_takeover_rebuilds_while_the_old_copy_goes_on_committing(kafka, weir):
+    orders = Orders(kafka)
+    orders.send(30_000)
+    with orders.flowing():
+        old = weir.start(orders.sql(LARGE))
+        orders.await_progress(old)
+        new = weir.start(orders.sql(BY_REGION), "--takeover")
+        old.wait()
+        orders.await_progress(new)
+    orders.await_answer(new, BY_REGION)
+    assert new.log.index("goes on with the earlier one") < new.log.index("has caught up")
+    assert not (weir.checkpoints / "rebuild").exists()
+
+
+def test_a_takeover_whose_rebuild_fails_leaves_the_old_copy_alone(kafka, weir):
+    orders = Orders(kafka)
+    with orders.flowing():
+        old = weir.start(orders.sql(LARGE))
+        orders.await_progress(old)
+        broken = Version("SELECT customer, SUM(1 / (amount - amount)) FROM orders GROUP BY customer")
+        assert "by zero" in weir.run(orders.sql(broken), "--takeover", expect=1).log
+        orders.await_progress(old)
+        new = weir.start(orders.sql(HIGHEST), "--takeover")
+        old.wait()
+    orders.await_answer(new, HIGHEST)
+
+
+def test_several_workers_share_a_rebuild(kafka, weir):
+    orders = Orders(kafka)
+    orders.send(20_000)
+
+    def workers(version):
+        return [
+            weir.start(orders.sql(version), "--address", f"{LOOPBACK}:{port}")
+            for port in free_ports(2)
+        ]
+
+    first = workers(LARGE)
+    first[0].wait_until(lambda: any("2 workers" in w.log for w in first), "a run of both")
+    orders.await_answer(first[0], LARGE)
+    for worker in first:
+        worker.kill()
+    second = workers(HIGHEST)
+    orders.await_answer(second[0], HIGHEST)
+    log = second[0].log + second[1].log
+    assert "2 workers" in log.split("rebuilding state")[1].split("the rebuild is done")[0]
+
+
+def test_a_rollback_takes_back_what_the_later_script_wrote(kafka, weir):
+    orders = Orders(kafka)
+    orders.send(2000)
+    job = weir.start(orders.sql(BY_REGION))
+    orders.await_answer(job, BY_REGION)
+    weir.spawn("stop", "--savepoint", "before", weir.checkpoints).wait()
+    job.wait()
+    run_to_answer(weir, orders, SMALL)
+    run_to_answer(weir, orders, BY_REGION, "--from", "before")
+
+
+def test_keys_that_the_job_did_not_write_stay(kafka, weir):
+    orders = Orders(kafka)
+    orders.send(2000)
+    run_to_answer(weir, orders, ALL)
+    kafka.produce(orders.topics["totals"], [Record({"k": -1, "total": 5}, {"k": -1})])
+    job = weir.start(orders.sql(BY_REGION))
+    answer = orders.answer(BY_REGION) | {-1: 5}
+    job.wait_until(lambda: orders.follow() and orders.totals == answer, "the exact answer")
+
+
+def sums_of(kafka, source, sink, where):
+    return f"""
+        CREATE TABLE payments (account INT, amount INT) {kafka.table(source)};
+        CREATE TABLE sums (account INT, total INT, PRIMARY KEY (account) NOT ENFORCED)
+        {kafka.table(sink, UPSERTS)};
+        INSERT INTO sums SELECT account, SUM(amount) FROM payments WHERE {where} GROUP BY account;"""
+
+
+@pytest.mark.parametrize(("flag", "total"), [("--accept-state-loss", 4007), ("--keep-state", 4320)])
+def test_an_edit_whose_input_is_gone_is_refused_until_a_flag_decides(kafka, weir, flag, total):
+    source, sink = kafka.topic(), kafka.topic()
+    sums = kafka.reader(sink)
+
+    def await_total(job, wanted):
+        job.wait_until(lambda: sums.poll() and sums.rows[-1]["total"] == wanted, f"{wanted}")
+        job.terminate()
+
+    kafka.produce(source, [{"account": 1, "amount": amount} for amount in (20, 300, 7)])
+    await_total(weir.start(sums_of(kafka, source, sink, "amount > 10")), 320)
+    kafka.delete_records(source, 0, 2)
+    edited = sums_of(kafka, source, sink, "amount > 0")
+    files = sorted(weir.checkpoints.iterdir())
+    refusal = weir.run(edited, expect=1).log
+    assert source in refusal and "offset" in refusal and flag in refusal
+    assert sorted(weir.checkpoints.iterdir()) == files
+    kafka.produce(source, [{"account": 1, "amount": 4000}])
+    await_total(weir.start(edited, flag), total)
