@@ -284,7 +284,8 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
 
 weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
     const weir_early_rebuild *early = &job->early_rebuild;
-    *due_ns = early->round ? WEIR_DUE_NEVER : weir_job_now_ns(job) + REPLY_EVERY_MS * WEIR_NS_PER_MS;
+    *due_ns =
+        early->round ? WEIR_DUE_NEVER : weir_job_now_ns(job) + REPLY_EVERY_MS * WEIR_NS_PER_MS;
     WEIR_TRY(weir_early_rebuild_wait(job, err));
     bool prepares = early->took_ns > 0 || (job->settings->takeover && job->report.unmeasured);
     if (weir_job_stopping(job) && prepares && !early->over && !job->has_run) {

@@ -123,7 +123,8 @@ weir_status weir_early_rebuild_wait(weir_job *job, weir_error *err) {
         if (status != WEIR_AGAIN) end_round(job);
         return status;
     }
-    if (early->ticket && weir_job_now_ns(job) < early->began_ns + STOP_PATIENCE_MS * WEIR_NS_PER_MS &&
+    if (early->ticket &&
+        weir_job_now_ns(job) < early->began_ns + STOP_PATIENCE_MS * WEIR_NS_PER_MS &&
         weir_request_outcome(weir_job_store(job), early->ticket, err) == WEIR_AGAIN)
         return WEIR_AGAIN;
     early->ticket = NULL;

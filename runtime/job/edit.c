@@ -58,9 +58,10 @@ static weir_status try_from_input(weir_job *job, bool *chosen, weir_error *err) 
 weir_status weir_job_decide_run(weir_job *job, weir_error *err) {
     weir_manifest *start = &job->takeover;
     const weir_settings *settings = job->settings;
-    bool from_input = weir_snapshot_has_prefix(&start->snapshot, WEIR_REBUILD_PREFIX) || job->has_run
-                          ? start->decisions & WEIR_FROM_INPUT
-                          : settings->takeover;
+    bool from_input =
+        weir_snapshot_has_prefix(&start->snapshot, WEIR_REBUILD_PREFIX) || job->has_run
+            ? start->decisions & WEIR_FROM_INPUT
+            : settings->takeover;
     uint8_t was_gone = settings->accept_state_loss ? start->decisions & WEIR_INPUT_IS_GONE : 0;
     start->decisions = was_gone | weir_edit_decisions(settings);
     weir_status status = weir_job_plan_run(job, err);

@@ -105,7 +105,8 @@ void weir_job_undeploy(weir_job *job) {
     weir_run_plan_free(&job->plan);
     job->at_limits = false;
     weir_manifest_free(&job->takeover);
-    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral && !job->graph->stops_at_limits);
+    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral &&
+                                              !job->graph->stops_at_limits);
     job->ledger.shelf.kept_dir = NULL;
     weir_monitor_forget_waits(job->host.monitor);
     job->watched_number = 0;

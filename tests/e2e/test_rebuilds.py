@@ -78,7 +78,9 @@ def test_a_takeover_whose_rebuild_fails_leaves_the_old_copy_alone(kafka, weir):
     with orders.flowing():
         old = weir.start(orders.sql(LARGE))
         orders.await_progress(old)
-        broken = Version("SELECT customer, SUM(1 / (amount - amount)) FROM orders GROUP BY customer")
+        broken = Version(
+            "SELECT customer, SUM(1 / (amount - amount)) FROM orders GROUP BY customer"
+        )
         assert "by zero" in weir.run(orders.sql(broken), "--takeover", expect=1).log
         orders.await_progress(old)
         new = weir.start(orders.sql(HIGHEST), "--takeover")
@@ -133,7 +135,8 @@ def sums_of(kafka, source, sink, where):
         CREATE TABLE payments (account INT, amount INT) {kafka.table(source)};
         CREATE TABLE sums (account INT, total INT, PRIMARY KEY (account) NOT ENFORCED)
         {kafka.table(sink, UPSERTS)};
-        INSERT INTO sums SELECT account, SUM(amount) FROM payments WHERE {where} GROUP BY account;"""
+        INSERT INTO sums
+        SELECT account, SUM(amount) FROM payments WHERE {where} GROUP BY account;"""
 
 
 @pytest.mark.parametrize(("flag", "total"), [("--accept-state-loss", 4007), ("--keep-state", 4320)])

@@ -56,7 +56,8 @@ class Orders:
         self.kafka = kafka
         self.ids = ids
         self.topics = {
-            name: kafka.topic(name, PARTITIONS) for name in ("orders", "changes", "totals", "copies")
+            name: kafka.topic(name, PARTITIONS)
+            for name in ("orders", "changes", "totals", "copies")
         }
         self.random = random.Random(SEED)
         self.orders: dict[int, Row] = {}
