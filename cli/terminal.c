@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "connectors/formats/json/json.h"
+#include "runtime/types/json/escape.h"
 
 cli_words cli_time(int64_t time_ms) {
     cli_words words = {"?"};

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "connectors/formats/json/lexer.h"
 #include "connectors/formats/scalar.h"
 #include "runtime/types/decimal.h"
+#include "runtime/types/json/lexer.h"
 #include "sql/sql.h"
 
 #define DEPTH_MAX 8

@@ -3,6 +3,7 @@
 
 #include "operators/aggregate/kernels.h"
 #include "runtime/types/decimal.h"
+#include "runtime/types/json/escape.h"
 
 static int compare_rows(const void *a, const void *b, void *column) {
     return weir_column_compare(column, *(const uint32_t *)a, column, *(const uint32_t *)b);
@@ -93,22 +94,6 @@ static void append_json(weir_bytes *to, const weir_column *json, uint32_t row) {
     append_text(to, weir_column_is_null(json, row) ? weir_text_of("null") : json->text[row]);
 }
 
-static void append_json_string(weir_bytes *to, weir_text text) {
-    static const char escaped[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    weir_bytes_put_u8(to, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        const char *special = memchr(escaped, text.data[i], sizeof escaped - 1);
-        uint8_t byte = (uint8_t)text.data[i];
-        if (special)
-            weir_bytes_printf(to, "\\%c", letters[special - escaped]);
-        else if (byte < 0x20)
-            weir_bytes_printf(to, "\\u%04X", byte);
-        else
-            weir_bytes_put_u8(to, byte);
-    }
-    weir_bytes_put_u8(to, '"');
-}
-
 static void json_array(const weir_fold *fold, const weir_column *args, const uint32_t *starts,
                        uint32_t count, weir_column *out) {
     weir_bytes built = {0};
@@ -139,7 +124,7 @@ static void json_object(const weir_fold *fold, const weir_column *args, const ui
                                "the key \"%.*s\" comes twice in JSON_OBJECTAGG",
                                WEIR_TEXT_ARGS(key));
             if (at > starts[i]) weir_bytes_put_u8(&built, ',');
-            append_json_string(&built, key);
+            weir_json_write_string(&built, key, false);
             weir_bytes_put_u8(&built, ':');
             append_json(&built, &args[1], rows[at]);
         }

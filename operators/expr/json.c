@@ -1,170 +1,57 @@
-/* json.c: checks JSON, steps through it, and writes it again. */
+/* json.c: steps through JSON with the lexer that the formats use, and writes it again. */
 #include "operators/expr/json.h"
 
 #include <inttypes.h>
 
-#include "runtime/types/encoding.h"
+#include "runtime/types/json/lexer.h"
 
-static const char escape_letters[] = "\"\\/bfnrt", escape_meanings[] = "\"\\/\b\f\n\r\t";
+/* Each level of a document is gone through once for each above it, so the lexer's own limit is too
+ * generous. It is told that this many levels enclose the document. */
+#define OUTER_DEPTH (WEIR_JSON_DEPTH_MAX - WEIR_DOC_DEPTH_MAX)
 
-static bool is_space(char c) {
-    return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r');
+static weir_json_lexer lexer_of(weir_text text, weir_arena *arena) {
+    const char *start = text.data ? text.data : "";
+    return (weir_json_lexer){start, start + text.size, arena, .for_function = true};
 }
 
-static inline void skip_space(weir_scanner *s) {
-    while (is_space(weir_scan_peek(s))) s->next++;
-}
-
-static bool skip_digits(weir_scanner *s) {
-    const char *start = s->next;
-    while (weir_is_digit(weir_scan_peek(s))) s->next++;
-    return s->next > start;
-}
-
-/* The four digits after \u, or -1. */
-static int32_t read_unit(weir_scanner *s) {
-    int32_t unit = 0;
-    for (int i = 0; i < 4; i++, s->next++) {
-        int digit = weir_hex_digit(weir_scan_peek(s));
-        if (digit < 0) return -1;
-        unit = unit * 16 + digit;
-    }
-    return unit;
-}
-
-static bool skip_string(weir_scanner *s) {
-    if (!weir_scan_char(s, '"')) return false;
-    for (;;) {
-        const char *p = s->next, *end = s->end;
-        while (p < end && *p != '"' && *p != '\\' && (uint8_t)*p >= ' ') p++;
-        if (p == end) return false;
-        char c = *p;
-        s->next = p + 1;
-        if (c != '\\') return c == '"';
-        c = weir_scan_peek(s);
-        if (c && strchr(escape_letters, c))
-            s->next++;
-        else if (!weir_scan_char(s, 'u') || read_unit(s) < 0)
-            return false;
-    }
-}
-
-static bool skip_number(weir_scanner *s) {
-    weir_scan_char(s, '-');
-    if (!weir_scan_char(s, '0') && !skip_digits(s)) return false;
-    if (weir_scan_char(s, '.') && !skip_digits(s)) return false;
-    if (!weir_scan_char(s, 'e') && !weir_scan_char(s, 'E')) return true;
-    if (!weir_scan_char(s, '-')) weir_scan_char(s, '+');
-    return skip_digits(s);
-}
-
-static inline bool accept(weir_scanner *s, char c) {
-    skip_space(s);
-    return weir_scan_char(s, c);
-}
-
-static bool skip_value(weir_scanner *s, int depth) {
-    skip_space(s);
-    char c = weir_scan_peek(s);
-    if (c == '"') return skip_string(s);
-    if (c == 't' || c == 'f' || c == 'n')
-        return weir_scan_word(s, "true") || weir_scan_word(s, "false") || weir_scan_word(s, "null");
-    if (c != '[' && c != '{') return skip_number(s);
-    if (depth == WEIR_DOC_DEPTH_MAX) return false;
-    s->next++;
-    char close = c == '[' ? ']' : '}';
-    if (accept(s, close)) return true;
-    do {
-        skip_space(s);
-        if (c == '{' && !(skip_string(s) && accept(s, ':'))) return false;
-        if (!skip_value(s, depth + 1)) return false;
-    } while (accept(s, ','));
-    return accept(s, close);
-}
-
-static weir_text take_value(weir_scanner *s) {
-    skip_space(s);
-    const char *start = s->next;
-    return skip_value(s, 0) ? weir_text_between(start, s->next) : (weir_text){0};
+static weir_text take_value(weir_json_lexer *lexer, const char *at) {
+    const char *after = weir_json_skip(lexer, at, OUTER_DEPTH);
+    return after ? weir_text_between(at, after) : (weir_text){0};
 }
 
 weir_text weir_doc_read(weir_text text) {
-    weir_scanner s = weir_scanner_of(text);
-    weir_text value = take_value(&s);
-    skip_space(&s);
-    return weir_scan_done(&s) ? value : (weir_text){0};
+    weir_json_lexer lexer = lexer_of(text, NULL);
+    weir_text value = take_value(&lexer, weir_json_skip_space(lexer.start, lexer.end));
+    if (value.data && weir_json_skip_space(value.data + value.size, lexer.end) == lexer.end)
+        return value;
+    return (weir_text){0};
 }
 
 bool weir_doc_is_too_deep(weir_text text) {
-    weir_scanner s = weir_scanner_of(text);
-    int64_t depth = 0;
-    while (!weir_scan_done(&s) && depth <= WEIR_DOC_DEPTH_MAX) {
-        if (*s.next == '"') {
-            if (!skip_string(&s)) return false;
-            continue;
-        }
-        char c = *s.next++;
-        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    }
-    return depth > WEIR_DOC_DEPTH_MAX;
+    weir_json_lexer lexer = lexer_of(text, NULL);
+    take_value(&lexer, lexer.start);
+    return lexer.too_deep;
 }
 
 bool weir_doc_next(weir_doc_cursor *cursor) {
     if (weir_doc_is_scalar(cursor->parent)) return false;
-    weir_scanner s = weir_scanner_of(cursor->parent);
-    s.next = cursor->value.data ? cursor->value.data + cursor->value.size : s.next + 1;
-    if (accept(&s, ']') || accept(&s, '}')) return false;
-    accept(&s, ',');
-    if (weir_doc_is_object(cursor->parent)) {
-        cursor->key = take_value(&s);
-        accept(&s, ':');
-    }
-    cursor->value = take_value(&s);
+    weir_json_lexer lexer = lexer_of(cursor->parent, NULL);
+    bool first = !cursor->value.data, keyed = weir_doc_is_object(cursor->parent), closed;
+    const char *at = first ? lexer.start + 1 : cursor->value.data + cursor->value.size;
+    weir_text key;
+    at = weir_json_item(&lexer, at, first, keyed ? &key : NULL, &closed);
+    if (!at || closed) return false;
+    if (keyed) cursor->key = (weir_text){key.data - 1, key.size + 2};
+    cursor->value = take_value(&lexer, at);
     return cursor->value.data != NULL;
 }
 
-/* Half a surrogate pair becomes a question mark, as in Java. */
-static uint32_t read_escaped_character(weir_scanner *s) {
-    uint32_t unit = (uint32_t)read_unit(s);
-    if (unit >> 11 != 0x1b) return unit;
-    weir_scanner after = *s;
-    uint32_t low = weir_scan_word(&after, "\\u") ? (uint32_t)read_unit(&after) : 0;
-    if (unit >> 10 != 0x36 || low >> 10 != 0x37) return '?';
-    *s = after;
-    return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
-}
-
 weir_text weir_doc_unquote(weir_arena *arena, weir_text string) {
-    WEIR_ASSERT(string.data && string.size >= 2);
-    weir_text inner = {string.data + 1, string.size - 2};
-    if (!memchr(inner.data, '\\', inner.size)) return inner;
-    char *start = weir_arena_alloc(arena, inner.size), *out = start;
-    for (weir_scanner s = weir_scanner_of(inner); !weir_scan_done(&s);) {
-        if (!weir_scan_char(&s, '\\'))
-            *out++ = *s.next++;
-        else if (weir_scan_char(&s, 'u'))
-            out = weir_utf8_put(out, read_escaped_character(&s));
-        else
-            *out++ = escape_meanings[strchr(escape_letters, *s.next++) - escape_letters];
-    }
-    return weir_text_between(start, out);
-}
-
-void weir_doc_put_string(weir_bytes *out, weir_text text) {
-    weir_bytes_put_u8(out, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t c = (uint8_t)text.data[i];
-        if (c >= ' ' && c != '"' && c != '\\') {
-            weir_bytes_put_u8(out, c);
-            continue;
-        }
-        const char *known = c ? strchr(escape_meanings, c) : NULL;
-        if (known)
-            weir_bytes_printf(out, "\\%c", escape_letters[known - escape_meanings]);
-        else
-            weir_bytes_printf(out, "\\u%04X", c);
-    }
-    weir_bytes_put_u8(out, '"');
+    weir_json_lexer lexer = lexer_of(string, arena);
+    weir_text text;
+    const char *after = weir_json_string(&lexer, lexer.start, &text);
+    WEIR_ASSERT(after);
+    return text;
 }
 
 static void put_number(weir_bytes *out, weir_text text) {

@@ -4,7 +4,7 @@
 #define WEIR_EXPR_JSON_H
 
 #include "operators/expr/scan.h"
-#include "runtime/base/bytes.h"
+#include "runtime/types/json/escape.h"
 
 #define WEIR_DOC_DEPTH_MAX 256
 #define WEIR_DOC_PATH_STEPS_MAX 32
@@ -30,7 +30,11 @@ bool weir_doc_next(weir_doc_cursor *cursor);
 
 /* What a JSON string says. */
 weir_text weir_doc_unquote(weir_arena *arena, weir_text string);
-void weir_doc_put_string(weir_bytes *out, weir_text text);
+
+static inline void weir_doc_put_string(weir_bytes *out, weir_text text) {
+    weir_json_write_string(out, text, false);
+}
+
 /* As Flink writes it: no spaces, keys in order and once each, numbers as BigDecimal has them. */
 void weir_doc_put(weir_bytes *out, weir_arena *arena, weir_text value);
 

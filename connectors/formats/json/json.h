@@ -3,7 +3,8 @@
 #define WEIR_JSON_H
 
 #include "connectors/formats/format_class.h"
-#include "connectors/formats/json/lexer.h"
+#include "runtime/types/json/escape.h"
+#include "runtime/types/json/lexer.h"
 
 typedef enum { WEIR_NULL_KEY_FAIL, WEIR_NULL_KEY_DROP, WEIR_NULL_KEY_LITERAL } weir_null_key_mode;
 
@@ -77,7 +78,5 @@ weir_json_writer *weir_json_writer_new(weir_arena *arena, const weir_json_config
                                        const weir_type *type, const char *name);
 weir_status weir_json_write(weir_json_writer *writer, const weir_column *column, uint32_t row,
                             weir_bytes *out, weir_error *err);
-/* With its quotes. Flink's sinks write characters beyond U+FFFF as `surrogates`. */
-void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates);
 
 #endif

@@ -9,9 +9,6 @@
 #include "runtime/types/decimal.h"
 #include "runtime/types/encoding.h"
 
-/* No character grows by more when it is escaped. */
-#define ESCAPE_GROWTH 6
-
 /* For the padding of a key, and any usual value but text. */
 #define FIELD_ROOM_BYTES 96
 
@@ -28,88 +25,6 @@ struct weir_json_writer {
     weir_json_minute minute;     /* Of a timestamp. */
     weir_json_writer **children; /* A row's fields and a NULL; or an item, or a map's value. */
 };
-
-static char *put_unit(char *out, uint32_t unit) {
-    const char big_endian[] = {(char)(unit >> 8), (char)unit};
-    return weir_hex_encode(mempcpy(out, "\\u", 2), (weir_text){big_endian, 2}, true);
-}
-
-/* Writes the character at `*offset`, which the scan has stopped at. */
-static char *put_unusual(char *out, weir_text text, size_t *offset, bool surrogates) {
-    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    uint32_t point = weir_utf8_next(text, offset);
-    if (point > 0xffff && surrogates)
-        return put_unit(put_unit(out, 0xd7c0 + (point >> 10)), 0xdc00 + (point & 0x3ff));
-    if (point >= 0x80) return weir_utf8_put(out, point);
-    const char *meaning = memchr(meanings, (int)point, sizeof meanings - 1);
-    if (!meaning) return put_unit(out, point);
-    *out++ = '\\';
-    *out++ = letters[meaning - meanings];
-    return out;
-}
-
-/* For a text of `size` bytes, which is 4 or 8, up to twice as many. */
-WEIR_INLINE bool copy_ends(char *to, weir_text text, size_t size) {
-    uint64_t first = 0, last = 0;
-    memcpy(&first, text.data, size);
-    memcpy(&last, text.data + text.size - size, size);
-    memcpy(to, &first, size);
-    memcpy(to + text.size - size, &last, size);
-    return size == 8 ? !weir_json_word_unplain(first) && !weir_json_word_unplain(last)
-                     : !weir_json_word_unplain(first | last << 32);
-}
-
-WEIR_INLINE uint32_t copy_block(char *to, weir_text text, size_t at) {
-    char block[WEIR_BLOCK_BYTES];
-    memcpy(block, text.data + at, sizeof block);
-    memcpy(to + at, block, sizeof block);
-    return weir_json_unplain(block);
-}
-
-/* Copies and checks at once, by pieces that may overlap. Returns whether nothing needed escaping.
- * Its steps are those of weir_json_plain_end(), for the same reason. */
-WEIR_INLINE bool copy_plain(char *to, weir_text text) {
-    if (text.size >= WEIR_BLOCK_BYTES) {
-        size_t last = text.size - WEIR_BLOCK_BYTES;
-        uint32_t unplain = copy_block(to, text, 0) | copy_block(to, text, last);
-        for (size_t at = WEIR_BLOCK_BYTES; at < last;) {
-#pragma GCC unroll 4
-            for (int i = 0; i < 4; i++, at += WEIR_BLOCK_BYTES)
-                unplain |= copy_block(to, text, WEIR_MIN(at, last));
-        }
-        return unplain == 0;
-    }
-    if (text.size >= 8) return copy_ends(to, text, 8);
-    if (text.size >= 4) return copy_ends(to, text, 4);
-    for (size_t i = 0; i < text.size; i++) {
-        to[i] = text.data[i];
-        if ((int8_t)to[i] < ' ' || to[i] == '"' || to[i] == '\\') return false;
-    }
-    return true;
-}
-
-static char *copy_escaped(char *to, weir_text text, bool surrogates) {
-    for (size_t offset = 0; offset < text.size;) {
-        const char *at = text.data + offset;
-        size_t plain = (size_t)(weir_json_plain_end(text.data, at, text.data + text.size) - at);
-        to = mempcpy(to, at, plain);
-        offset += plain;
-        if (offset < text.size) to = put_unusual(to, text, &offset, surrogates);
-    }
-    return to;
-}
-
-WEIR_INLINE char *put_string(char *to, weir_text text, bool surrogates) {
-    *to++ = '"';
-    to = copy_plain(to, text) ? to + text.size : copy_escaped(to, text, surrogates);
-    *to++ = '"';
-    return to;
-}
-
-void weir_json_write_string(weir_bytes *out, weir_text text, bool surrogates) {
-    char *to = weir_bytes_reserve(out, text.size * ESCAPE_GROWTH + 2);
-    out->size = (size_t)(put_string(to, text, surrogates) - out->data);
-}
 
 /* False if the year does not have four digits. */
 static bool learn_minute(weir_json_writer *writer, int64_t time_ms) {
@@ -204,7 +119,8 @@ WEIR_INLINE char *put_usual(weir_bytes *out, char *to, weir_json_writer *writer,
     if (writer->quick == QUICK_INTEGER) return weir_int_print(to, column->i64[row]);
     if (writer->quick == QUICK_STRING) {
         weir_text text = column->text[row];
-        return put_string(make_room(out, to, text.size * ESCAPE_GROWTH + 2), text, true);
+        return weir_json_put_string(make_room(out, to, text.size * WEIR_JSON_ESCAPE_GROWTH + 2),
+                                    text, true);
     }
     if (writer->quick == QUICK_TIME) return put_usual_time(to, writer, column, row);
     if (writer->quick != QUICK_DECIMAL) return NULL;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "connectors/formats/json/scan.h"
 #include "runtime/base/hash.h"
 #include "runtime/types/datetime.h"
+#include "runtime/types/json/scan.h"
 #include "tests/support/formats.h"
 
 enum { SCHEMAS = 120, BATCHES = 6, MESSAGES = 40 };

@@ -1,24 +1,27 @@
 /* lexer.h: the grammar of JSON, a token at a time.
  *   (1) Each function takes a position in the message and returns the one after what it read, or
  *       NULL when it has recorded a fault.
- *   (2) It accepts RFC 8259 and, as Flink does, control characters inside strings. What it skips
- *       is checked as closely as what it reads.
+ *   (2) It accepts RFC 8259 and, as Flink's formats do, control characters inside strings. What it
+ *       skips is checked as closely as what it reads.
  *   (3) Every string that it gives is valid UTF-8. Half a surrogate pair has no such spelling, so
- * it is a fault in a string that is asked for, though not in one that is skipped.
- */
+ *       it is a fault in a string that is asked for, though not in one that is skipped.
+ *   (4) Flink's JSON functions differ in both: they refuse control characters, and read half a
+ *       pair as a question mark. */
 #ifndef WEIR_JSON_LEXER_H
 #define WEIR_JSON_LEXER_H
 
-#include "connectors/formats/json/scan.h"
 #include "runtime/base/arena.h"
+#include "runtime/types/json/scan.h"
 
 #define WEIR_JSON_DEPTH_MAX 1000
 
 typedef struct {
     const char *start, *end; /* The message. */
-    weir_arena *arena;       /* For strings that have escapes. */
+    weir_arena *arena;       /* For strings that have escapes. Without it they keep them. */
     const char *fault;       /* What was wrong, as a phrase. */
     const char *fault_at;
+    bool too_deep;     /* That was the fault. */
+    bool for_function; /* (4) */
 } weir_json_lexer;
 
 typedef enum {

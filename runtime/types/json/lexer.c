@@ -1,5 +1,5 @@
 /* lexer.c: the parts of JSON's grammar that are too rare to be worth inlining. */
-#include "connectors/formats/json/lexer.h"
+#include "runtime/types/json/lexer.h"
 
 #include "runtime/types/encoding.h"
 
@@ -39,8 +39,10 @@ static bool unescape(const weir_json_lexer *lexer, weir_text text, weir_text *va
     char *copy = weir_arena_alloc(lexer->arena, text.size + WEIR_BLOCK_BYTES), *out = copy;
     while (at < end) {
         if (*at == '\\' && at[1] == 'u') {
-            at = unescape_point(at, end, &out);
-            if (!at) return false;
+            const char *after = unescape_point(at, end, &out);
+            if (!after && !lexer->for_function) return false;
+            if (!after) *out++ = '?';
+            at = after ? after : at + 6;
         } else if (*at == '\\') {
             *out++ = meanings[(uint8_t)at[1]];
             at += 2;
@@ -55,6 +57,11 @@ static bool unescape(const weir_json_lexer *lexer, weir_text text, weir_text *va
     }
     *value = (weir_text){copy, (size_t)(out - copy)};
     return true;
+}
+
+static bool has_control(const char *at, const char *end) {
+    while (at < end && (uint8_t)*at >= ' ') at++;
+    return at < end;
 }
 
 const char *weir_json_string_rest(weir_json_lexer *lexer, const char *first, const char *at,
@@ -80,10 +87,12 @@ const char *weir_json_string_rest(weir_json_lexer *lexer, const char *first, con
     }
     if (unusual && !weir_utf8_valid((weir_text){unplain, (size_t)(at - unplain)}))
         return weir_json_fail(lexer, first - 1, "a string is not valid UTF-8");
+    if (unusual && lexer->for_function && has_control(unplain, at))
+        return weir_json_fail(lexer, first - 1, "a string has a control character");
     if (bad_escape) return weir_json_fail(lexer, bad_escape, "an escape is not valid");
     weir_text text = {first, (size_t)(at - first)};
     if (value) *value = text;
-    if (value && escaped && !unescape(lexer, text, value))
+    if (value && escaped && lexer->arena && !unescape(lexer, text, value))
         return weir_json_fail(lexer, first - 1, "a string has half a surrogate pair");
     return at + 1;
 }
@@ -154,6 +163,7 @@ const char *weir_json_item(weir_json_lexer *lexer, const char *at, bool first, w
 const char *weir_json_descend(weir_json_lexer *lexer, const char *at, uint32_t depth) {
     _Static_assert(WEIR_JSON_DEPTH_MAX == 1000, "the message states the limit");
     if (depth < WEIR_JSON_DEPTH_MAX) return at;
+    lexer->too_deep = true;
     return weir_json_fail(lexer, at, "objects and arrays are nested more than 1000 deep");
 }
 
