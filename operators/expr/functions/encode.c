@@ -1,6 +1,7 @@
 /* encode.c: base64, digits in other bases, and character sets. */
 #include "operators/expr/functions/families.h"
 #include "operators/expr/scan.h"
+#include "runtime/types/charset.h"
 #include "runtime/types/encoding.h"
 
 static void to_base64(weir_call *call, uint32_t row) {
@@ -56,70 +57,49 @@ static void from_hex(weir_call *call, uint32_t row) {
 }
 
 #define CHARSET_NAMES "UTF-8|US-ASCII|ISO-8859-1|UTF-16|UTF-16BE|UTF-16LE"
-enum { UTF8, ASCII, LATIN1, UTF16, UTF16_BIG, UTF16_LITTLE, CHARSET_COUNT };
+static const char *const charsets[] = {"UTF-8",  "US-ASCII", "ISO-8859-1",
+                                       "UTF-16", "UTF-16BE", "UTF-16LE"};
 
-static int charset_of(weir_call *call, uint32_t row) {
-    weir_text name = weir_arg_text(call, 1, row);
-    int charset = weir_word_index(CHARSET_NAMES "|UTF8|ASCII|LATIN1|UTF16", name);
-    if (charset < 0)
+/* Each is opened when a row first names its charset. */
+typedef struct {
+    weir_converter *of[WEIR_COUNT(charsets)];
+} converters;
+
+static void release_converters(void *state) {
+    converters *all = state;
+    for (size_t i = 0; i < WEIR_COUNT(all->of); i++) weir_converter_free(all->of[i]);
+}
+
+/* The variant is a weir_direction. */
+static void convert(weir_call *call, uint32_t row) {
+    weir_text text = weir_arg_text(call, 0, row), name = weir_arg_text(call, 1, row);
+    bool decodes = weir_call_variant(call) == WEIR_TO_UTF8;
+    int word = weir_word_index(CHARSET_NAMES "|UTF8|ASCII|LATIN1|UTF16", name);
+    if (word < 0) {
         weir_call_fail(call, row, "the character set '%s' is not one of " CHARSET_NAMES,
                        weir_call_quote(call, name));
-    return charset % CHARSET_COUNT;
-}
-
-static void put_unit(weir_bytes *out, uint32_t unit, int charset) {
-    weir_bytes_put_u8(out, (uint8_t)(charset == UTF16_LITTLE ? unit : unit >> 8));
-    weir_bytes_put_u8(out, (uint8_t)(charset == UTF16_LITTLE ? unit >> 8 : unit));
-}
-
-static void encode(weir_call *call, uint32_t row) {
-    weir_text s = weir_arg_text(call, 0, row);
-    call->result.text[row] = s;
-    int charset = charset_of(call, row);
-    if (charset <= UTF8) return;
-    if (charset == UTF16 && s.size > 0) put_unit(call->buffer, 0xfeff, charset);
-    for (size_t at = 0; at < s.size;) {
-        uint32_t c = weir_utf8_next(s, &at);
-        if (charset < UTF16) {
-            weir_bytes_put_u8(call->buffer,
-                              (uint8_t)(c < (charset == ASCII ? 128 : 256) ? c : '?'));
-            continue;
-        }
-        if (c > 0xffff) put_unit(call->buffer, 0xd800 + ((c - 0x10000) >> 10), charset);
-        put_unit(call->buffer, c > 0xffff ? 0xdc00 + (c & 0x3ff) : c, charset);
+        return;
     }
+    size_t charset = (size_t)word % WEIR_COUNT(charsets);
+    if (charset == 0) {
+        call->result.text[row] = decodes ? weir_utf8_repair(call->arena, text) : text;
+        return;
+    }
+    weir_converter **converter = &((converters *)call->state)->of[charset];
+    weir_error err;
+    if (!*converter &&
+        weir_converter_new(charsets[charset], decodes ? WEIR_TO_UTF8 : WEIR_FROM_UTF8,
+                           decodes ? "\ufffd" : "?", converter, &err) != WEIR_OK) {
+        weir_call_fail(call, row, "%s", err.message);
+        return;
+    }
+    weir_convert(*converter, &text, true, call->buffer);
     weir_return_buffer(call, row);
 }
 
-static uint32_t read_unit(weir_reader *r, int charset) {
-    uint16_t unit = (uint16_t)weir_reader_fixed(r, 2);
-    return charset == UTF16_LITTLE ? unit : __builtin_bswap16(unit);
-}
-
-static uint32_t read_character(weir_reader *r, int charset) {
-    if (charset < UTF16) {
-        uint8_t byte = weir_reader_u8(r);
-        return charset == ASCII && byte > 127 ? 0xfffd : byte;
-    }
-    uint32_t unit = read_unit(r, charset), low = unit >> 10 == 0x36 ? read_unit(r, charset) : 0;
-    if (low >> 10 == 0x37) return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
-    return r->failed || unit >> 11 == 0x1b ? 0xfffd : unit;
-}
-
-static void decode(weir_call *call, uint32_t row) {
-    weir_scanner s = weir_scanner_of(weir_arg_text(call, 0, row));
-    int charset = charset_of(call, row);
-    if (charset == UTF8) call->result.text[row] = weir_utf8_repair(call->arena, weir_scan_rest(&s));
-    if (charset <= UTF8) return;
-    if (charset == UTF16 && !weir_scan_word(&s, "\xfe\xff") && weir_scan_word(&s, "\xff\xfe"))
-        charset = UTF16_LITTLE;
-    for (weir_reader r = weir_reader_of(weir_scan_rest(&s)); !r.failed && !weir_reader_done(&r);) {
-        char bytes[4];
-        weir_call_put(call,
-                      weir_text_between(bytes, weir_utf8_put(bytes, read_character(&r, charset))));
-    }
-    weir_return_buffer(call, row);
-}
+#define CONVERSION(direction)                                                                      \
+    .row = convert, .variant = (direction), .state_size = sizeof(converters),                      \
+    .release = release_converters, .flags = WEIR_MAY_FAIL
 
 const weir_function weir_encode_functions[] = {
     {"TO_BASE64", "STRING s -> STRING", "Its UTF-8 in base64.", .row = to_base64},
@@ -137,9 +117,8 @@ const weir_function weir_encode_functions[] = {
     {"ENCODE", "STRING s, STRING charset -> BYTES",
      "Its bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE, with `?` for a "
      "character that the set lacks.",
-     .row = encode, .flags = WEIR_MAY_FAIL},
+     CONVERSION(WEIR_FROM_UTF8)},
     {"DECODE", "BYTES b, STRING charset -> STRING",
-     "The reverse, with U+FFFD for bytes that are malformed.", .row = decode,
-     .flags = WEIR_MAY_FAIL},
+     "The reverse, with U+FFFD for bytes that are malformed.", CONVERSION(WEIR_TO_UTF8)},
     {0},
 };
