@@ -319,14 +319,26 @@ static weir_span cover(weir_span a, weir_span b) {
     return (weir_span){WEIR_MIN(a.start_ms, b.start_ms), WEIR_MAX(a.end_ms, b.end_ms)};
 }
 
-/* NULL if the window has expired. */
-static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_span span) {
-    int64_t now_ms = w->times_ms[w->panes.domain];
+static void load_panes(windower *w, weir_pane_list *list, weir_span span) {
     const weir_pane *known = list->first;
     weir_panes_load(&w->panes, list, span);
     for (weir_pane *loaded = list->first; loaded != known; loaded = loaded->next)
         catch_up(w, loaded);
+}
 
+/* For a retraction with its row's processing time, which moves no bound and opens no window. NULL
+ * if that row's window has closed. */
+static weir_pane *open_pane_of(windower *w, weir_pane_list *list, weir_span span) {
+    /* A session that only touches the row's own began after that had closed. */
+    if (w->panes.plan->assigner.merges) span.end_ms--;
+    load_panes(w, list, span);
+    return earliest_match(w, list, span, NULL);
+}
+
+/* NULL if the window has expired. */
+static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_span span) {
+    int64_t now_ms = w->times_ms[w->panes.domain];
+    load_panes(w, list, span);
     weir_pane *pane = earliest_match(w, list, span, NULL);
     if (pane) {
         weir_span merged = cover(span, pane->view.span), old = pane->view.span;
@@ -354,6 +366,8 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
                             bool *late, weir_output *out, weir_error *err) {
     const weir_assigner *assigner = &w->panes.plan->assigner;
     const weir_trigger *trigger = &w->panes.plan->trigger;
+    bool is_timed_retraction =
+        w->panes.plan->window.remembers_times && weir_kind_retracts(weir_batch_kind(w->batch, row));
     w->spans.count = 0;
     WEIR_TRY(assigner->assign(assigner->context, w->panes.base.env, w->batch, row, local_ms,
                               &w->spans, err));
@@ -365,7 +379,7 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
             span.end_ms < -2 * WEIR_WINDOW_TIME_LIMIT_MS)
             return weir_error_set(err, WEIR_ERR_DATA, "there is no window from %lld ms to %lld ms",
                                   (long long)span.start_ms, (long long)span.end_ms);
-        weir_pane *pane = pane_for(w, list, span);
+        weir_pane *pane = (is_timed_retraction ? open_pane_of : pane_for)(w, list, span);
         *late |= !pane;
         if (pane) {
             if (w->add_count == WEIR_BATCH_ROWS) add_rows(w);

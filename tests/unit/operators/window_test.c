@@ -129,6 +129,17 @@ static void windows_by_the_clock(void **state) {
                                             "< a, 1, 19, 29, 28\n");
 }
 
+static void a_retraction_leaves_a_later_session_of_processing_time_alone(void **state) {
+    (void)state;
+    weir_window window = window_of(WEIR_WINDOW_SESSION, 10, 0);
+    window.processing_time = window.remembers_times = true;
+    harness_check(GRAPH("SUM(v)", window, .grouping.retracts = true),
+                  "> a, 100, 0\nclock 10\n< a, 100, 0, 10, 9\n"
+                  "> a, 1, 10; a, 2, 10\nclock 15\n"
+                  "> -D a, 100, 0; -D a, 1, 10\nlate 1\n"
+                  "clock 20\n< a, 2, 10, 20, 19\n");
+}
+
 static void a_row_without_a_time_is_a_fault(void **state) {
     (void)state;
     weir_graph *graph = GRAPH("COUNT()", window_of(WEIR_WINDOW_TUMBLE, 10, 0));
@@ -427,6 +438,7 @@ int main(void) {
         cmocka_unit_test(a_window_whose_rows_are_all_retracted_is_not_emitted),
         cmocka_unit_test(slices_merge_in_order_of_time),
         cmocka_unit_test(windows_by_the_clock),
+        cmocka_unit_test(a_retraction_leaves_a_later_session_of_processing_time_alone),
         cmocka_unit_test(a_row_without_a_time_is_a_fault),
         cmocka_unit_test(a_row_between_two_sessions_joins_them),
         cmocka_unit_test(early_results_replace_each_other),
