@@ -65,6 +65,10 @@ static void the_last_replaces_those_before(void **unused) {
                 "ordered\n> a, 1, 20; a, old, 10\n< a, 1, 20\n> a, 2, 20\n< +U a, 2, 20\n"
                 "> a, 3, 30; a, 4, 30; a, old, 25\n< +U a, 4, 30\n"
                 "> b, 5, 1; b, 6, 2\n< b, 6, 2\n");
+    check_dedup((weir_dedup_plan){WEIR_KEEP_LAST, .event_time = true, .every_version = true,
+                                  .older_versions = true, .shared = true},
+                "ordered\n> a, 1, 20; a, old, 10\n"
+                "< a, 1, 20; -U a, 1, 20; +U a, old, 10; -U a, old, 10; +U a, 1, 20\n");
     check_dedup((weir_dedup_plan){.keep = WEIR_KEEP_LAST},
                 "ordered\n> a, 1, 20; a, 1, 20\n< a, 1, 20\n"
                 "> a, 2, 10\n< -U a, 1, 20; +U a, 2, 10\n"
