@@ -25,7 +25,7 @@ weir_row api_row_add(weir_batch *batch, uint32_t capacity, weir_arena *arena, we
     for (uint32_t i = 0; i < batch->column_count; i++)
         weir_column_set_null(arena, &batch->columns[i], capacity, batch->row_count);
     return (weir_row){batch->columns, batch->column_count, batch->row_count++, capacity, arena,
-                      failure};
+                      failure,        WEIR_INSERT};
 }
 
 static weir_column *column_of(const weir_row *row, int column, const char *function) {
@@ -40,6 +40,14 @@ static void refuse(const weir_row *row, int column, const char *function, const 
     api_misuse(row->failure, "%s: column %d is %s%s", function, column,
                weir_type_name(row->arena, row->columns[column].type), why);
 }
+
+_Static_assert((int)WEIR_CHANGE_INSERT == WEIR_INSERT &&
+                   (int)WEIR_CHANGE_UPDATE_BEFORE == WEIR_UPDATE_BEFORE &&
+                   (int)WEIR_CHANGE_UPDATE_AFTER == WEIR_UPDATE_AFTER &&
+                   (int)WEIR_CHANGE_DELETE == WEIR_DELETE,
+               "a row's change is its kind");
+
+int weir_get_change(const weir_row *row) { return row ? row->kind : WEIR_CHANGE_INSERT; }
 
 int weir_is_null(const weir_row *row, int column) {
     const weir_column *c = column_of(row, column, __func__);

@@ -12,11 +12,13 @@ struct weir_row {
     uint32_t capacity; /* Of the columns, from weir_column_new(); 0 if they are only to be read. */
     weir_arena *arena; /* For the text that is set or got. */
     weir_error *failure;
+    uint8_t kind; /* A weir_row_kind. */
 };
 
 static inline weir_row api_row_of(const weir_batch *batch, uint32_t index, weir_arena *arena,
                                   weir_error *failure) {
-    return (weir_row){batch->columns, batch->column_count, index, 0, arena, failure};
+    return (weir_row){batch->columns, batch->column_count,          index, 0, arena,
+                      failure,        weir_batch_kind(batch, index)};
 }
 
 /* Adds a row of NULLs to a batch from weir_batch_new(), and gives it to be filled. */

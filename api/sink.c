@@ -1,232 +1,232 @@
-/* sink.c: a user's own two-phase-commit sink. Subtasks gather rows between barriers, and a service
- * makes one transaction of each checkpoint's, on a thread that may block.
- *   (1) A checkpoint lists every transaction that is prepared and not known to be committed.
- *   (2) A transaction is committed only after a checkpoint that lists it has completed.
- *   (3) A start commits what its checkpoint lists, and then has everything else discarded. So each
- *       row is in exactly one transaction that commits. */
-#include "api/context.h"
+/* sink.c: a user's own sink, as a two-phase sink whose work is rows and whose committables are the
+ * numbers of transactions. A checkpoint's rows make one transaction, which has its id for a number.
+ *   (1) The callback runs on the driver's thread, so its calls come one at a time and may block.
+ *   (2) A flow runs in one process, so a transaction has one writer. */
+#include "api/sink.h"
 
+#include "api/context.h"
+#include "connectors/kit/two_phase/sink.h"
+
+/* Format 1 listed prepared transactions in a part of its own. */
 #define PREPARED_PART "prepared"
 #define PREPARED_VERSION 1
-/* Only rows behind a barrier hold the input back. Those ahead of it could block the barrier. */
-#define SEALED_BYTES_MAX (64 << 20)
+/* A subtask submits its rows once they are this many bytes, and at each barrier. */
+#define WORK_BYTES (48 << 10)
 
 typedef struct {
-    int (*call)(weir_context *context, int step, int64_t transaction, const weir_row *row,
-                void *user);
+    weir_sink_fn call;
     void *user;
-} sink_config;
-
-typedef struct {
-    uint64_t checkpoint_id;
-    weir_bytes rows; /* Encoded, each after its size. */
-} segment;
+    const char *table; /* NULL for a stream's sink. */
+} api_sink;
 
 typedef struct {
     weir_env *env;
     weir_arena arena;
-    weir_error failure; /* After one, no checkpoint may complete. */
-    WEIR_VEC(uint64_t) prepared;
+    weir_error failure;
+    uint64_t row_count; /* In the open transaction. */
+} caller;
 
-    pthread_mutex_t lock; /* Guards these three. */
-    WEIR_VEC(segment) sealed;
-    size_t sealed_bytes;
-    WEIR_VEC(weir_actor *) tasks;
-} committer;
-
-static weir_status call(committer *c, int step, uint64_t transaction, const weir_row *row) {
-    const sink_config *config = c->env->node->config;
-    weir_context context = {.arena = &c->arena, .failure = &c->failure, .retries = true};
-    if (c->failure.status != WEIR_OK) return c->failure.status;
-    return api_context_status(
-        &context, config->call(&context, step, (int64_t)transaction, row, config->user));
+static weir_status call(caller *self, int step, uint64_t transaction, const weir_row *row,
+                        weir_error *err) {
+    const api_sink *sink = self->env->node->config;
+    weir_context context = {.arena = &self->arena, .failure = &self->failure, .retries = true};
+    int result = sink->call(&context, step, (int64_t)transaction, row, sink->user);
+    return api_context_status(&context, result) == WEIR_OK ? WEIR_OK
+                                                           : (*err = self->failure).status;
 }
 
-static weir_status open_committer(weir_env *env, void **self, weir_error *err) {
-    committer *c = *self = weir_calloc(1, sizeof *c);
-    c->env = env;
-    pthread_mutex_init(&c->lock, NULL);
+static weir_status open_caller(weir_env *env, void **result, weir_error *err) {
+    const api_sink *sink = env->node->config;
+    if (!sink->call) {
+        weir_error_set(err, WEIR_ERR_USAGE, "table \"%s\" has no callback", sink->table);
+        return weir_error_hint(err, "Give it one with weir_sql_sink(), after weir_sql().");
+    }
+    caller *self = *result = weir_calloc(1, sizeof *self);
+    self->env = env;
+    return WEIR_OK;
+}
+
+static weir_status write_rows(void *context, uint64_t transaction, weir_text work,
+                              weir_error *err) {
+    caller *self = context;
+    const weir_type *type = weir_edge_type(self->env->node->inputs.items);
+    for (weir_reader reader = weir_reader_of(work); weir_reader_left(&reader) > 0;) {
+        uint8_t kinds[WEIR_BATCH_ROWS];
+        weir_text *rows = WEIR_RAW(&self->arena, weir_text, WEIR_BATCH_ROWS);
+        weir_batch batch = {0, type->field_count,
+                            .columns = WEIR_NEW(&self->arena, weir_column, type->field_count)};
+        while (batch.row_count < WEIR_BATCH_ROWS && weir_reader_left(&reader) > 0) {
+            kinds[batch.row_count] = weir_reader_u8(&reader);
+            rows[batch.row_count++] = weir_reader_text(&reader);
+        }
+        bool decoded = weir_rows_decode(&self->arena, type, rows, batch.row_count, batch.columns);
+        WEIR_ASSERT(decoded);
+        batch.kinds = kinds;
+        for (uint32_t row = 0; row < batch.row_count; row++) {
+            weir_row view = api_row_of(&batch, row, &self->arena, &self->failure);
+            WEIR_TRY(call(self, WEIR_SINK_WRITE, transaction, &view, err));
+        }
+        self->row_count += batch.row_count;
+        weir_arena_clear(&self->arena);
+    }
+    return WEIR_OK;
+}
+
+static weir_status prepare(void *context, uint64_t transaction, weir_committables *into,
+                           weir_error *err) {
+    caller *self = context;
+    if (self->row_count == 0) return WEIR_OK;
+    WEIR_TRY(call(self, WEIR_SINK_PREPARE, transaction, NULL, err));
+    weir_committables_add(into, transaction, self->row_count, (weir_text){0});
+    self->row_count = 0;
+    return WEIR_OK;
+}
+
+static weir_status recover(void *context, weir_committables *restored, weir_error *err) {
+    const weir_env *env = ((caller *)context)->env;
     for (size_t i = 0; i < env->restored_count; i++) {
         if (strcmp(env->restored[i].name, PREPARED_PART) != 0) continue;
         weir_reader reader = weir_reader_of(env->restored[i].data);
         if (weir_reader_u8(&reader) != PREPARED_VERSION || weir_reader_left(&reader) % 8 != 0)
             return weir_error_set(err, WEIR_ERR_CORRUPT,
-                                  "the transactions of %s are in an unknown format",
-                                  env->node->label);
+                                  "the saved transactions are in an unknown format");
         while (weir_reader_left(&reader) > 0)
-            call(c, WEIR_SINK_COMMIT, weir_reader_u64(&reader), NULL);
+            weir_committables_add(restored, weir_reader_u64(&reader), 0, (weir_text){0});
     }
-    /* A run that has been replaced must not discard its successor's transactions. */
-    WEIR_TRY(env->run->check_owner(env->run->owner, err));
-    return call(c, WEIR_SINK_ABORT, 0, NULL) == WEIR_OK ? WEIR_OK : (*err = c->failure).status;
-}
-
-static void write_rows(committer *c, uint64_t transaction, weir_text encoded) {
-    const weir_type *type = weir_edge_type(c->env->node->inputs.items);
-    for (weir_reader reader = weir_reader_of(encoded); weir_reader_left(&reader) > 0;) {
-        weir_text *rows = WEIR_RAW(&c->arena, weir_text, WEIR_BATCH_ROWS);
-        weir_batch batch = {0, type->field_count,
-                            .columns = WEIR_NEW(&c->arena, weir_column, type->field_count)};
-        while (batch.row_count < WEIR_BATCH_ROWS && weir_reader_left(&reader) > 0)
-            rows[batch.row_count++] = weir_reader_text(&reader);
-        bool decoded = weir_rows_decode(&c->arena, type, rows, batch.row_count, batch.columns);
-        WEIR_ASSERT(decoded);
-        for (uint32_t row = 0; row < batch.row_count; row++) {
-            weir_row view = api_row_of(&batch, row, &c->arena, &c->failure);
-            call(c, WEIR_SINK_WRITE, transaction, &view);
-        }
-        weir_arena_clear(&c->arena);
-    }
-}
-
-static bool take_segment(committer *c, uint64_t checkpoint_id, segment *taken) {
-    pthread_mutex_lock(&c->lock);
-    bool any = c->sealed.count > 0 && c->sealed.items[0].checkpoint_id <= checkpoint_id;
-    if (any) {
-        *taken = c->sealed.items[0];
-        WEIR_VEC_REMOVE(c->sealed, 0, 1);
-        c->sealed_bytes -= taken->rows.size;
-        for (size_t i = 0; i < c->tasks.count; i++) weir_actor_wake(c->tasks.items[i]);
-    }
-    pthread_mutex_unlock(&c->lock);
-    return any;
-}
-
-static weir_status fail_run(committer *c) {
-    weir_error err = c->failure;
-    weir_error_context(&err, "writing to %s", c->env->node->label);
-    weir_run_fail(c->env->run, &err);
-    return err.status;
-}
-
-static weir_status prepare(void *self, weir_snapshot *into, weir_error *err) {
-    committer *c = self;
-    bool any = false;
-    for (segment s; take_segment(c, into->checkpoint_id, &s); any = true) {
-        write_rows(c, into->checkpoint_id, weir_bytes_text(&s.rows));
-        weir_bytes_free(&s.rows);
-    }
-    if (any) {
-        call(c, WEIR_SINK_PREPARE, into->checkpoint_id, NULL);
-        WEIR_VEC_PUSH(c->prepared, into->checkpoint_id);
-    }
-    if (c->failure.status != WEIR_OK) {
-        *err = c->failure;
-        return fail_run(c);
-    }
-    weir_bytes data = {0};
-    weir_bytes_put_u8(&data, PREPARED_VERSION);
-    for (size_t i = 0; i < c->prepared.count; i++) weir_bytes_put_u64(&data, c->prepared.items[i]);
-    if (c->prepared.count > 0)
-        weir_snapshot_add(into, PREPARED_PART, weir_bytes_text(&data), NULL, 0);
-    weir_bytes_free(&data);
     return WEIR_OK;
 }
 
-static void complete(void *self, uint64_t checkpoint_id) {
-    committer *c = self;
-    while (c->prepared.count > 0 && c->prepared.items[0] <= checkpoint_id) {
-        if (call(c, WEIR_SINK_COMMIT, c->prepared.items[0], NULL) != WEIR_OK) {
-            fail_run(c);
-            return;
-        }
-        WEIR_VEC_REMOVE(c->prepared, 0, 1);
+static weir_status commit_transactions(void *context, weir_commit *commit, weir_error *err) {
+    for (size_t i = 0; i < commit->pending.count; i++) {
+        weir_committable *transaction = &commit->pending.items[i];
+        WEIR_TRY(call(context, WEIR_SINK_COMMIT, transaction->checkpoint_id, NULL, err));
+        transaction->done = true;
     }
+    return WEIR_OK;
 }
 
-static bool is_sound(void *self) { return ((committer *)self)->failure.status == WEIR_OK; }
-
-static void close_committer(void *self) {
-    committer *c = self;
-    for (size_t i = 0; i < c->sealed.count; i++) weir_bytes_free(&c->sealed.items[i].rows);
-    free(c->sealed.items);
-    free(c->tasks.items);
-    free(c->prepared.items);
-    weir_arena_free(&c->arena);
-    pthread_mutex_destroy(&c->lock);
-    free(c);
+static weir_status abort_transactions(void *context, weir_error *err) {
+    return call(context, WEIR_SINK_ABORT, 0, NULL, err);
 }
 
-static const weir_service_class committer_class = {.open = open_committer,
-                                                   .ready = is_sound,
-                                                   .prepare = prepare,
-                                                   .complete = complete,
-                                                   .settled = is_sound,
-                                                   .close = close_committer};
+static void close_caller(void *context) {
+    weir_arena_free(&((caller *)context)->arena);
+    free(context);
+}
+
+static const weir_two_phase_class caller_class = {.open = open_caller,
+                                                  .write = write_rows,
+                                                  .prepare = prepare,
+                                                  .recover = recover,
+                                                  .commit = commit_transactions,
+                                                  .abort = abort_transactions,
+                                                  .close = close_caller};
 
 typedef struct {
     weir_env *env;
-    weir_bytes rows;
-} gatherer;
+    weir_work_queue *queue;
+    weir_bytes rows; /* For each, its kind and its encoding. */
+} subtask;
 
-static weir_status open_gatherer(weir_env *env, void **self, weir_error *err) {
+static weir_status open_subtask(weir_env *env, void **result, weir_error *err) {
     (void)err;
-    gatherer *g = *self = weir_calloc(1, sizeof *g);
-    committer *c = env->service;
-    g->env = env;
-    pthread_mutex_lock(&c->lock);
-    WEIR_VEC_PUSH(c->tasks, env->task);
-    pthread_mutex_unlock(&c->lock);
+    subtask *self = *result = weir_malloc(sizeof *self);
+    *self = (subtask){.env = env, .queue = weir_work_queue_open(env)};
     return WEIR_OK;
 }
 
-static weir_status gather(void *self, weir_input *in, weir_output *out, weir_error *err) {
+static weir_status process(void *context, weir_input *in, weir_output *out, weir_error *err) {
     (void)out, (void)err;
-    gatherer *g = self;
+    subtask *self = context;
     const weir_batch *batch = in->batch;
-    const weir_text *rows = weir_rows_encode(g->env->scratch, batch->columns, NULL,
+    const weir_text *rows = weir_rows_encode(self->env->scratch, batch->columns, NULL,
                                              batch->column_count, batch->row_count);
-    for (uint32_t row = 0; row < batch->row_count; row++) weir_bytes_put_text(&g->rows, rows[row]);
+    for (uint32_t row = 0; row < batch->row_count; row++) {
+        weir_bytes_put_u8(&self->rows, weir_batch_kind(batch, row));
+        weir_bytes_put_text(&self->rows, rows[row]);
+        if (self->rows.size >= WORK_BYTES) weir_work_queue_submit(self->queue, &self->rows);
+    }
     return WEIR_OK;
 }
 
-static weir_status seal(void *self, weir_snapshot *into, weir_error *err) {
-    (void)err;
-    gatherer *g = self;
-    committer *c = g->env->service;
-    if (g->rows.size == 0) return WEIR_OK;
-    pthread_mutex_lock(&c->lock);
-    WEIR_VEC_PUSH(c->sealed, (segment){into->checkpoint_id, g->rows});
-    c->sealed_bytes += g->rows.size;
-    pthread_mutex_unlock(&c->lock);
-    g->rows = (weir_bytes){0};
+static weir_status snapshot(void *context, weir_snapshot *into, weir_error *err) {
+    (void)into, (void)err;
+    subtask *self = context;
+    weir_work_queue_submit(self->queue, &self->rows);
+    weir_work_queue_cut(self->queue, WEIR_SINK_ENDED);
     return WEIR_OK;
 }
 
-static bool full(void *self) {
-    committer *c = ((gatherer *)self)->env->service;
-    pthread_mutex_lock(&c->lock);
-    bool is_full = c->sealed_bytes > SEALED_BYTES_MAX;
-    pthread_mutex_unlock(&c->lock);
-    return is_full;
+static bool full(void *context) { return weir_work_queue_is_full(((subtask *)context)->queue); }
+
+static void close_subtask(void *context) {
+    weir_bytes_free(&((subtask *)context)->rows);
+    free(context);
 }
 
-static void close_gatherer(void *self) {
-    weir_bytes_free(&((gatherer *)self)->rows);
-    free(self);
+static const weir_operator_class subtask_class = {.name = "sink",
+                                                  .open = open_subtask,
+                                                  .process = process,
+                                                  .snapshot = snapshot,
+                                                  .full = full,
+                                                  .close = close_subtask};
+
+static void attach(weir_graph *graph, weir_node *node, const char *name) {
+    weir_two_phase_attach(graph, node, &caller_class);
+    weir_graph_name_state(graph, node, name, "a function's prepared transactions");
 }
 
-static const weir_operator_class gatherer_class = {.name = "sink",
-                                                   .open = open_gatherer,
-                                                   .process = gather,
-                                                   .snapshot = seal,
-                                                   .full = full,
-                                                   .close = close_gatherer};
-
-int weir_sink(weir_stream *stream, const char *name,
-              int (*sink)(weir_context *context, int step, int64_t transaction, const weir_row *row,
-                          void *user),
-              void *user) {
+int weir_sink(weir_stream *stream, const char *name, weir_sink_fn sink, void *user) {
     if (!api_stream_usable(stream, __func__) || !api_name_is_free(stream->flow, __func__, name) ||
         !api_flow_given(stream->flow, sink, __func__, "a callback"))
         return 1;
     weir_graph *graph = stream->flow->graph;
-    sink_config config = {sink, user};
-    weir_node *node = api_stream_feed(stream, &gatherer_class,
-                                      weir_arena_copy(&graph->arena, &config, sizeof config), NULL,
-                                      weir_arena_format(&graph->arena, "sink \"%s\"", name));
-    node->service_class = &committer_class;
-    node->commits = true;
-    weir_graph_name_state(graph, node, name, "a function's prepared transactions");
+    api_sink *config = WEIR_NEW(&graph->arena, api_sink, 1);
+    *config = (api_sink){.call = sink, .user = user};
+    attach(graph,
+           api_stream_feed(stream, &subtask_class, config, NULL,
+                           weir_arena_format(&graph->arena, "sink \"%s\"", name)),
+           name);
+    return 0;
+}
+
+static api_sink *sink_of_table(const weir_graph *graph, const char *table) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        if (graph->nodes.items[i]->operator_class != &subtask_class) continue;
+        api_sink *sink = (api_sink *)graph->nodes.items[i]->config;
+        if (sink->table && strcmp(sink->table, table) == 0) return sink;
+    }
+    return NULL;
+}
+
+weir_status api_sink_plan(void *context, weir_graph *graph, const weir_table *table,
+                          weir_node **node, weir_error *err) {
+    (void)context;
+    /* Two sinks would number their transactions alike, and abort each other's. */
+    if (sink_of_table(graph, table->name)) {
+        weir_error_set(err, WEIR_ERR_USAGE, "only one statement can write 'callback' table \"%s\"",
+                       table->name);
+        return weir_error_hint(err, "Join the queries with UNION ALL.");
+    }
+    api_sink *config = WEIR_NEW(&graph->arena, api_sink, 1);
+    config->table = weir_arena_string(&graph->arena, weir_text_of(table->name));
+    *node = weir_table_add_node(graph, table, &subtask_class, config, NULL, WEIR_OPTION_UNSET);
+    (*node)->traits.place = weir_digest_string(0, table->name);
+    attach(graph, *node, (*node)->label);
+    return WEIR_OK;
+}
+
+int weir_sql_sink(weir_flow *flow, const char *table, weir_sink_fn sink, void *user) {
+    if (!api_flow_building(flow) ||
+        !api_flow_given(flow, table && sink, __func__, "a table's name and a callback"))
+        return 1;
+    api_sink *config = sink_of_table(flow->graph, table);
+    if (!config) {
+        api_misuse(&flow->failure, "%s: the flow's script writes no 'callback' table \"%s\"",
+                   __func__, table);
+        return 1;
+    }
+    config->call = sink;
+    config->user = user;
     return 0;
 }

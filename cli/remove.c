@@ -15,11 +15,11 @@
 #include "cli/target.h"
 #include "cli/terminal.h"
 #include "connectors/kafka/removal.h"
+#include "connectors/kit/outbox/service.h"
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/job/heartbeat.h"
 #include "runtime/job/workspace.h"
-#include "runtime/outbox/writer.h"
 
 #define KEEP_TOPICS "--keep-commit-topic"
 #define LOSE_OUTPUT "--accept-output-loss"

@@ -1,6 +1,7 @@
 /* script.c: makes a SQL script a flow's job, and hands the program the rows that it asks for.
  *   (1) All of a script's tables share one callback, which is never called twice at once. */
 #include "api/flow.h"
+#include "api/sink.h"
 #include "api/sql/arrow.h"
 #include "api/sql/feed.h"
 
@@ -74,12 +75,24 @@ static api_feed *feed_for(weir_flow *flow, const char *table) {
     return flow->feeds.items[flow->feeds.count - 1];
 }
 
+static weir_status find_callback(const weir_table *table, bool for_writing,
+                                 weir_sql_stand_in *stand_in, weir_error *err) {
+    if (!for_writing)
+        return weir_error_set(err, WEIR_ERR_USAGE, "a 'callback' table can only be written");
+    *stand_in = (weir_sql_stand_in){.changelog =
+                                        table->primary_key_count > 0 ? WEIR_UPSERTS : WEIR_RETRACTS,
+                                    .plan = api_sink_plan};
+    return weir_options_refuse_rest(table->options, "a 'callback' table", err);
+}
+
 static weir_status find_stand_in(void *context, weir_graph *graph, const weir_table *table,
                                  bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
     (void)graph;
     receiver *r = context;
     if (table->name) {
         const char *connector = weir_options_take(table->options, "connector");
+        if (connector && strcmp(connector, "callback") == 0)
+            return find_callback(table, for_writing, stand_in, err);
         if (!connector || strcmp(connector, "arrow") != 0) return WEIR_OK;
         WEIR_TRY(weir_options_refuse_rest(table->options, "an 'arrow' table", err));
     }

@@ -1,4 +1,4 @@
-/* recovery.c: publishes what the checkpoint covers, and removes what came after it.
+/* recovery.c: checks the files that a checkpoint lists, and removes those that came after it.
  *   (1) Everything is checked before anything is touched.
  *   (2) It can be cut short and run again any number of times.
  *   (3) An unfinished file is published as a copy of its start, since a process that has yet to
@@ -13,28 +13,33 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "connectors/file/ledger.h"
+#include "connectors/file/pending.h"
 #include "connectors/file/walk.h"
 #include "runtime/base/hash.h"
 
 #define COPY_BYTES (1 << 20)
 
-typedef struct {
+/* Format 1 kept the partitions that were owed a success file in a part of their own. */
+#define PARTITIONS_PART "marks"
+#define PARTITIONS_VERSION 1
+
+struct weir_file_recovery {
     weir_env *env;
     weir_arena arena;
     weir_bytes buffer;
-    WEIR_VEC(weir_ledger) ledgers;
+    WEIR_VEC(weir_pending_files) subtasks;
     weir_found_files found;
-    WEIR_VEC(weir_ledger_entry) unpublished;
-    bool ahead; /* And a person has accepted that. */
-} recovery;
+    bool ahead; /* Of the checkpoint, and a person has accepted that. */
+};
 
-static const char *hidden_path(recovery *r, const char *path) {
-    char *hidden = weir_hidden_path(path);
-    const char *kept = weir_arena_string(&r->arena, weir_text_of(hidden));
-    free(hidden);
-    return kept;
-}
+typedef weir_file_recovery recovery;
+
+/* A file that the checkpoint lists. */
+typedef struct {
+    weir_pending_file file;
+    weir_committable *committable; /* NULL if it is in a subtask's state. */
+    bool unpublished;
+} listed_file;
 
 /* With the flag, the refusal in `err` is only a warning. */
 static weir_status unless_accepted(const recovery *r, bool accepted, weir_error *err) {
@@ -66,39 +71,40 @@ static weir_status found_lost(const recovery *r, const char *path, const char *f
 }
 
 /* Reads as much as the checkpoint covers, and copies it to `fd` unless that is -1. */
-static weir_status read_start(recovery *r, const char *path, const weir_ledger_entry *entry, int fd,
+static weir_status read_start(recovery *r, const char *path, const weir_pending_file *file, int fd,
                               bool *intact, weir_error *err) {
     uint32_t crc = 0;
     uint64_t offset = 0;
     do {
         r->buffer.size = 0;
-        size_t size = (size_t)WEIR_MIN(entry->size_bytes - offset, COPY_BYTES);
+        size_t size = (size_t)WEIR_MIN(file->size_bytes - offset, COPY_BYTES);
         WEIR_TRY(weir_file_read(path, offset, size, &r->buffer, err));
         weir_text text = weir_bytes_text(&r->buffer);
-        if (fd >= 0) WEIR_TRY(weir_file_write_all(fd, text, entry->path, err));
+        if (fd >= 0) WEIR_TRY(weir_file_write_all(fd, text, file->path, err));
         crc = weir_crc32c(crc, text.data, text.size);
         offset += text.size;
-    } while (r->buffer.size > 0 && offset < entry->size_bytes);
-    *intact = offset == entry->size_bytes && crc == entry->crc;
+    } while (r->buffer.size > 0 && offset < file->size_bytes);
+    *intact = offset == file->size_bytes && crc == file->crc;
     return WEIR_OK;
 }
 
-static weir_status check_entry(recovery *r, const weir_ledger_entry *entry, weir_error *err) {
+static weir_status check_file(recovery *r, listed_file *listed, weir_error *err) {
+    const weir_pending_file *file = &listed->file;
     struct stat info;
-    if (stat(entry->path, &info) == 0) {
-        if ((uint64_t)info.st_size > entry->size_bytes) return found_ahead(r, entry->path, err);
-        if ((uint64_t)info.st_size == entry->size_bytes) return WEIR_OK;
-        return found_lost(r, entry->path, "has been cut short", err);
+    if (stat(file->path, &info) == 0) {
+        if ((uint64_t)info.st_size > file->size_bytes) return found_ahead(r, file->path, err);
+        if ((uint64_t)info.st_size == file->size_bytes) return WEIR_OK;
+        return found_lost(r, file->path, "has been cut short", err);
     }
-    if (errno != ENOENT) return weir_file_error(err, errno, "read", entry->path);
-    const char *hidden = hidden_path(r, entry->path);
+    if (errno != ENOENT) return weir_file_error(err, errno, "read", file->path);
+    const char *hidden = weir_hidden_path_in(&r->arena, file->path);
     bool intact = false;
-    weir_status status = read_start(r, hidden, entry, -1, &intact, err);
+    weir_status status = read_start(r, hidden, file, -1, &intact, err);
     if (status == WEIR_ERR_NOT_FOUND)
-        return found_lost(r, entry->path, "is not there, under that name or its hidden one", err);
+        return found_lost(r, file->path, "is not there, under that name or its hidden one", err);
     WEIR_TRY(status);
     if (!intact) return found_lost(r, hidden, "is damaged", err);
-    WEIR_ARENA_PUSH(&r->arena, r->unpublished, *entry);
+    listed->unpublished = true;
     return WEIR_OK;
 }
 
@@ -107,8 +113,8 @@ typedef enum { NOT_OURS, BEGUN_BEFORE, BEGUN_AFTER } file_age;
 static file_age age_of(const recovery *r, const char *name, weir_file_id *id) {
     file_age age = NOT_OURS;
     if (!weir_part_name_parse(name, id)) return age;
-    for (size_t i = 0; i < r->ledgers.count; i++) {
-        weir_file_id next = r->ledgers.items[i].next;
+    for (size_t i = 0; i < r->subtasks.count; i++) {
+        weir_file_id next = r->subtasks.items[i].next;
         if (id->tag != next.tag) continue;
         if (id->run < next.run ||
             (id->run == next.run && id->subtask == next.subtask && id->number < next.number))
@@ -119,7 +125,7 @@ static file_age age_of(const recovery *r, const char *name, weir_file_id *id) {
 }
 
 static weir_status check_folder(recovery *r, weir_error *err) {
-    weir_status status = weir_walk(r->ledgers.items[0].root, &r->arena, &r->found, err);
+    weir_status status = weir_walk(r->subtasks.items[0].root, &r->arena, &r->found, err);
     if (status != WEIR_ERR_NOT_FOUND) WEIR_TRY(status);
     for (size_t i = 0; i < r->found.count; i++) {
         const weir_found_file *file = &r->found.items[i];
@@ -130,12 +136,12 @@ static weir_status check_folder(recovery *r, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status copy_start(recovery *r, const char *from, const weir_ledger_entry *entry,
+static weir_status copy_start(recovery *r, const char *from, const weir_pending_file *file,
                               const char *to, weir_error *err) {
     int fd = open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0) return weir_file_error(err, errno, "create", to);
     bool intact = false;
-    weir_status status = read_start(r, from, entry, fd, &intact, err);
+    weir_status status = read_start(r, from, file, fd, &intact, err);
     if (status == WEIR_OK && !intact)
         status = weir_error_set(err, WEIR_ERR_IO, "file \"%s\" changed while it was read", from);
     if (status == WEIR_OK && fsync(fd) != 0) status = weir_file_error(err, errno, "sync", to);
@@ -143,26 +149,26 @@ static weir_status copy_start(recovery *r, const char *from, const weir_ledger_e
     return status;
 }
 
-static weir_status publish(recovery *r, const weir_ledger_entry *entry, weir_error *err) {
-    const char *hidden = hidden_path(r, entry->path);
-    if (!entry->finished) {
+static weir_status publish(recovery *r, const weir_pending_file *file, weir_error *err) {
+    const char *hidden = weir_hidden_path_in(&r->arena, file->path);
+    if (!file->finished) {
         const char *copy = weir_arena_format(&r->arena, "%s.%" PRIu64, hidden, r->env->run->number);
-        WEIR_TRY(copy_start(r, hidden, entry, copy, err));
+        WEIR_TRY(copy_start(r, hidden, file, copy, err));
         hidden = copy;
     }
-    if (rename(hidden, entry->path) != 0) return weir_file_error(err, errno, "rename", hidden);
+    if (rename(hidden, file->path) != 0) return weir_file_error(err, errno, "rename", hidden);
     return WEIR_OK;
 }
 
 /* Also for a file that was published already, by a process that may have died before it synced. */
-static weir_status sync_name(const weir_ledger_entry *entry, weir_error *err) {
-    char *folder = weir_folder_of(entry->path);
+static weir_status sync_name(const weir_pending_file *file, weir_error *err) {
+    char *folder = weir_folder_of(file->path);
     weir_status status = weir_file_sync(folder, err);
     free(folder);
     return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
 }
 
-static weir_status remove_leftovers(const recovery *r, weir_error *err) {
+weir_status weir_file_recovery_remove_leftovers(const recovery *r, weir_error *err) {
     for (size_t i = 0; i < r->found.count; i++) {
         const weir_found_file *file = &r->found.items[i];
         weir_file_id id;
@@ -173,45 +179,75 @@ static weir_status remove_leftovers(const recovery *r, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status repair_folder(recovery *r, weir_error *err) {
-    WEIR_VEC(weir_ledger_entry) entries = {0};
-    for (size_t i = 0; i < r->ledgers.count; i++)
-        for (size_t j = 0; j < r->ledgers.items[i].entries.count; j++)
-            WEIR_ARENA_PUSH(&r->arena, entries, r->ledgers.items[i].entries.items[j]);
-    WEIR_TRY(check_folder(r, err));
-    for (size_t i = 0; i < entries.count; i++) WEIR_TRY(check_entry(r, &entries.items[i], err));
-    for (size_t i = 0; i < r->unpublished.count; i++)
-        WEIR_TRY(publish(r, &r->unpublished.items[i], err));
-    for (size_t i = 0; i < entries.count; i++) WEIR_TRY(sync_name(&entries.items[i], err));
-    return remove_leftovers(r, err);
+static weir_status restore_partitions(recovery *r, const weir_part *part, weir_committables *into,
+                                      weir_error *err) {
+    weir_reader reader = weir_reader_of(part->data);
+    if (weir_reader_u8(&reader) != PARTITIONS_VERSION) reader.failed = true;
+    while (!reader.failed && weir_reader_left(&reader) > 0) {
+        weir_file_committable owed = {.partition = weir_reader_string(&reader, &r->arena)};
+        owed.due_ms = weir_reader_i64(&reader);
+        weir_file_committable_add(into, r->env->run->checkpoint_id, 0, &owed);
+    }
+    if (!reader.failed) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "the partitions of %s are in an unknown format",
+                          part->owner);
 }
 
-static weir_status recover(recovery *r, uint64_t *tag, weir_error *err) {
-    const weir_env *env = r->env;
-    const weir_run *run = env->run;
-    for (size_t i = 0; i < env->restored_count; i++) {
-        if (strcmp(env->restored[i].name, WEIR_LEDGER_PART) != 0) continue;
-        weir_ledger ledger;
-        WEIR_TRY(weir_ledger_load(&env->restored[i], &r->arena, &ledger, err));
-        /* After a fork or a rollback the old files are not this job's: their job may be alive. */
-        if (strcmp(ledger.lineage, run->lineage) == 0)
-            WEIR_ARENA_PUSH(&r->arena, r->ledgers, ledger);
+weir_status weir_file_recovery_run(recovery *r, weir_committables *restored, weir_error *err) {
+    if (r->subtasks.count == 0) return WEIR_OK;
+    for (size_t i = 0; i < r->env->restored_count; i++)
+        if (strcmp(r->env->restored[i].name, PARTITIONS_PART) == 0)
+            WEIR_TRY(restore_partitions(r, &r->env->restored[i], restored, err));
+
+    WEIR_VEC(listed_file) listed = {0};
+    for (size_t i = 0; i < r->subtasks.count; i++)
+        for (size_t j = 0; j < r->subtasks.items[i].files.count; j++)
+            WEIR_ARENA_PUSH(&r->arena, listed,
+                            (listed_file){.file = r->subtasks.items[i].files.items[j]});
+    for (size_t i = 0; i < restored->count; i++) {
+        weir_file_committable c;
+        WEIR_TRY(weir_file_committable_read(&restored->items[i], &r->arena, &c, err));
+        if (c.file.path)
+            WEIR_ARENA_PUSH(&r->arena, listed, (listed_file){c.file, &restored->items[i], false});
     }
-    if (r->ledgers.count == 0) {
-        *tag = weir_hash(weir_text_of(
-            weir_arena_format(&r->arena, "%s %s", run->lineage, env->node->state_name)));
-        return WEIR_OK;
+
+    WEIR_TRY(check_folder(r, err));
+    for (size_t i = 0; i < listed.count; i++) WEIR_TRY(check_file(r, &listed.items[i], err));
+    for (size_t i = 0; i < listed.count; i++) { /* (1) */
+        const listed_file *l = &listed.items[i];
+        if (l->committable) l->committable->done = !l->unpublished;
+        if (!l->committable && l->unpublished) WEIR_TRY(publish(r, &l->file, err));
     }
-    if (run->worker == 0) WEIR_TRY(repair_folder(r, err));
-    /* The files that are ahead keep their names, so ours need a new tag. */
-    *tag = r->ahead ? run->scheduler->seed(run->scheduler) : r->ledgers.items[0].next.tag;
+    for (size_t i = 0; i < listed.count; i++) WEIR_TRY(sync_name(&listed.items[i].file, err));
     return WEIR_OK;
 }
 
-weir_status weir_file_sink_recover(weir_env *env, uint64_t *tag, weir_error *err) {
-    recovery r = {.env = env};
-    weir_status status = recover(&r, tag, err);
-    weir_bytes_free(&r.buffer);
-    weir_arena_free(&r.arena);
-    return status;
+weir_status weir_file_recovery_open(weir_env *env, recovery **result, uint64_t *tag,
+                                    weir_error *err) {
+    recovery *r = *result = weir_calloc(1, sizeof *r);
+    const weir_run *run = env->run;
+    r->env = env;
+    for (size_t i = 0; i < env->restored_count; i++) {
+        if (strcmp(env->restored[i].name, WEIR_PENDING_FILES_PART) != 0) continue;
+        weir_pending_files saved;
+        WEIR_TRY(weir_pending_files_load(&env->restored[i], &r->arena, &saved, err));
+        /* After a fork or a rollback the old files are not this job's: their job may be alive. */
+        if (strcmp(saved.lineage, run->lineage) == 0)
+            WEIR_ARENA_PUSH(&r->arena, r->subtasks, saved);
+    }
+    if (r->subtasks.count == 0)
+        *tag = weir_hash(weir_text_of(
+            weir_arena_format(&r->arena, "%s %s", run->lineage, env->node->state_name)));
+    else if (run->settings->accept_duplicates) /* Files that are ahead keep the old tag. */
+        *tag = run->scheduler->seed(run->scheduler);
+    else
+        *tag = r->subtasks.items[0].next.tag;
+    return WEIR_OK;
+}
+
+void weir_file_recovery_free(recovery *r) {
+    if (!r) return;
+    weir_bytes_free(&r->buffer);
+    weir_arena_free(&r->arena);
+    free(r);
 }

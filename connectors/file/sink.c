@@ -1,6 +1,6 @@
 /* sink.c: writes a subtask's rows to hidden files, one at a time for each partition.
- *   (1) At a barrier every byte has been handed to the system, and the ledger lists each file that
- *       is not known to be published. The committer does the rest.
+ *   (1) At a barrier every byte has been handed to the system. The subtask's state lists the
+ *       files that are unfinished, and committer.c hears of all that have changed.
  *   (2) No file is held open, so there can be any number of partitions.
  *   (3) At the end of the input, at a stop and for a savepoint, every file is finished. */
 #include "connectors/file/table.h"
@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "connectors/file/committer.h"
-#include "connectors/file/ledger.h"
 #include "connectors/file/partition.h"
 #include "connectors/index.h"
 #include "runtime/base/hash.h"
@@ -19,28 +18,29 @@
 #define FILE_BUFFER_BYTES (128 << 10)
 #define ALL_BUFFERS_BYTES (4 << 20)
 /* How often to see whether a partition has become complete while no rows came. */
-#define MARK_CHECK_MS 200
+#define PARTITION_CHECK_MS 200
 
 typedef struct {
     char *partition; /* Its folder below the root: "/a=1/b=2", or "". */
     char *path;
-    uint64_t size_bytes, handed_bytes; /* In the file; and of those, told to the committer. */
+    uint64_t size_bytes, submitted_bytes; /* In the file; and of those, at the last barrier. */
     uint32_t crc;
     weir_bytes buffer;
     int64_t row_count, begun_ms, written_ms;
     int64_t due_ms; /* When its partition is complete. */
     bool finished;
-    uint64_t checkpoint_id; /* The first to list it as finished, or 0. */
 } output_file;
 
 typedef struct {
     weir_env *env;
     const weir_file_table *table;
-    weir_file_committer *committer;
+    weir_file_sink_shared *shared;
+    weir_work_queue *queue;
     weir_encoder *encoder;
     weir_file_id next;
     bool ended;
     int64_t checked_ms;
+    weir_sink_progress progress; /* At the last barrier. */
     size_t buffered_bytes;
     WEIR_VEC(output_file *) files;
 
@@ -57,16 +57,15 @@ static weir_status sink_open(weir_env *env, void **result, weir_error *err) {
     file_sink *self = *result = weir_calloc(1, sizeof *self);
     self->env = env;
     self->table = env->node->config;
-    self->committer = env->service;
+    self->shared = weir_two_phase_connector(env);
+    self->queue = weir_work_queue_open(env);
     self->encoder = weir_encoder_new(&self->table->format, self->table->stored_columns, env);
-    self->next =
-        (weir_file_id){weir_committer_tag(self->committer), env->run->number, env->subtask, 0};
+    self->next = (weir_file_id){self->shared->tag, env->run->number, env->subtask, 0};
     self->checked_ms = env->now_ms;
-    weir_committer_set_clock(self->committer, env->subtask, WEIR_TIME_MIN);
     return WEIR_OK;
 }
 
-/* The committer makes these folders durable. */
+/* committer.c makes these folders durable. */
 static int create_file(char *path, size_t root_size) {
     for (char *slash = path + root_size; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -81,9 +80,8 @@ static weir_status flush_file(file_sink *self, output_file *file, weir_error *er
     weir_text text = weir_bytes_text(&file->buffer);
     if (text.size == 0) return WEIR_OK;
     char *hidden = weir_hidden_path(file->path);
-    int fd = file->size_bytes > 0
-                 ? open(hidden, O_WRONLY | O_APPEND | O_CLOEXEC)
-                 : create_file(hidden, strlen(weir_committer_root(self->committer)));
+    int fd = file->size_bytes > 0 ? open(hidden, O_WRONLY | O_APPEND | O_CLOEXEC)
+                                  : create_file(hidden, strlen(self->shared->root));
     weir_status status = fd < 0 ? weir_file_error(err, errno, "write", hidden)
                                 : weir_file_write_all(fd, text, hidden, err);
     if (fd >= 0 && close(fd) != 0 && status == WEIR_OK)
@@ -137,7 +135,7 @@ static weir_status set_due(const file_sink *self, output_file *file, weir_error 
 static weir_status begin_file(file_sink *self, output_file **result, weir_error *err) {
     output_file *file = weir_calloc(1, sizeof *file);
     file->partition = weir_format("%.*s", WEIR_TEXT_ARGS(weir_bytes_text(&self->partition)));
-    char *folder = weir_format("%s%s", weir_committer_root(self->committer), file->partition);
+    char *folder = weir_format("%s%s", self->shared->root, file->partition);
     file->path = weir_part_path(folder, self->next);
     free(folder);
     file->begun_ms = self->env->now_ms;
@@ -216,7 +214,7 @@ static weir_status sink_advance(void *context, weir_output *out, weir_error *err
     }
     env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->checked_ms + table->roll_check_ms);
     if (table->commit_policy)
-        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + MARK_CHECK_MS);
+        env->wake_at_ms = WEIR_MIN(env->wake_at_ms, env->now_ms + PARTITION_CHECK_MS);
     return WEIR_OK;
 }
 
@@ -226,22 +224,46 @@ static weir_status sink_finish(void *context, weir_output *out, weir_error *err)
     return WEIR_OK;
 }
 
-/* What a file's `due_ms` is compared with. Only at the end is it WEIR_TIME_MAX. */
-static int64_t clock_ms(const file_sink *self) {
-    if (self->ended) return WEIR_TIME_MAX;
-    if (self->table->commit_trigger == WEIR_COMMIT_BY_CLOCK) return self->env->now_ms;
-    if (!self->env->input_idle) return self->env->watermark_ms;
-    /* A subtask that gets no rows goes along with the others, as it would in a merge. */
-    int64_t highest_ms = weir_committer_highest_clock_ms(self->committer);
-    return WEIR_MAX(self->env->watermark_ms, highest_ms);
+static bool has_recent_rows(const file_sink *self) {
+    for (size_t i = 0; i < self->files.count; i++)
+        if (self->env->now_ms - self->files.items[i]->written_ms < self->table->roll_check_ms)
+            return true;
+    return false;
 }
 
-static void forget_published(file_sink *self) {
-    uint64_t published_id = weir_committer_published_id(self->committer);
+/* Its time is what a file's `due_ms` is compared with. Only at the end is that WEIR_TIME_MAX. */
+static weir_sink_progress progress_of(const file_sink *self) {
+    const weir_env *env = self->env;
+    if (self->ended || !self->table->commit_policy) return WEIR_SINK_ENDED;
+    if (self->table->commit_trigger == WEIR_COMMIT_BY_CLOCK)
+        return (weir_sink_progress){.time_ms = env->now_ms};
+    if (!env->input_idle) return (weir_sink_progress){.time_ms = env->watermark_ms};
+    /* A subtask that gets no rows follows the others. It cannot see those of other workers, so if
+     * there are any it soon finishes all of its files, and leaves the time to them. */
+    int64_t highest_ms = self->shared->highest_time_ms;
+    return (weir_sink_progress){.time_ms = WEIR_MAX(env->watermark_ms, highest_ms),
+                                .idle = env->run->worker_count > 1 && env->parallelism > 1 &&
+                                        !has_recent_rows(self)};
+}
+
+static void note_progress(file_sink *self) {
+    self->progress = progress_of(self);
+    int64_t time_ms = self->progress.time_ms, highest_ms = self->shared->highest_time_ms;
+    while (time_ms < WEIR_TIME_MAX && time_ms > highest_ms &&
+           !atomic_compare_exchange_weak(&self->shared->highest_time_ms, &highest_ms, time_ms))
+        continue;
+}
+
+static bool must_finish(const file_sink *self, const output_file *file) {
+    if (!self->table->commit_policy) return self->ended;
+    return self->progress.idle || file->due_ms <= self->progress.time_ms;
+}
+
+static void forget_finished(file_sink *self) {
     size_t kept = 0;
     for (size_t i = 0; i < self->files.count; i++) {
         output_file *file = self->files.items[i];
-        if (file->checkpoint_id != 0 && file->checkpoint_id <= published_id)
+        if (file->finished)
             free_file(file);
         else
             self->files.items[kept++] = file;
@@ -254,49 +276,48 @@ static void forget_published(file_sink *self) {
     for (size_t i = 0; i < kept; i++) make_newest(self, self->files.items[i]);
 }
 
-static void hand_over(const file_sink *self, output_file *file, uint64_t checkpoint_id) {
-    weir_file_committer *committer = self->committer;
-    bool is_new = file->handed_bytes == 0;
-    if (is_new && self->table->commit_policy)
-        weir_committer_add(committer, WEIR_CHORE_MARK, file->path, file->due_ms, checkpoint_id);
-    if (file->size_bytes > file->handed_bytes)
-        weir_committer_add(committer, is_new ? WEIR_CHORE_SYNC_NEW : WEIR_CHORE_SYNC, file->path, 0,
-                           checkpoint_id);
-    file->handed_bytes = file->size_bytes;
-    if (!file->finished || file->checkpoint_id != 0) return;
-    file->checkpoint_id = checkpoint_id;
-    weir_committer_add(committer, WEIR_CHORE_PUBLISH, file->path, file->row_count, checkpoint_id);
-}
-
 static weir_status sink_snapshot(void *context, weir_snapshot *into, weir_error *err) {
     file_sink *self = context;
-    forget_published(self);
-    weir_ledger ledger = {.lineage = self->env->run->lineage,
-                          .root = weir_committer_root(self->committer),
-                          .next = self->next};
+    note_progress(self);
     for (size_t i = 0; i < self->files.count; i++) {
         output_file *file = self->files.items[i];
-        if (into->last || file->due_ms <= clock_ms(self))
+        if (into->last || must_finish(self, file))
             WEIR_TRY(finish_file(self, file, err));
         else
             WEIR_TRY(flush_file(self, file, err));
-        hand_over(self, file, into->checkpoint_id);
-        WEIR_ARENA_PUSH(
-            self->env->scratch, ledger.entries,
-            (weir_ledger_entry){file->path, file->size_bytes, file->crc, file->finished});
     }
-    weir_committer_set_clock(self->committer, self->env->subtask, clock_ms(self));
-    weir_ledger_save(&ledger, into);
+    weir_pending_files state = {
+        .lineage = self->env->run->lineage, .root = self->shared->root, .next = self->next};
+    weir_bytes work = {0};
+    for (size_t i = 0; i < self->files.count; i++) {
+        output_file *file = self->files.items[i];
+        weir_file_change change = {
+            .file = {file->path, file->size_bytes, file->crc, file->finished},
+            .is_new = file->submitted_bytes == 0,
+            .has_grown = file->size_bytes > file->submitted_bytes,
+            .row_count = (uint64_t)file->row_count,
+            .due_ms = file->due_ms};
+        file->submitted_bytes = file->size_bytes;
+        if (change.has_grown || file->finished) weir_file_change_put(&work, &change);
+        if (!file->finished) WEIR_ARENA_PUSH(self->env->scratch, state.files, change.file);
+    }
+    weir_pending_files_save(&state, into);
+    forget_finished(self);
+    weir_work_queue_submit(self->queue, &work);
+    weir_work_queue_cut(self->queue, self->progress);
     return WEIR_OK;
 }
 
-/* A finished file takes one checkpoint to be published, and another to leave the ledger. */
+/* It takes a checkpoint to publish a finished file, or to mark a complete partition. */
 static bool sink_wants_checkpoint(void *context) {
     const file_sink *self = context;
     for (size_t i = 0; i < self->files.count; i++)
         if (self->files.items[i]->finished) return true;
-    return self->table->commit_policy &&
-           weir_committer_falls_due(self->committer, self->env->subtask, clock_ms(self));
+    if (!self->table->commit_policy || self->ended) return false;
+    weir_sink_progress now = progress_of(self);
+    if (self->table->commit_trigger == WEIR_COMMIT_BY_CLOCK)
+        return now.time_ms >= self->shared->next_due_ms;
+    return now.time_ms != self->progress.time_ms || now.idle != self->progress.idle;
 }
 
 static void sink_close(void *context) {

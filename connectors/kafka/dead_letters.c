@@ -133,7 +133,7 @@ static void seal(weir_outgoing *letter, weir_bytes *headers, size_t original_hea
     letter->headers = weir_bytes_text(headers);
 }
 
-static void write_letter(void *self, const weir_rejection *rejection, weir_outlet *outlet) {
+static void write_letter(void *self, const weir_rejection *rejection, weir_record_buffer *buffer) {
     letter_writer *writer = self;
     weir_arena_mark mark = weir_arena_here(writer->env->scratch);
     weir_outgoing letter = {0};
@@ -145,14 +145,14 @@ static void write_letter(void *self, const weir_rejection *rejection, weir_outle
     put_original_headers(writer, rejection);
     size_t original_headers_bytes = writer->headers.size;
     put_own_headers(writer, rejection);
-    seal(&letter, &writer->headers, original_headers_bytes, outlet->limits.record_bytes_max);
-    weir_outlet_put(outlet, &letter, WEIR_INSERT);
+    seal(&letter, &writer->headers, original_headers_bytes, buffer->limits.record_bytes_max);
+    weir_record_buffer_put(buffer, &letter, WEIR_INSERT);
     weir_arena_rewind(writer->env->scratch, mark);
 }
 
 /* By now a record's origin is forgotten, so the letter is the output itself. */
-static void readdress(const weir_env *env, const weir_outgoing *record, const char *reason,
-                      uint64_t size_bytes, weir_bytes *into) {
+static void letter_of_output(const weir_env *env, const weir_outgoing *record, const char *reason,
+                             uint64_t size_bytes, weir_bytes *into) {
     weir_outgoing letter = {.key = record->key,
                             .value = record->value,
                             .topic = weir_text_of(env->run->settings->dead_letter_topic)};
@@ -166,15 +166,16 @@ static void readdress(const weir_env *env, const weir_outgoing *record, const ch
     weir_bytes_free(&headers);
 }
 
-static const weir_sink_encoder letter_encoder = {
+static const weir_outbox_sink_encoder letter_encoder = {
     .open = open_writer,
     .encode_rejection = write_letter,
     .close = close_writer,
 };
 
-static weir_sink *kafka_sink_of(const weir_node *node) {
-    weir_sink *sink =
-        node->operator_class == &weir_sink_operator ? (weir_sink *)node->config : NULL;
+static weir_outbox_sink *kafka_sink_of(const weir_node *node) {
+    weir_outbox_sink *sink = node->operator_class == &weir_outbox_sink_operator
+                                 ? (weir_outbox_sink *)node->config
+                                 : NULL;
     return sink && sink->broker == &weir_kafka_broker ? sink : NULL;
 }
 
@@ -182,7 +183,7 @@ static weir_sink *kafka_sink_of(const weir_node *node) {
 static const weir_kafka_table *table_of(const weir_node *node) {
     if (node->service_class == &weir_kafka_source_service)
         return ((const weir_kafka_scan *)node->config)->table;
-    const weir_sink *sink = kafka_sink_of(node);
+    const weir_outbox_sink *sink = kafka_sink_of(node);
     return sink ? ((const weir_kafka_sink *)sink->config)->table : NULL;
 }
 
@@ -223,7 +224,7 @@ static weir_status find_host(const weir_graph *graph, const weir_kafka_table **h
 /* That of a sink, since the job has been granted the ids that begin with it. */
 static const char *borrowed_prefix(const weir_graph *graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        const weir_sink *sink = kafka_sink_of(graph->nodes.items[i]);
+        const weir_outbox_sink *sink = kafka_sink_of(graph->nodes.items[i]);
         if (sink && sink->id_prefix) return sink->id_prefix;
     }
     return NULL;
@@ -240,9 +241,9 @@ weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err) {
     WEIR_TRY(find_host(graph, &host, err));
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];
-        weir_sink *sink = kafka_sink_of(node);
+        weir_outbox_sink *sink = kafka_sink_of(node);
         if (sink && strcmp(table_of(node)->properties.servers, host->properties.servers) == 0)
-            sink->readdress = readdress;
+            sink->make_dead_letter = letter_of_output;
     }
 
     weir_kafka_table *table = WEIR_NEW(&graph->arena, weir_kafka_table, 1);
@@ -254,14 +255,14 @@ weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err) {
                               "the properties of table \"%s\" rule out exactly-once dead letters",
                               host->name);
     /* A job that keeps no checkpoint would leave a commit topic behind at every run. */
-    weir_sink sink = {.encoder = &letter_encoder,
-                      .broker = &weir_kafka_broker,
-                      .config = config,
-                      .guarantee = graph->ephemeral ? WEIR_AT_LEAST_ONCE : WEIR_EXACTLY_ONCE,
-                      .id_prefix = borrowed_prefix(graph),
-                      .transaction_timeout_ms = config->transaction_timeout_ms};
+    weir_outbox_sink sink = {.encoder = &letter_encoder,
+                             .broker = &weir_kafka_broker,
+                             .config = config,
+                             .guarantee = graph->ephemeral ? WEIR_AT_LEAST_ONCE : WEIR_EXACTLY_ONCE,
+                             .id_prefix = borrowed_prefix(graph),
+                             .transaction_timeout_ms = config->transaction_timeout_ms};
     const char *name = weir_arena_format(&graph->arena, "dead letters to topic \"%s\"",
                                          settings->dead_letter_topic);
-    graph->dead_letters = weir_sink_add(graph, sink, name, name);
+    graph->dead_letters = weir_outbox_sink_add(graph, sink, name, name);
     return WEIR_OK;
 }

@@ -257,11 +257,11 @@ static void warn_if_expired(weir_kafka_session *session, int64_t oldest_ms) {
                     session->identity->who, session->retention_ms);
 }
 
-static weir_kafka_flight *take_off(weir_kafka_session *session, const weir_parcel *parcel) {
+static weir_kafka_flight *new_flight(weir_kafka_session *session, const weir_record_batch *batch) {
     bool fixed = session->sink->fixed_partitions;
-    uint32_t own_turn = session->sink->one_partition ? 0 : parcel->subtask;
+    uint32_t own_turn = session->sink->one_partition ? 0 : batch->subtask;
     weir_kafka_flight *flight = weir_malloc(sizeof *flight);
-    *flight = (weir_kafka_flight){.memory = weir_piece_retain(parcel->memory),
+    *flight = (weir_kafka_flight){.memory = weir_piece_retain(batch->memory),
                                   .turn = fixed ? own_turn : session->turn++,
                                   .fixed = fixed};
     WEIR_VEC_PUSH(session->flights, flight);
@@ -276,14 +276,14 @@ static size_t room_bytes(const weir_kafka_session *session) {
     return session->batch_bytes - WEIR_MIN(used_bytes, session->batch_bytes);
 }
 
-/* Hands over the parcel's next records, a batch at most. */
-static weir_status produce(weir_kafka_session *session, weir_parcel *parcel, weir_error *err) {
-    weir_kafka_flight *flight = take_off(session, parcel);
+/* Hands over the next records, as many as fit in one of librdkafka's batches. */
+static weir_status produce(weir_kafka_session *session, weir_record_batch *batch, weir_error *err) {
+    weir_kafka_flight *flight = new_flight(session, batch);
     const weir_names *topics = &session->sink->table->topics;
     rd_kafka_topic_t *own = topics->count == 1
                                 ? weir_kafka_session_topic(session, weir_text_of(topics->items[0]))
                                 : NULL;
-    weir_reader *r = &parcel->records;
+    weir_reader *r = &batch->records;
     size_t count = 0, end = r->offset + WEIR_MIN(room_bytes(session) / 2 + 1, BATCH_BYTES);
     size_t fetched = r->offset;
     int64_t oldest_ms = INT64_MAX;
@@ -329,16 +329,16 @@ static bool round_is_full(weir_kafka_session *session) {
            WEIR_MIN(allowance / 4, ROUND_BYTES_MAX);
 }
 
-weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *parcel,
+weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_record_batch *batch,
                                      weir_error *err) {
     rd_kafka_poll(session->handle, 0);
     if (session->flushing || round_is_full(session))
         WEIR_TRY(weir_kafka_producer_flush(session, err));
     if (session->unacknowledged_count == 0) session->round = (weir_kafka_round){0};
     do {
-        WEIR_TRY(produce(session, parcel, err));
-    } while (weir_reader_left(&parcel->records) > 0 && !round_is_full(session));
-    return weir_reader_left(&parcel->records) > 0 ? WEIR_AGAIN : WEIR_OK;
+        WEIR_TRY(produce(session, batch, err));
+    } while (weir_reader_left(&batch->records) > 0 && !round_is_full(session));
+    return weir_reader_left(&batch->records) > 0 ? WEIR_AGAIN : WEIR_OK;
 }
 
 weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,

@@ -7,8 +7,8 @@
 #include "connectors/index.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/sink.h"
+#include "connectors/kit/outbox/marker.h"
 #include "runtime/base/hash.h"
-#include "runtime/outbox/marker.h"
 
 enum { PATIENCE_MS = 10000 };
 
@@ -23,13 +23,13 @@ static const weir_kafka_property fixed[] = {
 };
 
 static const weir_kafka_properties *properties_of(const weir_node *node) {
-    const weir_sink *sink = node->config;
+    const weir_outbox_sink *sink = node->config;
     return &((const weir_kafka_sink *)sink->config)->table->properties;
 }
 
 const char *weir_kafka_sink_brokers(const weir_node *node) {
-    if (node->operator_class != &weir_sink_operator ||
-        ((const weir_sink *)node->config)->broker != &weir_kafka_broker)
+    if (node->operator_class != &weir_outbox_sink_operator ||
+        ((const weir_outbox_sink *)node->config)->broker != &weir_kafka_broker)
         return NULL;
     const char *brokers =
         weir_kafka_property_find(&properties_of(node)->producer, "bootstrap.servers");

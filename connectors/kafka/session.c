@@ -239,9 +239,9 @@ static weir_status begin(weir_kafka_session *session, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status send_parcel(void *self, weir_parcel *parcel, weir_error *err) {
+static weir_status send_batch(void *self, weir_record_batch *batch, weir_error *err) {
     WEIR_TRY(begin(self, err));
-    return conclude(self, weir_kafka_producer_send(self, parcel, err));
+    return conclude(self, weir_kafka_producer_send(self, batch, err));
 }
 
 static weir_status note(void *self, const char *key, weir_text value, weir_error *err) {
@@ -276,7 +276,7 @@ static weir_status read_note(void *self, const char *key, weir_bytes *value, wei
 const weir_broker_class weir_kafka_broker = {
     .connect = connect_session,
     .init = init,
-    .send = send_parcel,
+    .send = send_batch,
     .note = note,
     .flush = flush,
     .commit = commit,

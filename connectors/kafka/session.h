@@ -1,7 +1,7 @@
-/* session.h: one producer under one epoch, as runtime/outbox/broker.h asks for it. session.c keeps
- * its transactions, sink_topics.c gets its topics ready, producer.c sends its records, and
+/* session.h: one producer under one epoch, as connectors/kit/outbox/broker.h asks for it. session.c
+ * keeps its transactions, sink_topics.c gets its topics ready, producer.c sends its records, and
  * commit_topic.c reads back what it committed.
- *   (1) Only the relay's actor uses a session. librdkafka's threads touch only what is atomic.
+ *   (1) Only the committer's actor uses a session. librdkafka's threads touch only what is atomic.
  *   (2) A handle that has failed in any way is closed, never aborted and used again. */
 #ifndef WEIR_KAFKA_SESSION_H
 #define WEIR_KAFKA_SESSION_H
@@ -105,7 +105,7 @@ rd_kafka_resp_err_t weir_kafka_topic_find(weir_kafka_session *session, rd_kafka_
 
 void weir_kafka_producer_configure(rd_kafka_conf_t *conf, weir_kafka_session *session);
 /* These need an open transaction, if the session has transactions. */
-weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_parcel *parcel,
+weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_record_batch *batch,
                                      weir_error *err);
 weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,
                                      weir_error *err);

@@ -206,11 +206,11 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
         return weir_error_hint(err, "Give a name that no other job uses, or leave the option out.");
     }
 
-    weir_sink sink = {.encoder = &weir_kafka_encoder,
-                      .broker = &weir_kafka_broker,
-                      .config = config,
-                      .guarantee = options.guarantee,
-                      .transaction_timeout_ms = config->transaction_timeout_ms};
+    weir_outbox_sink sink = {.encoder = &weir_kafka_encoder,
+                             .broker = &weir_kafka_broker,
+                             .config = config,
+                             .guarantee = options.guarantee,
+                             .transaction_timeout_ms = config->transaction_timeout_ms};
     /* Readers see nothing before the commit, so holding every key until then costs them no time. */
     if (kafka->upsert && sink.guarantee == WEIR_EXACTLY_ONCE) {
         sink.latest_keys_max = sink.latest_ms_max = INT64_MAX;
@@ -220,8 +220,9 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
     }
     if (options.id_prefix)
         sink.id_prefix = weir_arena_string(&graph->arena, weir_text_of(options.id_prefix));
-    *node = weir_sink_add(graph, sink, weir_arena_format(&graph->arena, "sink \"%s\"", kafka->name),
-                          state_name_of(&graph->arena, kafka));
+    *node = weir_outbox_sink_add(graph, sink,
+                                 weir_arena_format(&graph->arena, "sink \"%s\"", kafka->name),
+                                 state_name_of(&graph->arena, kafka));
     weir_digests places = weir_kafka_table_places(&graph->arena, kafka);
     for (size_t i = 0; i < places.count; i++) (*node)->traits.place += places.items[i];
     static const char *const guarantees[] = {"exactly once", "at least once", "with no guarantee"};

@@ -3,7 +3,7 @@
 #define WEIR_KAFKA_SINK_H
 
 #include "connectors/kafka/table.h"
-#include "runtime/outbox/sink.h"
+#include "connectors/kit/outbox/sink.h"
 
 extern const weir_option weir_kafka_sink_options[];
 extern const weir_option weir_upsert_kafka_sink_options[];
@@ -32,7 +32,7 @@ typedef struct {
 } weir_kafka_sink;
 
 /* The config of both is a weir_kafka_sink. */
-extern const weir_sink_encoder weir_kafka_encoder;
+extern const weir_outbox_sink_encoder weir_kafka_encoder;
 extern const weir_broker_class weir_kafka_broker;
 
 /* The config for a table, with no metadata columns. */

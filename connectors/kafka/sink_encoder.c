@@ -118,7 +118,7 @@ static weir_status check_limits(const encoder *self, const weir_record_limits *l
                           record->timestamp_ms, ahead_ms > 0 ? "after" : "before");
 }
 
-static weir_status encode(void *context, const weir_batch *batch, weir_outlet *outlet,
+static weir_status encode(void *context, const weir_batch *batch, weir_record_buffer *buffer,
                           weir_error *err) {
     encoder *self = context;
     bool *rejected = WEIR_NEW(self->env->scratch, bool, batch->row_count);
@@ -137,15 +137,15 @@ static weir_status encode(void *context, const weir_batch *batch, weir_outlet *o
         weir_outgoing record = {.value = values[row]};
         if (keys) record.key = keys[row];
         if (take_metadata(self, batch, row, &record, err) == WEIR_OK &&
-            check_limits(self, &outlet->limits, &record, err) == WEIR_OK)
-            weir_outlet_put(outlet, &record, weir_batch_kind(batch, row));
+            check_limits(self, &buffer->limits, &record, err) == WEIR_OK)
+            weir_record_buffer_put(buffer, &record, weir_batch_kind(batch, row));
         else
             WEIR_TRY(weir_env_reject_row(self->env, batch, row, err));
     }
     return WEIR_OK;
 }
 
-const weir_sink_encoder weir_kafka_encoder = {
+const weir_outbox_sink_encoder weir_kafka_encoder = {
     .open = open_encoder,
     .encode = encode,
     .close = close_encoder,

@@ -1,8 +1,8 @@
 /* table.c: reads a Kafka table's topics and formats, and divides its columns into key and value. */
 #include "connectors/kafka/table.h"
 
+#include "connectors/kit/outbox/broker.h"
 #include "operators/expr/regex.h"
-#include "runtime/outbox/broker.h"
 
 typedef enum { INCLUDE_ALL, INCLUDE_EXCEPT_KEY } value_fields;
 

@@ -213,12 +213,13 @@ enum {
     WEIR_SINK_ABORT    /* At each start: discard every transaction that has not been committed. */
 };
 
-/* A two-phase-commit sink. Its calls come one at a time, and may block. Transactions have rising
- * numbers. After a failure the flow restarts from its last checkpoint, as its settings allow. */
-int weir_sink(weir_stream *stream, const char *name,
-              int (*sink)(weir_context *context, int step, int64_t transaction, const weir_row *row,
-                          void *user),
-              void *user);
+/* A two-phase-commit sink. Its calls come one at a time, on a thread of its own, and may block.
+ * Transactions have rising numbers. After a failure the flow restarts from its last checkpoint, as
+ * its settings allow. */
+typedef int (*weir_sink_fn)(weir_context *context, int step, int64_t transaction,
+                            const weir_row *row, void *user);
+
+int weir_sink(weir_stream *stream, const char *name, weir_sink_fn sink, void *user);
 
 /* SQL. Batches are those of Apache Arrow's C data interface: a struct array of the columns. */
 
@@ -237,6 +238,19 @@ int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *
  * started, this waits while the job is behind. Call it on the thread that runs the flow. */
 int weir_feed(weir_flow *flow, const char *table, const struct ArrowSchema *schema,
               const struct ArrowArray *array);
+/* After weir_sql(), gives a table whose 'connector' is 'callback' its sink. With a primary key it
+ * gets upserts and deletes by that key, and otherwise every change. */
+int weir_sql_sink(weir_flow *flow, const char *table, weir_sink_fn sink, void *user);
+
+enum {
+    WEIR_CHANGE_INSERT,
+    WEIR_CHANGE_UPDATE_BEFORE,
+    WEIR_CHANGE_UPDATE_AFTER,
+    WEIR_CHANGE_DELETE
+};
+
+/* What a row that such a sink is given does to its table. Every other row is an insert. */
+int weir_get_change(const weir_row *row);
 
 /* Functions for SQL, to be defined before their use. `parameters` are written as columns are, and
  * `result` has one column. The same arguments must give the same result, unless there are none. */

@@ -18,6 +18,23 @@
 typedef struct weir_node weir_node;
 typedef struct weir_splits weir_splits;
 
+/* A record or row that an operator could not take. */
+typedef struct {
+    const weir_node *node;
+    const char *reason;
+    const weir_record *record; /* NULL if it is no longer known. */
+    const weir_origin *origin;
+    const char *where;       /* The record's place and position, in words. */
+    const weir_batch *batch; /* NULL if the record gave no row. */
+    uint32_t row;
+} weir_rejection;
+
+/* A task's subtask of the sink for dead letters. */
+typedef struct {
+    weir_status (*take)(void *self, const weir_rejection *rejection, weir_error *err);
+    void *self;
+} weir_dead_letters;
+
 /* One subtask's, or one service's, view of the job. It outlives what was opened with it. */
 typedef struct {
     weir_run *run;
@@ -25,9 +42,9 @@ typedef struct {
     uint32_t subtask, parallelism; /* For a service: its worker, and their number. */
     weir_arena *scratch;           /* Rewound after each call. */
     weir_counters *counters;
-    void *service;       /* The node's service, if it has one. */
-    void *dead_letters;  /* The task's subtask of that sink, if the job has one. */
-    weir_splits *splits; /* In a source's task. */
+    void *service;                  /* The node's service, if it has one. */
+    weir_dead_letters dead_letters; /* Zero if the job keeps none. */
+    weir_splits *splits;            /* In a source's task. */
     /* Wake it, from any thread, when `poll` may have rows or `full` may have turned false. */
     weir_actor *task;
 
@@ -91,6 +108,8 @@ typedef struct {
     /* Emits at most a few batches, through splits.h. WEIR_AGAIN if there was nothing to read. */
     weir_status (*poll)(void *self, weir_error *err);
     weir_status (*process)(void *self, weir_input *in, weir_output *out, weir_error *err);
+    /* For a graph's `dead_letters`, in place of `process`. */
+    weir_status (*take_rejection)(void *self, const weir_rejection *rejection, weir_error *err);
     /* Time has moved: env->watermark_ms has risen, or env->wake_at_ms has come. Also called once
      * after `open`. */
     weir_status (*advance)(void *self, weir_output *out, weir_error *err);
@@ -126,13 +145,20 @@ typedef struct {
     weir_status (*open)(weir_env *env, void **self, weir_error *err);
     /* Whether it has recovered. No checkpoint starts, and no row is read, until all have. */
     bool (*ready)(void *self);
+    /* A checkpoint has been ordered. The one before it has completed or failed. */
+    void (*begin)(void *self);
     /* Every subtask has taken its snapshot for into->checkpoint_id. Not every prepared checkpoint
-     * completes; a later one then covers it. */
+     * completes; a later one then covers it. After WEIR_AGAIN it is called again, at the latest
+     * when the service wakes the supervisor. */
     weir_status (*prepare)(void *self, weir_snapshot *into, weir_error *err);
+    /* In the coordinator only: `whole` has every worker's parts, and is about to be stored. The
+     * service may add more. */
+    weir_status (*collect)(void *self, weir_snapshot *whole, weir_error *err);
     /* This checkpoint is durable, and so are all before it. */
     void (*complete)(void *self, uint64_t checkpoint_id);
     /* Whether all that completed checkpoints ask for is done, and nothing of it is left open. */
     bool (*settled)(void *self);
+    bool (*wants_checkpoint)(void *self); /* As an operator's. */
     /* Also called after a failure, and when `open` failed but had set `*self`. */
     void (*close)(void *self);
     /* Optional, and called in place of all the above, for a job that is not running: ends whatever

@@ -1,13 +1,12 @@
 /* reject.c: the job's one policy for faulty records and rows, wherever they are found.
  *   (1) Only WEIR_ERR_DATA is a record's fault. A fault of the system is never skipped.
- *   (2) A dead letter joins an outbox in the very task that found the fault, so the checkpoint that
+ *   (2) A dead letter joins its sink in the very task that found the fault, so the checkpoint that
  *       is past the record is the one that holds its letter. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "runtime/graph/graph.h"
-#include "runtime/outbox/sink.h"
 
 /* Whether the quote at `at` opens a value, rather than being an apostrophe. */
 static bool opens_value(const char *fault, const char *at) {
@@ -59,7 +58,7 @@ static weir_status reject(weir_env *env, weir_rejection rejection, weir_error *e
         rejection.where = weir_arena_format(env->scratch, "%s %s %" PRId64, rejection.origin->place,
                                             rejection.origin->unit, rejection.record->position);
     bool skips = env->run->settings->bad_records == WEIR_BAD_SKIP || env->node->skips_bad_records;
-    if (!skips && !env->dead_letters) {
+    if (!skips && !env->dead_letters.take) {
         if (rejection.where) weir_error_context(err, "reading %s", rejection.where);
         if (err->hint[0] == '\0')
             weir_error_hint(err, "To go on without such rows, SET 'weir.bad-records' = 'skip', or "
@@ -68,11 +67,16 @@ static weir_status reject(weir_env *env, weir_rejection rejection, weir_error *e
     }
     rejection.node = env->node;
     rejection.reason = err->message;
-    if (env->dead_letters) weir_sink_take_rejection(env->dead_letters, &rejection); /* (2) */
+    weir_error fault;
+    if (env->dead_letters.take && /* (2) */
+        env->dead_letters.take(env->dead_letters.self, &rejection, &fault) != WEIR_OK) {
+        *err = fault;
+        return weir_error_context(err, "writing a dead letter");
+    }
     count_bad(env->counters, rejection.where, err->message);
     weir_log_rarely(env->run->monitor, env->node->label, WEIR_LOG_WARN,
                     "%s %s %s: %s (%" PRId64 " so far)", env->node->label,
-                    env->dead_letters ? "made a dead letter of" : "skipped",
+                    env->dead_letters.take ? "made a dead letter of" : "skipped",
                     rejection.where ? rejection.where : "a row", err->message,
                     weir_counter_get(&env->counters->rows_bad));
     return WEIR_OK;

@@ -246,7 +246,8 @@ static weir_status add_dead_letters(deployment *d, weir_task *task, weir_error *
     weir_stage *stage = weir_chain_add(chain, NULL, &env);
     WEIR_TRY(weir_stage_open(stage, WEIR_TIME_MIN, err));
     for (size_t i = 0; i + 1 < chain->stages.count; i++)
-        chain->stages.items[i]->env.dead_letters = stage->self;
+        chain->stages.items[i]->env.dead_letters =
+            (weir_dead_letters){node->operator_class->take_rejection, stage->self};
     return WEIR_OK;
 }
 

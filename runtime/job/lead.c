@@ -101,6 +101,10 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     job->worker->prepared = (weir_snapshot){0};
     for (size_t i = 1; i < job->crew.peers.count; i++)
         weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
+    if (weir_worker_collect(job->worker, &manifest.snapshot, err) != WEIR_OK) {
+        weir_manifest_free(&manifest);
+        return err->status;
+    }
     bool firing = weir_snapshot_has_prefix(&manifest.snapshot, WEIR_FIRING);
     weir_run_plan_describe(&job->plan, job->coordinator.phase == WEIR_SEALING, job->at_limits,
                            &manifest);

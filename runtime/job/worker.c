@@ -34,6 +34,9 @@ static void note_order(weir_worker *worker) {
     weir_run *run = &worker->run;
     const weir_graph *graph = worker->layout.graph;
     worker->ordered_ns = weir_monotonic_ns(run->scheduler);
+    FOR_EACH_SERVICE(worker) {
+        if (class_of(service)->begin) class_of(service)->begin(service->self);
+    }
     for (size_t id = 0; id < graph->nodes.count; id++)
         if (!graph->nodes.items[id]->row_type && !graph->nodes.items[id]->transactional) return;
     run->input_due_ns = worker->ordered_ns + run->settings->checkpoint_interval_ms * WEIR_NS_PER_MS;
@@ -60,7 +63,7 @@ static bool tasks_have_saved(const weir_worker *worker) {
     return true;
 }
 
-static weir_status prepare(weir_worker *worker, weir_error *err) {
+static void absorb_tasks(weir_worker *worker) {
     weir_snapshot *into = &worker->prepared;
     weir_snapshot_free(into);
     into->checkpoint_id = worker->orders.checkpoint_id;
@@ -69,14 +72,41 @@ static weir_status prepare(weir_worker *worker, weir_error *err) {
         (weir_monotonic_ns(worker->run.scheduler) - worker->ordered_ns) / WEIR_NS_PER_MS;
     for (size_t i = 0; i < worker->tasks.count; i++)
         weir_snapshot_absorb(into, &worker->tasks.items[i]->snapshot);
+}
+
+static weir_snapshot *lend(weir_snapshot *snapshot, const weir_service *service) {
+    snapshot->owner = service->env.node->state_name;
+    snapshot->subtask = service->env.subtask;
+    snapshot->parallelism = service->env.parallelism;
+    return snapshot;
+}
+
+/* Services that need time for it prepare side by side. */
+static weir_status prepare(weir_worker *worker, weir_error *err) {
+    uint64_t id = worker->orders.checkpoint_id;
+    if (worker->prepared.checkpoint_id != id) absorb_tasks(worker);
+    bool all = true;
     FOR_EACH_SERVICE(worker) {
-        into->owner = service->env.node->state_name;
-        into->subtask = service->env.subtask;
-        into->parallelism = service->env.parallelism;
-        if (class_of(service)->prepare && class_of(service)->prepare(service->self, into, err))
+        if (!class_of(service)->prepare || service->prepared_id == id) continue;
+        weir_status status =
+            class_of(service)->prepare(service->self, lend(&worker->prepared, service), err);
+        if (status == WEIR_OK)
+            service->prepared_id = id;
+        else if (status == WEIR_AGAIN)
+            all = false;
+        else
             return weir_error_context(err, "checkpointing %s", service->env.node->label);
     }
-    worker->prepared_id = into->checkpoint_id;
+    if (all) worker->prepared_id = id;
+    return WEIR_OK;
+}
+
+weir_status weir_worker_collect(weir_worker *worker, weir_snapshot *whole, weir_error *err) {
+    FOR_EACH_SERVICE(worker) {
+        const weir_service_class *kind = class_of(service);
+        if (kind->collect && kind->collect(service->self, lend(whole, service), err) != WEIR_OK)
+            return weir_error_context(err, "checkpointing %s", service->env.node->label);
+    }
     return WEIR_OK;
 }
 
@@ -101,6 +131,7 @@ weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_er
         const weir_service_class *kind = class_of(service);
         if (worker->orders.checkpoint_id == 0 && kind->ready && !kind->ready(service->self))
             report->ready = false;
+        if (kind->wants_checkpoint) report->changed |= kind->wants_checkpoint(service->self);
         if (worker->orders.last && kind->settled && !kind->settled(service->self))
             report->settled_id = 0;
     }

@@ -11,6 +11,7 @@ typedef struct {
     weir_env env;
     weir_counters counters;
     void *self;
+    uint64_t prepared_id;
 } weir_service;
 
 typedef struct {
@@ -48,6 +49,8 @@ weir_status weir_worker_abandon(weir_worker *worker, const weir_manifest *checkp
 void weir_worker_order(weir_worker *worker, const weir_orders *orders);
 /* Fails if any part of the run has. */
 weir_status weir_worker_report(weir_worker *worker, weir_report *report, weir_error *err);
+/* In the coordinator, shows its services a checkpoint with all the workers' parts. */
+weir_status weir_worker_collect(weir_worker *worker, weir_snapshot *whole, weir_error *err);
 /* The lowest of the operators that act on it, if there are any. Before them, a subtask's own may
  * run ahead of an empty partition, or be left behind with an idle one. Any thread may call it. */
 int64_t weir_worker_watermark_ms(const weir_worker *worker);

@@ -2,10 +2,10 @@
  * deltas, a source's positions, an outbox's part and chunk, and a commit marker. The first byte
  * chooses. The rest is XORed onto a sound example, so the corpus does not depend on any layout. */
 #include "connectors/kafka/source/position.h"
-#include "runtime/outbox/marker.h"
-#include "runtime/outbox/records.h"
-#include "runtime/outbox/sink.h"
-#include "runtime/outbox/writer.h"
+#include "connectors/kit/outbox/marker.h"
+#include "connectors/kit/outbox/records.h"
+#include "connectors/kit/outbox/service.h"
+#include "connectors/kit/outbox/sink.h"
 #include "tests/support/keyed_rig.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -82,18 +82,18 @@ static void read_position(weir_text noise) {
     weir_snapshot_free(&saved);
 }
 
-/* Opens a writer, gives it a chunk, and saves it. Its relay never gets a turn. */
+/* Opens a writer, gives it a chunk, and saves it. Its committer never gets a turn. */
 static weir_status run_writer(weir_env *env, weir_snapshot *into) {
-    const weir_service_class *service = &weir_writer_service;
+    const weir_service_class *service = &weir_outbox_service_class;
     void *writer = NULL;
     weir_error err;
     weir_status status = service->open(env, &writer, &err);
     if (status == WEIR_OK) {
         weir_bytes records = {0};
         weir_outgoing_put(&records, &(weir_outgoing){.value = weir_text_of("word")});
-        weir_chunk chunk = {.record_count = 1, .size_bytes = records.size};
+        weir_outbox_chunk chunk = {.record_count = 1, .size_bytes = records.size};
         chunk.piece = weir_piece_of_bytes(&records, WEIR_PIECE_TRANSIENT);
-        weir_writer_add(writer, chunk, 0);
+        weir_outbox_service_add(writer, chunk, 0);
         WEIR_ASSERT(service->prepare(writer, into, &err) == WEIR_OK);
     }
     service->close(writer);
@@ -103,7 +103,7 @@ static weir_status run_writer(weir_env *env, weir_snapshot *into) {
 static void restore_outbox(weir_text noise) {
     keyed_rig *rig = rig_new((weir_keyed_layout){.table_count = 1}, 1 << 20, 1);
     rig->run.job_id = rig->run.lineage = "job";
-    weir_sink sink = {.guarantee = WEIR_EXACTLY_ONCE};
+    weir_outbox_sink sink = {.guarantee = WEIR_EXACTLY_ONCE};
     weir_node node = {.label = "sink", .state_name = "sink", .config = &sink};
     weir_env env = {.run = &rig->run, .node = &node, .parallelism = 1};
     weir_snapshot saved = {.checkpoint_id = 1, .owner = "sink"}, next = saved;

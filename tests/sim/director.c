@@ -50,6 +50,7 @@ static void log_line(void *context, weir_log_level level, const char *line) {
     (void)level;
     sim_process *process = context;
     if (strstr(line, "has taken over")) process->superseded = true;
+    if (strstr(line, "the job has been stopped")) process->stopping = true;
     if (weir_starts_with(line, "coordinating")) process->superseded = false;
     sim_trace(process->world, "process %u: %s", process->number, line);
 }
@@ -190,7 +191,7 @@ static bool is_excused(director *d, const sim_process *process, const weir_error
         d->world.tally->refused++;
         return d->over = d->sabotaged;
     }
-    /* Its heir has removed its files, and the store would not tell it that it has one. */
+    /* Its successor has removed its files, and the store would not tell it that it has one. */
     if (d->overlapped && d->world.faults[SIM_STORE_ERRORS] && process->number < d->started_count &&
         (err->status == WEIR_ERR_NOT_FOUND || err->status == WEIR_ERR_CORRUPT))
         return true;
@@ -216,6 +217,8 @@ static void judge_end(director *d, const sim_process *process, weir_status statu
         sim_fail(world, "process %u restarted, though the store was sound", process->number);
     if (process->stopping) return;
     sim_output_check_complete(world);
+    if (!d->overlapped && sim_staging_has_prepared(world))
+        sim_fail(world, "the job finished with a transaction still prepared");
     d->over = true;
 }
 
@@ -241,7 +244,7 @@ static void choose_faults(director *d) {
     for (int fault = 0; fault < SIM_OLD_BACKUP; fault++)
         world->faults[fault] = sim_one_in(world, fault == SIM_SLOW_BROKER ? 6 : rarity);
     d->has_prefix = sim_one_in(world, 2);
-    if (sim_one_in(world, 6)) {
+    if (sim_one_in(world, 6) && !d->job->two_phase) {
         world->faults[sim_between(world, SIM_OLD_BACKUP, SIM_FAULTS - 1)] = true;
         /* Under other ids, nothing could tell that there has been earlier output. */
         world->faults[SIM_RENAME] = false;
@@ -333,7 +336,7 @@ static void crash_and_rescale(director *d, const sim_rescale *rescale) {
 
 /* No faults, and all the input within a moment. */
 static void prepare_rescale(director *d, const sim_rescale *rescale) {
-    static const sim_job edge_job = {"slow edge", sim_build_edge};
+    static const sim_job edge_job = {"slow edge", .build = sim_build_edge};
     sim_world *world = &d->world;
     d->job = &edge_job;
     d->shape = rescale->exchange;
@@ -361,14 +364,18 @@ static void play(director *d) {
     sim_kafka_settle(world->kafka);
 }
 
+const sim_job *sim_job_of(uint64_t seed) {
+    size_t job_count = 0;
+    while (sim_jobs[job_count].name) job_count++;
+    return &sim_jobs[seed % job_count];
+}
+
 sim_result sim_run(uint64_t seed, const sim_options *options, sim_tally *tally) {
     director d = {
         .world = {.options = options, .tally = tally, .random = seed, .now_ns = START_NS}};
     sim_world *world = &d.world;
     world->random = weir_random(&world->random); /* Neighbouring seeds must not run in step. */
-    size_t job_count = 0;
-    while (sim_jobs[job_count].name) job_count++;
-    d.job = &sim_jobs[seed % job_count];
+    d.job = sim_job_of(seed);
     d.shape = weir_random(&world->random);
     d.workers = sim_one_in(world, 4) ? (uint32_t)sim_between(world, 2, 3) : 1;
     choose_faults(&d);
@@ -390,6 +397,7 @@ sim_result sim_run(uint64_t seed, const sim_options *options, sim_tally *tally) 
     weir_actor_free(dealer);
     sim_network_free(world->network);
     sim_kafka_free(world->kafka);
+    sim_staging_free(world);
     sim_disk_free(world->disk);
     for (size_t i = 0; i < SIM_SINKS_MAX; i++) {
         free(world->outputs[i].counts);

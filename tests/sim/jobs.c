@@ -21,7 +21,7 @@ static void append(weir_batch *batch, sim_row row) {
     batch->columns[PLACE].i64[batch->row_count++] = row.place;
 }
 
-static sim_row row_at(const weir_batch *batch, uint32_t row) {
+sim_row sim_row_at(const weir_batch *batch, uint32_t row) {
     const weir_column *columns = batch->columns;
     return (sim_row){columns[ID].i64[row], columns[LANE].i64[row], columns[PLACE].i64[row]};
 }
@@ -116,7 +116,7 @@ static weir_status scatter(void *context, weir_input *in, weir_output *out, weir
     const weir_env *env = ((lanes *)context)->env;
     weir_batch batch = weir_batch_new(env->scratch, env->node->row_type, in->batch->row_count);
     for (uint32_t i = 0; i < in->batch->row_count; i++) {
-        int64_t id = row_at(in->batch, i).id;
+        int64_t id = sim_row_at(in->batch, i).id;
         append(&batch, (sim_row){.id = id, .lane = id * 7 / 5 % SIM_LANES});
     }
     return weir_output_push(out, &batch, err);
@@ -149,7 +149,7 @@ static weir_status count(void *context, weir_input *in, weir_output *out, weir_e
     const weir_env *env = self->env;
     weir_batch batch = weir_batch_new(env->scratch, env->node->row_type, in->batch->row_count);
     for (uint32_t i = 0; i < in->batch->row_count; i++) {
-        sim_row row = row_at(in->batch, i);
+        sim_row row = sim_row_at(in->batch, i);
         if (!self->owns[row.lane])
             sim_fail(sim_process_of(env->run)->world, "a row came to the wrong subtask");
         row.place = self->next[row.lane]++;
@@ -186,19 +186,20 @@ static weir_status open_encoder(const void *config, weir_env *env, void **self, 
     return WEIR_OK;
 }
 
-static weir_status encode(void *self, const weir_batch *batch, weir_outlet *outlet,
+static weir_status encode(void *self, const weir_batch *batch, weir_record_buffer *buffer,
                           weir_error *err) {
     (void)err;
     for (uint32_t i = 0; i < batch->row_count; i++) {
-        sim_row row = row_at(batch, i);
+        sim_row row = sim_row_at(batch, i);
         if (!((const sink_config *)self)->ordered) row.lane = SIM_NO_LANE;
-        weir_outlet_put(outlet, &(weir_outgoing){.value = {(const char *)&row, sizeof row}},
-                        WEIR_INSERT);
+        weir_record_buffer_put(buffer, &(weir_outgoing){.value = {(const char *)&row, sizeof row}},
+                               WEIR_INSERT);
     }
     return WEIR_OK;
 }
 
-static const weir_sink_encoder encoder = {.open = open_encoder, .encode = encode, .close = free};
+static const weir_outbox_sink_encoder encoder = {
+    .open = open_encoder, .encode = encode, .close = free};
 
 #define COPY_OF(arena, pointer) weir_arena_copy((arena), (pointer), sizeof *(pointer))
 
@@ -213,17 +214,17 @@ void sim_add_sink(sim_process *process, uint32_t index, weir_edge edge, bool ord
     weir_broker_class *broker = COPY_OF(arena, &sim_broker);
     if (mutant && mutant->broker) mutant->broker(broker);
     sink_config config = {{process, index}, ordered};
-    weir_sink sink = {.encoder = &encoder,
-                      .broker = broker,
-                      .config = COPY_OF(arena, &config),
-                      .guarantee = guarantee,
-                      .id_prefix = process->id_prefix,
-                      .transaction_timeout_ms = world->transaction_timeout_ms,
-                      .decide = mutant ? mutant->decide : NULL};
+    weir_outbox_sink sink = {.encoder = &encoder,
+                             .broker = broker,
+                             .config = COPY_OF(arena, &config),
+                             .guarantee = guarantee,
+                             .id_prefix = process->id_prefix,
+                             .transaction_timeout_ms = world->transaction_timeout_ms,
+                             .decide = mutant ? mutant->decide : NULL};
     sink.transaction_bytes_max = sim_one_in(world, 2) ? 0 : (uint64_t)sim_between(world, 1, 1000);
     sink.chunk_bytes = (size_t)sim_between(world, 1, 200);
     const char *name = weir_arena_format(arena, "sink %" PRIu32, index);
-    weir_node *node = weir_sink_add(process->graph, sink, name, name);
+    weir_node *node = weir_outbox_sink_add(process->graph, sink, name, name);
     weir_graph_connect(process->graph, node, edge);
 
     if (!mutant || !mutant->sink) return;
@@ -255,10 +256,19 @@ static void build_two_sinks(sim_process *process, uint64_t shape) {
                  shape % 4 == 0 ? WEIR_AT_LEAST_ONCE : WEIR_EXACTLY_ONCE);
 }
 
+static void build_two_phase(sim_process *process, uint64_t shape) {
+    weir_node *source = sim_add_source(process);
+    sim_add_two_phase_sink(process, 0, (weir_edge){.from = add_counter(process, source)});
+    weir_edge copy = {.from = source};
+    if (shape % 3 == 1) sim_add_two_phase_sink(process, 1, copy);
+    if (shape % 3 == 2) sim_add_sink(process, 1, copy, true, WEIR_EXACTLY_ONCE);
+}
+
 const sim_job sim_jobs[] = {
-    {"copy", build_copy},
-    {"count", build_count},
-    {"count and copy", build_two_sinks},
-    {"slow edge", sim_build_edge},
+    {"copy", .build = build_copy},
+    {"count", .build = build_count},
+    {"count and copy", .build = build_two_sinks},
+    {"slow edge", .build = sim_build_edge},
+    {"count in two phases", .build = build_two_phase, .two_phase = true},
     {0},
 };

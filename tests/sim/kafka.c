@@ -234,18 +234,18 @@ weir_status sim_kafka_init_lazily(void *self, weir_record_limits *limits, weir_e
     return WEIR_OK;
 }
 
-static weir_status send_parcel(void *self, weir_parcel *parcel, weir_error *err) {
+static weir_status send_batch(void *self, weir_record_batch *batch, weir_error *err) {
     session *s = self;
     WEIR_TRY(reach(s, err));
-    while (weir_reader_left(&parcel->records) > 0 && s->queue.count < WINDOW_ROWS) {
-        weir_text value = weir_outgoing_read(&parcel->records).value;
+    while (weir_reader_left(&batch->records) > 0 && s->queue.count < WINDOW_ROWS) {
+        weir_text value = weir_outgoing_read(&batch->records).value;
         sim_row row;
         WEIR_ASSERT(value.size == sizeof row);
         memcpy(&row, value.data, sizeof row);
         WEIR_VEC_PUSH(s->queue, row);
     }
     WEIR_TRY(deliver(s, (size_t)sim_between(s->kafka->world, 1, WINDOW_ROWS), err));
-    return weir_reader_left(&parcel->records) > 0 ? WEIR_AGAIN : WEIR_OK;
+    return weir_reader_left(&batch->records) > 0 ? WEIR_AGAIN : WEIR_OK;
 }
 
 static weir_status add_note(void *self, const char *key, weir_text value, weir_error *err) {
@@ -328,7 +328,7 @@ static void close_session(void *self) {
 const weir_broker_class sim_broker = {
     .connect = connect_session,
     .init = init,
-    .send = send_parcel,
+    .send = send_batch,
     .note = add_note,
     .flush = flush,
     .commit = commit,

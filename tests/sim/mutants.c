@@ -1,7 +1,7 @@
-/* mutants.c: the engine with one rule of the commit protocol taken out, for each rule. A simulator
+/* mutants.c: the engine with one rule of a commit protocol taken out, for each rule. A simulator
  * that passed one of these would prove little. They lie to the protocol, or overrule its answers.
  */
-#include "runtime/outbox/writer.h"
+#include "connectors/kit/outbox/service.h"
 #include "tests/sim/sim.h"
 
 static bool has_read(const weir_protocol *s, const weir_protocol_event *e) {
@@ -88,12 +88,12 @@ static void stop_at_once(weir_operator_class *subtask, weir_service_class *servi
 }
 
 static weir_status open_without_former(weir_env *env, void **self, weir_error *err) {
-    const char *prefix = ((const weir_sink *)env->node->config)->id_prefix;
+    const char *prefix = ((const weir_outbox_sink *)env->node->config)->id_prefix;
     if (env->restored_count > 0 && prefix) {
         weir_text data = env->restored[0].data;
         if (!memmem(data.data, data.size, prefix, strlen(prefix))) env->restored_count = 0;
     }
-    return weir_writer_service.open(env, self, err);
+    return weir_outbox_service_class.open(env, self, err);
 }
 
 static void forget_former(weir_operator_class *subtask, weir_service_class *service) {
@@ -103,7 +103,7 @@ static void forget_former(weir_operator_class *subtask, weir_service_class *serv
 
 static weir_status cut_without_holding(void *self, weir_snapshot *into, weir_error *err) {
     weir_snapshot first = {.checkpoint_id = WEIR_MIN(into->checkpoint_id, 1)};
-    return weir_sink_operator.snapshot(self, &first, err);
+    return weir_outbox_sink_operator.snapshot(self, &first, err);
 }
 
 static void hold_nothing_back(weir_operator_class *subtask, weir_service_class *service) {
@@ -114,6 +114,74 @@ static void hold_nothing_back(weir_operator_class *subtask, weir_service_class *
 static void push_back_always(weir_operator_class *subtask, weir_service_class *service) {
     (void)service;
     subtask->full = subtask->wants_checkpoint;
+}
+
+/* The rest are of the two-phase sink. */
+
+static weir_two_phase_step abort_first(weir_two_phase_state s) {
+    return s.owes_abort ? WEIR_TWO_PHASE_ABORT : weir_two_phase_decide(s);
+}
+
+static weir_two_phase_step prepare_first(weir_two_phase_state s) {
+    s.has_work &= !s.owes_prepare;
+    return weir_two_phase_decide(s);
+}
+
+/* The service as it is without a mutant. */
+static weir_service_class sound;
+
+static weir_status collect_and_commit(void *self, weir_snapshot *whole, weir_error *err) {
+    WEIR_TRY(sound.collect(self, whole, err));
+    sound.complete(self, whole->checkpoint_id);
+    return WEIR_OK;
+}
+
+static weir_status collect_only_new(void *self, weir_snapshot *whole, weir_error *err) {
+    size_t count = whole->parts.count;
+    WEIR_TRY(sound.collect(self, whole, err));
+    if (whole->parts.count > count) weir_snapshot_remove_part(whole, count);
+    return WEIR_OK;
+}
+
+static weir_status collect_only_own(void *self, weir_snapshot *whole, weir_error *err) {
+    for (size_t i = whole->parts.count; i-- > 0;)
+        if (whole->parts.items[i].subtask > 0 &&
+            strcmp(whole->parts.items[i].name, WEIR_COMMITTABLES_PART) == 0)
+            weir_snapshot_remove_part(whole, i);
+    return sound.collect(self, whole, err);
+}
+
+static weir_status open_without_past(weir_env *env, void **self, weir_error *err) {
+    env->restored_count = 0;
+    return sound.open(env, self, err);
+}
+
+static weir_status abort_nothing(void *self, weir_error *err) {
+    (void)self, (void)err;
+    return WEIR_OK;
+}
+
+/* Defines a mutation that replaces one member of a two-phase sink's service or subtask. */
+#define MUTATION(name, assignment)                                                                 \
+    static void name(weir_operator_class *subtask, weir_two_phase_service_class *kind) {           \
+        (void)subtask;                                                                             \
+        sound = kind->service;                                                                     \
+        assignment;                                                                                \
+    }
+
+MUTATION(commit_when_collected, kind->service.collect = collect_and_commit)
+MUTATION(list_only_new, kind->service.collect = collect_only_new)
+MUTATION(ignore_other_workers, kind->service.collect = collect_only_own)
+MUTATION(ignore_restored, kind->service.open = open_without_past)
+MUTATION(ignore_failed_checkpoints, kind->service.begin = NULL)
+MUTATION(ignore_barriers, subtask->snapshot = NULL)
+
+static void never_abort(weir_operator_class *subtask, weir_two_phase_service_class *kind) {
+    (void)subtask;
+    static weir_two_phase_class calls;
+    calls = *kind->calls;
+    calls.abort = abort_nothing;
+    kind->calls = &calls;
 }
 
 const sim_mutant sim_mutants[] = {
@@ -136,5 +204,14 @@ const sim_mutant sim_mutants[] = {
     {"lets records beyond a cut into its checkpoint", .sink = hold_nothing_back},
     {"pushes back for output that awaits a checkpoint", .sink = push_back_always},
     {"does not sync its checkpoints", .never_syncs = true},
+    {"aborts before it commits what it restored", .decide_two_phase = abort_first},
+    {"prepares before it has written all", .decide_two_phase = prepare_first},
+    {"publishes before the checkpoint is complete", .two_phase = commit_when_collected},
+    {"lists only the newest committables", .two_phase = list_only_new},
+    {"commits only its own worker's output", .two_phase = ignore_other_workers},
+    {"ignores restored committables", .two_phase = ignore_restored},
+    {"waits for a checkpoint that has failed", .two_phase = ignore_failed_checkpoints},
+    {"prepares rows from beyond a barrier", .two_phase = ignore_barriers},
+    {"leaves earlier runs' transactions prepared", .two_phase = never_abort},
     {0},
 };

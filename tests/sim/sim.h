@@ -1,7 +1,8 @@
 /* sim.h: runs whole jobs in one thread, on virtual time, through faults drawn from a seed.
  *   (1) A seed decides everything, so a failing one replays exactly.
  *   (2) The job is the real runtime. Only what lies outside it is a model: the scheduler
- *       (scheduler.c), the store (store.c), the network (network.c) and Kafka (kafka.c).
+ *       (scheduler.c), the store (store.c), the network (network.c), Kafka (kafka.c) and a
+ *       system with two-phase commits (staging.c).
  *   (3) A seed passes if no row was ever committed twice or out of order, and every row was
  *       committed soon after the faults stopped. Where the faults destroyed evidence, a refusal
  *       passes too.
@@ -10,9 +11,10 @@
 #ifndef WEIR_SIM_H
 #define WEIR_SIM_H
 
+#include "connectors/kit/outbox/sink.h"
+#include "connectors/kit/two_phase/sink.h"
 #include "runtime/base/hash.h"
 #include "runtime/job/job.h"
-#include "runtime/outbox/sink.h"
 
 #define SIM_US INT64_C(1000)
 #define SIM_MS WEIR_NS_PER_MS
@@ -24,6 +26,7 @@ typedef struct sim_actor sim_actor;
 typedef struct sim_disk sim_disk;
 typedef struct sim_kafka sim_kafka;
 typedef struct sim_network sim_network;
+typedef struct sim_transaction sim_transaction;
 
 /* The faults. Each seed turns on some of them, since one kind can hide another. */
 typedef enum {
@@ -52,6 +55,7 @@ typedef enum {
 typedef struct {
     uint64_t steps, processes, commits, aborts, late_commits, timeouts, expired_ids;
     uint64_t fenced, refused, spills, replayed_bytes, network_bytes, cut_links;
+    uint64_t two_phase_commits, two_phase_aborts;
 } sim_tally;
 
 /* One job. It reads sim_add_source() and writes to sim_add_sink(). */
@@ -59,6 +63,7 @@ typedef struct {
     const char *name;
     /* Called for each process. Whatever it draws from `shape` is the same each time. */
     void (*build)(sim_process *process, uint64_t shape);
+    bool two_phase; /* Its sink cannot tell that a store is old, so no evidence is destroyed. */
 } sim_job;
 
 extern const sim_job sim_jobs[]; /* Ends with a NULL name. */
@@ -69,6 +74,8 @@ typedef struct {
     weir_decide *decide;
     void (*broker)(weir_broker_class *broker);
     void (*sink)(weir_operator_class *subtask, weir_service_class *service);
+    weir_two_phase_step (*decide_two_phase)(weir_two_phase_state state);
+    void (*two_phase)(weir_operator_class *subtask, weir_two_phase_service_class *service);
     bool never_syncs;
 } sim_mutant;
 
@@ -95,6 +102,7 @@ typedef struct {
     uint64_t fingerprint; /* Of every step and its time. */
 } sim_result;
 
+const sim_job *sim_job_of(uint64_t seed);
 sim_result sim_run(uint64_t seed, const sim_options *options, sim_tally *tally);
 
 /* The rest is for the simulator's own files. */
@@ -138,6 +146,7 @@ struct sim_world {
     sim_disk *disk;
     sim_kafka *kafka;
     sim_network *network;
+    WEIR_VEC(sim_transaction) staged;
 
     uint32_t row_count, split_count;
     int64_t *arrival_ns; /* By row id; rising. */
@@ -224,11 +233,19 @@ typedef struct {
 #define SIM_LANES 8
 #define SIM_NO_LANE (-1)
 
+sim_row sim_row_at(const weir_batch *batch, uint32_t row);
 /* Each row once, with its split as its lane. */
 weir_node *sim_add_source(sim_process *process);
 /* Every row must reach each sink once; with `ordered`, in its lane's order too. */
 void sim_add_sink(sim_process *process, uint32_t sink, weir_edge edge, bool ordered,
                   weir_guarantee guarantee);
+
+/* staging.c */
+
+/* Every row must reach it once, and in its lane's order. */
+void sim_add_two_phase_sink(sim_process *process, uint32_t sink, weir_edge edge);
+bool sim_staging_has_prepared(const sim_world *world);
+void sim_staging_free(sim_world *world);
 
 /* edges.c */
 

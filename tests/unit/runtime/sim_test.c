@@ -59,7 +59,9 @@ static void output_is_exact_through_any_faults(void **folder) {
                 {"steps of spilling", t.spills},
                 {"bytes replayed in flight", t.replayed_bytes},
                 {"bytes between workers", t.network_bytes},
-                {"links cut", t.cut_links}};
+                {"links cut", t.cut_links},
+                {"two-phase commits", t.two_phase_commits},
+                {"two-phase aborts", t.two_phase_aborts}};
     for (size_t i = 0; i < WEIR_COUNT(seen); i++) {
         print_message("%12" PRIu64 " %s\n", seen[i].count, seen[i].name);
         if (count >= SEEDS) assert_true(seen[i].count > 0);
@@ -97,8 +99,9 @@ static void every_rule_is_missed_when_taken_out(void **folder) {
         sim_tally tally = {0};
         sim_result result = {0};
         uint64_t seed = 0;
+        bool two_phase = mutant->two_phase || mutant->decide_two_phase;
         while (!result.failure[0] && seed < MUTANT_SEEDS_MAX)
-            result = run(++seed, &options, &tally);
+            if (sim_job_of(++seed)->two_phase == two_phase) result = run(seed, &options, &tally);
         print_message("a writer that %s: seed %" PRIu64 ": %.70s\n", mutant->name, seed,
                       result.failure[0] ? result.failure : "NO FAILURE");
         survivor_count += !result.failure[0];

@@ -1,0 +1,125 @@
+/* pending.c: the names of a sink's files, and the stored form of those that are pending. */
+#include "connectors/file/pending.h"
+
+#include <inttypes.h>
+
+#define STATE_VERSION 1
+#define HIDDEN_SUFFIX ".inprogress"
+
+/* The first byte of a committable. */
+enum { FINISHED_FILE = 1, PARTITION = 2 };
+
+char *weir_part_path(const char *folder, weir_file_id id) {
+    return weir_format("%s/part-%016" PRIx64 "-%" PRIu64 "-%" PRIu64 "-%" PRIu64, folder, id.tag,
+                       id.run, id.subtask, id.number);
+}
+
+char *weir_hidden_path(const char *path) {
+    const char *name = strrchr(path, '/') + 1;
+    return weir_format("%.*s.%s" HIDDEN_SUFFIX, (int)(name - path), path, name);
+}
+
+const char *weir_hidden_path_in(weir_arena *arena, const char *path) {
+    char *hidden = weir_hidden_path(path);
+    const char *kept = weir_arena_string(arena, weir_text_of(hidden));
+    free(hidden);
+    return kept;
+}
+
+char *weir_folder_of(const char *path) {
+    return weir_format("%.*s", (int)WEIR_MAX(strrchr(path, '/') - path, 1), path);
+}
+
+bool weir_part_name_parse(const char *name, weir_file_id *id) {
+    bool hidden = name[0] == '.';
+    if (!weir_starts_with(name + hidden, "part")) return false;
+    const char *at = name + hidden + strlen("part");
+    uint64_t *numbers[] = {&id->tag, &id->run, &id->subtask, &id->number};
+    for (size_t i = 0; i < WEIR_COUNT(numbers); i++) {
+        char *end;
+        if (*at != '-') return false;
+        *numbers[i] = strtoull(at + 1, &end, i == 0 ? 16 : 10);
+        at = end;
+    }
+    return hidden ? weir_starts_with(at, HIDDEN_SUFFIX) : *at == '\0';
+}
+
+void weir_pending_file_put(weir_bytes *into, const weir_pending_file *file) {
+    weir_bytes_put_string(into, file->path);
+    weir_bytes_put_varint(into, file->size_bytes);
+    weir_bytes_put_u32(into, file->crc);
+    weir_bytes_put_u8(into, file->finished);
+}
+
+weir_pending_file weir_pending_file_read(weir_reader *reader, weir_arena *arena) {
+    weir_pending_file file = {.path = weir_reader_string(reader, arena)};
+    file.size_bytes = weir_reader_varint(reader);
+    file.crc = weir_reader_u32(reader);
+    file.finished = weir_reader_u8(reader) != 0;
+    if (file.path[0] != '/') reader->failed = true;
+    return file;
+}
+
+void weir_pending_files_save(const weir_pending_files *pending, weir_snapshot *into) {
+    weir_bytes data = {0};
+    weir_bytes_put_u8(&data, STATE_VERSION);
+    weir_bytes_put_string(&data, pending->lineage);
+    weir_bytes_put_string(&data, pending->root);
+    weir_bytes_put_u64(&data, pending->next.tag);
+    weir_bytes_put_varint(&data, pending->next.run);
+    weir_bytes_put_varint(&data, pending->next.subtask);
+    weir_bytes_put_varint(&data, pending->next.number);
+    weir_bytes_put_varint(&data, pending->files.count);
+    for (size_t i = 0; i < pending->files.count; i++)
+        weir_pending_file_put(&data, &pending->files.items[i]);
+    weir_snapshot_add(into, WEIR_PENDING_FILES_PART, weir_bytes_text(&data), NULL, 0);
+    weir_bytes_free(&data);
+}
+
+weir_status weir_pending_files_load(const weir_part *part, weir_arena *arena,
+                                    weir_pending_files *pending, weir_error *err) {
+    weir_reader reader = weir_reader_of(part->data);
+    *pending = (weir_pending_files){0};
+    if (weir_reader_u8(&reader) != STATE_VERSION) reader.failed = true;
+    pending->lineage = weir_reader_string(&reader, arena);
+    pending->root = weir_reader_string(&reader, arena);
+    pending->next.tag = weir_reader_u64(&reader);
+    pending->next.run = weir_reader_varint(&reader);
+    pending->next.subtask = weir_reader_varint(&reader);
+    pending->next.number = weir_reader_varint(&reader);
+    for (size_t count = weir_reader_count(&reader); count > 0; count--)
+        WEIR_ARENA_PUSH(arena, pending->files, weir_pending_file_read(&reader, arena));
+    if (weir_reader_done(&reader)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "the pending files of %s are in an unknown format",
+                          part->owner);
+}
+
+void weir_file_committable_add(weir_committables *list, uint64_t checkpoint_id, uint64_t row_count,
+                               const weir_file_committable *committable) {
+    weir_bytes data = {0};
+    weir_bytes_put_u8(&data, committable->partition ? PARTITION : FINISHED_FILE);
+    if (committable->partition) {
+        weir_bytes_put_string(&data, committable->partition);
+        weir_bytes_put_i64(&data, committable->due_ms);
+    } else {
+        weir_pending_file_put(&data, &committable->file);
+    }
+    weir_committables_add(list, checkpoint_id, row_count, weir_bytes_text(&data));
+    weir_bytes_free(&data);
+}
+
+weir_status weir_file_committable_read(const weir_committable *stored, weir_arena *arena,
+                                       weir_file_committable *committable, weir_error *err) {
+    weir_reader reader = weir_reader_of(weir_bytes_text(&stored->data));
+    *committable = (weir_file_committable){0};
+    switch (weir_reader_u8(&reader)) {
+    case FINISHED_FILE: committable->file = weir_pending_file_read(&reader, arena); break;
+    case PARTITION:
+        committable->partition = weir_reader_string(&reader, arena);
+        committable->due_ms = weir_reader_i64(&reader);
+        break;
+    default: reader.failed = true;
+    }
+    if (weir_reader_done(&reader)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "a finished file is listed in an unknown format");
+}

@@ -1,0 +1,55 @@
+/* driver.c: takes a sink's steps, and tells people of its outages. */
+#include "connectors/kit/driver.h"
+
+#include "runtime/graph/graph.h"
+
+/* An outage that is shorter than this gets one line in the log, and no place in the status. */
+#define QUIET_NS (2000 * WEIR_NS_PER_MS)
+#define RETRY_NS_MIN (50 * WEIR_NS_PER_MS)
+#define RETRY_NS_MAX (2000 * WEIR_NS_PER_MS)
+
+static int64_t take_step(void *context) {
+    weir_driver *driver = context;
+    int64_t due_ns = WEIR_DUE_NEVER;
+    weir_error err;
+    if (driver->failed || driver->step(driver->self, &due_ns, &err) == WEIR_OK) return due_ns;
+    driver->failed = true;
+    weir_error_context(&err, "writing to %s", driver->who);
+    weir_run_fail(driver->run, &err);
+    return WEIR_DUE_NEVER;
+}
+
+void weir_driver_start(weir_driver *driver, const weir_env *env, weir_driver_step *step,
+                       void *self) {
+    weir_scheduler *scheduler = env->run->scheduler;
+    *driver = (weir_driver){.run = env->run, .who = env->node->label, .step = step, .self = self};
+    driver->actor = scheduler->create(scheduler, "sink", WEIR_BLOCKING, take_step, driver);
+    weir_actor_wake(driver->actor);
+}
+
+int64_t weir_driver_note_outage(weir_driver *driver, const char *why) {
+    weir_monitor *monitor = driver->run->monitor;
+    int64_t now_ns = weir_monotonic_ns(driver->run->scheduler);
+    if (!driver->in_outage) {
+        driver->in_outage = true;
+        driver->outage_began_ns = now_ns;
+        weir_log_rarely(monitor, driver->who, WEIR_LOG_WARN, "%s is reconnecting, with no loss: %s",
+                        driver->who, why);
+    }
+    int64_t lasted_ns = now_ns - driver->outage_began_ns;
+    if (lasted_ns >= QUIET_NS)
+        weir_monitor_wait(monitor, driver->who, "a commit to succeed: %s", why);
+    return driver->retry_ns = now_ns + WEIR_MIN(RETRY_NS_MIN + lasted_ns / 2, RETRY_NS_MAX);
+}
+
+bool weir_driver_is_backing_off(const weir_driver *driver, int64_t *due_ns) {
+    if (!driver->in_outage || weir_monotonic_ns(driver->run->scheduler) >= driver->retry_ns)
+        return false;
+    *due_ns = driver->retry_ns;
+    return true;
+}
+
+void weir_driver_note_success(weir_driver *driver) {
+    if (driver->in_outage) weir_monitor_resume(driver->run->monitor, driver->who);
+    driver->in_outage = false;
+}

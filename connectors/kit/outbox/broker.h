@@ -1,0 +1,63 @@
+/* broker.h: what the commit protocol needs of a transactional log. Kafka is one, and the
+ * simulator's model of it another. A session is one producer under one epoch.
+ *   (1) No call waits for more than a fraction of a second. WEIR_AGAIN means that it is under way:
+ *       make the same call again, or close the session.
+ *   (2) WEIR_ERR_IO ends the session, and says nothing of what the broker has done.
+ *   (3) WEIR_ERR_DATA ends it too: the broker will never take some record, or some batch, among
+ *       those not yet acknowledged. Any other error is one that trying again cannot cure.
+ *   (4) `send` and `note` open a transaction if none is open. */
+#ifndef WEIR_OUTBOX_BROKER_H
+#define WEIR_OUTBOX_BROKER_H
+
+#include "runtime/checkpoint/snapshot.h"
+#include "runtime/job/run.h"
+
+/* Whom a session writes as. */
+typedef struct {
+    const char *who;          /* For the monitor: `sink "totals"`. */
+    const char *id;           /* The transactional id; NULL to write without transactions. */
+    const char *commit_topic; /* Where its notes go; NULL if `id` is. */
+} weir_identity;
+
+/* Whether a topic has the name that some job would give its commit topic. */
+bool weir_is_commit_topic(const char *topic);
+
+/* What the broker will never accept, as far as that can be known beforehand. */
+typedef struct {
+    uint64_t record_bytes_max; /* As the broker counts them. */
+    bool needs_keys;
+    int64_t past_ms_max, future_ms_max; /* How far a timestamp may be from the present. */
+} weir_record_limits;
+
+#define WEIR_NO_RECORD_LIMITS ((weir_record_limits){UINT64_MAX, false, INT64_MAX, INT64_MAX})
+
+/* One chunk's records on their way out. */
+typedef struct {
+    weir_reader records; /* For weir_outgoing_read(). `send` advances it past those it takes. */
+    weir_piece *memory;  /* Retain it to use their bytes after the call. */
+    uint32_t subtask;    /* That made them. */
+} weir_record_batch;
+
+typedef struct {
+    /* Makes a session without waiting for a server. The arguments outlive it. */
+    weir_status (*connect)(const void *config, weir_run *run, const weir_identity *identity,
+                           void **session, weir_error *err);
+    /* Takes the id's next epoch, which ends whatever was open under it and fences every earlier
+     * session. Creates the commit topic if need be. May narrow the limits. */
+    weir_status (*init)(void *session, weir_record_limits *limits, weir_error *err);
+    /* WEIR_AGAIN while too much is unacknowledged to take the whole batch. */
+    weir_status (*send)(void *session, weir_record_batch *batch, weir_error *err);
+    /* Adds a record for the commit topic to the transaction. */
+    weir_status (*note)(void *session, const char *key, weir_text value, weir_error *err);
+    /* Waits until all that was sent is acknowledged. */
+    weir_status (*flush)(void *session, weir_error *err);
+    /* Flushes and commits. `*request_count` is how many times the client asked for this commit. */
+    weir_status (*commit)(void *session, uint32_t *request_count, weir_error *err);
+    /* Reads the commit topic as far as this session's last note, which has been committed, and
+     * gives the key's last committed value before it. `value` stays empty if there is none. */
+    weir_status (*read)(void *session, const char *key, weir_bytes *value, weir_error *err);
+    /* Tries briefly to abort what is open. */
+    void (*close)(void *session);
+} weir_broker_class;
+
+#endif

@@ -1,0 +1,322 @@
+/* outbox.c: the chunks of an outbox, under one lock that is taken once for each. */
+#include "connectors/kit/outbox/outbox.h"
+
+#include <inttypes.h>
+
+/* Enough to keep a committer busy, and little enough for a slow sink to stop promptly. */
+#define BACKLOG_BYTES_MAX (UINT64_C(8) << 20)
+/* How much an outbox may hold on disk, in memory budgets. */
+#define SPILL_BUDGETS_MAX 16
+#define LATENCY_PARTS 8
+
+typedef struct {
+    weir_outbox_chunk chunk;
+    uint64_t after_id;
+    bool restored;                 /* Then it is in the store, and takes no room here. */
+    uint64_t end_count, end_bytes; /* Of it and all before it. */
+} entry;
+
+typedef WEIR_VEC(entry) entries;
+
+/* A place between two chunks. */
+typedef struct {
+    weir_cut cut;
+    uint64_t end_bytes;
+} place;
+
+struct weir_outbox {
+    weir_run *run;
+    atomic_bool full, needs_spill;
+
+    pthread_mutex_t lock;
+    weir_marker known;
+    entries numbered, held;
+    size_t unsent;        /* The index in `numbered` of the first that is. */
+    uint64_t prepared_id; /* 0 until this run's first checkpoint. */
+    WEIR_VEC(place) prepared;
+    place durable, end;
+    uint64_t memory_bytes, spilled_bytes;
+    int64_t told_bytes, transit_ms;
+    WEIR_VEC(weir_actor *) tasks;
+};
+
+void weir_outbox_chunks_free(weir_outbox_chunks *chunks) {
+    for (size_t i = 0; i < chunks->count; i++) weir_piece_release(chunks->items[i].piece);
+    free(chunks->items);
+    *chunks = (weir_outbox_chunks){0};
+}
+
+static weir_outbox_chunk retained(weir_outbox_chunk chunk) {
+    weir_piece_retain(chunk.piece);
+    return chunk;
+}
+
+static bool is_in_memory(const entry *e) { return !e->chunk.spilled && !e->restored; }
+
+static void release(weir_outbox *outbox, entry *e) {
+    if (is_in_memory(e))
+        outbox->memory_bytes -= e->chunk.size_bytes;
+    else if (!e->restored)
+        outbox->spilled_bytes -= e->chunk.size_bytes;
+    weir_piece_release(e->chunk.piece);
+}
+
+static void number(weir_outbox *outbox, entry e) {
+    e.end_count = outbox->end.cut.record_count += e.chunk.record_count;
+    e.end_bytes = outbox->end.end_bytes += e.chunk.size_bytes;
+    WEIR_VEC_PUSH(outbox->numbered, e);
+}
+
+/* Numbers the held chunks that come before the barrier of `checkpoint_id`, in their order. */
+static void number_before(weir_outbox *outbox, uint64_t checkpoint_id) {
+    size_t kept = 0;
+    for (size_t i = 0; i < outbox->held.count; i++) {
+        entry e = outbox->held.items[i];
+        if (e.after_id < checkpoint_id)
+            number(outbox, e);
+        else
+            outbox->held.items[kept++] = e;
+    }
+    outbox->held.count = kept;
+}
+
+/* Completed output that has not been sent. */
+static uint64_t backlog_bytes(const weir_outbox *outbox) {
+    if (outbox->unsent == outbox->numbered.count) return 0;
+    const entry *first = &outbox->numbered.items[outbox->unsent];
+    uint64_t sent_bytes = first->end_bytes - first->chunk.size_bytes;
+    return outbox->durable.end_bytes - WEIR_MIN(sent_bytes, outbox->durable.end_bytes);
+}
+
+static void lock(weir_outbox *outbox) { pthread_mutex_lock(&outbox->lock); }
+static void unlock(weir_outbox *outbox) { pthread_mutex_unlock(&outbox->lock); }
+
+/* Whether output that follows the checkpoint being stored has outgrown memory. Spilling it would
+ * make the next checkpoint larger and slower still, and so on without end. */
+static bool outruns_store(const weir_outbox *outbox, uint64_t allowance) {
+    if (outbox->prepared.count == 0) return false;
+    const place *last = &outbox->prepared.items[outbox->prepared.count - 1];
+    return outbox->end.end_bytes - last->end_bytes > allowance / 2;
+}
+
+static bool has_spilled_too_much(const weir_outbox *outbox) {
+    const weir_run *run = outbox->run;
+    if (outbox->spilled_bytes / SPILL_BUDGETS_MAX <= run->memory.budget_bytes) return false;
+    weir_log_rarely(run->monitor, "spill", WEIR_LOG_WARN,
+                    "input is paused, since %" PRIu64 " MiB of output on disk awaits a checkpoint; "
+                    "a shorter 'execution.checkpointing.interval' would help",
+                    outbox->spilled_bytes >> 20);
+    return true;
+}
+
+static void unlock_changed(weir_outbox *outbox) {
+    uint64_t allowance = weir_memory_allowance(&outbox->run->memory, WEIR_MEMORY_OUTBOX);
+    bool full = outbox->memory_bytes > allowance / 4 * 3 || /* The rest is the producer's. */
+                backlog_bytes(outbox) > WEIR_MIN(allowance / 4, BACKLOG_BYTES_MAX);
+    /* (4) These wait for a checkpoint, so they hold only where barriers can overtake rows. */
+    if (outbox->run->settings->unaligned)
+        full = full || outruns_store(outbox, allowance) || has_spilled_too_much(outbox);
+    weir_memory_tell(&outbox->run->memory, WEIR_MEMORY_OUTBOX, &outbox->told_bytes,
+                     (int64_t)outbox->memory_bytes);
+    outbox->needs_spill = outbox->memory_bytes > allowance / 8 * 5;
+    if (atomic_exchange(&outbox->full, full) && !full)
+        for (size_t i = 0; i < outbox->tasks.count; i++) weir_actor_wake(outbox->tasks.items[i]);
+    unlock(outbox);
+}
+
+weir_outbox *weir_outbox_new(weir_run *run, weir_marker known, const weir_outbox_chunks *restored) {
+    weir_outbox *outbox = weir_calloc(1, sizeof *outbox);
+    outbox->run = run;
+    outbox->known = known;
+    outbox->end.cut.record_count = known.record_count;
+    pthread_mutex_init(&outbox->lock, NULL);
+    for (size_t i = 0; i < restored->count; i++)
+        number(outbox, (entry){.chunk = retained(restored->items[i]), .restored = true});
+    outbox->durable = outbox->end;
+    outbox->durable.cut.checkpoint_id = run->checkpoint_id;
+    return outbox;
+}
+
+void weir_outbox_free(weir_outbox *outbox) {
+    if (!outbox) return;
+    for (size_t i = 0; i < outbox->numbered.count; i++) release(outbox, &outbox->numbered.items[i]);
+    for (size_t i = 0; i < outbox->held.count; i++) release(outbox, &outbox->held.items[i]);
+    free(outbox->numbered.items);
+    free(outbox->held.items);
+    free(outbox->prepared.items);
+    free(outbox->tasks.items);
+    pthread_mutex_destroy(&outbox->lock);
+    free(outbox);
+}
+
+void weir_outbox_watch(weir_outbox *outbox, weir_actor *task) {
+    lock(outbox);
+    WEIR_VEC_PUSH(outbox->tasks, task);
+    unlock(outbox);
+}
+
+void weir_outbox_add(weir_outbox *outbox, weir_outbox_chunk chunk, uint64_t after_id) {
+    entry e = {.chunk = chunk, .after_id = after_id};
+    lock(outbox);
+    outbox->memory_bytes += chunk.size_bytes;
+    /* The first checkpoint is also the sign that every earlier writer has been resolved. */
+    if (outbox->prepared_id != 0 && after_id <= outbox->prepared_id)
+        number(outbox, e);
+    else
+        WEIR_VEC_PUSH(outbox->held, e);
+    unlock_changed(outbox);
+}
+
+bool weir_outbox_is_full(const weir_outbox *outbox) { return outbox->full; }
+bool weir_outbox_needs_spill(const weir_outbox *outbox) { return outbox->needs_spill; }
+
+bool weir_outbox_awaits_checkpoint(weir_outbox *outbox) {
+    lock(outbox);
+    bool awaits =
+        outbox->held.count > 0 || outbox->end.cut.record_count > outbox->durable.cut.record_count;
+    unlock(outbox);
+    return awaits;
+}
+
+weir_marker weir_outbox_prepare(weir_outbox *outbox, uint64_t checkpoint_id,
+                                weir_outbox_chunks *chunks) {
+    lock(outbox);
+    WEIR_ASSERT(checkpoint_id > outbox->prepared_id);
+    outbox->prepared_id = checkpoint_id;
+    number_before(outbox, checkpoint_id);
+    place cut = outbox->end;
+    cut.cut.checkpoint_id = checkpoint_id;
+    WEIR_VEC_PUSH(outbox->prepared, cut);
+    for (size_t i = 0; i < outbox->numbered.count; i++)
+        WEIR_VEC_PUSH(*chunks, retained(outbox->numbered.items[i].chunk));
+    number_before(outbox, checkpoint_id + 1);
+    weir_marker known = outbox->known;
+    unlock_changed(outbox);
+    return known;
+}
+
+void weir_outbox_set_transit(weir_outbox *outbox, int64_t transit_ms) {
+    lock(outbox);
+    outbox->transit_ms = transit_ms;
+    unlock(outbox);
+}
+
+void weir_outbox_complete(weir_outbox *outbox, uint64_t checkpoint_id) {
+    lock(outbox);
+    size_t n = 0;
+    for (; n < outbox->prepared.count; n++) {
+        if (outbox->prepared.items[n].cut.checkpoint_id > checkpoint_id) break;
+        outbox->durable = outbox->prepared.items[n];
+    }
+    if (n > 0) WEIR_VEC_REMOVE(outbox->prepared, 0, n);
+    unlock_changed(outbox);
+}
+
+bool weir_outbox_is_settled(weir_outbox *outbox) {
+    lock(outbox);
+    bool settled = outbox->known.record_count >= outbox->durable.cut.record_count;
+    unlock(outbox);
+    return settled;
+}
+
+/* How many of the numbered chunks end at or before a record count. */
+static size_t count_through(const weir_outbox *outbox, uint64_t record_count) {
+    size_t low = 0, high = outbox->numbered.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (outbox->numbered.items[middle].end_count <= record_count)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Only a chunk's first and last rows are timed, so the rest are taken to have come evenly. */
+static void report_latency(const weir_outbox *outbox, const weir_outbox_chunk *chunk,
+                           int64_t now_ms) {
+    int64_t parts = WEIR_MIN(chunk->record_count, LATENCY_PARTS), told = 0;
+    for (int64_t part = 0; part < parts && chunk->first_ms != 0; part++) {
+        int64_t came_ms =
+            chunk->first_ms + (chunk->last_ms - chunk->first_ms) * (2 * part + 1) / (2 * parts);
+        int64_t through = chunk->record_count * (part + 1) / parts;
+        weir_monitor_latency(outbox->run->monitor, (uint64_t)(through - told),
+                             WEIR_MAX(now_ms - came_ms, 0) + outbox->transit_ms);
+        told = through;
+    }
+}
+
+bool weir_outbox_advance(weir_outbox *outbox, weir_marker known, uint64_t sent_count) {
+    lock(outbox);
+    size_t n = count_through(outbox, known.record_count);
+    bool fits = known.record_count ==
+                (n == 0 ? outbox->known.record_count : outbox->numbered.items[n - 1].end_count);
+    if (fits) {
+        int64_t now_ms = n > 0 ? weir_wall_ms(outbox->run->scheduler) : 0;
+        for (size_t i = 0; i < n; i++) {
+            report_latency(outbox, &outbox->numbered.items[i].chunk, now_ms);
+            release(outbox, &outbox->numbered.items[i]);
+        }
+        if (n > 0) WEIR_VEC_REMOVE(outbox->numbered, 0, n);
+        outbox->known = known;
+        outbox->unsent = count_through(outbox, sent_count);
+    }
+    unlock_changed(outbox);
+    return fits;
+}
+
+weir_outbox_view weir_outbox_look(weir_outbox *outbox, bool past_cuts) {
+    lock(outbox);
+    weir_outbox_view view = {.durable = outbox->durable.cut, .next = outbox->end.cut};
+    for (size_t i = 0; i < outbox->prepared.count && !past_cuts; i++) {
+        if (outbox->prepared.items[i].cut.record_count == view.durable.record_count) continue;
+        view.next = outbox->prepared.items[i].cut;
+        break;
+    }
+    unlock(outbox);
+    return view;
+}
+
+weir_outbox_chunk weir_outbox_next(weir_outbox *outbox) {
+    lock(outbox);
+    WEIR_ASSERT(outbox->unsent < outbox->numbered.count);
+    weir_outbox_chunk chunk = retained(outbox->numbered.items[outbox->unsent].chunk);
+    unlock(outbox);
+    return chunk;
+}
+
+/* The last entry before `end` that is in memory and, unless `piece` is NULL, has that piece. */
+static entry *last_in_memory(entries *list, size_t end, const weir_piece *piece) {
+    for (size_t i = end; i-- > 0;) {
+        entry *e = &list->items[i];
+        if (is_in_memory(e) && (!piece || e->chunk.piece == piece)) return e;
+    }
+    return NULL;
+}
+
+/* Those that have been sent are needed again only after a fault; of the rest, the newest last. */
+static entry *find_in_memory(weir_outbox *outbox, const weir_piece *piece) {
+    entry *e = last_in_memory(&outbox->numbered, outbox->unsent, piece);
+    if (!e) e = last_in_memory(&outbox->held, outbox->held.count, piece);
+    return e ? e : last_in_memory(&outbox->numbered, outbox->numbered.count, piece);
+}
+
+bool weir_outbox_choose_spill(weir_outbox *outbox, weir_outbox_chunk *chunk) {
+    lock(outbox);
+    const entry *e = find_in_memory(outbox, NULL);
+    if (e) *chunk = retained(e->chunk);
+    unlock(outbox);
+    return e != NULL;
+}
+
+void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_outbox_chunk spilled) {
+    lock(outbox);
+    entry *e = find_in_memory(outbox, piece);
+    if (e) {
+        release(outbox, e);
+        e->chunk = spilled;
+        outbox->spilled_bytes += spilled.size_bytes;
+    }
+    unlock_changed(outbox);
+    if (!e) weir_piece_release(spilled.piece);
+}

@@ -1,0 +1,77 @@
+/* outbox.h: one writer's output that is not known to be committed, as numbered records in chunks.
+ * Every function may be called from any thread.
+ *   (1) Once a chunk has its numbers it keeps them, so it is sent again in the same order, and a
+ *       count of records says exactly which have been committed.
+ *   (2) Subtasks reach a barrier at different moments. What one makes beyond it is held back,
+ *       without numbers, until all have and the checkpoint is prepared.
+ *   (3) Cuts and commits fall between chunks.
+ *   (4) Being full must not block the very barrier that would empty it. So output that awaits a
+ *       checkpoint spills to disk, and what pushes back is the output of completed ones. */
+#ifndef WEIR_OUTBOX_H
+#define WEIR_OUTBOX_H
+
+#include "connectors/kit/outbox/protocol.h"
+#include "runtime/checkpoint/snapshot.h"
+#include "runtime/job/run.h"
+
+typedef struct {
+    weir_piece *piece;
+    uint64_t size_bytes;
+    uint32_t record_count, subtask;
+    bool spilled; /* Then `crc` guards it until the store has a copy. */
+    uint32_t crc;
+    int64_t first_ms, last_ms; /* When its rows reached the sink, by the wall clock; or 0. */
+} weir_outbox_chunk;
+
+typedef WEIR_VEC(weir_outbox_chunk) weir_outbox_chunks;
+
+/* Releases the pieces, and leaves the vector empty. */
+void weir_outbox_chunks_free(weir_outbox_chunks *chunks);
+
+typedef struct weir_outbox weir_outbox;
+
+/* It begins with a restored checkpoint's chunks, which follow the `known` marker, and retains
+ * their pieces. With no past, both are empty. */
+weir_outbox *weir_outbox_new(weir_run *run, weir_marker known, const weir_outbox_chunks *restored);
+void weir_outbox_free(weir_outbox *outbox);
+
+/* For subtasks. */
+
+/* The actor is woken whenever the outbox stops being full. */
+void weir_outbox_watch(weir_outbox *outbox, weir_actor *task);
+/* Takes the chunk's piece over. It follows the barrier of checkpoint `after_id`; 0 for none yet. */
+void weir_outbox_add(weir_outbox *outbox, weir_outbox_chunk chunk, uint64_t after_id);
+bool weir_outbox_is_full(const weir_outbox *outbox);
+/* Whether it holds anything that no completed checkpoint does. */
+bool weir_outbox_awaits_checkpoint(weir_outbox *outbox);
+
+/* For checkpoints. */
+
+/* Cuts, and gives the last known marker with all the chunks from there to the cut, retained. */
+weir_marker weir_outbox_prepare(weir_outbox *outbox, uint64_t checkpoint_id,
+                                weir_outbox_chunks *chunks);
+/* Rows take about this long from their source to the sink, as the last barrier did. */
+void weir_outbox_set_transit(weir_outbox *outbox, int64_t transit_ms);
+void weir_outbox_complete(weir_outbox *outbox, uint64_t checkpoint_id);
+/* Whether the output of every completed checkpoint is committed. */
+bool weir_outbox_is_settled(weir_outbox *outbox);
+
+/* For the committer. */
+
+/* Takes in how far the writer has come, drops what is committed, and says what there is to do.
+ * False if the marker does not fall between chunks, and so cannot be this outbox's. */
+bool weir_outbox_advance(weir_outbox *outbox, weir_marker known, uint64_t sent_count);
+/* With `past_cuts`, the view's `next` is always the end. */
+weir_outbox_view weir_outbox_look(weir_outbox *outbox, bool past_cuts);
+/* The first chunk that has not been sent, retained. There must be one. */
+weir_outbox_chunk weir_outbox_next(weir_outbox *outbox);
+
+/* For the spiller. */
+
+bool weir_outbox_needs_spill(const weir_outbox *outbox);
+/* The chunk in memory that will be wanted last, retained; false if there is none. */
+bool weir_outbox_choose_spill(weir_outbox *outbox, weir_outbox_chunk *chunk);
+/* Puts `spilled` in the place of the chunk with that piece, if it is still there. Takes it over. */
+void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_outbox_chunk spilled);
+
+#endif

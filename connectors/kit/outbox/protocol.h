@@ -1,0 +1,118 @@
+/* protocol.h: what one writer does next, as a pure function of what has happened. It reads no clock
+ * and does no I/O; committer.c carries out its answers. docs/guarantees.md tells the story.
+ *   (1) A transaction commits only records that a completed checkpoint holds, and with them a
+ *       marker that counts them.
+ *   (2) After any error or doubt the writer resolves: a new session, a new epoch, proof that the
+ *       run still owns the job, a probe, and the marker read from behind the probe, in that order.
+ *   (3) A commit that was requested more than once is doubt, even if it succeeded: the other copy
+ *       may yet arrive, and end the next transaction.
+ *   (4) A marker is seeded before the first record, so one that is absent has been lost.
+ *   (5) A transaction is bounded in bytes and in time, so output of any size gets through. */
+#ifndef WEIR_OUTBOX_PROTOCOL_H
+#define WEIR_OUTBOX_PROTOCOL_H
+
+#include "connectors/kit/outbox/marker.h"
+
+#define WEIR_NEVER_MS INT64_MAX
+
+typedef enum {
+    /* Resolving. */
+    WEIR_STEP_ASK_FIRST, /* Ask the store, so that a superseded run need not fence its successor. */
+    WEIR_STEP_CONNECT,   /* Close the session and make another. */
+    WEIR_STEP_INIT,
+    WEIR_STEP_CONFIRM, /* Ask the store whether this run owns the job. */
+    WEIR_STEP_PROBE,
+    WEIR_STEP_COMMIT_PROBE,
+    WEIR_STEP_READ,
+    WEIR_STEP_SEED, /* Note `marker`, as the start of a new count. */
+    WEIR_STEP_COMMIT_SEED,
+    /* Writing. */
+    WEIR_STEP_WAIT,
+    WEIR_STEP_SEND, /* The chunk that starts at `sent_count`. */
+    WEIR_STEP_MARK, /* Note `marker`. */
+    WEIR_STEP_FLUSH,
+    WEIR_STEP_COMMIT,
+    /* For good. */
+    WEIR_STEP_REFUSE,
+} weir_protocol_step;
+
+/* How the marker that was read differs from what the writer knows. */
+typedef enum {
+    WEIR_MARKER_FITS,
+    WEIR_MARKER_ABSENT,
+    WEIR_MARKER_FOREIGN,
+    WEIR_MARKER_BEHIND,
+    WEIR_MARKER_AHEAD,
+} weir_marker_fault;
+
+typedef struct {
+    bool transactional; /* If not, records are sent at once, and again after an error. */
+    bool eager;         /* Send ahead of checkpoints, since they come well within the timeout. */
+    int64_t timeout_ms; /* After which the broker aborts a transaction. */
+    uint64_t transaction_bytes_max;
+    uint64_t lineage, restored_checkpoint_id; /* The run's. */
+    bool claims_id;                           /* Another lineage's marker may be replaced. */
+    bool accept_duplicates;                   /* So may any, when the writer starts. */
+} weir_protocol_terms;
+
+/* The end of a checkpoint's output. */
+typedef struct {
+    uint64_t checkpoint_id, record_count;
+} weir_cut;
+
+/* What the outbox holds, by record numbers. */
+typedef struct {
+    weir_cut durable; /* Of the last completed checkpoint. */
+    weir_cut next;    /* The first beyond `durable`, or else the outbox's end, with an id of 0. */
+} weir_outbox_view;
+
+typedef struct {
+    weir_protocol_terms terms;
+    weir_protocol_step step;
+    int64_t step_at_ms;     /* When the step began or, if that is still to come, when to take it. */
+    uint32_t failure_count; /* Since the last commit of output. */
+
+    bool has_known;     /* False until a writer with no past has seeded its marker. */
+    bool started;       /* It has resolved once. */
+    weir_marker known;  /* The last one known to be committed. */
+    weir_marker marker; /* The one to note, or the one refused. */
+    weir_marker_fault fault;
+
+    /* The open transaction, if `sent_count` is beyond the known marker. */
+    uint64_t sent_count, sent_bytes;
+    int64_t opened_at_ms, due_since_ms;
+    bool marked, flushed;
+
+    int64_t settled_at_ms; /* When the broker should be ready for the next transaction. */
+    uint64_t bytes_max;    /* Shrinks while transactions outlast their time. */
+    bool patient;          /* A checkpoint came too late for one, so wait for it before sending. */
+} weir_protocol;
+
+typedef enum {
+    WEIR_UNFINISHED, /* The step is under way, or was not yet due. */
+    WEIR_FINISHED,
+    WEIR_FAILED,
+} weir_step_outcome;
+
+typedef struct {
+    weir_step_outcome outcome;
+    int64_t now_ms; /* Monotonic. */
+    weir_outbox_view outbox;
+    uint64_t record_count, size_bytes; /* What WEIR_STEP_SEND sent. */
+    uint32_t request_count;            /* How often a commit was requested. */
+    bool has_marker;                   /* What WEIR_STEP_READ found. */
+    weir_marker marker;
+} weir_protocol_event;
+
+/* `known` is the marker in the restored checkpoint, or NULL for a writer with no past. */
+weir_protocol weir_protocol_start(weir_protocol_terms terms, const weir_marker *known,
+                                  int64_t now_ms);
+
+typedef weir_protocol weir_decide(weir_protocol state, weir_protocol_event event);
+weir_decide weir_protocol_decide;
+
+static inline bool weir_protocol_is_writing(const weir_protocol *state) {
+    return state->step >= WEIR_STEP_WAIT && state->step <= WEIR_STEP_COMMIT;
+}
+
+#endif

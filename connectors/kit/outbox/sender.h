@@ -1,0 +1,36 @@
+/* sender.h: hands an outbox's chunks to a session, and applies the job's policy for bad records to
+ * those that the broker turns out to refuse. Only its committer's thread uses it.
+ *   (1) A refused record keeps its number. It is left out, or its dead letter goes in its place, in
+ *       the transaction whose marker counts it. So it is set aside exactly once.
+ *   (2) A call makes at most one call to the broker. */
+#ifndef WEIR_OUTBOX_SENDER_H
+#define WEIR_OUTBOX_SENDER_H
+
+#include "connectors/kit/outbox/bisection.h"
+#include "connectors/kit/outbox/outbox.h"
+#include "connectors/kit/outbox/sink.h"
+
+typedef struct {
+    weir_env *env; /* The service's. */
+    weir_outbox *outbox;
+    weir_outbox_chunk chunk; /* The one being sent, or last sent. */
+
+    /* The rest is private. */
+    weir_record_batch rest; /* Of that chunk. */
+    uint64_t rest_count;
+    weir_record_batch batch; /* What the session is taking. */
+    weir_bisection bisection;
+    bool awaiting; /* It has a call under way, so only its own records can be refused. */
+} weir_sender;
+
+weir_sender weir_sender_new(weir_env *env, weir_outbox *outbox);
+void weir_sender_free(weir_sender *sender);
+
+/* Nothing is on its way any more, and the records before `number` are committed. */
+void weir_sender_rewind(weir_sender *sender, uint64_t number);
+/* Sends the outbox's next chunk. WEIR_AGAIN until the session has taken all of it. */
+weir_status weir_sender_send(weir_sender *sender, void *session, weir_error *err);
+/* Takes in a WEIR_ERR_DATA from any call to the session. WEIR_ERR_IO if a new one may get on. */
+weir_status weir_sender_refused(weir_sender *sender, weir_error *err);
+
+#endif
