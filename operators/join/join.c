@@ -1,7 +1,6 @@
 /* join.c: checks a join's plan, and adds its nodes to the graph. */
 #include "operators/aggregate/grouping.h"
 #include "operators/join/prober.h"
-#include "operators/project.h"
 #include "operators/retention.h"
 
 #define KIND(kind) (1U << (kind))
@@ -152,44 +151,6 @@ static void add_view(weir_graph *graph, weir_node *node, uint32_t side) {
         view.show = weir_view_show_keys;
     }
     weir_view_add(graph, node, view);
-}
-
-/* Whether a column of a join's result always holds that key of the subtask's rows. */
-static bool holds_key(const weir_join_config *config, uint32_t column, uint32_t key) {
-    const weir_join_plan *plan = &config->plan;
-    uint32_t left_width = config->row_types[WEIR_LEFT]->field_count;
-    uint32_t side = column < left_width ? WEIR_LEFT : WEIR_RIGHT;
-    return !weir_join_pads(plan, !side) &&
-           plan->sides[side].keys[key] == column - side * left_width;
-}
-
-static bool is_join(const weir_node *node) {
-    for (size_t i = 0; i < WEIR_COUNT(methods); i++)
-        if (node->operator_class == methods[i].operator_class) return true;
-    return false;
-}
-
-static bool comes_from_key(const weir_edge *edge, uint32_t key) {
-    const weir_node *node = edge->from;
-    uint32_t column = edge->keys[key];
-    while (node->operator_class == &weir_project_operator && node->parallelism == 0) {
-        const weir_expr *value = ((const weir_project_config *)node->config)->exprs[column];
-        if (value->kind != WEIR_EXPR_COLUMN || node->inputs.items[0].exchange != WEIR_FORWARD)
-            return false;
-        column = value->index;
-        node = node->inputs.items[0].from;
-    }
-    if (!is_join(node) || node->parallelism != 0) return false;
-    const weir_join_config *config = node->config;
-    return config->plan.key_count == edge->key_count && holds_key(config, column, key);
-}
-
-void weir_join_spare_shuffle(weir_node *node) {
-    weir_edge *edge = &node->inputs.items[0];
-    if (node->inputs.count != 1 || node->parallelism != 0 || edge->key_count == 0) return;
-    for (uint32_t key = 0; key < edge->key_count; key++)
-        if (!comes_from_key(edge, key)) return;
-    *edge = (weir_edge){.from = edge->from, .exchange = WEIR_FORWARD};
 }
 
 weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,

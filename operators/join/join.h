@@ -67,8 +67,4 @@ typedef struct {
 weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
                           const weir_join_plan *plan, weir_node **node, weir_error *err);
 
-/* If the node is shuffled by the keys of a join that feeds it, its rows are in the right subtask
- * already, and this chains it to them. */
-void weir_join_spare_shuffle(weir_node *node);
-
 #endif

@@ -30,6 +30,14 @@ static const struct {
 #undef KIND
 };
 
+const char *weir_type_id_name(weir_type_id id) {
+    static const char *const composites[] = {[WEIR_ARRAY] = "ARRAY",
+                                             [WEIR_MAP] = "MAP",
+                                             [WEIR_MULTISET] = "MULTISET",
+                                             [WEIR_ROW] = "ROW"};
+    return id < WEIR_COUNT(kinds) ? kinds[id].name : composites[id];
+}
+
 const weir_type *weir_type_of(weir_type_id id) {
     WEIR_ASSERT(id < WEIR_COUNT(kinds));
     return &kinds[id].usual;

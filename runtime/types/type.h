@@ -113,5 +113,7 @@ bool weir_type_equal(const weir_type *a, const weir_type *b);
 int32_t weir_type_find_field(const weir_type *row, const char *name);
 /* As SQL spells it, without NOT NULL. */
 const char *weir_type_name(weir_arena *arena, const weir_type *type);
+/* Its first words, with no parameters: "DECIMAL", "ARRAY". */
+const char *weir_type_id_name(weir_type_id id);
 
 #endif

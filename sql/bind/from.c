@@ -1,5 +1,6 @@
 /* from.c: binds a FROM clause: tables, views, subqueries, table functions and joins. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 weir_status sql_rename(sql_binder *b, const sql_names *names, sql_rel **rel) {
     if (names->count == 0) return WEIR_OK;
@@ -108,11 +109,13 @@ static weir_status bind_on(sql_binder *b, const sql_from *join, sql_scope *scope
     return sql_bind_condition(b, &on, join->on, condition);
 }
 
-/* A stand-in with the columns of both sides, for binding a condition before there is a join. */
-static sql_rel *side_by_side(sql_binder *b, sql_rel *left, const sql_rel *right) {
-    sql_rel *both = sql_rel_new(b->planner, SQL_REL_JOIN, left->at, left);
-    for (size_t i = 0; i < right->columns.count; i++)
-        WEIR_ARENA_PUSH(b->arena, both->columns, right->columns.items[i]);
+/* No rows, with the columns of both sides, for binding a condition before there is a join. */
+static sql_rel *side_by_side(sql_binder *b, const sql_rel *left, const sql_rel *right) {
+    sql_rel *both = sql_rel_new(b->planner, &sql_values_class, left->at, NULL);
+    const sql_rel *sides[] = {left, right};
+    for (size_t k = 0; k < WEIR_COUNT(sides); k++)
+        for (size_t i = 0; i < sides[k]->columns.count; i++)
+            WEIR_ARENA_PUSH(b->arena, both->columns, sides[k]->columns.items[i]);
     return both;
 }
 
@@ -291,7 +294,7 @@ static weir_status bind_item(sql_binder *b, const sql_query *query, const sql_fr
     WEIR_TRY(sql_rename(b, &from->column_aliases, &rel));
     *scope = sql_scope_of(b, rel, from->alias.text ? from->alias.text : from->table.name);
 
-    for (size_t i = 0; rel->kind == SQL_REL_WINDOW && i + 3 < scope->entries.count; i++)
+    for (size_t i = 0; rel->rel_class == &sql_window_class && i + 3 < scope->entries.count; i++)
         if (find_entry(scope, scope->entries.count - 3, scope->entries.count,
                        scope->entries.items[i].name))
             return sql_fail(b->script, from->at,

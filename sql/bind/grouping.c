@@ -1,6 +1,7 @@
 /* grouping.c: binds GROUP BY, and the aggregate calls of the clauses that follow it. The calls are
  * found and planned first, so that binding those clauses then finds each one as a column. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 enum { SET_KEYS_MAX = 63, SETS_MAX = 4096 };
 
@@ -212,7 +213,7 @@ static weir_status bind_group_by(sql_binder *b, const sql_query *query, sql_scop
  * equal sets before the row's own. Both are a CASE over the set's index. */
 static weir_status answer_grouping_function(sql_binder *b, sql_scope *scope, const sql_term *term,
                                             const weir_expr **value) {
-    const sql_grouping *grouping = &scope->rel->grouping;
+    const sql_grouping *grouping = sql_grouping_of(scope->rel);
     const weir_type *type = weir_type_of(WEIR_BIGINT);
     sql_exprs args = {0}, cases = {0};
     WEIR_TRY(sql_bind_terms(b, scope->ungrouped, &term->args, &args));

@@ -1,6 +1,7 @@
 /* insert.c: fits a query's rows to the table that they are written to.
  *   (1) All statements that write one table with the same options share one sink. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 static bool is_written(const sql_column_def *column) {
     return !column->value && !column->is_virtual;
@@ -33,32 +34,9 @@ static weir_status assign(sql_binder *b, const sql_table *table, const sql_colum
     return sql_cast_at(b, at, type, value);
 }
 
-/* Names the step that first makes updates, for the error of a sink that takes none. */
-static const char *source_of_updates(const sql_rel *rel) {
-    for (size_t i = 0; i < rel->inputs.count; i++)
-        if (rel->inputs.items[i].rel->changelog != WEIR_APPENDS)
-            return source_of_updates(rel->inputs.items[i].rel);
-    switch (rel->kind) {
-    case SQL_REL_AGGREGATE:
-        return rel->inputs.items[0].window ? "early or late firing"
-                                           : "an aggregation without a window";
-    case SQL_REL_JOIN: return "an outer or anti join";
-    case SQL_REL_RANK: return "a ranking";
-    case SQL_REL_OVER: return "an OVER that is not in order of time";
-    default: return "a table that it reads";
-    }
-}
-
 static sql_rel *final_rows(sql_planner *p, sql_rel *rel) {
     if (p->settings->mode != SQL_BATCH || rel->changelog == WEIR_APPENDS) return rel;
     return sql_sort(p, rel->at, rel, (sql_sort_keys){0}, 1, INT64_MAX);
-}
-
-static sql_rel *new_sink(sql_planner *p, const char *at, sql_table *table) {
-    sql_rel *sink = sql_rel_new(p, SQL_REL_SINK, at, NULL);
-    sink->table = table;
-    WEIR_ARENA_PUSH(p->arena, p->sinks, sink);
-    return sink;
 }
 
 /* What a statement gives for one of the table's columns. Zeroed, it gives nothing. */
@@ -75,10 +53,10 @@ static weir_status write_rows(sql_binder *b, sql_object *object, const sql_hints
     if (!sink) {
         sql_table *opened = NULL;
         WEIR_TRY(sql_open_table(b, object, hints, true, &opened));
-        sink = new_sink(p, at, opened);
+        sink = sql_sink(p, at, opened);
         if (shared) object->sink = sink;
     }
-    const sql_table *table = sink->table;
+    const sql_table *table = ((const sql_sink_rel *)sink)->table;
     const weir_type *raw = table->raw_type;
     sql_exprs values = {WEIR_NEW(b->arena, const weir_expr *, raw->field_count), raw->field_count,
                         raw->field_count};
@@ -97,7 +75,7 @@ static weir_status write_rows(sql_binder *b, sql_object *object, const sql_hints
     if (rel->changelog != WEIR_APPENDS && table->traits.changelog == WEIR_APPENDS) {
         sql_report(b->script, at,
                    "table \"%s\" takes only new rows, but the query's rows change, because of %s",
-                   table->table.name, source_of_updates(rel));
+                   table->table.name, sql_cause_of_updates(rel));
         return sql_hint(b->script, "Write to 'upsert-kafka' or with the format 'debezium-json', "
                                    "or group by a window.");
     }
@@ -129,10 +107,11 @@ weir_status sql_insert_late_rows(sql_binder *b, sql_object *object, const sql_re
     given **rows = WEIR_NEW(b->arena, given *, late->count);
     for (size_t k = 0; k < late->count; k++) {
         const sql_rel *rel = late->items[k];
+        const sql_late_rel *late_rows = sql_as(rel, &sql_late_class);
         given *row = rows[k] = give_by_name(b, def, rel);
-        if (side >= 0 && !row[side].value && rel->inputs.items[0].rel->kind == SQL_REL_JOIN)
+        if (side >= 0 && !row[side].value && sql_first_input(rel)->rel_class == &sql_join_class)
             row[side].value =
-                weir_expr_string(b->arena, weir_text_of(rel->side ? "right" : "left"));
+                weir_expr_string(b->arena, weir_text_of(late_rows->side ? "right" : "left"));
         for (size_t i = 0; i < def->columns.count; i++) filled[i] |= row[i].value != NULL;
     }
     for (size_t i = 0; late->count > 0 && i < def->columns.count; i++) {
@@ -218,7 +197,7 @@ weir_status sql_bind_print(sql_binder *b, const sql_statement *select) {
     rel = final_rows(p, rel);
     sql_table *table = NULL;
     WEIR_TRY(sql_open_result(b, rel, &table));
-    sql_add_input(p, new_sink(p, select->at, table), rel);
+    sql_add_input(p, sql_sink(p, select->at, table), rel);
     p->graph->ephemeral = true;
     return WEIR_OK;
 }

@@ -1,5 +1,6 @@
 /* over.c: binds calls with OVER. Those that share a frame share one step. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 typedef struct {
     const char *at;
@@ -129,8 +130,10 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
     for (size_t i = 0; i < steps.count; i++) {
         step *next = &steps.items[i];
         next->first_column = sql_width(scope->rel);
-        scope->rel = sql_over_step(b->planner, next->at, scope->rel, next->frame, next->calls);
-        next->in_time_order = scope->rel->in_time_order;
+        sql_over_rel *over =
+            sql_over_step(b->planner, next->at, scope->rel, next->frame, next->calls);
+        scope->rel = &over->rel;
+        next->in_time_order = over->in_time_order;
         WEIR_TRY(sql_check_limits(b, next->at, scope->rel));
     }
     for (size_t i = 0; i < terms.count; i++) {

@@ -1,5 +1,6 @@
 /* query.c: binds WITH, VALUES and the set operations, which become joins and aggregations. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 static const char *const query_words[] = {[SQL_QUERY_VALUES] = "VALUES",
                                           [SQL_QUERY_UNION] = "UNION",
@@ -27,7 +28,8 @@ static weir_status check_width(sql_binder *b, const sql_query *query, const char
 }
 
 static weir_status bind_values(sql_binder *b, const sql_query *query, sql_rel **rel) {
-    sql_rel *values = *rel = sql_rel_new(b->planner, SQL_REL_VALUES, query->at, NULL);
+    sql_values_rel *rows = sql_rel_new(b->planner, &sql_values_class, query->at, NULL);
+    sql_rel *values = *rel = &rows->rel;
     sql_scope scope = {.clause = "VALUES", .fixed = true};
     for (size_t r = 0; r < query->items.count; r++) {
         sql_term *row = query->items.items[r];
@@ -36,16 +38,16 @@ static weir_status bind_values(sql_binder *b, const sql_query *query, sql_rel **
         while (r == 0 && values->columns.count < cells.count)
             sql_add_column(b->planner, values, NULL, NULL);
         WEIR_TRY(check_width(b, query, row->at, cells.count, values->columns.count));
-        WEIR_TRY(sql_bind_terms(b, &scope, &cells, &values->values));
+        WEIR_TRY(sql_bind_terms(b, &scope, &cells, &rows->cells));
         for (size_t c = 0; c < cells.count; c++)
             WEIR_TRY(unify(b, query, cells.items[c]->at, c,
-                           values->values.items[r * cells.count + c]->type,
+                           rows->cells.items[r * cells.count + c]->type,
                            &values->columns.items[c].type));
     }
-    for (size_t i = 0; i < values->values.count; i++)
+    for (size_t i = 0; i < rows->cells.count; i++)
         WEIR_TRY(sql_cast_at(b, query->items.items[i / values->columns.count]->at,
                              values->columns.items[i % values->columns.count].type,
-                             &values->values.items[i]));
+                             &rows->cells.items[i]));
     return WEIR_OK;
 }
 

@@ -1,5 +1,6 @@
 /* select.c: binds one SELECT, clause by clause, in the order in which they take effect. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 /* The select list, and after it whatever ORDER BY or a correlation needs besides. */
 typedef struct {
@@ -103,14 +104,15 @@ static const weir_expr *over_outputs(sql_binder *b, outputs *out, const weir_exp
 /* The select list over an aggregation of no rows, where counts are 0 and all else is NULL. */
 static weir_status values_when_empty(sql_binder *b, const sql_query *query, const sql_rel *groups,
                                      const outputs *out, sql_exprs *values) {
-    if (groups->kind != SQL_REL_AGGREGATE || query->limited || query->offset > 0)
+    const sql_grouping *grouping = sql_grouping_of(groups);
+    if (!grouping || query->limited || query->offset > 0)
         return sql_fail(b->script, query->at,
                         "a subquery that reads the outer query and aggregates without GROUP BY "
                         "cannot have HAVING, a limit or subqueries of its own");
     sql_exprs empty = {0};
     for (uint32_t i = 0; i < sql_width(groups); i++) {
         const weir_type *type = groups->columns.items[i].type;
-        bool counts = i >= groups->grouping.keys.count && type->not_null && type->id == WEIR_BIGINT;
+        bool counts = i >= grouping->keys.count && type->not_null && type->id == WEIR_BIGINT;
         WEIR_ARENA_PUSH(b->arena, empty,
                         counts ? weir_expr_i64(b->arena, type, 0) : weir_expr_null(b->arena, type));
     }

@@ -1,6 +1,7 @@
 /* subquery.c: turns subqueries into joins. EXISTS and IN, where they decide whether a row stays,
  * are semi and anti joins. Anywhere else a subquery is a left join with at most one match. */
 #include "sql/bind/binder.h"
+#include "sql/relations/relations.h"
 
 weir_status sql_bind_correlated(sql_binder *b, sql_scope *outer, const sql_query *query,
                                 sql_correlation *correlation, sql_rel **rel) {
@@ -158,9 +159,10 @@ static weir_status bind_in(sql_binder *b, sql_scope *scope, const subquery *sub,
 }
 
 static bool has_one_row_at_most(const sql_rel *rel) {
-    return (rel->keyed && rel->key.count == 0) ||
-           (rel->kind == SQL_REL_PROJECT && rel->inputs.items[0].rel->kind == SQL_REL_VALUES &&
-            rel->inputs.items[0].rel->values.count == 1);
+    if (rel->keyed && rel->key.count == 0) return true;
+    if (rel->rel_class != &sql_project_class) return false;
+    const sql_values_rel *values = sql_as(sql_first_input(rel), &sql_values_class);
+    return values && values->cells.count == 1;
 }
 
 static weir_status bind_scalar(sql_binder *b, sql_scope *scope, const subquery *sub,

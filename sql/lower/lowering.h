@@ -1,4 +1,5 @@
-/* lowering.h: turns the logical plan into the nodes of a job graph.
+/* lowering.h: turns the logical plan into the nodes of a job graph. Each class of relation adds its
+ * own nodes, with the help of what is declared here.
  *   (1) Only relations that a sink depends on are lowered, and only the columns that it needs.
  *   (2) Filters and projections wait in a stream until a step needs real rows, so a run of them
  *       becomes one node, and a mere renaming none.
@@ -9,10 +10,10 @@
 
 #include "operators/changelog/changelog.h"
 #include "operators/rank/rank.h"
-#include "sql/plan/plan.h"
+#include "sql/plan/class.h"
 
 /* A relation's rows: those of a node's port that pass the filter, with a value for each column. */
-typedef struct {
+struct sql_stream {
     weir_node *node;
     uint32_t port;
     const weir_expr *filter;  /* May be NULL. */
@@ -20,7 +21,7 @@ typedef struct {
     /* Its retractions are sure to hold only the relation's key, and may be of rows that never came.
      * A row that fails the filter deletes its key. */
     bool upserts;
-} sql_stream;
+};
 
 /* What a relation is computed from. */
 typedef struct {
@@ -44,11 +45,19 @@ typedef struct {
     bool feeds_upserts;     /* Its rows reach an upsert sink. */
     bool feeds_versions;    /* A temporal join looks them up, by the time at which each held. */
     const sql_rel *late[2]; /* The relations that read the late rows of this step's inputs. */
+    sql_properties properties; /* Of one that has inputs. */
     sql_stream stream;
     sql_meaning meaning;
 } sql_lowered;
 
+/* A column of a node's output that always holds one of the keys by which its rows are partitioned.
+ */
 typedef struct {
+    const weir_node *node;
+    uint32_t column, key, key_count;
+} sql_partition_column;
+
+struct sql_lowering {
     sql_planner *planner;
     weir_arena *arena;
     weir_graph *graph;
@@ -57,13 +66,32 @@ typedef struct {
     const sql_rel *step;          /* The one being lowered. */
     weir_bytes fed;               /* The names of what it has been fed. */
     WEIR_VEC(sql_fed_node) feeds; /* The nodes that feed it. */
-} sql_lowering;
+    bool keeps_columns;           /* Its state holds what it is fed, so its shape names that. */
+    WEIR_VEC(sql_partition_column) partition_columns;
+};
 
 /* Adds all that the planner's sinks need to its graph. */
 weir_status sql_lower(sql_planner *planner);
 
-/* prune.c: sets all of each sql_lowered but its stream. */
+/* prune.c */
+
+/* What a relation needs of one of its inputs. Its class may change the flags. */
+struct sql_needs {
+    sql_lowering *lowering;
+    const sql_lowered *own;
+    sql_lowered *of;
+    size_t input; /* Its index. */
+    /* The relation remembers what it emitted, by the columns that tell the input's rows apart. */
+    bool remembers;
+    /* These are added to the flags of the same names in `of`. */
+    bool needs_before, needs_old_rows, feeds_upserts, feeds_versions;
+};
+
+/* Sets all of each sql_lowered but its stream and its meaning. */
 void sql_prune(sql_lowering *l);
+void sql_need_column(sql_lowering *l, const sql_rel *rel, size_t column, bool exactly);
+/* Needs the columns that tell the relation's rows apart. */
+void sql_need_identity(sql_lowering *l, const sql_rel *rel);
 
 /* stream.c */
 
@@ -75,7 +103,11 @@ void sql_stream_set(sql_lowering *l, sql_stream *stream, size_t index, uint32_t 
 sql_stream sql_stream_apply(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
                             const weir_expr *const *values, size_t count);
 /* Computes whatever waits in the relation's stream, so that its readers do not each do so. */
-void sql_stream_settle(sql_lowering *l, const sql_rel *rel);
+void sql_stream_materialize(sql_lowering *l, const sql_rel *rel);
+/* The stream of a relation that applies `filter` to its input's rows and computes `values`. With no
+ * filter it keeps all rows, and with no values its columns are the input's. */
+sql_stream sql_stream_calculate(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                                const sql_exprs *values);
 
 /* The columns that a step takes from its input, gathered one by one. */
 typedef struct {
@@ -91,6 +123,10 @@ sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed);
 uint32_t sql_feed_add(sql_feed *feed, const weir_expr *value);
 const uint32_t *sql_feed_add_all(sql_feed *feed, const sql_exprs *values);
 const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys);
+/* The input's window, with its columns added to the feed. */
+weir_window sql_feed_window(sql_feed *feed, const sql_input *input);
+/* The input's keys and the calls, with their arguments added to the feed. */
+weir_grouping sql_feed_grouping(sql_feed *feed, const sql_input *input, const sql_calls *calls);
 /* A node whose output is just the feed's columns. */
 weir_node *sql_feed_node(const sql_feed *feed);
 /* The same, but it neither remembers values that vary nor counts as the step's input. */
@@ -101,98 +137,122 @@ void sql_stream_pass(sql_stream *stream, size_t first, const sql_feed *feed, uin
 /* The stream of a step whose node has the feed's columns, and then those that `rel` adds. */
 void sql_stream_extend(sql_stream *out, const sql_rel *rel, const sql_feed *feed, weir_node *node);
 
+/* lower.c */
+
 /* A node with the rows of `inputs`, which has a node or NULL for each input of `rel`. */
 weir_node *sql_unite(sql_lowering *l, const sql_rel *rel, weir_node *const *inputs,
                      const weir_type *row_type);
 /* Adds a node that is chained to `input`. */
 weir_node *sql_chain(sql_lowering *l, weir_node *input, const weir_operator_class *operator_class,
                      const void *config, const weir_type *row_type, const char *label);
-/* `kind for "table" by key, key` */
-const char *sql_state_name(sql_lowering *l, const sql_rel *rel, const char *kind);
+/* `kind for "table" by key, key`, with the class's state_kind(). */
+const char *sql_state_name(sql_lowering *l, const sql_rel *rel);
 /* Gives another layer's refusal the relation's place. */
 weir_status sql_placed(sql_lowering *l, const sql_rel *rel, weir_status status);
 
-/* Each of these sets the stream of one kind of relation. */
-
-weir_status sql_lower_scan(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_values(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_calculation(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_window(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_aggregate(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_over(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_rank(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_sort(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_normalize(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out);
-
-weir_status sql_lower_sink(sql_lowering *l, const sql_rel *rel);
-
 /* remember.c */
+
+#define SQL_REMEMBERED_STATE_KIND "emitted values"
 
 /* Whether the relation's stream retracts whole rows, which must then be as they were emitted. */
 bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel);
 /* Whether a step assigns changing rows to windows by the clock, so that a retraction needs the time
  * that its row had. */
 bool sql_remembers_times(const sql_input *input);
-/* Adds to the feed the relation's key, or else all that a retraction is known by. */
-sql_indexes sql_feed_identity(sql_feed *feed, bool by_key);
+/* Adds to the feed the relation's key, or else all that a retraction is known by, but for the
+ * columns that are marked in `ignored`, which may be NULL. */
+sql_indexes sql_feed_identity(sql_feed *feed, bool by_key, const bool *ignored);
+/* sql_feed_compute(), and the step for those of the feed's columns. `ignored` is as above. */
+weir_node *sql_remember_columns(const sql_feed *feed, sql_indexes columns, const bool *ignored);
 /* Adds the step for l->step. `plan` has its width and its flags. */
 weir_node *sql_remember(sql_lowering *l, weir_node *node, sql_indexes identity, sql_indexes columns,
                         weir_remember_plan plan);
 /* sql_feed_compute(), and the step if some value needs it. */
 weir_node *sql_feed_remembered(const sql_feed *feed);
 /* Lowers a filter, or a projection to `values`, if it needs the step; false if not. */
-bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_expr *const *values,
-                              sql_stream *out);
-void sql_remember_scan(sql_lowering *l, const sql_rel *scan, sql_stream *out);
+bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                              const weir_expr *const *values, sql_stream *out);
 
-/* upserts.c. Each of the three questions about an input asks more than the one before it. */
+/* late.c */
 
-/* Whether rows may move from one statement to another, so that all must meet in one step. */
-bool sql_sink_merges(const sql_rel *sink);
-/* Whether the sink knows a retraction of that input by the input's key and its own. */
-bool sql_sink_knows_by_key(const sql_rel *sink, const sql_rel *input);
-/* Whether those keys are the same. */
-bool sql_sink_shares_key(const sql_rel *sink, const sql_rel *input);
-/* Whether the input's stream may be upserts. */
-bool sql_sink_takes_as_upserts(const sql_rel *sink, const sql_rel *input);
-/* If the sink has a key, adds the step that puts the changes of each in order. `input` is NULL for
- * all that the sink merges. Returns the last node. */
-weir_node *sql_lower_upserts(sql_lowering *l, const sql_rel *sink, const sql_rel *input,
-                             weir_node *node);
+/* Adds what the step's late rows need to its feeds, and says whether anything reads them. */
+bool sql_feed_late_rows(sql_feed *feeds, const sql_rel *rel);
+/* Sets the streams of those late rows, which leave on the node's side ports. */
+void sql_connect_late_rows(const sql_feed *feeds, const sql_rel *rel, weir_node *node);
 
-/* meaning.c */
+/* partitioning.c */
 
-/* Sets the meaning of a relation that has inputs, or of one that the source is made for. */
-void sql_mean_relation(sql_lowering *l, const sql_rel *rel);
-void sql_mean_scan(sql_lowering *l, const sql_rel *rel, weir_node *source);
-void sql_mean_values(sql_lowering *l, const sql_rel *rel, weir_node *source);
+/* Declares that the node's rows are partitioned by `keys`, which count from column `first`. A node
+ * may have several such lists, if their values are equal. */
+void sql_declare_partitioning(sql_lowering *l, const weir_node *node, uint32_t first,
+                              const uint32_t *keys, uint32_t key_count);
+/* If the node's input is partitioned by its keys already, chains the node to it. */
+void sql_remove_redundant_shuffle(const sql_lowering *l, weir_node *node);
+
+/* tables.c */
+
+/* Has the table's connector, or what overrides it, add its source or sink. */
+weir_status sql_add_table_node(sql_lowering *l, const sql_table *table, const weir_table_use *use,
+                               weir_node **node);
+/* Sets the traits of the source of `rel`. `table` may be NULL. */
+void sql_describe_source(const sql_rel *rel, const sql_table *table, weir_node *source);
+weir_destination sql_destination_of(const sql_table *table, const weir_node *sink);
+
+/* meaning.c. A `word` says what kind of thing is meant. Words are stored, as part of digests. */
+
+static inline sql_meaning *sql_meaning_of(sql_lowering *l, const sql_rel *rel) {
+    return &l->rels[rel->id].meaning;
+}
+static inline uint64_t sql_digest_word(const char *word) { return weir_digest_string(0, word); }
+uint64_t sql_digest_type(uint64_t digest, const weir_type *type, bool with_names);
+/* Of an expression over a table's own rows, whose columns are known by their names. */
+uint64_t sql_digest_expr(sql_lowering *l, uint64_t digest, const weir_expr *expr,
+                         const weir_type *row_type);
+
+const weir_meaning *sql_mean(sql_lowering *l, uint64_t step, weir_meanings inputs, bool unordered);
+/* The same for two inputs, of which either may be NULL. */
+const weir_meaning *sql_mean_pair(sql_lowering *l, uint64_t step, const weir_meaning *a,
+                                  const weir_meaning *b);
+/* The column that `word` and `number` pick from the rows. */
+const weir_meaning *sql_mean_column(sql_lowering *l, const char *word, uint64_t number,
+                                    const weir_meaning *rows);
+/* NULL for no expression. */
+const weir_meaning *sql_mean_expr(sql_lowering *l, const weir_expr *expr,
+                                  const weir_meaning *const *columns);
+const weir_meaning *sql_mean_source(sql_lowering *l, weir_node *source);
 /* These two are of rows with their values: a feed's, and those that come from l->step's feeds. */
 const weir_meaning *sql_mean_feed(const sql_feed *feed);
 const weir_meaning *sql_mean_node(sql_lowering *l, const weir_node *node);
+
+/* Sets the meaning of a relation that has inputs. */
+void sql_mean_relation(sql_lowering *l, const sql_rel *rel);
+/* What a class does that has no mean(). The rows mean the class and its properties, applied to the
+ * inputs. The columns are those that it passes along, its calls, and then any others by position.
+ */
+void sql_mean_by_properties(sql_lowering *l, const sql_rel *rel);
 /* Sets that of a state of l->step: its own, or one that only remembers values for it. */
 void sql_mean_state(sql_lowering *l, weir_node *node, bool is_own);
-uint64_t sql_digest_type(uint64_t digest, const weir_type *type, bool with_names);
 
-/* traits.c */
+/* traits.c. The first four make the result of a class's traits(). */
 
-/* How a relation's own state depends on time. */
-weir_traits sql_traits_of_step(const sql_rel *rel);
+/* State that depends on all input. With `at_the_end`, nothing is emitted until the input ends. */
+weir_traits sql_traits_of_all_input(bool at_the_end);
+weir_traits sql_traits_of_time(bool by_clock, int64_t reach_ms, bool waits);
+/* For a relation whose first input has a window. */
+weir_traits sql_traits_of_window(const sql_rel *rel);
+/* Adds that, of each key in the state's view, the items from `first` to `last` have been emitted.
+ */
+weir_traits sql_traits_with_result(weir_traits traits, int64_t first, int64_t last);
+
+weir_traits sql_traits_of(const sql_rel *rel);
 /* Sets the traits of l->step's nodes with state, from `first_node` on. */
 void sql_describe_states(sql_lowering *l, size_t first_node);
-void sql_describe_source(const sql_rel *rel, weir_node *source);
-/* Lists the outputs of l->step. `rows` has a node or NULL for each of its inputs. */
-void sql_describe_outputs(sql_lowering *l, weir_node *sink, weir_node *const *rows);
+/* Whether the node's state is its relation's, and does not just remember values for it. */
+static inline bool sql_is_own_state(const weir_node *node) {
+    return node->operator_class != &weir_remember_operator;
+}
 
 /* views.c: names the views of the nodes from `first_node` on, which `rel` has just added. */
 void sql_name_views(sql_lowering *l, const sql_rel *rel, size_t first_node);
-
-/* windows.c */
-
-/* The input's window, with its columns added to the feed. */
-weir_window sql_feed_window(sql_feed *feed, const sql_input *input);
-/* Adds what the step's late rows need to its feeds, and says whether anything reads them. */
-bool sql_feed_late_rows(sql_feed *feeds, const sql_rel *rel);
-void sql_connect_late_rows(const sql_feed *feeds, const sql_rel *rel, weir_node *node);
 
 #endif

@@ -5,12 +5,6 @@
  *       whether or not anything else reads them. */
 #include "sql/lower/lowering.h"
 
-/* What one step needs of one of its inputs. */
-typedef struct {
-    sql_lowered *of;
-    bool remembers; /* (2) */
-} needs;
-
 static sql_lowered *lowered(sql_lowering *l, const sql_rel *rel) {
     sql_lowered *result = &l->rels[rel->id];
     if (result->needed) return result;
@@ -19,12 +13,19 @@ static sql_lowered *lowered(sql_lowering *l, const sql_rel *rel) {
     return result;
 }
 
-static void need_column(sql_lowered *of, size_t column, bool exactly) {
+void sql_need_column(sql_lowering *l, const sql_rel *rel, size_t column, bool exactly) {
+    sql_lowered *of = lowered(l, rel);
     of->needed[column] = true;
     of->exact[column] |= exactly;
 }
 
-static void need(needs *n, const weir_expr *expr, bool exactly) {
+void sql_need_identity(sql_lowering *l, const sql_rel *rel) {
+    const bool *identity = sql_identity_of(l->planner, rel);
+    for (size_t i = 0; i < rel->columns.count; i++)
+        if (identity[i]) sql_need_column(l, rel, i, true);
+}
+
+static void need(sql_needs *n, const weir_expr *expr, bool exactly) {
     if (!expr) return;
     weir_expr_mark_columns(expr, n->of->needed);
     if (!exactly) return;
@@ -32,122 +33,77 @@ static void need(needs *n, const weir_expr *expr, bool exactly) {
     n->remembers |= sql_expr_varies(expr);
 }
 
-static void need_all(needs *n, const sql_exprs *exprs) {
-    for (size_t i = 0; i < exprs->count; i++) need(n, exprs->items[i], true);
+/* For an expression over all inputs. Whether it must be remembered is for the class to say. */
+static void need_own_part(const sql_needs *n, const sql_rel *rel, const weir_expr *expr) {
+    const sql_rel *input = rel->inputs.items[n->input].rel;
+    size_t first = sql_input_offset(rel, n->input);
+    if (expr->kind == WEIR_EXPR_COLUMN && sql_expr_reads(expr, first, first + sql_width(input)))
+        sql_need_column(n->lowering, input, expr->index - first, true);
+    for (uint32_t i = 0; i < expr->arg_count; i++) need_own_part(n, rel, expr->args[i]);
 }
 
-/* What a step reads of one input, apart from the columns that it passes along. */
-static void need_reads(needs *n, const sql_rel *rel, const sql_input *input) {
-    need_all(n, &input->keys);
-    /* Of a processing time, a step reads its own clock and not the column. */
-    if (input->time)
-        need(n, input->time, sql_column_read(input->rel, input->time).role != SQL_ROLE_PROCTIME);
-    n->remembers |= sql_remembers_times(input);
-    need(n, input->start, true);
-    need(n, input->end, true);
-    need(n, rel->change, false);
-    for (size_t i = 0; i < rel->grouping.calls.count; i++) {
-        need_all(n, &rel->grouping.calls.items[i].args);
-        need(n, rel->grouping.calls.items[i].filter, true);
+static void need_property(sql_needs *n, const sql_rel *rel, const sql_property *property) {
+    if (property->input == SQL_ALL_INPUTS && property->expr) need_own_part(n, rel, property->expr);
+    if (property->input != n->input) return;
+    switch (property->kind) {
+    case SQL_PARAMETER: break;
+    case SQL_EXPRESSION:
+    case SQL_KEY: need(n, property->expr, true); break;
+    case SQL_ANNOTATION: need(n, property->expr, false); break;
+    case SQL_OUTPUT:
+        if (n->own->needed[property->number])
+            need(n, property->expr, n->own->exact[property->number]);
+        break;
+    case SQL_CALL: /* (1) */
+        for (size_t i = 0; i < property->call->args.count; i++)
+            need(n, property->call->args.items[i], true);
+        need(n, property->call->filter, true);
+        break;
     }
-    for (size_t i = 0; i < rel->frame.order.count; i++)
-        need(n, rel->frame.order.items[i].value, true);
-    if (rel->kind == SQL_REL_FILTER) need(n, rel->condition, true);
-    if (rel->kind == SQL_REL_UNNEST) need_all(n, &rel->values);
 }
 
-static void need_join_side(sql_lowering *l, needs *n, const sql_rel *join, size_t side) {
-    const sql_rel *left = join->inputs.items[0].rel, *right = join->inputs.items[1].rel;
-    bool *both = WEIR_NEW(l->arena, bool, left->columns.count + right->columns.count);
-    memcpy(both, l->rels[join->id].needed, join->columns.count * sizeof *both);
-    if (join->residual) weir_expr_mark_columns(join->residual, both);
-    if (side == 1) both += left->columns.count;
-    for (size_t i = 0; i < join->inputs.items[side].rel->columns.count; i++)
-        if (both[i]) need_column(n->of, i, true);
-    if (sql_is_versioned(join))
-        n->remembers |= side == 0;
-    else if (join->residual)
-        n->remembers |= sql_expr_varies(join->residual);
+/* A step with state may keep rows, and find them again by all that they hold. */
+static void need_passed(const sql_needs *n, const sql_rel *rel) {
+    const sql_rel *input = rel->inputs.items[n->input].rel;
+    size_t first = sql_input_offset(rel, n->input);
+    for (size_t i = 0; i < sql_width(input) && first + i < sql_width(rel); i++)
+        if (n->own->needed[first + i])
+            sql_need_column(n->lowering, input, i,
+                            n->own->exact[first + i] || !rel->rel_class->is_stateless);
 }
 
-static void need_for_sink(needs *n, const sql_rel *sink, const sql_rel *input) {
-    bool by_key = sql_sink_knows_by_key(sink, input);
-    for (size_t i = 0; i < input->columns.count; i++) need_column(n->of, i, !by_key);
-    for (uint32_t i = 0; by_key && i < sink->table->table.primary_key_count; i++)
-        need_column(n->of, sink->table->table.primary_key[i], true);
-}
-
-static void need_passed(sql_lowering *l, needs *n, const sql_rel *rel, size_t k) {
-    const sql_rel *input = rel->inputs.items[k].rel;
+static void need_input(sql_lowering *l, const sql_rel *rel, size_t index) {
+    const sql_input *input = &rel->inputs.items[index];
     const sql_lowered *own = &l->rels[rel->id];
-    if (rel->kind == SQL_REL_SINK) {
-        need_for_sink(n, rel, input);
-    } else if (rel->kind == SQL_REL_JOIN) {
-        need_join_side(l, n, rel, k);
-    } else if (rel->kind == SQL_REL_PROJECT) {
-        for (size_t i = 0; i < rel->values.count; i++)
-            if (own->needed[i]) need(n, rel->values.items[i], own->exact[i]);
-    } else if (rel->kind == SQL_REL_LATE) {
-        n->of->late[rel->side] = rel;
-        for (size_t i = 0; i + 1 < rel->columns.count; i++)
-            if (own->needed[i])
-                need_column(lowered(l, input->inputs.items[rel->side].rel), i, true);
-    } else if (rel->kind == SQL_REL_UNION || sql_extends_input(rel)) {
-        /* The others may keep rows, and find them again by all that they hold. */
-        bool stateless = rel->kind == SQL_REL_UNION || rel->kind == SQL_REL_FILTER ||
-                         rel->kind == SQL_REL_UNNEST;
-        for (size_t i = 0; i < input->columns.count; i++)
-            if (own->needed[i]) need_column(n->of, i, own->exact[i] || !stateless);
-    }
-}
+    sql_lowered *of = lowered(l, input->rel);
+    sql_needs n = {l,
+                   own,
+                   of,
+                   index,
+                   .remembers = sql_remembers_times(input),
+                   .needs_before = true,
+                   .needs_old_rows = !rel->rel_class->is_calculation || own->needs_old_rows,
+                   .feeds_upserts = own->feeds_upserts,
+                   .feeds_versions = own->feeds_versions};
+    for (size_t i = 0; i < own->properties.count; i++)
+        need_property(&n, rel, &own->properties.items[i]);
+    if (rel->rel_class->passes != SQL_PASSES_NOTHING) need_passed(&n, rel);
+    if (rel->rel_class->need_input) rel->rel_class->need_input(rel, &n);
 
-static void need_identity(sql_lowering *l, const sql_rel *rel) {
-    const bool *identity = sql_identity_of(l->planner, rel);
-    for (size_t i = 0; i < rel->columns.count; i++)
-        if (identity[i]) need_column(&l->rels[rel->id], i, true);
-}
-
-static void need_changes(sql_lowering *l, sql_lowered *of, const sql_rel *rel, size_t k) {
-    const sql_rel *input = rel->inputs.items[k].rel;
-    const sql_lowered *own = &l->rels[rel->id];
-    if (rel->kind == SQL_REL_SINK) {
-        of->needs_before |= !sql_sink_shares_key(rel, input);
-        of->needs_old_rows |= !sql_sink_takes_as_upserts(rel, input);
-        of->feeds_upserts |= rel->table && rel->table->traits.changelog == WEIR_UPSERTS;
-        return;
-    }
-    bool calculates = rel->kind == SQL_REL_PROJECT || rel->kind == SQL_REL_FILTER;
-    bool keeps_versions = rel->kind == SQL_REL_JOIN && rel->method == SQL_BY_VERSION && k == 1;
-    of->needs_before |= rel->kind != SQL_REL_PROJECT || own->needs_before;
-    of->needs_old_rows |= calculates ? own->needs_old_rows : !keeps_versions;
-    of->feeds_upserts |= own->feeds_upserts;
-    of->feeds_versions |= keeps_versions || own->feeds_versions;
-}
-
-static void prune_scan(sql_lowering *l, const sql_rel *scan) {
-    sql_lowered *own = &l->rels[scan->id];
-    bool remembers = false;
-    for (uint32_t i = 0; i < sql_width(scan); i++)
-        remembers |= own->exact[i] && sql_scan_varies(scan, i);
-    if (remembers && scan->changelog == WEIR_RETRACTS) need_identity(l, scan);
-    if (!scan->watermark) return;
-    weir_expr_mark_columns(scan->watermark, own->needed);
-    for (size_t i = 0; i < scan->columns.count; i++)
-        own->needed[i] |= scan->columns.items[i].role == SQL_ROLE_ROWTIME;
+    of->readers++;
+    of->needs_before |= n.needs_before;
+    of->needs_old_rows |= n.needs_old_rows;
+    of->feeds_upserts |= n.feeds_upserts;
+    of->feeds_versions |= n.feeds_versions;
+    if (n.remembers && input->rel->changelog == WEIR_RETRACTS)
+        sql_need_identity(l, input->rel); /* (2) */
 }
 
 static void prune(sql_lowering *l, const sql_rel *rel) {
-    lowered(l, rel);
-    if (rel->kind == SQL_REL_SCAN) prune_scan(l, rel);
-    for (size_t k = 0; k < rel->inputs.count; k++) {
-        const sql_input *input = &rel->inputs.items[k];
-        needs n = {.of = lowered(l, input->rel)};
-        n.of->readers++;
-        need_reads(&n, rel, input);
-        need_passed(l, &n, rel, k);
-        need_changes(l, n.of, rel, k);
-        if (n.remembers && input->rel->changelog == WEIR_RETRACTS) need_identity(l, input->rel);
-    }
+    sql_lowered *own = lowered(l, rel);
+    if (rel->rel_class->need_own) rel->rel_class->need_own(l, rel);
+    if (rel->inputs.count > 0) own->properties = sql_properties_of(l->planner, rel);
+    for (size_t i = 0; i < rel->inputs.count; i++) need_input(l, rel, i);
 }
 
 void sql_prune(sql_lowering *l) {

@@ -14,14 +14,13 @@ bool sql_remembers_times(const sql_input *input) {
            input->window->kind != WEIR_WINDOW_SESSION && input->rel->changelog == WEIR_RETRACTS;
 }
 
-sql_indexes sql_feed_identity(sql_feed *feed, bool by_key) {
+sql_indexes sql_feed_identity(sql_feed *feed, bool by_key, const bool *ignored) {
     sql_lowering *l = feed->lowering;
     const sql_rel *rel = feed->rel;
     sql_indexes identity = {0};
     for (uint32_t i = 0; i < (by_key ? rel->key.count : rel->columns.count); i++) {
         uint32_t column = by_key ? rel->key.items[i] : i;
-        if (!l->rels[rel->id].exact[column] || (rel == l->step && sql_scan_varies(rel, column)))
-            continue;
+        if (!l->rels[rel->id].exact[column] || (ignored && ignored[column])) continue;
         WEIR_ARENA_PUSH(l->arena, identity,
                         sql_feed_add(feed, sql_column_of(l->planner, rel, column)));
     }
@@ -36,19 +35,20 @@ weir_node *sql_remember(sql_lowering *l, weir_node *node, sql_indexes identity, 
     plan.columns = columns.items;
     plan.column_count = (uint32_t)columns.count;
     plan.ttl_ms = step->inputs.count > 0 ? step->inputs.items[0].ttl_ms : step->settings->ttl_ms;
-    plan.state_name = weir_arena_format(l->arena, "emitted values for \"%s\"", step->purpose);
+    plan.state_name =
+        weir_arena_format(l->arena, SQL_REMEMBERED_STATE_KIND " for \"%s\"", step->purpose);
     node = weir_remember_add(l->graph, node, &plan);
     node->traits.unrepeatable = true;
     return node;
 }
 
-static weir_node *remember_columns(const sql_feed *feed, sql_indexes columns) {
+weir_node *sql_remember_columns(const sql_feed *feed, sql_indexes columns, const bool *ignored) {
     sql_lowering *l = feed->lowering;
     sql_feed wider = sql_feed_of(l, feed->rel, NULL);
     memcpy(wider.column_of, feed->column_of, feed->rel->columns.count * sizeof *wider.column_of);
     for (size_t i = 0; i < feed->values.count; i++)
         WEIR_ARENA_PUSH(l->arena, wider.values, feed->values.items[i]);
-    sql_indexes identity = sql_feed_identity(&wider, feed->rel->keyed);
+    sql_indexes identity = sql_feed_identity(&wider, feed->rel->keyed, ignored);
     return sql_remember(l, sql_feed_compute(&wider), identity, columns,
                         (weir_remember_plan){.width = (uint32_t)feed->values.count});
 }
@@ -58,11 +58,11 @@ weir_node *sql_feed_remembered(const sql_feed *feed) {
     sql_indexes varying = {0};
     for (uint32_t i = 0; sql_retracts_rows(l, feed->rel) && i < feed->values.count; i++)
         if (sql_expr_varies(feed->values.items[i])) WEIR_ARENA_PUSH(l->arena, varying, i);
-    return varying.count > 0 ? remember_columns(feed, varying) : sql_feed_compute(feed);
+    return varying.count > 0 ? sql_remember_columns(feed, varying, NULL) : sql_feed_compute(feed);
 }
 
-bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_expr *const *values,
-                              sql_stream *out) {
+bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                              const weir_expr *const *values, sql_stream *out) {
     const sql_rel *input = rel->inputs.items[0].rel;
     if (!sql_retracts_rows(l, input)) return false;
     sql_feed feed = sql_feed_of(l, input, l->rels[input->id].needed);
@@ -72,8 +72,7 @@ bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_ex
         varies[i] = l->rels[rel->id].exact[i] && sql_expr_varies(values[i]);
         if (varies[i]) WEIR_ARENA_PUSH(l->arena, feed.values, values[i]);
     }
-    if (rel->condition && sql_expr_varies(rel->condition))
-        WEIR_ARENA_PUSH(l->arena, feed.values, rel->condition);
+    if (filter && sql_expr_varies(filter)) WEIR_ARENA_PUSH(l->arena, feed.values, filter);
     if (feed.values.count == passed) return false;
 
     *out = sql_stream_of(l, sql_feed_remembered(&feed), rel->columns.count);
@@ -83,18 +82,6 @@ bool sql_remember_calculation(sql_lowering *l, const sql_rel *rel, const weir_ex
         else if (values[i])
             out->values[i] = weir_expr_remap(l->arena, values[i], feed.column_of);
     }
-    if (rel->condition) out->filter = weir_expr_column(l->arena, next, rel->condition->type);
+    if (filter) out->filter = weir_expr_column(l->arena, next, filter->type);
     return true;
-}
-
-void sql_remember_scan(sql_lowering *l, const sql_rel *scan, sql_stream *out) {
-    if (scan->changelog != WEIR_RETRACTS) return;
-    sql_feed feed = sql_feed_of(l, scan, l->rels[scan->id].needed);
-    sql_indexes varying = {0};
-    for (uint32_t i = 0; i < sql_width(scan); i++)
-        if (l->rels[scan->id].exact[i] && sql_scan_varies(scan, i))
-            WEIR_ARENA_PUSH(l->arena, varying, feed.column_of[i]);
-    if (varying.count == 0) return;
-    *out = sql_stream_of(l, remember_columns(&feed, varying), scan->columns.count);
-    sql_stream_pass(out, 0, &feed, 0);
 }

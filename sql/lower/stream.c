@@ -132,7 +132,7 @@ static void flush(sql_lowering *l, const sql_rel *rel) {
     *stream = flushed;
 }
 
-void sql_stream_settle(sql_lowering *l, const sql_rel *rel) {
+void sql_stream_materialize(sql_lowering *l, const sql_rel *rel) {
     const sql_stream *stream = &l->rels[rel->id].stream;
     bool waits = stream->filter != NULL;
     for (size_t i = 0; i < rel->columns.count; i++)
@@ -184,6 +184,17 @@ sql_stream sql_stream_apply(sql_lowering *l, const sql_rel *rel, const weir_expr
     return result;
 }
 
+sql_stream sql_stream_calculate(sql_lowering *l, const sql_rel *rel, const weir_expr *filter,
+                                const sql_exprs *values) {
+    const weir_expr **needed = WEIR_NEW(l->arena, const weir_expr *, rel->columns.count);
+    for (uint32_t i = 0; i < sql_width(rel); i++)
+        if (l->rels[rel->id].needed[i])
+            needed[i] = values ? values->items[i] : sql_column_of(l->planner, rel, i);
+    sql_stream stream;
+    if (sql_remember_calculation(l, rel, filter, needed, &stream)) return stream;
+    return sql_stream_apply(l, sql_first_input(rel), filter, needed, rel->columns.count);
+}
+
 sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed) {
     sql_feed feed = {l, rel, {0}, WEIR_NEW(l->arena, uint32_t, rel->columns.count)};
     for (uint32_t i = 0; i < sql_width(rel); i++) {
@@ -216,6 +227,48 @@ const weir_order *sql_feed_order(sql_feed *feed, const sql_sort_keys *keys) {
         order[i] = (weir_order){sql_feed_add(feed, keys->items[i].value), keys->items[i].descending,
                                 keys->items[i].nulls_last};
     return order;
+}
+
+weir_window sql_feed_window(sql_feed *feed, const sql_input *input) {
+    weir_window window = *input->window;
+    const weir_expr *time = input->time;
+    window.remembers_times = sql_remembers_times(input);
+    if (window.remembers_times) {
+        /* The clock is read here, since the column may have waited in some step's state. */
+        const weir_expr_scope built_in = {.arena = feed->lowering->arena};
+        weir_status status =
+            weir_expr_call(&built_in, "PROCTIME", NULL, 0, &time, feed->lowering->err);
+        WEIR_ASSERT(status == WEIR_OK);
+    }
+    if (time) window.time_column = sql_feed_add(feed, time);
+    if (input->start) {
+        window.kind = WEIR_WINDOW_ATTACHED;
+        window.start_column = sql_feed_add(feed, input->start);
+        window.end_column = sql_feed_add(feed, input->end);
+    }
+    return window;
+}
+
+weir_grouping sql_feed_grouping(sql_feed *feed, const sql_input *input, const sql_calls *calls) {
+    sql_lowering *l = feed->lowering;
+    const uint32_t *keys = sql_feed_add_all(feed, &input->keys);
+    weir_aggregate_call *bound = WEIR_NEW(l->arena, weir_aggregate_call, calls->count);
+    for (size_t i = 0; i < calls->count; i++) {
+        const sql_call *call = &calls->items[i];
+        const char *text = sql_call_text(l->planner, input->rel, call);
+        bound[i] = (weir_aggregate_call){.function = call->function,
+                                         .name = text,
+                                         .text = text,
+                                         .result_type = call->type,
+                                         .args = sql_feed_add_all(feed, &call->args),
+                                         .arg_count = (uint32_t)call->args.count,
+                                         .distinct = call->distinct,
+                                         .ignore_nulls = call->ignore_nulls,
+                                         .filtered = call->filter != NULL};
+        if (call->filter) bound[i].filter = sql_feed_add(feed, call->filter);
+    }
+    return (weir_grouping){keys, (uint32_t)input->keys.count, bound, (uint32_t)calls->count,
+                           input->rel->changelog != WEIR_APPENDS};
 }
 
 weir_node *sql_feed_compute(const sql_feed *feed) {

@@ -1,5 +1,5 @@
 /* views.c: gives the views of a step's state, and their columns, the names that the script uses.
- *   (1) A view is named by the table that it feeds and its kind of step: `totals.aggregate`.
+ *   (1) A view is named by the table that it feeds and its kind of state: `totals.aggregate`.
  *   (2) A column that a step only keeps has the name that it came with. One that the step computes
  *       has the first that the script gives it afterwards, or else its SQL. */
 #include "operators/view.h"
@@ -13,10 +13,11 @@ static bool passes_on(const weir_expr *value, uint32_t column) {
 static bool is_named(const char *name) { return name && !weir_starts_with(name, "EXPR$"); }
 
 static const sql_rel *first_reader(const sql_lowering *l, const sql_rel *rel) {
+    const sql_rel *const *late = l->rels[rel->id].late;
     for (size_t id = rel->id + 1; id < l->planner->rels.count; id++) {
         const sql_rel *reader = l->planner->rels.items[id];
-        if (l->rels[id].readers > 0 && reader->kind != SQL_REL_LATE && reader->inputs.count > 0 &&
-            reader->inputs.items[0].rel == rel)
+        if (l->rels[id].readers > 0 && reader != late[0] && reader != late[1] &&
+            reader->inputs.count > 0 && reader->inputs.items[0].rel == rel)
             return reader;
     }
     return NULL;
@@ -25,10 +26,11 @@ static const sql_rel *first_reader(const sql_lowering *l, const sql_rel *rel) {
 /* NULL if it gets none before another step takes it. */
 static const char *later_name(const sql_lowering *l, const sql_rel *rel, uint32_t column) {
     while ((rel = first_reader(l, rel))) {
-        if (rel->kind == SQL_REL_FILTER) continue;
-        if (rel->kind != SQL_REL_PROJECT) return NULL;
+        if (!rel->rel_class->is_calculation) return NULL;
+        const sql_exprs *values = sql_computed_columns(rel);
+        if (!values) continue;
         uint32_t i = 0;
-        while (i < sql_width(rel) && !passes_on(rel->values.items[i], column)) i++;
+        while (i < sql_width(rel) && !passes_on(values->items[i], column)) i++;
         if (i == sql_width(rel)) return NULL;
         /* The binder's own projections only repeat the name of what they read. */
         const char *name = rel->columns.items[i].name;
@@ -40,22 +42,19 @@ static const char *later_name(const sql_lowering *l, const sql_rel *rel, uint32_
     return NULL;
 }
 
-/* The name of one of the step's columns; NULL if it has none, or is not of that part. */
+/* The name of one of the step's columns; NULL if it has none, or is not of that view. A join has a
+ * view for each side. */
 static const char *name_of(const sql_lowering *l, const sql_rel *rel, uint32_t column,
-                           const char *part) {
-    const sql_rel *input = rel->inputs.items[0].rel;
+                           const weir_view *view) {
+    const sql_rel *input = sql_first_input(rel);
     bool kept = sql_extends_input(rel) && column < sql_width(input);
-    if (rel->kind == SQL_REL_JOIN) {
-        if (kept == (part && strcmp(part, "right") == 0)) return NULL;
+    if (rel->rel_class->passes == SQL_PASSES_ALL_INPUTS) {
+        if (kept == (view->part && strcmp(view->part, "right") == 0)) return NULL;
         if (!kept) return rel->inputs.items[1].rel->columns.items[column - sql_width(input)].name;
     }
     if (kept) return input->columns.items[column].name;
-    const char *own = rel->columns.items[column].name;
-    bool is_key = rel->kind == SQL_REL_AGGREGATE && column < rel->grouping.keys.count;
-    if (is_named(own) && (is_key ? rel->grouping.keys.items[column]->kind == WEIR_EXPR_COLUMN
-                                 : rel->kind != SQL_REL_AGGREGATE))
-        return own;
-    return later_name(l, rel, column);
+    const sql_column *own = &rel->columns.items[column];
+    return is_named(own->name) && !own->named_by_sql ? own->name : later_name(l, rel, column);
 }
 
 static void name_columns(sql_lowering *l, const sql_rel *rel, const weir_node *node,
@@ -63,7 +62,7 @@ static void name_columns(sql_lowering *l, const sql_rel *rel, const weir_node *n
     const sql_stream *stream = &l->rels[rel->id].stream;
     for (uint32_t column = 0; stream->node == node && column < sql_width(rel); column++) {
         const weir_expr *value = stream->values[column];
-        const char *name = value ? name_of(l, rel, column, view->part) : NULL;
+        const char *name = value ? name_of(l, rel, column, view) : NULL;
         if (!is_named(name) || value->kind != WEIR_EXPR_COLUMN) continue;
         int32_t field =
             view->row_type == node->row_type
@@ -77,7 +76,7 @@ static const weir_type *named_type(sql_lowering *l, const sql_rel *rel, const we
                                    const weir_view *view) {
     uint32_t count = view->row_type->field_count;
     weir_field *fields = weir_arena_copy(l->arena, view->row_type->fields, count * sizeof *fields);
-    if (rel->kind != SQL_REL_SINK)
+    if (!rel->rel_class->is_sink)
         name_columns(l, rel, node, view, fields);
     else if (sql_width(rel->inputs.items[0].rel) == count)
         for (uint32_t i = 0; i < count; i++)
@@ -103,16 +102,15 @@ static bool is_taken(const weir_graph *graph, const char *name) {
     return false;
 }
 
-/* `totals.window_aggregate`, from `window aggregate for "totals" by id`. */
+/* `totals.window_aggregate` */
 static const char *step_name(sql_lowering *l, const sql_rel *rel, const weir_node *node) {
-    const char *stem = node->state_stem, *end = strstr(stem, " for \"");
-    char *kind =
-        weir_arena_string(l->arena, (weir_text){stem, end ? (size_t)(end - stem) : strlen(stem)});
+    const char *words =
+        sql_is_own_state(node) ? rel->rel_class->state_kind(rel) : SQL_REMEMBERED_STATE_KIND;
+    char *kind = weir_arena_string(l->arena, weir_text_of(words));
     for (char *c = kind; (c = strchr(c, ' '));) *c = '_';
-    const char *table = rel->kind == SQL_REL_SINK ? rel->table->table.name : rel->purpose;
-    const char *name = weir_arena_format(l->arena, "%s.%s", table, kind);
+    const char *name = weir_arena_format(l->arena, "%s.%s", rel->purpose, kind);
     for (int number = 2; is_taken(l->graph, name); number++)
-        name = weir_arena_format(l->arena, "%s.%s_%d", table, kind, number);
+        name = weir_arena_format(l->arena, "%s.%s_%d", rel->purpose, kind, number);
     return name;
 }
 

@@ -1,4 +1,6 @@
 /* exprs.c: small questions that the planner asks about expressions over a relation. */
+#include "operators/aggregate/function.h"
+#include "operators/expr/function.h"
 #include "sql/plan/plan.h"
 
 const weir_expr *sql_column_of(sql_planner *p, const sql_rel *rel, uint32_t index) {
@@ -71,6 +73,34 @@ bool sql_expr_reads(const weir_expr *expr, size_t first, size_t end) {
     return false;
 }
 
+bool sql_expr_reads_any(const weir_expr *expr, const bool *columns) {
+    if (expr->kind == WEIR_EXPR_COLUMN) return columns[expr->index];
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (sql_expr_reads_any(expr->args[i], columns)) return true;
+    return false;
+}
+
+bool sql_expr_varies(const weir_expr *expr) {
+    if (!expr->deterministic) return true;
+    if (expr->kind != WEIR_EXPR_CALL) return false;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (sql_expr_varies(expr->args[i])) return true;
+    return expr->function->flags & WEIR_USERS_OWN;
+}
+
+bool sql_preserves_column(const weir_expr *expr, uint32_t column) {
+    if (weir_expr_is_call(expr, "CAST")) {
+        const weir_type *from = expr->args[0]->type, *to = expr->type;
+        bool widens =
+            (weir_type_is_integer(from) && weir_type_is_integer(to) && from->id <= to->id) ||
+            (to->id == WEIR_VARCHAR && to->precision == WEIR_LENGTH_MAX &&
+             (weir_type_is_string(from) || weir_type_is_integer(from))) ||
+            (to->id == from->id && weir_type_is_timestamp(to) && from->precision <= to->precision);
+        return widens && sql_preserves_column(expr->args[0], column);
+    }
+    return expr->kind == WEIR_EXPR_COLUMN && expr->index == column;
+}
+
 const weir_expr *sql_expr_shift(sql_planner *p, const weir_expr *expr, size_t first, int64_t by) {
     if (expr->kind == WEIR_EXPR_COLUMN && expr->index >= first)
         return weir_expr_column(p->arena, (uint32_t)(expr->index + by), expr->type);
@@ -86,4 +116,23 @@ const weir_expr *sql_builtin(sql_planner *p, const char *name, const weir_expr *
     const weir_expr_scope built_in = {.arena = p->arena, .zone = p->exprs.zone};
     const weir_expr *args[] = {a, b}, *call = NULL;
     return weir_expr_call(&built_in, name, args, b ? 2 : 1, &call, p->err) == WEIR_OK ? call : NULL;
+}
+
+const char *sql_call_text(sql_planner *p, const sql_rel *input, const sql_call *call) {
+    weir_bytes text = {0};
+    weir_bytes_printf(
+        &text, "%s(%s%s", weir_aggregate_name(call->function), call->distinct ? "DISTINCT " : "",
+        call->args.count == 0 && !weir_aggregate_needs_over(call->function) ? "*" : "");
+    for (size_t i = 0; i < call->args.count; i++)
+        weir_bytes_printf(&text, "%s%s", i > 0 ? ", " : "",
+                          sql_expr_name(p, input, call->args.items[i]));
+    weir_bytes_printf(&text, ")");
+    /* A user's function may be rebuilt with another state, which must not take over the old one. */
+    if (call->function->context)
+        weir_bytes_printf(&text, " in %u bytes", call->function->kernel->bytes);
+    if (call->filter)
+        weir_bytes_printf(&text, " FILTER (WHERE %s)", sql_expr_name(p, input, call->filter));
+    const char *copy = weir_arena_string(p->arena, weir_bytes_text(&text));
+    weir_bytes_free(&text);
+    return copy;
 }

@@ -1,8 +1,8 @@
-/* rel.c: what all relations share, and the constructors of the simple ones. */
+/* rel.c: makes relations, and answers the questions that apply to every class of them. */
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sql/plan/plan.h"
+#include "sql/plan/class.h"
 
 void sql_notice(sql_planner *p, const char *format, ...) {
     char text[400], printable[400];
@@ -24,31 +24,99 @@ weir_status sql_table_fault(sql_planner *p, const sql_table *table) {
     return sql_locate(p->script, at ? at : table->at);
 }
 
-void sql_add_input(sql_planner *p, sql_rel *rel, sql_rel *input) {
-    WEIR_ARENA_PUSH(p->arena, rel->inputs,
-                    (sql_input){.rel = input, .ttl_ms = p->settings->ttl_ms});
+/* Making relations */
+
+static void inherit(sql_rel *rel, const sql_rel *input) {
     rel->depth = WEIR_MAX(rel->depth, input->depth + 1);
     rel->bounded &= input->bounded;
     rel->changelog = WEIR_MAX(rel->changelog, input->changelog);
 }
 
-sql_rel *sql_rel_new(sql_planner *p, sql_rel_kind kind, const char *at, sql_rel *input) {
-    sql_rel *rel = WEIR_NEW(p->arena, sql_rel, 1);
-    *rel = (sql_rel){.kind = kind,
-                     .id = (uint32_t)p->rels.count,
-                     .at = at,
-                     .purpose = p->purpose,
-                     .settings = p->settings,
-                     .bounded = true};
+static void push_input(sql_planner *p, sql_rel *rel, sql_rel *input) {
+    WEIR_ARENA_PUSH(p->arena, rel->inputs,
+                    (sql_input){.rel = input, .ttl_ms = p->settings->ttl_ms});
+}
+
+void sql_add_input(sql_planner *p, sql_rel *rel, sql_rel *input) {
+    push_input(p, rel, input);
+    inherit(rel, input);
+}
+
+void *sql_draft(sql_planner *p, const sql_rel_class *rel_class, const char *at, sql_rel *input) {
+    sql_rel *rel = weir_arena_calloc(p->arena, 1, rel_class->size);
+    *rel =
+        (sql_rel){.rel_class = rel_class, .at = at, .purpose = p->purpose, .settings = p->settings};
+    if (input) push_input(p, rel, input);
+    return rel;
+}
+
+static void assign_id(sql_planner *p, sql_rel *rel) {
+    rel->id = (uint32_t)p->rels.count;
     WEIR_ARENA_PUSH(p->arena, p->rels, rel);
     p->steps += 16; /* A relation takes as much memory as this many expressions. */
-    if (!input) return rel;
-    sql_add_input(p, rel, input);
+}
+
+static void add_to_plan(sql_planner *p, sql_rel *rel) {
+    assign_id(p, rel);
+    rel->depth = 0;
+    rel->bounded = true;
+    rel->changelog = WEIR_APPENDS;
+    for (size_t i = 0; i < rel->inputs.count; i++) inherit(rel, rel->inputs.items[i].rel);
+    if (rel->inputs.count == 0) return;
+    const sql_rel *input = sql_first_input(rel);
     p->steps += input->columns.count;
-    if (!sql_extends_input(rel)) return rel;
-    for (size_t i = 0; i < input->columns.count; i++)
+    for (size_t i = 0; sql_extends_input(rel) && i < input->columns.count; i++)
         WEIR_ARENA_PUSH(p->arena, rel->columns, input->columns.items[i]);
+}
+
+void *sql_rel_new(sql_planner *p, const sql_rel_class *rel_class, const char *at, sql_rel *input) {
+    sql_rel *rel = sql_draft(p, rel_class, at, input);
+    add_to_plan(p, rel);
     return rel;
+}
+
+/* The rule is listed ahead of those that it sets off. */
+static sql_rel *apply_and_record(sql_planner *p, const sql_rule *rule, sql_rel *draft) {
+    size_t index = p->rewrites.count;
+    WEIR_ARENA_PUSH(p->arena, p->rewrites, (sql_rewrite){rule->name, sql_outline(p, draft), NULL});
+    sql_rel *result = rule->apply(p, draft);
+    if (result)
+        p->rewrites.items[index].after = sql_outline(p, result);
+    else
+        p->rewrites.count = index;
+    return result;
+}
+
+sql_rel *sql_finish(sql_planner *p, sql_rel *draft) {
+    for (const sql_rule *rule = draft->rel_class->rules; rule && rule->name; rule++) {
+        sql_rel *result =
+            p->records_rewrites ? apply_and_record(p, rule, draft) : rule->apply(p, draft);
+        if (result && result != draft) return result;
+    }
+    add_to_plan(p, draft);
+    return NULL;
+}
+
+static sql_rel *copy_for_lookup(sql_planner *p, const sql_rel *rel, sql_rel **copies) {
+    if (copies[rel->id]) return copies[rel->id];
+    sql_input *inputs = WEIR_NEW(p->arena, sql_input, rel->inputs.count);
+    for (size_t i = 0; i < rel->inputs.count; i++) {
+        inputs[i] = rel->inputs.items[i];
+        inputs[i].rel = copy_for_lookup(p, inputs[i].rel, copies);
+    }
+    sql_rel *copy = copies[rel->id] = weir_arena_copy(p->arena, rel, rel->rel_class->size);
+    assign_id(p, copy);
+    copy->purpose = p->purpose;
+    copy->inputs.items = inputs;
+    copy->looked_up = true;
+    return copy;
+}
+
+sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel) {
+    sql_rel **copies = weir_calloc(rel->id + 1, sizeof *copies);
+    sql_rel *copy = copy_for_lookup(p, rel, copies);
+    free(copies);
+    return copy;
 }
 
 void sql_add_column(sql_planner *p, sql_rel *rel, const char *name, const weir_type *type) {
@@ -63,6 +131,19 @@ void sql_forget_times(sql_rel *rel, bool keep_windows) {
         if (column->role != SQL_ROLE_PROCTIME) column->role = SQL_ROLE_PLAIN;
         column->window = NULL;
     }
+}
+
+/* Columns and keys */
+
+size_t sql_input_offset(const sql_rel *rel, size_t input) {
+    size_t offset = 0;
+    for (size_t i = 0; rel->rel_class->passes == SQL_PASSES_ALL_INPUTS && i < input; i++)
+        offset += sql_width(rel->inputs.items[i].rel);
+    return offset;
+}
+
+const sql_exprs *sql_computed_columns(const sql_rel *rel) {
+    return rel->rel_class->computed_columns ? rel->rel_class->computed_columns(rel) : NULL;
 }
 
 void sql_set_key(sql_planner *p, sql_rel *rel, const sql_exprs *keys) {
@@ -94,143 +175,41 @@ bool sql_key_within(const sql_rel *rel, const uint32_t *columns, size_t count) {
     return rel->keyed;
 }
 
-bool sql_preserves_column(const weir_expr *expr, uint32_t column) {
-    if (weir_expr_is_call(expr, "CAST")) {
-        const weir_type *from = expr->args[0]->type, *to = expr->type;
-        bool widens =
-            (weir_type_is_integer(from) && weir_type_is_integer(to) && from->id <= to->id) ||
-            (to->id == WEIR_VARCHAR && to->precision == WEIR_LENGTH_MAX &&
-             (weir_type_is_string(from) || weir_type_is_integer(from))) ||
-            (to->id == from->id && weir_type_is_timestamp(to) && from->precision <= to->precision);
-        return widens && sql_preserves_column(expr->args[0], column);
+/* `known` has the answers so far by id, since relations are shared. */
+static const bool *identity_of(sql_planner *p, const sql_rel *rel, const bool **known) {
+    if (known[rel->id]) return known[rel->id];
+    const sql_rel_class *rel_class = rel->rel_class;
+    bool *identity = WEIR_NEW(p->arena, bool, rel->columns.count);
+    known[rel->id] = identity;
+    if (rel->keyed) {
+        for (size_t k = 0; k < rel->key.count; k++) identity[rel->key.items[k]] = true;
+        return identity;
     }
-    return expr->kind == WEIR_EXPR_COLUMN && expr->index == column;
-}
-
-sql_rel *sql_project(sql_planner *p, sql_rel *input, sql_exprs values, const char *const *names) {
-    sql_rel *rel = sql_rel_new(p, SQL_REL_PROJECT, input->at, input);
-    rel->values = values;
-    p->steps += values.count;
-    for (size_t i = 0; i < values.count; i++) {
-        sql_column read = sql_column_read(input, values.items[i]);
-        sql_add_column(p, rel, names ? names[i] : read.name, values.items[i]->type);
-        rel->columns.items[i].role = read.role;
-        rel->columns.items[i].window = read.window;
+    for (size_t k = 0; rel_class->passes != SQL_PASSES_NOTHING && k < rel->inputs.count; k++) {
+        const sql_rel *input = rel->inputs.items[k].rel;
+        const bool *below = identity_of(p, input, known);
+        size_t first = sql_input_offset(rel, k);
+        for (size_t i = 0; i < input->columns.count && first + i < rel->columns.count; i++)
+            identity[first + i] |= below[i];
     }
-    rel->keyed = input->keyed;
-    for (size_t k = 0; rel->keyed && k < input->key.count; k++) {
-        uint32_t i = 0;
-        while (i < values.count && !sql_preserves_column(values.items[i], input->key.items[k])) i++;
-        rel->keyed = i < values.count;
-        WEIR_ARENA_PUSH(p->arena, rel->key, i);
-    }
-    return rel;
+    if (rel_class->identify)
+        rel_class->identify(
+            rel, rel->inputs.count > 0 ? identity_of(p, sql_first_input(rel), known) : NULL,
+            identity);
+    return identity;
 }
 
-sql_rel *sql_one_row(sql_planner *p, const char *at) {
-    sql_rel *rel = sql_rel_new(p, SQL_REL_VALUES, at, NULL);
-    WEIR_ARENA_PUSH(p->arena, rel->values, weir_expr_bool(p->arena, true));
-    sql_add_column(p, rel, NULL, rel->values.items[0]->type);
-    return rel;
+const bool *sql_identity_of(sql_planner *p, const sql_rel *rel) {
+    const bool **known = weir_calloc(rel->id + 1, sizeof *known);
+    const bool *identity = identity_of(p, rel, known);
+    free(known);
+    return identity;
 }
 
-static bool same_window(const weir_window *a, const weir_window *b) {
-    return a && b && a->kind == b->kind && a->size_ms == b->size_ms && a->step_ms == b->step_ms &&
-           a->offset_ms == b->offset_ms && a->processing_time == b->processing_time &&
-           a->local == b->local;
-}
-
-sql_rel *sql_union(sql_planner *p, const char *at, sql_rels inputs) {
-    sql_rel *rel = sql_rel_new(p, SQL_REL_UNION, at, NULL);
-    for (size_t i = 0; i < inputs.count; i++) sql_add_input(p, rel, inputs.items[i]);
-    for (size_t c = 0; c < inputs.items[0]->columns.count; c++) {
-        sql_column column = inputs.items[0]->columns.items[c];
-        for (size_t i = 1; i < inputs.count; i++) {
-            sql_column other = inputs.items[i]->columns.items[c];
-            if (!other.type->not_null) column.type = other.type;
-            if (!same_window(column.window, other.window)) column.window = NULL;
-            if (other.role != column.role || (!sql_is_time(column) && !column.window))
-                column.role = SQL_ROLE_PLAIN;
-        }
-        WEIR_ARENA_PUSH(p->arena, rel->columns, column);
-    }
-    return rel;
-}
-
-static sql_rel *copy_for_lookup(sql_planner *p, const sql_rel *rel, sql_rel **copies) {
-    if (copies[rel->id]) return copies[rel->id];
-    sql_input *inputs = WEIR_NEW(p->arena, sql_input, rel->inputs.count);
-    for (size_t i = 0; i < rel->inputs.count; i++) {
-        inputs[i] = rel->inputs.items[i];
-        inputs[i].rel = copy_for_lookup(p, inputs[i].rel, copies);
-    }
-    sql_rel *copy = copies[rel->id] = sql_rel_new(p, rel->kind, rel->at, NULL);
-    uint32_t id = copy->id;
-    *copy = *rel;
-    copy->id = id;
-    copy->purpose = p->purpose;
-    copy->inputs.items = inputs;
-    copy->looked_up = true;
-    return copy;
-}
-
-sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel) {
-    sql_rel **copies = weir_calloc(rel->id + 1, sizeof *copies);
-    sql_rel *copy = copy_for_lookup(p, rel, copies);
-    free(copies);
-    return copy;
-}
-
-/* Whether the expression reads a column in which a database may leave an old value out. */
-static bool reads_large_column(const weir_expr *expr) {
-    if (expr->kind == WEIR_EXPR_COLUMN) return weir_type_shape(expr->type) >= WEIR_SHAPE_TEXT;
-    for (uint32_t i = 0; i < expr->arg_count; i++)
-        if (reads_large_column(expr->args[i])) return true;
-    return false;
-}
-
-/* Drops the column that describes the changes. A column that is computed from one which a change
- * may leave out is computed here, where the rows are whole. */
-static sql_rel *whole_rows(sql_planner *p, sql_rel *normalized, const sql_rel *scan) {
-    uint32_t width = sql_width(scan) - 1, physical_count = scan->table->table.row_type->field_count;
-    uint32_t *column_of = WEIR_NEW(p->arena, uint32_t, physical_count);
-    const char **names = WEIR_NEW(p->arena, const char *, width);
-    for (uint32_t i = 0; i < physical_count; i++)
-        while (strcmp(scan->columns.items[column_of[i]].name,
-                      scan->table->table.row_type->fields[i].name) != 0)
-            column_of[i]++;
-    sql_exprs values = sql_columns_of(p, scan, width);
-    for (uint32_t i = 0; i < width; i++) {
-        const weir_expr *value = scan->values.items[i];
-        names[i] = scan->columns.items[i].name;
-        if (reads_large_column(value) && !sql_is_time(scan->columns.items[i]) &&
-            !sql_expr_reads(value, physical_count, SIZE_MAX))
-            values.items[i] = weir_expr_remap(p->arena, value, column_of);
-    }
-    return sql_project(p, normalized, values, names);
-}
-
-sql_rel *sql_normalize(sql_planner *p, sql_rel *input) {
-    sql_rel *rel = sql_rel_new(p, SQL_REL_NORMALIZE, input->at, input);
-    for (size_t i = 0; i < input->key.count; i++)
-        WEIR_ARENA_PUSH(p->arena, rel->inputs.items[0].keys,
-                        sql_column_of(p, input, input->key.items[i]));
-    sql_set_key(p, rel, &rel->inputs.items[0].keys);
-    rel->changelog = WEIR_RETRACTS;
-    if (!input->table->traits.change_metadata) return rel;
-    rel->change = sql_column_of(p, input, sql_width(input) - 1);
-    return whole_rows(p, rel, input);
-}
-
-sql_rel *sql_unnest(sql_planner *p, const char *at, sql_rel *input, const weir_expr *items,
-                    sql_join_kind join, bool ordinality) {
-    sql_rel *rel = sql_rel_new(p, SQL_REL_UNNEST, at, input);
-    WEIR_ARENA_PUSH(p->arena, rel->values, items);
-    rel->join = join;
-    rel->ordinality = ordinality;
-    const weir_type *item = items->type->element;
-    if (items->type->id == WEIR_MULTISET) item = item->fields[0].type;
-    if (item) sql_add_column(p, rel, NULL, weir_type_with_not_null(p->arena, item, false));
-    if (ordinality) sql_add_column(p, rel, "ORDINALITY", weir_type_of(WEIR_INT));
-    return rel;
+const char *sql_cause_of_updates(const sql_rel *rel) {
+    for (size_t i = 0; i < rel->inputs.count; i++)
+        if (rel->inputs.items[i].rel->changelog != WEIR_APPENDS)
+            return sql_cause_of_updates(rel->inputs.items[i].rel);
+    return rel->rel_class->cause_of_updates ? rel->rel_class->cause_of_updates(rel)
+                                            : "a table that it reads";
 }

@@ -338,27 +338,6 @@ static void a_lookup_sees_the_table_of_the_moment(void **unused) {
     weir_graph_free(graph);
 }
 
-static bool is_spared_a_shuffle(weir_join_kind kind, uint32_t column) {
-    weir_graph *graph = join_graph((weir_join_plan){.kind = kind}, false);
-    weir_node *node = weir_rank_add(graph, graph->nodes.items[graph->nodes.count - 1],
-                                    &(weir_rank_plan){&column, 1, .first = 1, .last = 1});
-    weir_join_spare_shuffle(node);
-    bool spared = node->inputs.items[0].exchange == WEIR_FORWARD;
-    weir_graph_free(graph);
-    return spared;
-}
-
-static void only_a_key_that_is_never_padded_spares_a_shuffle(void **unused) {
-    (void)unused;
-    for (weir_join_kind kind = WEIR_JOIN_INNER; kind <= WEIR_JOIN_FULL; kind++) {
-        assert_int_equal(is_spared_a_shuffle(kind, 0),
-                         kind == WEIR_JOIN_INNER || kind == WEIR_JOIN_LEFT);
-        assert_int_equal(is_spared_a_shuffle(kind, 3),
-                         kind == WEIR_JOIN_INNER || kind == WEIR_JOIN_RIGHT);
-        assert_false(is_spared_a_shuffle(kind, 1));
-    }
-}
-
 static void impossible_joins_are_refused(void **unused) {
     (void)unused;
     weir_error err;
@@ -384,7 +363,7 @@ int main(void) {
         cmocka_unit_test(a_lookup_sees_the_table_of_the_moment),
         cmocka_unit_test(a_late_version_does_not_stand_in_for_a_forgotten_one),
         cmocka_unit_test(a_row_that_changes_still_finds_its_old_version),
-        cmocka_unit_test(only_a_key_that_is_never_padded_spares_a_shuffle),
+
         cmocka_unit_test(impossible_joins_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,32 +1,26 @@
-/* late.c: finds the steps of a query that can have late rows, for the hint LATE_ROWS.
+/* late.c: the rows that came too late for a step, for the hint LATE_ROWS.
  *   (1) An input of a step has at most one relation of late rows, which statements share.
  *   (2) Within a statement, a step's late rows go to the innermost hint above it. */
-#include "sql/plan/plan.h"
+#include "sql/lower/lowering.h"
+#include "sql/relations/relations.h"
 
-/* The event time by which an input's rows can be late; NULL if they cannot. */
-static const weir_type *time_type(const sql_rel *step, const sql_input *input) {
-    if (input->window) {
-        bool only_assigns =
-            step->kind == SQL_REL_WINDOW && input->window->kind != WEIR_WINDOW_SESSION;
-        if (input->window->processing_time || only_assigns) return NULL;
-        return weir_type_of(input->window->local ? WEIR_TIMESTAMP_LTZ : WEIR_TIMESTAMP);
-    }
-    const weir_expr *time = NULL;
-    if (step->kind == SQL_REL_JOIN &&
-        (step->method == SQL_BY_INTERVAL || step->method == SQL_BY_VERSION))
-        time = input->time;
-    else if ((step->kind == SQL_REL_OVER && step->in_time_order) ||
-             (step->kind == SQL_REL_RANK && step->deduplicates &&
-              !step->frame.order.items[0].descending))
-        time = step->frame.order.items[0].value;
+const weir_type *sql_late_for_window(const sql_input *input) {
+    if (input->window->processing_time) return NULL;
+    return weir_type_of(input->window->local ? WEIR_TIMESTAMP_LTZ : WEIR_TIMESTAMP);
+}
+
+const weir_type *sql_late_for_time(const sql_input *input, const weir_expr *time) {
     if (!time || sql_column_read(input->rel, time).role != SQL_ROLE_ROWTIME) return NULL;
     return weir_type_of(time->type->id);
 }
 
+static uint32_t side_of(const sql_rel *rel) { return ((const sql_late_rel *)rel)->side; }
+
 static sql_rel *find_late_rows(const sql_planner *p, const sql_rel *step, uint32_t side) {
     for (size_t id = step->id + 1; id < p->rels.count; id++) {
         sql_rel *rel = p->rels.items[id];
-        if (rel->kind == SQL_REL_LATE && rel->inputs.items[0].rel == step && rel->side == side)
+        if (rel->rel_class == &sql_late_class && sql_first_input(rel) == step &&
+            side_of(rel) == side)
             return rel;
     }
     return NULL;
@@ -35,8 +29,9 @@ static sql_rel *find_late_rows(const sql_planner *p, const sql_rel *step, uint32
 static sql_rel *new_late_rows(sql_planner *p, const char *at, sql_rel *step, uint32_t side,
                               const weir_type *time) {
     const sql_rel *input = step->inputs.items[side].rel;
-    sql_rel *late = sql_rel_new(p, SQL_REL_LATE, at, step);
-    late->side = side;
+    sql_late_rel *rows = sql_rel_new(p, &sql_late_class, at, step);
+    sql_rel *late = &rows->rel;
+    rows->side = side;
     late->changelog = step->inputs.items[side].window ? input->changelog : WEIR_APPENDS;
     for (size_t i = 0; i < input->columns.count; i++)
         sql_add_column(p, late, input->columns.items[i].name, input->columns.items[i].type);
@@ -51,7 +46,8 @@ bool sql_late_rows(sql_planner *p, const char *at, const sql_rel *query, sql_rel
         sql_rel *step = p->rels.items[id];
         for (uint32_t side = 0; feeds[id] && side < step->inputs.count; side++) {
             feeds[step->inputs.items[side].rel->id] = true;
-            const weir_type *time = time_type(step, &step->inputs.items[side]);
+            if (!step->rel_class->late_time) continue;
+            const weir_type *time = step->rel_class->late_time(step, &step->inputs.items[side]);
             if (!time) continue;
             any = true;
             sql_rel *late = find_late_rows(p, step, side);
@@ -61,3 +57,30 @@ bool sql_late_rows(sql_planner *p, const char *at, const sql_rel *query, sql_rel
     }
     return any;
 }
+
+static void describe(const sql_rel *rel, sql_description *d) {
+    sql_describe_number(d, "input", side_of(rel));
+}
+
+/* Its columns come from the step's input, not from the step's result. */
+static void need_input(const sql_rel *rel, sql_needs *needs) {
+    const sql_rel *input = sql_first_input(rel)->inputs.items[side_of(rel)].rel;
+    needs->of->late[side_of(rel)] = rel;
+    for (size_t i = 0; i < sql_width(input); i++)
+        if (needs->own->needed[i]) sql_need_column(needs->lowering, input, i, true);
+}
+
+/* The step that the rows were late for has set the stream already. */
+static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
+    (void)l, (void)rel;
+    WEIR_ASSERT(out->node);
+    return WEIR_OK;
+}
+
+const sql_rel_class sql_late_class = {
+    .name = "late rows",
+    .size = sizeof(sql_late_rel),
+    .describe = describe,
+    .need_input = need_input,
+    .lower = lower,
+};

@@ -1,0 +1,167 @@
+/* relations.h: the kinds of relation that the binder makes. Each has a file in this folder, with
+ * its class (sql/plan/class.h), its constructor and its rules. A class's struct is here only if the
+ * binder or another class's rule reads it. */
+#ifndef WEIR_SQL_RELATIONS_H
+#define WEIR_SQL_RELATIONS_H
+
+#include "sql/plan/class.h"
+
+/* The relation as its class's struct; NULL if it is of another class. */
+static inline const void *sql_as(const sql_rel *rel, const sql_rel_class *rel_class) {
+    return rel->rel_class == rel_class ? rel : NULL;
+}
+
+/* scan.c. The binder fills it in. */
+
+typedef struct {
+    sql_rel rel;
+    const sql_table *table;
+    sql_exprs values;           /* Its columns, over the table's raw rows. */
+    const weir_expr *watermark; /* Over its own columns; may be NULL. */
+} sql_scan_rel;
+extern const sql_rel_class sql_scan_class;
+
+/* values.c */
+
+typedef struct {
+    sql_rel rel;
+    sql_exprs cells; /* Row after row. */
+} sql_values_rel;
+extern const sql_rel_class sql_values_class;
+
+sql_rel *sql_one_row(sql_planner *p, const char *at);
+
+/* normalize.c */
+
+extern const sql_rel_class sql_normalize_class;
+
+/* Gives a scan of upserts the missing first half of each update, and whole deletes. */
+sql_rel *sql_normalize(sql_planner *p, sql_rel *scan);
+
+/* project.c */
+
+extern const sql_rel_class sql_project_class;
+
+/* Without `names`, columns keep the ones they have. */
+sql_rel *sql_project(sql_planner *p, sql_rel *input, sql_exprs values, const char *const *names);
+/* The relation itself, or the first one below it that is neither a projection nor a filter. */
+const sql_rel *sql_below_calculations(const sql_rel *rel);
+
+/* filter.c */
+
+typedef struct {
+    sql_rel rel;
+    const weir_expr *condition;
+} sql_filter_rel;
+extern const sql_rel_class sql_filter_class;
+
+/* Moves the condition into the joins and rankings below, where it can. It may be NULL. */
+sql_rel *sql_filter(sql_planner *p, sql_rel *input, const weir_expr *condition);
+
+/* union.c. The inputs have columns of the same types. */
+sql_rel *sql_union(sql_planner *p, const char *at, sql_rels inputs);
+
+/* unnest.c. `items` is an ARRAY, MAP or MULTISET; or a BIGINT, which repeats the row and adds no
+ * column. `join` is inner or left. */
+sql_rel *sql_unnest(sql_planner *p, const char *at, sql_rel *input, const weir_expr *items,
+                    sql_join_kind join, bool ordinality);
+
+/* window.c */
+
+extern const sql_rel_class sql_window_class;
+
+/* `input` says which window, by which time, and for a session by which keys. */
+sql_rel *sql_window(sql_planner *p, const char *at, sql_input input);
+/* If input->keys hold both bounds of a window, moves that window's columns out of them. */
+bool sql_attach_window(sql_planner *p, sql_input *input);
+
+/* aggregate.c */
+
+/* What an aggregation computes. Bit i of a set stands for keys[i]. */
+typedef struct {
+    sql_exprs keys;
+    WEIR_VEC(uint64_t) sets; /* None, unless there are grouping sets. */
+    sql_calls calls;
+    int64_t ttl_ms;
+} sql_grouping;
+
+/* Its columns are the keys, the calls and, with grouping sets, the set's index. */
+sql_rel *sql_aggregate(sql_planner *p, const char *at, sql_rel *input, sql_grouping grouping);
+sql_rel *sql_distinct(sql_planner *p, const char *at, sql_rel *input);
+/* NULL if the relation is no aggregation. */
+const sql_grouping *sql_grouping_of(const sql_rel *rel);
+
+/* over.c */
+
+/* The rows that the calls of an OVER see. */
+typedef struct {
+    sql_exprs partition;
+    sql_sort_keys order;
+    bool by_rows;
+    int64_t from, to; /* Offsets from the current row; the least and the greatest are UNBOUNDED. */
+} sql_frame;
+
+typedef struct {
+    sql_rel rel;
+    sql_frame frame;
+    sql_calls calls;
+    bool in_time_order; /* Its rows come in its own order, and never change. */
+} sql_over_rel;
+extern const sql_rel_class sql_over_class;
+
+sql_over_rel *sql_over_step(sql_planner *p, const char *at, sql_rel *input, sql_frame frame,
+                            sql_calls calls);
+/* Whether the input's rows come in that order. With `ties`, more keys may follow an event time. */
+bool sql_is_time_order(const sql_rel *input, const sql_sort_keys *order, bool ties);
+
+/* rank.c */
+
+/* ROW_NUMBER() over the frame's partition and order, for the numbers `first` to `last`. */
+sql_rel *sql_rank(sql_planner *p, const char *at, sql_rel *input, sql_frame frame, int64_t first,
+                  int64_t last);
+/* ORDER BY, OFFSET and LIMIT. With no limit, `last` is INT64_MAX. */
+sql_rel *sql_sort(sql_planner *p, const char *at, sql_rel *input, sql_sort_keys order,
+                  int64_t first, int64_t last);
+
+/* join.c */
+
+extern const sql_rel_class sql_join_class;
+
+/* Each input has its `rel` and `ttl_ms`. The left's `time`, if any, is FOR SYSTEM_TIME AS OF. */
+sql_rel *sql_join(sql_planner *p, const char *at, sql_join_kind kind, sql_input left,
+                  sql_input right, const weir_expr *condition);
+/* The same with the job's TTL. */
+sql_rel *sql_plain_join(sql_planner *p, const char *at, sql_join_kind kind, sql_rel *left,
+                        sql_rel *right, const weir_expr *condition);
+/* Whether it is a join with FOR SYSTEM_TIME AS OF. */
+bool sql_is_versioned(const sql_rel *rel);
+/* Applies as much of a condition on a join's result as it can inside it, and leaves the rest. */
+sql_rel *sql_filter_join(sql_planner *p, sql_rel *join, const weir_expr **condition);
+
+/* late.c */
+
+/* Its columns are those of one input of a step, and then the watermark that the row missed. */
+typedef struct {
+    sql_rel rel;
+    uint32_t side; /* The index of that input. */
+} sql_late_rel;
+extern const sql_rel_class sql_late_class;
+
+/* Adds the late rows of each input of each step of the query. False if none can have any. */
+bool sql_late_rows(sql_planner *p, const char *at, const sql_rel *query, sql_rels *found);
+/* Two answers to a class's late_time(): for an input with a window, and for one that is put in
+ * order of `time`. */
+const weir_type *sql_late_for_window(const sql_input *input);
+const weir_type *sql_late_for_time(const sql_input *input, const weir_expr *time);
+
+/* sink.c */
+
+/* Each statement that writes the table is one of its inputs. It has no columns. */
+typedef struct {
+    sql_rel rel;
+    const sql_table *table; /* NULL to print the result of a bare SELECT. */
+} sql_sink_rel;
+
+sql_rel *sql_sink(sql_planner *p, const char *at, const sql_table *table);
+
+#endif
