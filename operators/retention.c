@@ -19,16 +19,10 @@ bool weir_follows_keyed_tables(const weir_graph *graph, const weir_node *node) {
                       (!step->state_name || step->keeps_keys || looks_rows_up(step));
         for (size_t i = 0; i < (looks_rows_up(step) ? 1 : step->inputs.count); i++)
             follows[id] &= follows[step->inputs.items[i].from->id];
-        follows[id] |= step->operator_class == &weir_normalize_operator;
+        follows[id] |= step->operator_class == &weir_normalize_operator ||
+                       (step->inputs.count == 0 && step->traits.retracts);
     }
     bool result = follows[node->id];
     free(follows);
     return result;
-}
-
-bool weir_follows_source(const weir_node *node) {
-    while (looks_rows_up(node) || node->operator_class == &weir_remember_operator ||
-           (node->inputs.count == 1 && !node->state_name))
-        node = node->inputs.items[0].from;
-    return node->inputs.count == 0;
 }

@@ -1,6 +1,6 @@
 /* retention.h: finds the steps whose rows last as long as those of a changing table.
  *
- * A table with a primary key keeps each row until it is deleted, and may then retract it. A step
+ * Such a table may update or delete any of its rows, however old, and then retracts it. A step
  * that had forgotten the row would swallow that delete. What is computed from such tables alone
  * shrinks with them, so it needs no TTL.
  *   (1) Only the graph before a node decides. */
@@ -9,9 +9,7 @@
 
 #include "runtime/graph/graph.h"
 
-/* Whether the node's rows are computed from nothing but the present rows of keyed tables. */
+/* Whether the node's rows are computed from nothing but the present rows of changing tables. */
 bool weir_follows_keyed_tables(const weir_graph *graph, const weir_node *node);
-/* Whether each of its rows stands for one of a source, with no step between that could forget. */
-bool weir_follows_source(const weir_node *node);
 
 #endif

@@ -201,8 +201,17 @@ static void add_after_table(weir_graph *graph, weir_node *input, const subject *
                   (weir_join_plan){.sides[0].retracts = true}, ttl_ms);
 }
 
-static void what_is_computed_from_a_keyed_table_lasts_until_its_delete(void **unused) {
+static void add_join_of_changelog(weir_graph *graph, weir_node *input, const subject *s,
+                                  int64_t ttl_ms) {
+    input->traits.retracts = true;
+    add_join(graph, input, s, ttl_ms);
+}
+
+static void what_is_computed_from_a_changing_table_lasts_until_its_delete(void **unused) {
     (void)unused;
+    check((subject){add_join_of_changelog, WEIR_JOIN_LEFT, .retracts = true},
+          "> 1, 5, 0\n< 1, 5, 0, NULL, NULL, NULL\nclock 9000\n"
+          "> -D 1, 5, 0\n< -D 1, 5, 0, NULL, NULL, NULL\n");
     check((subject){add_upserts_by_value, .calls = "COUNT()"},
           "> 1, 5, 0\n< 5, 1\nclock 9000\n"
           "> 3, 5, 0\n< -U 5, 1; +U 5, 2\nclock 19000\n"
@@ -423,7 +432,7 @@ int main(void) {
         cmocka_unit_test(a_key_that_comes_back_has_none_of_its_old_parts),
         cmocka_unit_test(a_forgotten_row_is_not_taken_from_later_ones),
         cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
-        cmocka_unit_test(what_is_computed_from_a_keyed_table_lasts_until_its_delete),
+        cmocka_unit_test(what_is_computed_from_a_changing_table_lasts_until_its_delete),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
         cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
         cmocka_unit_test(a_row_that_loses_to_the_last_is_seen_downstream),
