@@ -178,8 +178,8 @@ static weir_node *add_dedup(sql_lowering *l, const sql_rel *rel, sql_feed *feed)
                             .ttl_ms = input->ttl_ms,
                             .state_name = sql_state_name(l, rel)};
     const sql_lowered *own = &l->rels[rel->id];
-    plan.older_versions = keep == WEIR_KEEP_LAST && own->feeds_versions && !own->needs_old_rows &&
-                          !own->feeds_upserts;
+    plan.older_versions = keep == WEIR_KEEP_LAST && own->feeds_versions;
+    plan.shared = own->needs_old_rows || own->feeds_upserts;
     if (event_time) plan.time_column = sql_feed_add(feed, event_time);
     /* The first row by the clock is passed on at once, and only its key is remembered. */
     l->keeps_columns = keep == WEIR_KEEP_LAST || event_time;

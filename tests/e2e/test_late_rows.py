@@ -89,3 +89,22 @@ def test_a_folder_that_is_ahead_makes_no_row_of_another_late(weir, parallelism):
     for n in range(1, 6):
         deliver(a, str(n), [{"id": n, "ms": n * 10_000}, {"id": 0, "ms": (n + 1) * 10_000}])
         job.wait_until(lambda n=n: f"+I[{n}]" in job.stdout, f"window {n}")
+
+
+def test_a_view_that_is_read_twice_still_gives_its_older_versions(weir):
+    a, b = weir.folder / "a", weir.folder / "b"
+    for folder, times in (a, [15]), (b, [0, 30, 10]):
+        folder.mkdir()
+        deliver(folder, "rows", [{"id": 1, "ms": ms} for ms in times])
+    job = weir.run(
+        table("a", EVENTS, a / "in")
+        + table("b", EVENTS, b / "in")
+        + f"""CREATE VIEW latest AS SELECT ts, ms, {first("b", "id", "ts DESC")};
+        CREATE TABLE results (ms BIGINT) WITH ('connector' = 'print');
+        INSERT INTO results SELECT -v.ms FROM a JOIN latest FOR SYSTEM_TIME AS OF a.ts AS v
+        ON a.id = v.id UNION ALL SELECT ms FROM latest;""",
+        parallelism=1,
+    )
+    lines = job.stdout.splitlines()
+    assert [line for line in lines if "[-" in line] == ["+I[-10]"]
+    assert [line for line in lines if "[-" not in line][-1] == "+U[30]"
