@@ -11,7 +11,7 @@ bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel) {
 
 bool sql_remembers_times(const sql_input *input) {
     return input->window && !input->start && input->window->processing_time &&
-           input->window->kind != WEIR_WINDOW_SESSION && input->rel->changelog == WEIR_RETRACTS;
+           input->rel->changelog == WEIR_RETRACTS;
 }
 
 sql_indexes sql_feed_identity(sql_feed *feed, bool by_key, const bool *ignored) {

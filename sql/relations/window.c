@@ -81,7 +81,9 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
                                    .state_name = sql_state_name(l, rel)};
     plan.keys = sql_feed_add_all(&feed, &input->keys);
     plan.window = sql_feed_window(&feed, input);
-    plan.window.processing_time &= !plan.window.remembers_times; /* The column serves every row. */
+    /* The column serves every row, but a session still needs the clock to close it. */
+    plan.window.processing_time &=
+        !plan.window.remembers_times || plan.window.kind == WEIR_WINDOW_SESSION;
     plan.late_port = sql_feed_late_rows(&feed, rel);
     weir_window_nodes nodes = {0};
     WEIR_TRY(sql_placed(
