@@ -14,7 +14,7 @@ static const weir_option options[] = {
     {"format", WEIR_OPTION_STRING, FIELD(format_name), .required = true,
      .help = "The format of each line."},
     {"partition.default-name", WEIR_OPTION_STRING, FIELD(default_partition),
-     "__DEFAULT_PARTITION__", .help = "Stands in a folder's name for a NULL or an empty string."},
+     "__DEFAULT_PARTITION__", .help = "Stands in a folder's name for a NULL."},
     {"source.monitor-interval", WEIR_OPTION_DURATION, FIELD(monitor_interval_ms), .min = 1,
      .help = "How often to look for new files. Without it, the source ends."},
     {"source.path.regex-pattern", WEIR_OPTION_STRING, FIELD(path_pattern),
