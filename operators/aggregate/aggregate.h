@@ -16,7 +16,8 @@ const weir_aggregate_function *weir_aggregate_find(const char *name);
 /* For suggestions and the reference page. NULL past the last. */
 const weir_aggregate_function *weir_aggregate_at(size_t index);
 const char *weir_aggregate_name(const weir_aggregate_function *function);
-const char *weir_aggregate_help(const weir_aggregate_function *function);
+/* Appends their sections of docs/functions.md. */
+void weir_aggregate_reference(weir_bytes *out);
 /* ROW_NUMBER, RANK, DENSE_RANK, LAG and LEAD mean nothing without OVER. */
 bool weir_aggregate_needs_over(const weir_aggregate_function *function);
 

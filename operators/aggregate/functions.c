@@ -81,7 +81,7 @@ TYPE_RULE(a_neighbour) {
 
 static const weir_aggregate_function functions[] = {
     {"COUNT", ARGS(0, UINT32_MAX, "any values"), .type = a_count, .kernel = &weir_count_kernel,
-     .help = "Counts the rows in which no argument is NULL."},
+     .help = "Counts the rows in which no argument is NULL. `COUNT(*)` counts all rows."},
     {"SUM", A_NUMBER, .type = a_sum, .choose = weir_sum_kernel, .variant = WEIR_SUM,
      .help = "Adds the values. An integer or DECIMAL sum that does not fit its type fails."},
     {"$SUM0", A_NUMBER, .type = a_sum, .choose = weir_sum_kernel, .variant = WEIR_SUM_OR_ZERO,
@@ -97,7 +97,8 @@ static const weir_aggregate_function functions[] = {
     {"LAST_VALUE", A_VALUE, .type = the_same, .choose = weir_end_kernel, .variant = WEIR_PICK_LAST,
      .help = "Gives the last value that is not NULL."},
     {"SINGLE_VALUE", A_VALUE, .type = the_same, .kernel = &weir_single_value_kernel,
-     .sees_nulls = true, .help = "Gives the only value, and fails if there are more."},
+     .sees_nulls = true,
+     .help = "Gives the only value, and fails if there are more. A NULL counts as a value."},
 
     {"VAR_POP", A_SPREAD, .help = "Gives the population variance."},
     {"VAR_SAMP", A_SPREAD, .variant = WEIR_OF_SAMPLE, .help = "Gives the sample variance."},
@@ -114,14 +115,17 @@ static const weir_aggregate_function functions[] = {
     {"LISTAGG", ARGS(1, 2, "a string and a separator"), .type = a_string,
      .kernel = &weir_listagg_kernel, .help = "Joins strings, by default with commas."},
     {"ARRAY_AGG", A_VALUE, .type = an_array, .kernel = &weir_array_kernel, .sees_nulls = true,
-     .help = "Gathers the values into an array, in their order of arrival."},
+     .help = "Gathers the values into an array, in their order of arrival. It keeps NULLs, unless "
+             "`IGNORE NULLS` is given."},
     {"COLLECT", A_VALUE, .type = a_multiset, .kernel = &weir_multiset_kernel,
      .help = "Gathers the values that are not NULL into a multiset."},
     {"JSON_ARRAYAGG", A_VALUE, .type = json_text, .kernel = &weir_json_array_kernel,
-     .sees_nulls = true, .help = "Gathers the values into a JSON array."},
+     .sees_nulls = true,
+     .help = "Gathers the values into a JSON array. It keeps NULLs with `NULL ON NULL`."},
     {"JSON_OBJECTAGG", ARGS(2, 2, "a string key and a value"), .type = json_text,
      .kernel = &weir_json_object_kernel, .sees_nulls = true,
-     .help = "Gathers keys and values into a JSON object. A key may not repeat."},
+     .help = "Gathers keys and values into a JSON object. A key may not repeat. It keeps "
+             "NULL values, unless `ABSENT ON NULL` is given."},
 
     {"ROW_NUMBER", A_PLACE, .kernel = &weir_count_kernel, .help = "Numbers the rows from 1."},
     {"RANK", A_PLACE, .kernel = &weir_rank_kernel, .variant = WEIR_RANK_WITH_GAPS,
@@ -131,8 +135,8 @@ static const weir_aggregate_function functions[] = {
     {"LAG", A_NEIGHBOUR, .variant = WEIR_LOOK_BACK,
      .help = "Gives the value from some rows back, by default one, or else the default."},
     {"LEAD", A_NEIGHBOUR, .variant = WEIR_LOOK_AHEAD,
-     .help = "Is LAG with the offset negated. A stream cannot look ahead, so it must not be "
-             "positive."},
+     .help = "Is LAG with the offset negated. A stream that is in order of time cannot look "
+             "ahead, so there the offset must not be positive."},
 };
 
 const weir_aggregate_function *weir_aggregate_at(size_t index) {
@@ -146,7 +150,6 @@ const weir_aggregate_function *weir_aggregate_find(const char *name) {
 }
 
 const char *weir_aggregate_name(const weir_aggregate_function *function) { return function->name; }
-const char *weir_aggregate_help(const weir_aggregate_function *function) { return function->help; }
 
 bool weir_aggregate_needs_over(const weir_aggregate_function *function) {
     return function->needs_over;
@@ -164,4 +167,21 @@ weir_status weir_aggregate_type(weir_arena *arena, const weir_aggregate_function
                                   weir_type_name(arena, arg_types[i]));
     weir_error_set(err, WEIR_ERR_USAGE, "%s cannot be applied to (%s)", function->name, given);
     return weir_error_hint(err, "%s takes %s.", function->name, function->takes);
+}
+
+static void put_reference_table(weir_bytes *out, bool needs_over) {
+    weir_bytes_printf(out, "\n| Function | Takes | Meaning |\n| --- | --- | --- |\n");
+    for (const weir_aggregate_function *f = functions; f < functions + WEIR_COUNT(functions); f++)
+        if (f->needs_over == needs_over)
+            weir_bytes_printf(out, "| `%s` | %s | %s |\n", f->name, f->takes, f->help);
+}
+
+void weir_aggregate_reference(weir_bytes *out) {
+    weir_bytes_printf(out, "\n## Aggregate functions\n\n"
+                           "These are used with `GROUP BY` or `OVER`. They skip a row that has a "
+                           "NULL argument, unless the\n"
+                           "description says otherwise.\n");
+    put_reference_table(out, false);
+    weir_bytes_printf(out, "\n## Window functions\n\nThese need `OVER`.\n");
+    put_reference_table(out, true);
 }

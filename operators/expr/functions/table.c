@@ -27,10 +27,12 @@ const weir_function_family weir_function_families[] = {
 };
 
 static const char introduction[] =
-    "# Scalar functions\n"
+    "# Functions\n"
     "\n"
-    "These have Flink 2.2's names, result types and answers. This page is made from the table in\n"
-    "`operators/expr/functions/`: run `WEIR_UPDATE_DOCS=1 build/tests/expr_test` to renew it.\n"
+    "These have Flink 2.2's names, result types and answers. `make docs` generates this page from\n"
+    "the tables in `operators/expr/functions/` and `operators/aggregate/functions.c`.\n"
+    "[Aggregate](#aggregate-functions) and [window](#window-functions) functions come last. For\n"
+    "scalar functions:\n"
     "\n"
     "- A NULL argument gives NULL, unless the description says otherwise.\n"
     "- `INT` is any integer type, `EXACT` adds `DECIMAL`, and `NUMERIC` or `DOUBLE` is any "

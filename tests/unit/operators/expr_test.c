@@ -1,4 +1,5 @@
 /* expr_test.c: building, rewriting and evaluating expressions, and the table's reference page. */
+#include "operators/aggregate/aggregate.h"
 #include "operators/expr/eval.h"
 #include "operators/expr/function.h"
 #include "operators/project.h"
@@ -276,11 +277,12 @@ static void the_reference_page_is_current(void **state) {
     weir_error err;
     weir_bytes made = {0}, stored = {0};
     weir_function_reference(&made);
+    weir_aggregate_reference(&made);
     weir_text page = weir_bytes_text(&made);
     if (getenv("WEIR_UPDATE_DOCS")) assert_ok(weir_file_write(REFERENCE_PATH, &page, 1, &err));
     assert_ok(weir_file_read(REFERENCE_PATH, 0, 1 << 20, &stored, &err));
     if (!weir_text_equal(page, weir_bytes_text(&stored)))
-        fail_msg("docs/functions.md is out of date: run this test with WEIR_UPDATE_DOCS=1");
+        fail_msg("docs/functions.md is out of date: run `make docs`");
     weir_bytes_free(&made);
     weir_bytes_free(&stored);
 }
