@@ -1,6 +1,6 @@
 /* allocator.c: makes mimalloc, with slabs.h before it, the allocator of the whole process.
  * librdkafka allocates each record on one thread and frees it on another, which glibc does slowly.
- * Some builds of mimalloc replace malloc when linked and some do not, so the program does it.
+ * The pinned mimalloc does not replace malloc when linked, so the program does it.
  *   (1) Every function that makes or takes a heap pointer is here, or two heaps would mix.
  *   (2) They are exported, so that shared libraries and libc itself bind to them. */
 #include "cli/allocator.h"
@@ -18,14 +18,12 @@
 #define AMPLE_PURGE_DELAY_MS 10000
 #define SLABS_BYTES_MAX (INT64_C(256) << 20)
 
-/* Version 3 gives freed pages back to the system each second, only for a busy job to fault them in
+/* mimalloc gives freed pages back to the system each second, only for a busy job to fault them in
  * again. Keeping them costs tens of megabytes. */
 void cli_allocator_fit(int64_t budget_bytes) {
-#if MI_MALLOC_VERSION >= 30000
     mi_option_set_default(mi_option_purge_delay, budget_bytes <= TIGHT_BUDGET_BYTES
                                                      ? TIGHT_PURGE_DELAY_MS
                                                      : AMPLE_PURGE_DELAY_MS);
-#endif
     size_t size_bytes =
         (size_t)(budget_bytes / 16 < SLABS_BYTES_MAX ? budget_bytes / 16 : SLABS_BYTES_MAX);
     if (!slabs.start) slabs_open(mi_malloc_aligned(size_bytes, _Alignof(slab)), size_bytes);

@@ -28,11 +28,8 @@ static weir_status print_version(cli_arguments *arguments, weir_error *err) {
     printf("PCRE2 %.*s\n", (int)strcspn(pcre2, " "), pcre2);
     printf("zlib %s\n", zlibVersion());
 #ifdef WEIR_MIMALLOC
-    int number = mi_version(); /* Newer releases give two digits to each part. */
-    if (number < 1000)
-        printf("mimalloc %d.%d.%d\n", number / 100, number / 10 % 10, number % 10);
-    else
-        printf("mimalloc %d.%d.%d\n", number / 10000, number / 100 % 100, number % 100);
+    int number = mi_version();
+    printf("mimalloc %d.%d.%d\n", number / 10000, number / 100 % 100, number % 100);
 #endif
     return WEIR_OK;
 }

@@ -20,7 +20,8 @@ foreach(source ${unit_sources})
   target_link_libraries(${name} PRIVATE weir_test_support)
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES
+  # cmocka counts a skipped test as passed. e2e/conftest.py does the same as this for pytest.
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
                        LABELS unit TIMEOUT 900 ENVIRONMENT "${sanitizer_environment}")
 endforeach()
 

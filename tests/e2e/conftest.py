@@ -1,6 +1,7 @@
 """Fixtures of the end-to-end tests."""
 
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack, closing
 
@@ -8,9 +9,18 @@ import pytest
 
 from harness import Kafka, Proxy, Weir
 from harness.registry import Registry
-from harness.s3 import Minio, minio_program
+from harness.s3 import Minio
+from harness.weir import program
 from weirdev import ROOT
 from weirdev.kafka import temporary_cluster
+
+
+def pytest_sessionfinish(session):
+    """A test that is skipped has shown nothing, so it fails the run."""
+    stats = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    if "skipped" in stats or "xfailed" in stats:
+        print("\nNo test may be skipped. Have tools/setup install what it needs.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")
@@ -65,9 +75,7 @@ def proxied_kafka(proxied_broker):
 
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
-    if not (found := minio_program()):
-        pytest.skip("MinIO is installed with micromamba, mamba or conda")
-    with closing(Minio(found, tmp_path_factory.mktemp("minio"))) as server:
+    with closing(Minio(tmp_path_factory.mktemp("minio"))) as server:
         yield server
 
 
@@ -78,6 +86,16 @@ def weir(tmp_path):
         yield runner
     for process in runner.processes[-4:]:
         print(f"--- {' '.join(process.command)} ({process.exit_code})\n{process.log[-4000:]}")
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Weir, installed in one place and then moved, as an unpacked archive is."""
+    folder = tmp_path_factory.mktemp("install")
+    command = ["cmake", "--install", program().parent, "--prefix", folder / "first"]
+    subprocess.run(command, check=True)
+    yield (folder / "first").rename(folder / "moved")
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

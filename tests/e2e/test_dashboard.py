@@ -1,7 +1,6 @@
 """The dashboard in real Chromium, worked by keyboard alone."""
 
 import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,10 +10,6 @@ from harness import wait_until
 from harness.browser import DOWN, ENTER, ESCAPE, LEFT, UP, chromium
 from harness.web import Site
 from weirdev.process import LOOPBACK
-
-pytestmark = pytest.mark.skipif(
-    not shutil.which("chromedriver"), reason="`tools/setup browser` installs Chromium"
-)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TOKEN = "the-token-of-this-test"

@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shlex
-import shutil
 import subprocess
 
 import pytest
@@ -27,8 +26,6 @@ INSERT INTO nowhere SELECT n FROM ticks;
 def helm(tmp_path):
     """Runs helm on the chart, without a cluster."""
     prefix = installed("helm")
-    if not prefix.is_absolute():
-        pytest.skip("helm is installed from conda-forge, and there is no conda")
     (tmp_path / "given.sql").write_text(JOB)
 
     def run(action, *values):
@@ -107,8 +104,8 @@ def test_the_unit_resumes_after_a_stop(weir):
         service.terminate()
 
 
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
 def test_systemd_accepts_the_unit(tmp_path):
+    installed("systemd")
     unit = tmp_path / "weir@job.service"
     unit.write_text(UNIT.read_text().replace("/usr/local/bin/weir", str(program())))
     command = ["systemd-analyze", "verify", "--man=no", unit]

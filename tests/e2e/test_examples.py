@@ -57,8 +57,6 @@ def pick(rows, *columns):
 
 @pytest.mark.parametrize(("compiler", "language"), [("cc", "c99"), ("c++", "c++11")])
 def test_the_header_is_strict_c99_and_cpp(compiler, language):
-    if not shutil.which(compiler):
-        pytest.skip(f"there is no {compiler}")
     flags = [f"-std={language}", "-x", language[:-2], "-pedantic", "-Wall", "-Wextra", "-Werror"]
     run(compiler, *flags, "-fsyntax-only", ROOT / "include/weir/weir.h")
 

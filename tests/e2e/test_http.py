@@ -73,8 +73,7 @@ def look_up(site, **where):
 
 @pytest.fixture(scope="module")
 def promtool():
-    if not (prefix := installed("promtool")).is_absolute():
-        pytest.skip("promtool is installed with apt")
+    prefix = installed("promtool")
 
     def run(*arguments, text=None):
         command = [prefix / "bin/promtool", *arguments]

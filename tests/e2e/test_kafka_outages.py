@@ -74,8 +74,7 @@ def test_a_log_that_was_cut_back_is_noticed_although_it_has_grown_again(fragile,
     fragile.produce(topic, ids(0, 2))
     synced_bytes = segment.stat().st_size
     fragile.produce(topic, ids(2, 5))
-    if "truncated partition can go unnoticed" in read_and_stop(weir, sql, 5).log:
-        pytest.skip("this librdkafka has no leader epochs")
+    read_and_stop(weir, sql, 5)
     fragile.cluster.kill(leader)
     os.truncate(segment, synced_bytes)  # As a power cut would.
     fragile.cluster.start(leader)

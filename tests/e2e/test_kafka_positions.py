@@ -10,11 +10,6 @@ from harness.tail import group_offset, ids, print_job, printed_ids, read_and_sto
 from weirdev.process import LOOPBACK, free_ports
 
 
-def skip_without_topic_ids(job):
-    if "created again can go unnoticed" in job.log:
-        pytest.skip("this librdkafka has no topic ids")
-
-
 def test_the_latest_offset_is_pinned_and_new_partitions_are_read_from_their_start(kafka, weir):
     topic, group = kafka.topic("in", 2), uuid.uuid4().hex
     kafka.produce(topic, ids(-3, 0), partition=0)
@@ -49,7 +44,7 @@ def test_a_recreated_topic_is_refused_until_it_is_reset(kafka, weir):
     topic = kafka.topic("in")
     sql = print_job(kafka.table(topic))
     kafka.produce(topic, ids(0, 2))
-    skip_without_topic_ids(read_and_stop(weir, sql, 2))
+    read_and_stop(weir, sql, 2)
     kafka.delete_topic(topic)
     kafka.produce(kafka.create_topic(topic), ids(2, 5))
 
@@ -68,7 +63,6 @@ def test_nothing_is_read_from_a_topic_that_is_replaced_under_a_running_job(kafka
     options = {"scan.topic-partition-discovery.interval": 0}
     job = weir.start(print_job(kafka.table(topic, options)))
     wait_for_rows(job, 2)
-    skip_without_topic_ids(job)
     job.signal(signal.SIGSTOP)  # So that it never sees the topic absent, or its log short.
     kafka.delete_topic(topic)
     kafka.produce(kafka.create_topic(topic), ids(2, 9))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.web import call
+from weirdev import installed
 from weirdev.process import DIE_WITH_PARENT, wait_until
 
 TAB, ENTER, ESCAPE = "\ue004", "\ue007", "\ue00c"
@@ -97,6 +98,7 @@ class Browser:
 
 @contextmanager
 def chromium(folder: Path) -> Iterator[Browser]:
+    installed("browser")
     log = folder / "chromedriver.log"
     with log.open("wb") as output:
         command = [*DIE_WITH_PARENT, "chromedriver", "--port=0"]

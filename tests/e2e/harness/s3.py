@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import os
 import re
+import ssl
 import subprocess
 import threading
 import time
@@ -19,12 +20,6 @@ from weirdev import installed
 from weirdev.process import DIE_WITH_PARENT, LOOPBACK, free_ports, wait_until
 
 KEY_ID, SECRET, REGION = "test-key", "test/secret+key", "us-east-1"
-
-
-def minio_program() -> Path | None:
-    """None where it cannot be installed, for want of conda."""
-    prefix = installed("minio")
-    return prefix / "bin/minio" if prefix.is_absolute() else None
 
 
 def s3_environment(port: int, **more: str) -> dict[str, str]:
@@ -44,9 +39,9 @@ def s3_environment(port: int, **more: str) -> dict[str, str]:
 class Minio:
     """Keeps its port and its data across restarts."""
 
-    def __init__(self, program: Path, folder: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         self.port = free_ports(1)[0]
-        self._program, self._folder = program, folder
+        self._program, self._folder = installed("minio") / "bin/minio", folder
         self.start()
 
     def start(self) -> None:
@@ -142,8 +137,10 @@ class S3Fault:
 class S3Proxy(ThreadingHTTPServer):
     """Keeps the requests that it has seen, as "METHOD target" and body."""
 
-    def __init__(self, upstream_port: int) -> None:
+    def __init__(self, upstream_port: int, tls: ssl.SSLContext | None = None) -> None:
         super().__init__((LOOPBACK, 0), _Relay)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.port, self.upstream_port = self.server_address[1], upstream_port
         self.faults: list[S3Fault] = []
         self.seen: list[tuple[str, bytes]] = []

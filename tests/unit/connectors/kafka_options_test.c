@@ -60,14 +60,9 @@ static void java_properties_get_librdkafkas_names(void **state) {
         weir_error err;
         const weir_kafka_table *kafka;
         set_up(&f, cases[i].lines);
-        weir_status status = weir_kafka_table_read(f.graph, &f.table, false, &kafka, &err);
-        /* Debian builds librdkafka without OIDC, and Weir passes that refusal on. */
-        if (status == WEIR_OK || !strstr(err.message, "OAuth/OIDC depends on")) {
-            assert_ok(status);
-            const char *value =
-                weir_kafka_property_find(&kafka->properties.consumer, cases[i].name);
-            assert_string_equal(value ? value : "(absent)", cases[i].value);
-        }
+        assert_ok(weir_kafka_table_read(f.graph, &f.table, false, &kafka, &err));
+        const char *value = weir_kafka_property_find(&kafka->properties.consumer, cases[i].name);
+        assert_string_equal(value ? value : "(absent)", cases[i].value);
         weir_graph_free(f.graph);
     }
 }
