@@ -1,13 +1,15 @@
 /* client.c: makes librdkafka handles, and turns what they log into reasons for waiting. */
 #include "connectors/kafka/client.h"
 
+#include <dlfcn.h>
+#include <sasl/sasl.h>
 #include <stdio.h>
 #include <syslog.h>
 #include <time.h>
 
-#include "connectors/kafka/compat.h"
 #include "connectors/kafka/credentials.h"
 #include "connectors/kafka/pacer.h"
+#include "runtime/io/trust.h"
 
 /* librdkafka logs a failure that keeps recurring only every 30 seconds. */
 #define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
@@ -78,19 +80,42 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     pthread_mutex_unlock(&client->lock);
 }
 
-static weir_status set(rd_kafka_conf_t *conf, weir_kafka_property property, bool optional,
-                       weir_error *err) {
+static weir_status set(rd_kafka_conf_t *conf, weir_kafka_property property, weir_error *err) {
     char why[256];
-    rd_kafka_conf_res_t result =
-        rd_kafka_conf_set(conf, property.name, property.value, why, sizeof why);
-    if (result == RD_KAFKA_CONF_OK || (optional && result == RD_KAFKA_CONF_UNKNOWN)) return WEIR_OK;
+    if (rd_kafka_conf_set(conf, property.name, property.value, why, sizeof why) == RD_KAFKA_CONF_OK)
+        return WEIR_OK;
     return weir_error_set(err, WEIR_ERR_USAGE, "cannot set up a Kafka client: %s", why);
 }
 
-static weir_status set_all(rd_kafka_conf_t *conf, const weir_kafka_property *list, bool optional,
+static weir_status set_all(rd_kafka_conf_t *conf, const weir_kafka_property *list,
                            weir_error *err) {
-    for (; list && list->name; list++) WEIR_TRY(set(conf, *list, optional, err));
+    for (; list && list->name; list++) WEIR_TRY(set(conf, *list, err));
     return WEIR_OK;
+}
+
+/* For brokers, unless the table names its own authorities, and for a token service. */
+static weir_status trust_the_system(rd_kafka_conf_t *conf, const weir_kafka_property_list *given,
+                                    weir_error *err) {
+    weir_trust trust = weir_trust_of_system();
+    const char *location = trust.file ? trust.file : trust.folder;
+    if (!location) return WEIR_OK;
+    if (weir_kafka_property_find(given, "sasl.oauthbearer.token.endpoint.url"))
+        WEIR_TRY(set(conf, (weir_kafka_property){"https.ca.location", location}, err));
+    /* The property takes one path. Without it OpenSSL reads the variables, and takes both. */
+    if (trust.from_environment || weir_kafka_property_find(given, "ssl.ca.location") ||
+        weir_kafka_property_find(given, "ssl.ca.pem"))
+        return WEIR_OK;
+    return set(conf, (weir_kafka_property){"ssl.ca.location", location}, err);
+}
+
+/* The Kerberos plug-in is beside the SASL library, wherever that has been installed. */
+static void locate_sasl_plugins(void) {
+    Dl_info library;
+    if (!dladdr((void *)sasl_set_path, &library)) return;
+    int folder_size = (int)(basename(library.dli_fname) - library.dli_fname);
+    char *folder = weir_format("%.*ssasl2", folder_size, library.dli_fname);
+    sasl_set_path(SASL_PATH_TYPE_PLUGIN, folder);
+    free(folder);
 }
 
 static weir_status apply(rd_kafka_conf_t *conf, const weir_kafka_client_spec *spec,
@@ -100,13 +125,14 @@ static weir_status apply(rd_kafka_conf_t *conf, const weir_kafka_client_spec *sp
     WEIR_TRY(weir_kafka_credentials_load(spec->type == RD_KAFKA_CONSUMER ? &given->consumer
                                                                          : &given->producer,
                                          scratch, &list, err));
-    WEIR_TRY(set_all(conf, common_defaults, true, err));
-    WEIR_TRY(set_all(conf, spec->defaults, true, err));
-    WEIR_TRY(set(conf, (weir_kafka_property){"bootstrap.servers", given->servers}, false, err));
+    WEIR_TRY(set_all(conf, common_defaults, err));
+    WEIR_TRY(set_all(conf, spec->defaults, err));
+    WEIR_TRY(set(conf, (weir_kafka_property){"bootstrap.servers", given->servers}, err));
     if (given->client_id)
-        WEIR_TRY(set(conf, (weir_kafka_property){"client.id", given->client_id}, false, err));
-    for (size_t i = 0; i < list.count; i++) WEIR_TRY(set(conf, list.items[i], false, err));
-    return set_all(conf, spec->fixed, false, err);
+        WEIR_TRY(set(conf, (weir_kafka_property){"client.id", given->client_id}, err));
+    for (size_t i = 0; i < list.count; i++) WEIR_TRY(set(conf, list.items[i], err));
+    WEIR_TRY(trust_the_system(conf, &list, err));
+    return set_all(conf, spec->fixed, err);
 }
 
 /* Without a callback for them, errors would be logged a second time. */
@@ -122,7 +148,8 @@ static void release(weir_kafka_client *client) {
 
 weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *spec,
                                    weir_kafka_client **result, weir_error *err) {
-    weir_kafka_warn_if_old(run);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, locate_sasl_plugins);
     weir_kafka_client *client = weir_calloc(1, sizeof *client);
     client->run = run;
     client->servers = spec->properties->servers;

@@ -19,8 +19,7 @@ typedef struct {
     rd_kafka_type_t type;
     const weir_kafka_properties *properties;
     const char *who; /* For the monitor: `sink "totals"`. It is copied. */
-    /* The user's properties override `defaults`, and `fixed` override both. Either may be NULL.
-     * A name that this librdkafka is too old to know is left out of `defaults`. */
+    /* The user's properties override `defaults`, and `fixed` override both. Either may be NULL. */
     const weir_kafka_property *defaults, *fixed;
     /* Adds callbacks and interceptors, but not the log callback or the opaque. May be NULL. */
     void (*configure)(rd_kafka_conf_t *conf, void *owner);

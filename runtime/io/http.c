@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <strings.h>
 
+#include "runtime/io/trust.h"
+
 #define CONNECT_TIMEOUT_S 5L
 #define STALL_TIMEOUT_S 10L
 
@@ -41,6 +43,16 @@ static void set_pem(CURL *curl, CURLoption option, const char *pem) {
     curl_easy_setopt(curl, option, &blob);
 }
 
+static void set_authorities(CURL *curl, const weir_http *http) {
+    weir_trust trust = weir_trust_of_system();
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, trust.file);
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, trust.folder);
+    if (http->ca_bundle || http->tls.trusted) trust = (weir_trust){.file = http->ca_bundle};
+    curl_easy_setopt(curl, CURLOPT_CAINFO, trust.file);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, trust.folder);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, http->tls.trusted);
+}
+
 static void set_signer(CURL *curl, const weir_http_signer *signer) {
     char *scope = weir_format("aws:amz:%s:%s", signer->region, signer->service);
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope);
@@ -66,9 +78,7 @@ static void prepare(CURL *curl, const weir_http *http, const weir_http_request *
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
-    if (http->ca_bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_bundle);
-    if (http->ca_bundle || http->tls.trusted) curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    set_pem(curl, CURLOPT_CAINFO_BLOB, http->tls.trusted);
+    set_authorities(curl, http);
     set_pem(curl, CURLOPT_SSLCERT_BLOB, http->tls.chain);
     set_pem(curl, CURLOPT_SSLKEY_BLOB, http->tls.key);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, collect);
