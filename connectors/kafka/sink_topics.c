@@ -142,6 +142,7 @@ static weir_status describe(weir_kafka_session *session, weir_error *err) {
         exists = take_settings(session);
         weir_kafka_request_end(&session->request);
     }
+    session->limits.doubtful_bytes = (uint64_t)session->topic_bytes_max;
     session->limits.record_bytes_max =
         WEIR_MIN(session->limits.record_bytes_max,
                  (uint64_t)weir_kafka_session_setting(session, "message.max.bytes"));

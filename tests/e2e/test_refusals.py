@@ -1,5 +1,7 @@
 """Output gets through whatever a broker refuses, with no good record set aside."""
 
+import random
+
 BOUNDED = {"scan.bounded.mode": "latest-offset"}
 SKIP = {"weir.bad-records": "skip"}
 
@@ -47,3 +49,18 @@ def test_a_timestamp_that_only_the_broker_refuses_follows_the_policy(kafka, weir
     SELECT n, '{sink}', IF(n % 3 > 0, TO_TIMESTAMP_LTZ(5, 0), CURRENT_TIMESTAMP) FROM a;"""
     weir.run(sql, settings=SKIP)
     assert kafka.rows(sink) == [{"n": 0}, {"n": 3}]
+
+
+def test_of_records_over_the_limit_only_those_that_compress_get_through(kafka, weir):
+    source = kafka.topic("in")
+    sink = kafka.topic("out", config={"max.message.bytes": "20000"})
+    noise = random.Random(1).randbytes(30_000).hex()
+    values = {3: noise, 4: "y" * 60_000, 5: noise}
+    rows = [{"n": n, "v": values.get(n % 50, "x")} for n in range(150)]
+    kafka.produce(source, rows)
+    sql = f"""
+    CREATE TABLE a (n INT, v STRING) {kafka.table(source, BOUNDED)};
+    CREATE TABLE b (n INT, v STRING) {kafka.table(sink, {"properties.compression.type": "lz4"})};
+    INSERT INTO b SELECT * FROM a;"""
+    assert "6 bad records were skipped" in weir.run(sql, settings=SKIP).log
+    assert kafka.rows(sink) == [row for row in rows if row["v"] != noise]

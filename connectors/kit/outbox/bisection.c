@@ -37,11 +37,12 @@ void weir_bisection_free(weir_bisection *bisection) {
 
 void weir_bisection_begin(weir_bisection *bisection, uint64_t number) {
     bisection->sent = (weir_record_range){number, number, 0};
+    bisection->closed = false;
 }
 
 uint64_t weir_bisection_room(const weir_bisection *bisection) {
     const weir_record_range *sent = &bisection->sent, *suspects = &bisection->suspects;
-    if (sent->size_bytes >= bisection->range_bytes_max) return 0;
+    if (bisection->closed || sent->size_bytes >= bisection->range_bytes_max) return 0;
     uint64_t end = UINT64_MAX;
     if (sent->first < suspects->first)
         end = suspects->first;
@@ -56,6 +57,10 @@ uint64_t weir_bisection_room(const weir_bisection *bisection) {
 void weir_bisection_sent(weir_bisection *bisection, uint64_t record_count, uint64_t size_bytes) {
     bisection->sent.end += record_count;
     bisection->sent.size_bytes += size_bytes;
+}
+
+void weir_bisection_close_range(weir_bisection *bisection) {
+    bisection->closed = bisection->sent.end > bisection->sent.first;
 }
 
 void weir_bisection_acknowledged(weir_bisection *bisection) {

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     weir_record_range sent; /* And not yet acknowledged. */
+    bool closed;            /* That range takes no more records. */
     weir_record_range suspects;
     uint64_t stride; /* How many suspects make a range. */
     bool explained;  /* A culprit has been found among them. */
@@ -45,6 +46,8 @@ void weir_bisection_begin(weir_bisection *bisection, uint64_t number);
 /* How many more records the range may take. At 0 it must be acknowledged. */
 uint64_t weir_bisection_room(const weir_bisection *bisection);
 void weir_bisection_sent(weir_bisection *bisection, uint64_t record_count, uint64_t size_bytes);
+/* Ends the range here, unless it is empty. */
+void weir_bisection_close_range(weir_bisection *bisection);
 void weir_bisection_acknowledged(weir_bisection *bisection);
 /* The range, which is not empty, was refused; `alone` if nothing else was on its way. Returns the
  * culprit, if there now is one. */

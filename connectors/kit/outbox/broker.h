@@ -25,11 +25,13 @@ bool weir_is_commit_topic(const char *topic);
 /* What the broker will never accept, as far as that can be known beforehand. */
 typedef struct {
     uint64_t record_bytes_max; /* As the broker counts them. */
+    uint64_t doubtful_bytes;   /* A record larger than this passes only if it compresses well. */
     bool needs_keys;
     int64_t past_ms_max, future_ms_max; /* How far a timestamp may be from the present. */
 } weir_record_limits;
 
-#define WEIR_NO_RECORD_LIMITS ((weir_record_limits){UINT64_MAX, false, INT64_MAX, INT64_MAX})
+#define WEIR_NO_RECORD_LIMITS                                                                      \
+    ((weir_record_limits){UINT64_MAX, UINT64_MAX, false, INT64_MAX, INT64_MAX})
 
 /* One chunk's records on their way out. */
 typedef struct {

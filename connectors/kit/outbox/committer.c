@@ -73,6 +73,7 @@ static weir_status read_marker(weir_outbox_committer *committer, weir_protocol_e
 static weir_status init(weir_outbox_committer *committer, weir_error *err) {
     weir_record_limits limits = WEIR_NO_RECORD_LIMITS;
     WEIR_TRY(committer->sink->broker->init(committer->session, &limits, err));
+    committer->sender.doubtful_bytes = limits.doubtful_bytes;
     pthread_mutex_lock(&committer->limits_lock);
     committer->limits = limits;
     pthread_mutex_unlock(&committer->limits_lock);
@@ -178,6 +179,16 @@ static weir_status publish(weir_outbox_committer *committer, const weir_protocol
     return WEIR_OK;
 }
 
+/* A refusal is no outage, so the protocol need not back off. And its next transaction ends where
+ * this one had come to, so that later refusals do not have all of that sent yet again. */
+static weir_status take_refusal(weir_outbox_committer *committer, weir_protocol *state,
+                                weir_error *err) {
+    state->failure_count = 0;
+    if (state->step == WEIR_STEP_SEND && state->sent_bytes > 0)
+        state->bytes_max = state->sent_bytes;
+    return weir_sender_refused(&committer->sender, err);
+}
+
 static int64_t next_step_ns(const weir_outbox_committer *committer, const weir_protocol *before,
                             const weir_protocol_event *event) {
     const weir_protocol *s = &committer->state;
@@ -194,7 +205,7 @@ static weir_status step(void *self, int64_t *due_ns, weir_error *err) {
     weir_protocol_event event = {.outcome = WEIR_UNFINISHED};
     if (before.step != WEIR_STEP_WAIT && before.step_at_ms <= clock_ms(committer)) {
         weir_status status = perform(committer, &event, err);
-        if (status == WEIR_ERR_DATA) status = weir_sender_refused(&committer->sender, err);
+        if (status == WEIR_ERR_DATA) status = take_refusal(committer, &before, err);
         if (status != WEIR_OK && status != WEIR_AGAIN && status != WEIR_ERR_IO) {
             committer->writing = false;
             return status;

@@ -13,7 +13,8 @@ static const weir_outbox_sink *sink_of(const weir_sender *sender) {
 }
 
 weir_sender weir_sender_new(weir_env *env, weir_outbox *outbox) {
-    return (weir_sender){.env = env, .outbox = outbox, .bisection = WEIR_NO_BISECTION};
+    return (weir_sender){
+        .env = env, .outbox = outbox, .doubtful_bytes = UINT64_MAX, .bisection = WEIR_NO_BISECTION};
 }
 
 static void drop(weir_record_batch *batch) {
@@ -69,14 +70,16 @@ static void cut_batch(weir_sender *sender) {
     uint64_t count = WEIR_MIN(weir_bisection_room(bisection), sender->rest_count);
     uint64_t room_bytes = bisection->range_bytes_max - bisection->sent.size_bytes;
     size_t size = weir_reader_left(rest);
-    bool full = false;
-    if (count < sender->rest_count || size > room_bytes) {
+    bool full = false, doubtful = false;
+    if (count < sender->rest_count || size > WEIR_MIN(room_bytes, sender->doubtful_bytes)) {
         weir_reader ahead = *rest;
         uint64_t wanted = count;
-        for (count = size = 0; count < wanted && !full; count++) {
+        for (count = size = 0; count < wanted && !full && !doubtful; count++) {
             weir_outgoing_read(&ahead);
+            doubtful = ahead.offset - rest->offset - size > sender->doubtful_bytes; /* (3) */
             full = ahead.offset - rest->offset > room_bytes;
-            if (full && (count > 0 || bisection->sent.end > bisection->sent.first)) break;
+            if ((full || doubtful) && (count > 0 || bisection->sent.end > bisection->sent.first))
+                break;
             size = ahead.offset - rest->offset;
         }
     }
@@ -85,6 +88,7 @@ static void cut_batch(weir_sender *sender) {
     weir_piece_retain(sender->batch.memory);
     sender->rest_count -= count;
     weir_bisection_sent(bisection, count, full ? WEIR_MAX(size, room_bytes) : size);
+    if (doubtful) weir_bisection_close_range(bisection);
 }
 
 /* (1) The batch holds that one record. */

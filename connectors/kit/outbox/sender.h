@@ -2,7 +2,8 @@
  * those that the broker turns out to refuse. Only its committer's thread uses it.
  *   (1) A refused record keeps its number. It is left out, or its dead letter goes in its place, in
  *       the transaction whose marker counts it. So it is set aside exactly once.
- *   (2) A call makes at most one call to the broker. */
+ *   (2) A call makes at most one call to the broker.
+ *   (3) A record of doubtful size is sent alone, so that if it is refused no search is needed. */
 #ifndef WEIR_OUTBOX_SENDER_H
 #define WEIR_OUTBOX_SENDER_H
 
@@ -14,6 +15,7 @@ typedef struct {
     weir_env *env; /* The service's. */
     weir_outbox *outbox;
     weir_outbox_chunk chunk; /* The one being sent, or last sent. */
+    uint64_t doubtful_bytes; /* As in the session's limits. */
 
     /* The rest is private. */
     weir_record_batch rest; /* Of that chunk. */
