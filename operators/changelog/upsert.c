@@ -1,12 +1,15 @@
 /* upsert.c: turns a changelog into the upserts of a primary key.
  *
  *   a key's rows, oldest first:   name = number   value = identity (with its size), row
+ *   their index, if they are many: name = hash of the identity, number
  *
  *   (1) A retraction that is followed at once by a row of the same key emits nothing, so an update
  *       never looks like a delete and an insert.
  *   (2) When materialising, the last upsert of a key is the latest of its rows that is not
  *       retracted, in whatever order the changes of different rows came.
- *   (3) A retraction for a key with no rows deletes that key: a TTL may have forgotten its row. */
+ *   (3) A retraction for a key with no rows deletes that key: a TTL may have forgotten its row.
+ *   (4) An index is made anew when its key grows to need one, and whenever it is found to lack
+ *       rows, as after a TTL or in a checkpoint that has none. */
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/grouping.h"
@@ -75,9 +78,13 @@ const weir_operator_class weir_deletes_operator = {
 
 /* With state */
 
+enum { ROWS, INDEX };
+enum { INDEXED_ROWS_MIN = 32 };
+
 typedef struct {
     weir_stateful stateful;
     weir_bytes value;
+    const weir_address *address; /* Of the key in hand. */
 } materialiser;
 
 static weir_text row_in(weir_text value, weir_text *identity) {
@@ -88,32 +95,87 @@ static weir_text row_in(weir_text value, weir_text *identity) {
     return row;
 }
 
-/* Removes the oldest row of that identity, and says whether it was the latest too. */
-static bool remove_row(materialiser *self, weir_entry *root, weir_text identity, bool *was_latest) {
+static weir_text index_name(weir_text identity, int64_t number, char name[16]) {
+    uint64_t hash = weir_hash(identity);
+    memcpy(name, &hash, 8);
+    weir_name_of_i64(number, name + 8);
+    return (weir_text){name, 16};
+}
+
+/* NULL if the key has too few rows to need one. (4) */
+static weir_entry *index_of(materialiser *self, weir_entry *root, bool anew) {
     weir_keyed *state = self->stateful.state;
+    if (weir_ordered_count(root) < INDEXED_ROWS_MIN) return NULL;
+    weir_entry *index = *weir_stateful_fetch(&self->stateful, INDEX, self->address, 1);
+    if (!anew && weir_ordered_count(index) == weir_ordered_count(root)) return index;
+    weir_ordered_clear(state, index);
     weir_cursor at;
     for (bool found = weir_ordered_seek(state, root, (weir_text){"", 0}, &at); found;
          found = weir_cursor_next(&at)) {
-        weir_text other;
-        row_in(at.value, &other);
-        if (!weir_text_equal(other, identity)) continue;
-        weir_text name = weir_stateful_copy(&self->stateful, at.name);
-        *was_latest = !weir_cursor_next(&at);
-        weir_ordered_remove(state, root, name);
-        return true;
+        char name[16];
+        weir_text identity;
+        row_in(at.value, &identity);
+        weir_ordered_put(state, index, index_name(identity, weir_name_to_i64(at.name.data), name),
+                         (weir_text){"", 0});
+    }
+    return index;
+}
+
+/* Finds the number of the oldest row of that identity. */
+static bool find_row(materialiser *self, weir_entry *root, weir_entry *index, weir_text identity,
+                     int64_t *number) {
+    weir_keyed *state = self->stateful.state;
+    char name[16];
+    weir_text first = index ? index_name(identity, INT64_MIN, name) : (weir_text){"", 0};
+    weir_cursor at;
+    for (bool found = weir_ordered_seek(state, index ? index : root, first, &at); found;
+         found = weir_cursor_next(&at)) {
+        weir_text own_name = {at.name.data + (index ? 8 : 0), 8}, value = at.value, other;
+        if (index && memcmp(at.name.data, name, 8) != 0) break;
+        if (index && !weir_ordered_get(state, root, own_name, &value)) continue;
+        row_in(value, &other);
+        *number = weir_name_to_i64(own_name.data);
+        if (weir_text_equal(other, identity)) return true;
     }
     return false;
 }
 
+/* Removes the oldest row of that identity, and says whether it was the latest too. */
+static bool remove_row(materialiser *self, weir_entry *root, weir_text identity, bool *was_latest) {
+    weir_keyed *state = self->stateful.state;
+    weir_entry *index = index_of(self, root, false);
+    int64_t number = 0;
+    if (!find_row(self, root, index, identity, &number)) return false;
+    weir_cursor last;
+    *was_latest =
+        weir_ordered_last(state, root, &last) && weir_name_to_i64(last.name.data) == number;
+    char name[16];
+    weir_ordered_remove(state, root, weir_name_of_i64(number, name));
+    if (index && weir_ordered_count(root) < INDEXED_ROWS_MIN)
+        weir_ordered_clear(state, index);
+    else if (index)
+        weir_ordered_remove(state, index, index_name(identity, number, name));
+    return true;
+}
+
 static void add_row(materialiser *self, weir_entry *root, const weir_text *identity,
                     weir_text row) {
+    weir_keyed *state = self->stateful.state;
     bool was_latest;
     if (identity) remove_row(self, root, *identity, &was_latest);
+    weir_entry *index = index_of(self, root, false);
     self->value.size = 0;
     weir_bytes_put_text(&self->value, identity ? *identity : (weir_text){0});
     weir_bytes_append(&self->value, row.data, row.size);
-    weir_ordered_append(self->stateful.state, root, (weir_text){"", 0},
-                        weir_bytes_text(&self->value));
+    int64_t number =
+        weir_ordered_append(state, root, (weir_text){"", 0}, weir_bytes_text(&self->value));
+    char name[16];
+    if (index)
+        weir_ordered_put(state, index,
+                         index_name(identity && identity->size > 0 ? *identity : row, number, name),
+                         (weir_text){"", 0});
+    else
+        index_of(self, root, true);
 }
 
 static void emit_latest(materialiser *self, weir_entry *root, weir_text retracted,
@@ -142,8 +204,8 @@ static weir_status delete_unheld(materialiser *self, const weir_batch *keys, wei
     weir_env *env = self->stateful.env;
     const weir_upsert_plan *plan = env->node->config;
     weir_entry **roots = weir_stateful_fetch(
-        &self->stateful, 0, weir_stateful_addresses(&self->stateful, keys, NULL, plan->key_count),
-        keys->row_count);
+        &self->stateful, ROWS,
+        weir_stateful_addresses(&self->stateful, keys, NULL, plan->key_count), keys->row_count);
     uint32_t *rows = WEIR_RAW(env->scratch, uint32_t, keys->row_count), count = 0;
     for (uint32_t row = 0; row < keys->row_count; row++)
         if (!weir_entry_exists(roots[row])) rows[count++] = row;
@@ -162,10 +224,9 @@ static weir_status materialise(void *opened, weir_input *in, weir_output *out, w
     const weir_upsert_plan *plan = env->node->config;
     const weir_batch *batch = in->batch;
     if (in->index > 0) return delete_unheld(self, batch, out, err);
-    weir_entry **roots = weir_stateful_fetch(
-        &self->stateful, 0,
-        weir_stateful_addresses(&self->stateful, batch, plan->keys, plan->key_count),
-        batch->row_count);
+    const weir_address *addresses =
+        weir_stateful_addresses(&self->stateful, batch, plan->keys, plan->key_count);
+    weir_entry **roots = weir_stateful_fetch(&self->stateful, ROWS, addresses, batch->row_count);
     const weir_text *rows =
         weir_rows_encode(env->scratch, batch->columns, NULL, batch->column_count, batch->row_count);
     const weir_text *identities =
@@ -176,6 +237,7 @@ static weir_status materialise(void *opened, weir_input *in, weir_output *out, w
     bool replaces = false;
     for (uint32_t row = 0; row < batch->row_count; row++) {
         bool was_latest = false;
+        self->address = &addresses[row];
         if (!weir_kind_retracts(weir_batch_kind(batch, row))) {
             if (plan->with_before && !replaces) emit_before(self, roots[row], &emitter);
             replaces |= weir_entry_exists(roots[row]);
@@ -207,7 +269,9 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
 static weir_status open_materialiser(weir_env *env, void **self, weir_error *err) {
     const weir_upsert_plan *plan = env->node->config;
     weir_keyed_layout layout = {
-        {{weir_usual_row_bytes(env->node->row_type) + 32, plan->ttl_ms, .ordered = true}}, 1};
+        {[ROWS] = {weir_usual_row_bytes(env->node->row_type) + 32, plan->ttl_ms, .ordered = true},
+         [INDEX] = {.ttl_ms = plan->ttl_ms, .ordered = true}},
+        2};
     weir_stateful_note_ttl(env, plan->ttl_ms);
     return weir_stateful_open(env, sizeof(materialiser), &layout, self, err);
 }

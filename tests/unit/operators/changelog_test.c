@@ -124,6 +124,26 @@ static void a_keyed_changelog_has_one_row_for_each_key(void **unused) {
                  "> -D a, 1, 0\n< -D a, 1, 0\nheld 0\n");
 }
 
+/* The key grows past the size at which it has an index, and shrinks again, twice. */
+static void a_key_with_many_rows_falls_back_to_the_latest_that_is_left(void **unused) {
+    (void)unused;
+    enum { ROWS = 50 };
+    weir_bytes script = {0};
+    for (int round = 0; round < 2; round++) {
+        for (int v = 0; v < ROWS; v++)
+            weir_bytes_printf(&script, "> a, %d, 0\n< %sa, %d, 0\n", v, v > 0 ? "+U " : "", v);
+        /* Of two equal rows, the older goes. */
+        weir_bytes_printf(&script, "> a, 0, 0\n< +U a, 0, 0\n> -D a, 0, 0\n");
+        for (int v = 1; v < ROWS; v += 2) weir_bytes_printf(&script, "> -D a, %d, 0\n", v);
+        weir_bytes_printf(&script, "> -D a, 0, 0\n");
+        for (int v = ROWS - 2; v > 0; v -= 2)
+            weir_bytes_printf(&script, "< +U a, %d, 0\n> -D a, %d, 0\n", v, v);
+        weir_bytes_printf(&script, "< -D a, 2, 0\nheld 0\n");
+    }
+    check_upsert((weir_upsert_plan){.materialise = true}, script.data);
+    weir_bytes_free(&script);
+}
+
 static void a_delete_that_went_around_spares_a_row_that_is_held(void **unused) {
     (void)unused;
     weir_graph *graph = weir_graph_new();
@@ -163,6 +183,7 @@ int main(void) {
         cmocka_unit_test(upserts_become_whole_changes),
         cmocka_unit_test(a_delete_of_an_unknown_key_can_be_passed_on),
         cmocka_unit_test(a_keyed_changelog_has_one_row_for_each_key),
+        cmocka_unit_test(a_key_with_many_rows_falls_back_to_the_latest_that_is_left),
         cmocka_unit_test(a_delete_that_went_around_spares_a_row_that_is_held),
         cmocka_unit_test(a_retraction_gets_the_values_of_its_row),
         cmocka_unit_test(a_retraction_takes_back_all_that_its_row_gave),
