@@ -14,8 +14,8 @@ weir_needed_pieces weir_part_needs(const weir_part *part, weir_arena *arena) {
     for (uint32_t group = weir_first_key_group(part->subtask, part->parallelism); group < end_group;
          group++)
         if (weir_reader_u8(&reader)) weir_reader_take(&reader, WEIR_KEYED_MARKS * sizeof(int64_t));
-    weir_chain_list list;
-    if (!weir_chain_parse(&reader, part, arena, &list)) return all;
+    weir_delta_chain_list list;
+    if (!weir_delta_chain_parse(&reader, part, arena, &list)) return all;
     for (size_t i = 0; i < list.file_count; i++)
         tables[i] = weir_disk_file_kind(list.file_names[i]) == WEIR_DISK_FILE_TABLE;
     return (weir_needed_pieces){list.file_count + list.delta_count, tables};

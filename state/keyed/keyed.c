@@ -33,7 +33,7 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
         for (size_t i = 0; i < WEIR_KEYED_MARKS; i++) state->marks[group][i] = WEIR_TIME_MIN;
     weir_workdir_init(&state->workdir, env->run);
     state->delta.workdir = &state->workdir;
-    state->chain = weir_chain_new(env, &state->workdir);
+    state->chain = weir_delta_chain_new(env, &state->workdir);
     state->eviction_walk = WEIR_WALK_START;
     weir_keyed_join_pool(state);
 
@@ -49,7 +49,7 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
 
 void weir_keyed_close(weir_keyed *state) {
     if (!state) return;
-    weir_chain_free(state->chain); /* First, since its actor may be using the disk. */
+    weir_delta_chain_free(state->chain); /* First, since its actor may be using the disk. */
     weir_disk_close(state->disk);
     weir_filter_free(&state->written);
     weir_delta_free(&state->delta);

@@ -4,7 +4,7 @@
 
 #include "runtime/time/uptime.h"
 #include "state/keyed/cache.h"
-#include "state/keyed/chain.h"
+#include "state/keyed/delta_chain.h"
 #include "state/keyed/filter.h"
 
 #define WEIR_KEYED_PART "keyed"
@@ -54,7 +54,7 @@ struct weir_keyed {
     WEIR_VEC(weir_address) misses;
 
     weir_delta delta; /* What has been logged since the last barrier. */
-    weir_chain *chain;
+    weir_delta_chain *chain;
     uint64_t unstored_bytes, step_bytes;
     weir_renewal renewal;
     weir_shard_walk renewal_walk;

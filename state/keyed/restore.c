@@ -71,8 +71,8 @@ static weir_status fetch_file(weir_piece *piece, const char *name, const char *p
     return status;
 }
 
-static weir_status open_base(weir_keyed *state, const weir_part *part, const weir_chain_list *list,
-                             weir_disk **disk, weir_error *err) {
+static weir_status open_base(weir_keyed *state, const weir_part *part,
+                             const weir_delta_chain_list *list, weir_disk **disk, weir_error *err) {
     char *folder = weir_workdir_path(&state->workdir, "db");
     weir_status status = weir_folder_create(folder, err);
     for (size_t i = 0; i < list->file_count && status == WEIR_OK; i++) {
@@ -86,14 +86,14 @@ static weir_status open_base(weir_keyed *state, const weir_part *part, const wei
     return status;
 }
 
-static weir_status restore_base(restoring *self, const weir_part *part, const weir_chain_list *list,
-                                weir_error *err) {
+static weir_status restore_base(restoring *self, const weir_part *part,
+                                const weir_delta_chain_list *list, weir_error *err) {
     weir_keyed *state = self->state;
     WEIR_TRY(open_base(state, part, list, self->inherits ? &state->disk : &self->source, err));
     if (self->inherits) {
         for (size_t i = 0; i < list->file_count; i++)
-            weir_chain_add_file(state->chain, list->file_names[i],
-                                weir_piece_retain(part->pieces[i]));
+            weir_delta_chain_add_file(state->chain, list->file_names[i],
+                                      weir_piece_retain(part->pieces[i]));
         state->disk_entry_count = weir_disk_entry_count(state->disk);
         return weir_disk_slots(state->disk, note_slot, self, err);
     }
@@ -127,10 +127,10 @@ static weir_status restore_part(restoring *self, const weir_part *part, weir_are
     if (self->first_group >= self->end_group) return WEIR_OK;
 
     weir_reader reader = weir_reader_of(part->data);
-    weir_chain_list list;
+    weir_delta_chain_list list;
     WEIR_TRY(weir_keyed_check_format(weir_reader_varint(&reader), err));
     read_marks(self, part, &reader);
-    if (!weir_chain_parse(&reader, part, arena, &list) || !weir_reader_done(&reader))
+    if (!weir_delta_chain_parse(&reader, part, arena, &list) || !weir_reader_done(&reader))
         return weir_keyed_malformed(err, "a part");
 
     if (list.file_count > 0) WEIR_TRY(restore_base(self, part, &list, err));
@@ -138,7 +138,7 @@ static weir_status restore_part(restoring *self, const weir_part *part, weir_are
         weir_piece *piece = part->pieces[list.file_count + i];
         WEIR_TRY(weir_delta_read(piece, &state->workdir, self->first_group, self->end_group, apply,
                                  self, err));
-        if (self->inherits) weir_chain_add_delta(state->chain, weir_piece_retain(piece));
+        if (self->inherits) weir_delta_chain_add_delta(state->chain, weir_piece_retain(piece));
     }
     return WEIR_OK;
 }

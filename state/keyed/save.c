@@ -20,13 +20,13 @@
 #define SLACK_BYTES ((uint64_t)16 << 10)
 
 static bool needs_renewal(weir_keyed *state) {
-    uint64_t delta_bytes = weir_chain_delta_bytes(state->chain);
+    uint64_t delta_bytes = weir_delta_chain_delta_bytes(state->chain);
     uint64_t cached_bytes = state->cache.live_bytes;
     if (!state->disk) return delta_bytes > 2 * cached_bytes + SLACK_BYTES;
     /* Deltas are slow to restore, and files are not. */
     uint64_t disk_bytes = weir_disk_size_bytes(state->disk);
     return delta_bytes > cached_bytes + WEIR_MIN(disk_bytes / 4, REPLAY_BYTES_MAX) + SLACK_BYTES ||
-           weir_chain_base_bytes(state->chain) > 2 * disk_bytes + STEP_BYTES_MIN;
+           weir_delta_chain_base_bytes(state->chain) > 2 * disk_bytes + STEP_BYTES_MIN;
 }
 
 /* Returns how many bytes that was worth. */
@@ -50,10 +50,10 @@ static uint64_t renew_shard(weir_keyed *state, weir_shard *shard) {
 
 static void renew(weir_keyed *state) {
     if (state->renewal == WEIR_RENEW_NOT) {
-        if (weir_chain_is_rebasing(state->chain) || !needs_renewal(state)) return;
+        if (weir_delta_chain_is_rebasing(state->chain) || !needs_renewal(state)) return;
         state->renewal = state->disk ? WEIR_RENEW_INTO_DISK : WEIR_RENEW_INTO_DELTAS;
         state->renewal_walk = WEIR_WALK_START;
-        weir_chain_mark(state->chain);
+        weir_delta_chain_mark(state->chain);
     }
     for (uint64_t bytes = 0; bytes < state->step_bytes;) {
         if (state->disk && weir_disk_is_stalled(state->disk)) return;
@@ -64,9 +64,9 @@ static void renew(weir_keyed *state) {
         }
         if (state->disk) {
             WEIR_KEYED_ATTEMPT(state, weir_disk_flush(state->disk, &state->failure));
-            if (weir_keyed_ok(state)) weir_chain_rebase(state->chain, state->disk);
+            if (weir_keyed_ok(state)) weir_delta_chain_rebase(state->chain, state->disk);
         } else {
-            weir_chain_cut(state->chain);
+            weir_delta_chain_cut(state->chain);
         }
         state->renewal = WEIR_RENEW_NOT;
         return;
@@ -81,15 +81,16 @@ void weir_keyed_start_chain(weir_keyed *state) {
     state->renewal = WEIR_RENEW_NOT;
     if (!state->disk) return;
     WEIR_KEYED_ATTEMPT(state, weir_disk_flush(state->disk, &state->failure));
-    WEIR_KEYED_ATTEMPT(state, weir_chain_rebase_now(state->chain, state->disk, &state->failure));
+    WEIR_KEYED_ATTEMPT(state,
+                       weir_delta_chain_rebase_now(state->chain, state->disk, &state->failure));
 }
 
 /* When the windows of a burst have gone, so can the database that they needed. */
 static void close_disk_if_empty(weir_keyed *state) {
-    if (!state->disk || weir_chain_uses_disk(state->chain)) return;
+    if (!state->disk || weir_delta_chain_uses_disk(state->chain)) return;
     for (size_t i = 0; i < state->cache.slots.count; i++)
         if (state->cache.slots.items[i]->on_disk) return;
-    weir_chain_drop_base(state->chain);
+    weir_delta_chain_drop_base(state->chain);
     weir_disk_close(state->disk);
     weir_filter_free(&state->written);
     state->disk = NULL;
@@ -109,7 +110,7 @@ static void put_marks(const weir_keyed *state, weir_bytes *data) {
 
 weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_error *err) {
     WEIR_TRY(weir_keyed_status(state, err));
-    state->unstored_bytes = weir_chain_unstored_bytes(state->chain);
+    state->unstored_bytes = weir_delta_chain_unstored_bytes(state->chain);
     weir_keyed_cache_limit(state);
     weir_keyed_log_dirty(state);
     state->step_bytes = WEIR_MAX(2 * state->delta.size_bytes, STEP_BYTES_MIN);
@@ -121,15 +122,16 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
 
     weir_piece *piece = NULL;
     WEIR_KEYED_ATTEMPT(state, weir_delta_finish(&state->delta, &piece, &state->failure));
-    if (piece) weir_chain_add_delta(state->chain, piece);
-    WEIR_KEYED_ATTEMPT(state, weir_chain_progress(state->chain, base_step_bytes, &state->failure));
+    if (piece) weir_delta_chain_add_delta(state->chain, piece);
+    WEIR_KEYED_ATTEMPT(state,
+                       weir_delta_chain_progress(state->chain, base_step_bytes, &state->failure));
     WEIR_TRY(weir_keyed_status(state, err));
-    state->wants_renewal = !weir_chain_is_rebasing(state->chain) && needs_renewal(state);
+    state->wants_renewal = !weir_delta_chain_is_rebasing(state->chain) && needs_renewal(state);
 
     weir_bytes data = {0};
     weir_bytes_put_varint(&data, WEIR_KEYED_FORMAT);
     put_marks(state, &data);
-    weir_chain_save(state->chain, &data, WEIR_KEYED_PART, into);
+    weir_delta_chain_save(state->chain, &data, WEIR_KEYED_PART, into);
     weir_bytes_free(&data);
     if (weir_keyed_has_ttl(state)) weir_expiry_snapshot(state, into);
     return WEIR_OK;
@@ -137,5 +139,5 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
 
 bool weir_keyed_wants_checkpoint(weir_keyed *state) {
     return state->expiry.has_forgotten || state->wants_renewal ||
-           state->renewal != WEIR_RENEW_NOT || weir_chain_needs_checkpoint(state->chain);
+           state->renewal != WEIR_RENEW_NOT || weir_delta_chain_needs_checkpoint(state->chain);
 }

@@ -134,11 +134,11 @@ weir_status weir_keyed_release(weir_keyed *state, weir_error *err) {
     if (weir_keyed_has_ttl(state)) weir_keyed_sweep(state);
     if (state->cache.bytes > limit_bytes && state->disk && weir_disk_is_stalled(state->disk)) {
         /* `full` now stops the input. Only an operator that goes on regardless waits here. */
-        weir_chain_watch_stall(state->chain, state->disk);
+        weir_delta_chain_watch_stall(state->chain, state->disk);
         limit_bytes += limit_bytes / 8;
     }
     weir_keyed_trim(state, limit_bytes);
     return weir_keyed_status(state, err);
 }
 
-bool weir_keyed_full(weir_keyed *state) { return weir_chain_is_watching(state->chain); }
+bool weir_keyed_full(weir_keyed *state) { return weir_delta_chain_is_watching(state->chain); }

@@ -44,7 +44,7 @@ typedef struct {
         weir_host host;
         weir_job *job;
     } workers[WORKERS_MAX];
-} rig;
+} fixture;
 
 static int64_t clock_ns(clockid_t clock) {
     struct timespec now;
@@ -103,7 +103,7 @@ static const weir_operator_class source_class = {
 static const weir_operator_class sink_class = {
     .name = "count", .open = open_sink, .process = consume, .full = is_stalled};
 
-static weir_graph *build(rig *r) {
+static weir_graph *build(fixture *r) {
     weir_graph *graph = weir_graph_new();
     weir_settings *settings = &graph->settings;
     settings->parallelism = 2;
@@ -125,7 +125,7 @@ static weir_graph *build(rig *r) {
 }
 
 static void read_log(void *context, weir_log_level level, const char *line) {
-    rig *r = context;
+    fixture *r = context;
     const char *took = strstr(line, " took ");
     if (weir_starts_with(line, "coordinating 2")) r->gathered = true;
     if (level != WEIR_LOG_DEBUG || !took) return;
@@ -139,14 +139,14 @@ static void check(weir_status status, const weir_error *err) {
     exit(1);
 }
 
-static void pause_ms(rig *r, int64_t duration_ms) {
+static void pause_ms(fixture *r, int64_t duration_ms) {
     weir_error err;
     sleep_ms(duration_ms);
     for (uint32_t i = 0; i < r->worker_count; i++)
         check(weir_job_outcome(r->workers[i].job, &err), &err);
 }
 
-static void start(rig *r) {
+static void start(fixture *r) {
     weir_error err;
     snprintf(r->folder, sizeof r->folder, "/tmp/weir-shuffle-XXXXXX");
     WEIR_ASSERT(mkdtemp(r->folder));
@@ -170,7 +170,7 @@ static void start(rig *r) {
     pause_ms(r, ROUND_MS); /* For the queues to fill. */
 }
 
-static void stop(rig *r) {
+static void stop(fixture *r) {
     for (uint32_t i = 0; i < r->worker_count; i++) {
         weir_job_free(r->workers[i].job);
         weir_monitor_free(r->workers[i].host.monitor);
@@ -186,7 +186,7 @@ static int compare_doubles(const void *a, const void *b) {
 }
 
 /* The first lane's nanoseconds for each row, by that clock: the median of some rounds. */
-static double ns_per_row(rig *r, clockid_t clock) {
+static double ns_per_row(fixture *r, clockid_t clock) {
     double rounds[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
         int64_t rows = r->lanes[0].row_count, began_ns = clock_ns(clock);
@@ -197,7 +197,7 @@ static double ns_per_row(rig *r, clockid_t clock) {
     return rounds[ROUNDS / 2];
 }
 
-static double measure(rig r, clockid_t clock) {
+static double measure(fixture r, clockid_t clock) {
     r.interval_ms = 1000;
     start(&r);
     double cost_ns = ns_per_row(&r, clock);
@@ -207,10 +207,10 @@ static double measure(rig r, clockid_t clock) {
 
 static void compare_shuffles(void) {
     const clockid_t cpu = CLOCK_PROCESS_CPUTIME_ID;
-    double local_ns = measure((rig){.worker_count = 1, .lane_count = 1}, cpu);
-    double remote_ns = measure((rig){.worker_count = 2, .lane_count = 1}, cpu);
-    double tls_ns =
-        measure((rig){.worker_count = 2, .lane_count = 1, .secret = "a secret for a moment"}, cpu);
+    double local_ns = measure((fixture){.worker_count = 1, .lane_count = 1}, cpu);
+    double remote_ns = measure((fixture){.worker_count = 2, .lane_count = 1}, cpu);
+    double tls_ns = measure(
+        (fixture){.worker_count = 2, .lane_count = 1, .secret = "a secret for a moment"}, cpu);
     printf("CPU for each row through a hash shuffle: %.0f ns in one worker; with half the rows "
            "crossing to another, %.0f ns (%.2f times), or %.0f ns over TLS (%.2f times)\n",
            local_ns, remote_ns, remote_ns / local_ns, tls_ns, tls_ns / local_ns);
@@ -222,8 +222,8 @@ static double heap_mib(void) {
 }
 
 static void compare_isolation(void) {
-    double alone_ns = measure((rig){.worker_count = 2, .lane_count = 1}, CLOCK_MONOTONIC);
-    rig r = {.worker_count = 2, .lane_count = 2, .interval_ms = 1000};
+    double alone_ns = measure((fixture){.worker_count = 2, .lane_count = 1}, CLOCK_MONOTONIC);
+    fixture r = {.worker_count = 2, .lane_count = 2, .interval_ms = 1000};
     start(&r);
     r.lanes[1].stalled = true;
     pause_ms(&r, ROUND_MS);
@@ -236,11 +236,11 @@ static void compare_isolation(void) {
 }
 
 static double checkpoint_ms(bool aligned) {
-    rig r = {.worker_count = 1,
-             .lane_count = 1,
-             .aligned = aligned,
-             .interval_ms = 100,
-             .lanes[0].ns_per_row = SLOW_NS_PER_ROW};
+    fixture r = {.worker_count = 1,
+                 .lane_count = 1,
+                 .aligned = aligned,
+                 .interval_ms = 100,
+                 .lanes[0].ns_per_row = SLOW_NS_PER_ROW};
     start(&r);
     int64_t first = r.checkpoint_count, first_us = r.checkpoint_us;
     while (r.checkpoint_count < first + (aligned ? 3 : 30)) pause_ms(&r, 10);

@@ -1,7 +1,7 @@
 /* page_fuzz.c: edits a page of ordered state as the input says, and checks it against an array.
  * A page is trusted once its checksum has matched, so the input is edits, and not stored bytes. */
 #include "state/keyed/page.h"
-#include "tests/support/keyed_rig.h"
+#include "tests/support/keyed_harness.h"
 
 #define ITEMS_MAX 300
 
@@ -61,9 +61,9 @@ static void keep_only(subject *s, uint32_t first, uint32_t count, bool has_total
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    keyed_rig *rig = rig_new((weir_keyed_layout){.table_count = 1}, 1 << 20, 1);
+    keyed_harness *h = keyed_harness_new((weir_keyed_layout){.table_count = 1}, 1 << 20, 1);
     weir_address address = weir_address_of(0, weir_text_of("key"));
-    subject s = {.state = rig_owner(rig, address.hash)};
+    subject s = {.state = keyed_harness_owner(h, address.hash)};
     weir_keyed_fetch(s.state, 0, &address, 1, &s.entry);
     weir_reader input = weir_reader_of((weir_text){(const char *)data, size});
     while (weir_reader_left(&input) > 0) {
@@ -80,6 +80,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         }
         check_page(&s);
     }
-    rig_free(rig);
+    keyed_harness_free(h);
     return 0;
 }

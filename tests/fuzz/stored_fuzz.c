@@ -6,7 +6,7 @@
 #include "connectors/kit/outbox/records.h"
 #include "connectors/kit/outbox/service.h"
 #include "connectors/kit/outbox/sink.h"
-#include "tests/support/keyed_rig.h"
+#include "tests/support/keyed_harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -23,26 +23,27 @@ static weir_bytes damaged(weir_text sound, weir_text noise) {
     return result;
 }
 
-static void fill(keyed_rig *rig) {
+static void fill(keyed_harness *h) {
     for (uint32_t i = 0; i < 6; i++) {
         weir_address address = weir_address_of(i / 2, (weir_text){"keys...", i});
-        weir_keyed *state = rig_owner(rig, address.hash);
+        weir_keyed *state = keyed_harness_owner(h, address.hash);
         weir_entry *entry;
         weir_keyed_fetch(state, i % 2, &address, 1, &entry);
         weir_keyed_set(state, entry, weir_text_of("value"));
-        rig_release(rig);
+        keyed_harness_release(h);
     }
 }
 
 typedef enum { IN_PART, IN_DELTA, IN_TTL_CLOCK } keyed_place;
 
 static void restore_keyed(weir_text noise, keyed_place place, uint32_t parallelism) {
-    keyed_rig *rig = rig_new((weir_keyed_layout){{{0}, {.ttl_ms = 500}}, 2}, 1 << 20, 1);
+    keyed_harness *h =
+        keyed_harness_new((weir_keyed_layout){{{0}, {.ttl_ms = 500}}, 2}, 1 << 20, 1);
     weir_snapshot saved = {0};
     weir_bytes buffer = {0}, bytes;
     weir_error err;
-    fill(rig);
-    rig_snapshot(rig, &saved);
+    fill(h);
+    keyed_harness_snapshot(h, &saved);
     weir_part *part = saved.parts.items;
     WEIR_ASSERT(saved.parts.count == 2);
     if ((part->piece_count == 0) != (place == IN_TTL_CLOCK)) part++;
@@ -56,15 +57,15 @@ static void restore_keyed(weir_text noise, keyed_place place, uint32_t paralleli
         bytes = damaged(part->data, noise);
         part->data = weir_bytes_text(&bytes);
     }
-    weir_status status = rig_reopen(rig, &saved, parallelism, &err);
+    weir_status status = keyed_harness_reopen(h, &saved, parallelism, &err);
     WEIR_ASSERT(status == WEIR_OK || noise.size > 0);
     weir_snapshot_free(&saved);
     if (status == WEIR_OK) {
-        fill(rig);
-        rig_snapshot(rig, &saved);
+        fill(h);
+        keyed_harness_snapshot(h, &saved);
         weir_snapshot_free(&saved);
     }
-    rig_free(rig);
+    keyed_harness_free(h);
     weir_bytes_free(&bytes);
     weir_bytes_free(&buffer);
 }
@@ -101,11 +102,11 @@ static weir_status run_writer(weir_env *env, weir_snapshot *into) {
 }
 
 static void restore_outbox(weir_text noise) {
-    keyed_rig *rig = rig_new((weir_keyed_layout){.table_count = 1}, 1 << 20, 1);
-    rig->run.job_id = rig->run.lineage = "job";
+    keyed_harness *h = keyed_harness_new((weir_keyed_layout){.table_count = 1}, 1 << 20, 1);
+    h->run.job_id = h->run.lineage = "job";
     weir_outbox_sink sink = {.guarantee = WEIR_EXACTLY_ONCE};
     weir_node node = {.label = "sink", .state_name = "sink", .config = &sink};
-    weir_env env = {.run = &rig->run, .node = &node, .parallelism = 1};
+    weir_env env = {.run = &h->run, .node = &node, .parallelism = 1};
     weir_snapshot saved = {.checkpoint_id = 1, .owner = "sink"}, next = saved;
     WEIR_ASSERT(run_writer(&env, &saved) == WEIR_OK);
     weir_bytes bytes = damaged(saved.parts.items[0].data, noise);
@@ -117,7 +118,7 @@ static void restore_outbox(weir_text noise) {
     weir_snapshot_free(&saved);
     weir_snapshot_free(&next);
     weir_bytes_free(&bytes);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void read_chunk(weir_text noise) {

@@ -23,7 +23,7 @@ typedef struct {
     weir_writer writer;
     weir_gate gate;
     int64_t written, consumed;
-} rig;
+} fixture;
 
 static void end_init(end *e, weir_pool *pool, bool sends) {
     weir_mailbox_init(&e->task, NULL);
@@ -35,7 +35,7 @@ static void end_init(end *e, weir_pool *pool, bool sends) {
 }
 
 static int set_up(void **state) {
-    rig *r = *state = weir_calloc(1, sizeof *r);
+    fixture *r = *state = weir_calloc(1, sizeof *r);
     weir_pool_init(&r->pool);
     r->row_type = weir_type_row(&r->arena, &(weir_field){"n", weir_type_of(WEIR_BIGINT)}, 1);
     r->shuffle.exchange = WEIR_FORWARD;
@@ -48,7 +48,7 @@ static int set_up(void **state) {
 }
 
 static int tear_down(void **state) {
-    rig *r = *state;
+    fixture *r = *state;
     weir_writer_destroy(&r->writer);
     weir_gate_destroy(&r->gate);
     end *ends[] = {&r->sender, &r->receiver};
@@ -63,7 +63,7 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static weir_status receive(rig *r, end *to, weir_text bytes, weir_error *err) {
+static weir_status receive(fixture *r, end *to, weir_text bytes, weir_error *err) {
     weir_frame frame;
     while (bytes.size > 0) {
         WEIR_TRY(weir_wire_take_frame(&bytes, WEIR_FRAME_BYTES_MAX, &frame, err));
@@ -80,7 +80,7 @@ static weir_status receive(rig *r, end *to, weir_text bytes, weir_error *err) {
 }
 
 /* The socket has become writable. Returns how many frames went. */
-static size_t transmit(rig *r, end *from, end *to) {
+static size_t transmit(fixture *r, end *from, end *to) {
     weir_error err;
     size_t before = from->sent.size, count = 0;
     weir_queue mail = weir_mailbox_collect(&from->link);
@@ -92,23 +92,23 @@ static size_t transmit(rig *r, end *from, end *to) {
     return count;
 }
 
-static void exchange(rig *r) {
+static void exchange(fixture *r) {
     while (transmit(r, &r->receiver, &r->sender) + transmit(r, &r->sender, &r->receiver) > 0)
         continue;
 }
 
-static void write_rows(rig *r, uint32_t count) {
+static void write_rows(fixture *r, uint32_t count) {
     weir_batch batch = weir_batch_new(&r->arena, r->row_type, count);
     while (batch.row_count < count) batch.columns[0].i64[batch.row_count++] = r->written++;
     weir_writer_write(&r->writer, &batch, &r->arena);
 }
 
 /* Leaves the last of them open. */
-static void write_buffers(rig *r, int count) {
+static void write_buffers(fixture *r, int count) {
     for (int i = 0; i < count; i++) write_rows(r, WEIR_BATCH_ROWS);
 }
 
-static bool consume_buffer(rig *r) {
+static bool consume_buffer(fixture *r) {
     weir_error err;
     weir_batch batch;
     weir_channel *channel = weir_gate_next(&r->gate);
@@ -122,7 +122,7 @@ static bool consume_buffer(rig *r) {
 }
 
 static void a_backlog_borrows_floating_buffers_and_no_more(void **state) {
-    rig *r = *state;
+    fixture *r = *state;
     write_buffers(r, 31);
     assert_true(weir_writer_full(&r->writer));
     assert_int_equal(transmit(r, &r->sender, &r->receiver), 0);
@@ -140,7 +140,7 @@ static void a_backlog_borrows_floating_buffers_and_no_more(void **state) {
 }
 
 static void a_watermark_needs_no_credit_but_keeps_its_place(void **state) {
-    rig *r = *state;
+    fixture *r = *state;
     weir_writer_advance(&r->writer, (weir_progress){5, WEIR_ACTIVE});
     weir_writer_flush(&r->writer);
     transmit(r, &r->sender, &r->receiver);
@@ -155,7 +155,7 @@ static void a_watermark_needs_no_credit_but_keeps_its_place(void **state) {
     assert_true(weir_progress_equal(weir_gate_progress(&r->gate), (weir_progress){9, WEIR_IDLE}));
 }
 
-static uint32_t saved_rows(rig *r, const weir_part *part) {
+static uint32_t saved_rows(fixture *r, const weir_part *part) {
     weir_error err;
     weir_text saved;
     weir_queue buffers = {0};
@@ -168,7 +168,7 @@ static uint32_t saved_rows(rig *r, const weir_part *part) {
 }
 
 static void an_overtaking_barrier_saves_each_unconsumed_row_once(void **state) {
-    rig *r = *state;
+    fixture *r = *state;
     weir_snapshot snapshot = {0};
     write_buffers(r, 20);
     exchange(r);
@@ -191,7 +191,7 @@ static void an_overtaking_barrier_saves_each_unconsumed_row_once(void **state) {
 
 static void rows_of_any_size_arrive_whole_and_updates_in_one_buffer(void **state) {
     enum { ROWS = 600, TEXT_BYTES_MAX = 40000 };
-    rig *r = *state;
+    fixture *r = *state;
     weir_error err;
     uint64_t seed = 1;
     const weir_type *type =
@@ -227,7 +227,7 @@ static void rows_of_any_size_arrive_whole_and_updates_in_one_buffer(void **state
 }
 
 static void a_peer_cannot_send_beyond_its_credit(void **state) {
-    rig *r = *state;
+    fixture *r = *state;
     weir_error err;
     write_rows(r, 1);
     weir_writer_flush(&r->writer);
@@ -256,7 +256,7 @@ static void damaged_frames_are_refused_or_harmless(void **state) {
         void *model = NULL, *target = NULL;
         set_up(&model);
         set_up(&target);
-        rig *m = model, *t = target;
+        fixture *m = model, *t = target;
         write_rows(m, 3);
         weir_writer_barrier(&m->writer, 1);
         write_rows(m, 2);

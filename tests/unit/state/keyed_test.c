@@ -1,6 +1,6 @@
 /* keyed_test.c: entries against a plain array, through evictions, checkpoints and rescaling; and
  * what checkpoints cost. */
-#include "tests/support/keyed_rig.h"
+#include "tests/support/keyed_harness.h"
 
 #include "state/keyed/private.h"
 #include "state/keyed/reads.h"
@@ -41,27 +41,28 @@ static weir_text value_of(uint64_t version, char value[VALUE_BYTES_MAX]) {
     return (weir_text){value, size};
 }
 
-static bool is_alive(const keyed_rig *rig, uint32_t table, const cell *c) {
-    return c->version != 0 && (table == PLAIN || rig->now_ms - c->written_ms < TTL_MS);
+static bool is_alive(const keyed_harness *h, uint32_t table, const cell *c) {
+    return c->version != 0 && (table == PLAIN || h->now_ms - c->written_ms < TTL_MS);
 }
 
 /* A stamp is rounded up to a sixteenth of the TTL. */
-static int64_t stamp_of(const keyed_rig *rig) {
+static int64_t stamp_of(const keyed_harness *h) {
     const int64_t step_ms = TTL_MS / 16;
-    return (rig->now_ms + step_ms - 1) / step_ms * step_ms;
+    return (h->now_ms + step_ms - 1) / step_ms * step_ms;
 }
 
-static void check_entry(const keyed_rig *rig, uint32_t table, const cell *c, const weir_entry *e) {
+static void check_entry(const keyed_harness *h, uint32_t table, const cell *c,
+                        const weir_entry *e) {
     char value[VALUE_BYTES_MAX];
-    assert_int_equal(e && weir_entry_exists(e), is_alive(rig, table, c));
-    if (is_alive(rig, table, c))
+    assert_int_equal(e && weir_entry_exists(e), is_alive(h, table, c));
+    if (is_alive(h, table, c))
         assert_true(weir_text_equal(weir_entry_value(e), value_of(c->version, value)));
 }
 
-static void change_some(keyed_rig *rig, model *m, uint64_t *seed) {
+static void change_some(keyed_harness *h, model *m, uint64_t *seed) {
     enum { COUNT = 70 };
     uint32_t table = (uint32_t)weir_random_below(seed, TABLES);
-    weir_keyed *state = rig->states[weir_random_below(seed, rig->parallelism)];
+    weir_keyed *state = h->states[weir_random_below(seed, h->parallelism)];
     uint64_t key_count = weir_random_below(seed, 3) ? KEYS : 40;
     uint64_t removal_percent = weir_random_below(seed, 8) ? 15 : 90;
     place places[COUNT];
@@ -73,17 +74,17 @@ static void change_some(keyed_rig *rig, model *m, uint64_t *seed) {
         int64_t slot = (int64_t)weir_random_below(seed, SLOTS);
         addresses[i] = *place_of(&places[i], slot, key);
         cells[i] = &m->cells[table][slot][key];
-        i += rig_owner(rig, addresses[i].hash) == state;
+        i += keyed_harness_owner(h, addresses[i].hash) == state;
     }
     bool only_looks = weir_random_below(seed, 5) == 0;
     (only_looks ? weir_keyed_find : weir_keyed_fetch)(state, table, addresses, COUNT, entries);
     for (size_t i = 0; i < COUNT; i++) {
         char value[VALUE_BYTES_MAX];
-        check_entry(rig, table, cells[i], entries[i]);
-        if (is_alive(rig, table, cells[i])) cells[i]->written_ms = stamp_of(rig);
+        check_entry(h, table, cells[i], entries[i]);
+        if (is_alive(h, table, cells[i])) cells[i]->written_ms = stamp_of(h);
         if (only_looks) continue;
         bool removes = weir_random_below(seed, 100) < removal_percent;
-        *cells[i] = (cell){removes ? 0 : weir_random(seed), stamp_of(rig)};
+        *cells[i] = (cell){removes ? 0 : weir_random(seed), stamp_of(h)};
         if (removes)
             weir_keyed_remove(state, entries[i]);
         else
@@ -93,50 +94,51 @@ static void change_some(keyed_rig *rig, model *m, uint64_t *seed) {
     weir_keyed_marks(state, group)[1] = m->marks[group] = (int64_t)weir_random(seed);
 }
 
-static void check_slot(keyed_rig *rig, const model *m, uint32_t table, int64_t slot) {
+static void check_slot(keyed_harness *h, const model *m, uint32_t table, int64_t slot) {
     size_t expected = 0, seen = 0;
     for (size_t key = 0; key < KEYS; key++)
-        expected += is_alive(rig, table, &m->cells[table][slot][key]);
+        expected += is_alive(h, table, &m->cells[table][slot][key]);
     uint64_t last_hash = 0;
-    for (uint32_t i = 0; i < rig->parallelism; i++)
-        for (weir_scan scan = weir_scan_of_slot(table, slot - 1); !scan.done; rig_release(rig)) {
+    for (uint32_t i = 0; i < h->parallelism; i++)
+        for (weir_scan scan = weir_scan_of_slot(table, slot - 1); !scan.done;
+             keyed_harness_release(h)) {
             weir_entry *entries[7];
-            size_t count = weir_keyed_scan(rig->states[i], &scan, entries, WEIR_COUNT(entries));
+            size_t count = weir_keyed_scan(h->states[i], &scan, entries, WEIR_COUNT(entries));
             for (size_t at = 0; at < count; at++, seen++) {
                 weir_text key = weir_entry_key(entries[at]);
                 assert_true(entries[at]->hash > last_hash);
                 last_hash = entries[at]->hash;
-                check_entry(rig, table,
+                check_entry(h, table,
                             &m->cells[table][slot][key.size ? weir_hash_load(key.data, 4) : 0],
                             entries[at]);
             }
             int64_t found_slot = 0;
             if (count == 0) continue;
-            assert_true(weir_keyed_next_slot(rig->states[i], table, slot - 1, &found_slot));
+            assert_true(weir_keyed_next_slot(h->states[i], table, slot - 1, &found_slot));
             assert_int_equal(found_slot, slot - 1);
         }
     assert_int_equal(seen, expected);
 }
 
-static void check_all(keyed_rig *rig, const model *m) {
+static void check_all(keyed_harness *h, const model *m) {
     for (uint32_t table = 0; table < TABLES; table++)
-        for (int64_t slot = 0; slot < SLOTS; slot++) check_slot(rig, m, table, slot);
+        for (int64_t slot = 0; slot < SLOTS; slot++) check_slot(h, m, table, slot);
     for (uint32_t group = 0; group < WEIR_KEY_GROUPS; group++) {
-        weir_keyed *state = rig->states[weir_key_group_owner(group, rig->parallelism)];
+        weir_keyed *state = h->states[weir_key_group_owner(group, h->parallelism)];
         assert_int_equal(weir_keyed_marks(state, group)[1], m->marks[group]);
     }
 }
 
-static void drop(keyed_rig *rig, model *m, uint32_t table, int64_t slot) {
+static void drop(keyed_harness *h, model *m, uint32_t table, int64_t slot) {
     memset(m->cells[table][slot], 0, sizeof m->cells[table][slot]);
-    for (uint32_t i = 0; i < rig->parallelism; i++)
-        weir_keyed_drop_slot(rig->states[i], table, slot - 1);
+    for (uint32_t i = 0; i < h->parallelism; i++)
+        weir_keyed_drop_slot(h->states[i], table, slot - 1);
 }
 
 static void run_seed(uint64_t seed) {
     static const int64_t budgets[] = {200 * KIB, 1500 * KIB, 64 * MIB};
     weir_error err;
-    keyed_rig *rig = rig_new(layout, budgets[seed % 3], 1 + (uint32_t)(seed % 2));
+    keyed_harness *h = keyed_harness_new(layout, budgets[seed % 3], 1 + (uint32_t)(seed % 2));
     model *now = weir_calloc(2, sizeof *now), *saved = now + 1;
     for (size_t group = 0; group < WEIR_KEY_GROUPS; group++) now->marks[group] = WEIR_TIME_MIN;
     *saved = *now;
@@ -146,37 +148,37 @@ static void run_seed(uint64_t seed) {
         uint32_t table = (uint32_t)weir_random_below(&seed, TABLES);
         int64_t slot = (int64_t)weir_random_below(&seed, SLOTS);
         if (dice < 600) {
-            change_some(rig, now, &seed);
-            rig_release(rig);
+            change_some(h, now, &seed);
+            keyed_harness_release(h);
         } else if (dice < 780) {
-            rig_snapshot(rig, &completed);
-            now->now_ms = rig->now_ms;
+            keyed_harness_snapshot(h, &completed);
+            now->now_ms = h->now_ms;
             *saved = *now;
         } else if (dice < 830) {
-            rig_snapshot(rig, &failed);
+            keyed_harness_snapshot(h, &failed);
         } else if (dice < 900) {
-            rig_run_background(rig);
+            keyed_harness_run_background(h);
         } else if (dice < 960) {
-            rig_set_time(rig, rig->now_ms + (int64_t)weir_random_below(&seed, 100));
+            keyed_harness_set_time(h, h->now_ms + (int64_t)weir_random_below(&seed, 100));
         } else if (dice < 972) {
-            drop(rig, now, table, slot);
+            drop(h, now, table, slot);
         } else if (dice < 974) {
-            for (uint32_t i = 0; i < TABLES * SLOTS; i++) drop(rig, now, i / SLOTS, i % SLOTS);
+            for (uint32_t i = 0; i < TABLES * SLOTS; i++) drop(h, now, i / SLOTS, i % SLOTS);
         } else if (dice < 992) {
-            check_slot(rig, now, table, slot);
+            check_slot(h, now, table, slot);
         } else {
-            uint32_t other = 1 + (uint32_t)weir_random_below(&seed, RIG_SUBTASKS_MAX);
-            if (dice % 4 == 0) rig->settings.memory_bytes = budgets[weir_random_below(&seed, 3)];
-            rig_set_time(rig, saved->now_ms); /* A TTL goes on from its checkpoint. */
-            assert_ok(rig_reopen(rig, &completed, dice % 2 ? other : rig->parallelism, &err));
+            uint32_t other = 1 + (uint32_t)weir_random_below(&seed, KEYED_HARNESS_SUBTASKS_MAX);
+            if (dice % 4 == 0) h->settings.memory_bytes = budgets[weir_random_below(&seed, 3)];
+            keyed_harness_set_time(h, saved->now_ms); /* A TTL goes on from its checkpoint. */
+            assert_ok(keyed_harness_reopen(h, &completed, dice % 2 ? other : h->parallelism, &err));
             *now = *saved;
-            check_all(rig, now);
+            check_all(h, now);
         }
     }
-    check_all(rig, now);
+    check_all(h, now);
     weir_snapshot_free(&completed);
     weir_snapshot_free(&failed);
-    rig_free(rig);
+    keyed_harness_free(h);
     free(now);
 }
 
@@ -188,24 +190,24 @@ static void agrees_with_a_model(void **unused) {
 }
 
 /* Gives `count` keys from `first` a value of 100 bytes that does not compress. */
-static void fill(keyed_rig *rig, uint32_t table, int64_t slot, uint32_t first, uint32_t count) {
+static void fill(keyed_harness *h, uint32_t table, int64_t slot, uint32_t first, uint32_t count) {
     for (uint32_t key = first; key < first + count; key++) {
         place p;
         weir_entry *entry;
-        weir_keyed *state = rig_owner(rig, place_of(&p, slot, key)->hash);
+        weir_keyed *state = keyed_harness_owner(h, place_of(&p, slot, key)->hash);
         weir_keyed_fetch(state, table, &p.address, 1, &entry);
         char *value = weir_keyed_write(state, entry, 100);
-        for (size_t i = 0; i < 100; i++) value[i] = (char)weir_random(&rig->seed);
-        if (key % 256 == 0) rig_release(rig);
+        for (size_t i = 0; i < 100; i++) value[i] = (char)weir_random(&h->seed);
+        if (key % 256 == 0) keyed_harness_release(h);
     }
-    rig_release(rig);
+    keyed_harness_release(h);
 }
 
-static void settle(keyed_rig *rig, weir_snapshot *snapshot) {
+static void settle(keyed_harness *h, weir_snapshot *snapshot) {
     do {
-        rig_snapshot(rig, snapshot);
-        rig_run_background(rig);
-    } while (weir_keyed_wants_checkpoint(rig->states[0]));
+        keyed_harness_snapshot(h, snapshot);
+        keyed_harness_run_background(h);
+    } while (weir_keyed_wants_checkpoint(h->states[0]));
 }
 
 static const int64_t in_memory_and_on_disk[] = {256 * MIB, 2 * MIB};
@@ -213,144 +215,145 @@ static const int64_t in_memory_and_on_disk[] = {256 * MIB, 2 * MIB};
 static void a_checkpoint_costs_what_changed(void **unused) {
     (void)unused;
     for (size_t i = 0; i < WEIR_COUNT(in_memory_and_on_disk); i++) {
-        keyed_rig *rig = rig_new(layout, in_memory_and_on_disk[i], 1);
+        keyed_harness *h = keyed_harness_new(layout, in_memory_and_on_disk[i], 1);
         weir_snapshot before = {0}, after = {0};
-        fill(rig, PLAIN, 0, 0, 40000);
-        settle(rig, &before);
-        assert_in_range(rig_new_bytes(&before, NULL), 4000000, 8000000);
-        fill(rig, PLAIN, 0, 7000, 100);
-        rig_snapshot(rig, &after);
-        assert_in_range(rig_new_bytes(&after, &before), 10000, 14000);
-        rig_snapshot(rig, &before);
-        assert_int_equal(rig_new_bytes(&before, &after), 0);
+        fill(h, PLAIN, 0, 0, 40000);
+        settle(h, &before);
+        assert_in_range(keyed_harness_new_bytes(&before, NULL), 4000000, 8000000);
+        fill(h, PLAIN, 0, 7000, 100);
+        keyed_harness_snapshot(h, &after);
+        assert_in_range(keyed_harness_new_bytes(&after, &before), 10000, 14000);
+        keyed_harness_snapshot(h, &before);
+        assert_int_equal(keyed_harness_new_bytes(&before, &after), 0);
         weir_snapshot_free(&before);
         weir_snapshot_free(&after);
-        rig_free(rig);
+        keyed_harness_free(h);
     }
 }
 
 static void what_lives_between_barriers_costs_nothing(void **unused) {
     (void)unused;
-    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    keyed_harness *h = keyed_harness_new(layout, 64 * MIB, 1);
     weir_snapshot snapshot = {0};
-    fill(rig, PLAIN, 0, 0, 1000);
-    fill(rig, PLAIN, 1, 0, 1000);
-    weir_keyed_drop_slot(rig->states[0], PLAIN, -1);
-    for (weir_scan scan = weir_scan_of_slot(PLAIN, 0); !scan.done; rig_release(rig)) {
+    fill(h, PLAIN, 0, 0, 1000);
+    fill(h, PLAIN, 1, 0, 1000);
+    weir_keyed_drop_slot(h->states[0], PLAIN, -1);
+    for (weir_scan scan = weir_scan_of_slot(PLAIN, 0); !scan.done; keyed_harness_release(h)) {
         weir_entry *entries[100];
-        size_t count = weir_keyed_scan(rig->states[0], &scan, entries, WEIR_COUNT(entries));
-        for (size_t i = 0; i < count; i++) weir_keyed_remove(rig->states[0], entries[i]);
+        size_t count = weir_keyed_scan(h->states[0], &scan, entries, WEIR_COUNT(entries));
+        for (size_t i = 0; i < count; i++) weir_keyed_remove(h->states[0], entries[i]);
     }
-    rig_snapshot(rig, &snapshot);
+    keyed_harness_snapshot(h, &snapshot);
     assert_int_equal(snapshot.parts.items[0].piece_count, 0);
     weir_snapshot_free(&snapshot);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void the_chain_stays_short_and_small(void **unused) {
     (void)unused;
     for (size_t i = 0; i < WEIR_COUNT(in_memory_and_on_disk); i++) {
         weir_error err;
-        keyed_rig *rig = rig_new(layout, in_memory_and_on_disk[i], 1);
+        keyed_harness *h = keyed_harness_new(layout, in_memory_and_on_disk[i], 1);
         weir_snapshot snapshot = {0};
-        fill(rig, PLAIN, 0, 0, 10000);
+        fill(h, PLAIN, 0, 0, 10000);
         for (uint32_t round = 0; round < 1000; round++) {
-            fill(rig, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
-            rig_snapshot(rig, &snapshot);
-            rig_run_background(rig);
+            fill(h, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
+            keyed_harness_snapshot(h, &snapshot);
+            keyed_harness_run_background(h);
             assert_in_range(snapshot.parts.items[0].piece_count, 1, 280);
-            assert_in_range(rig_new_bytes(&snapshot, NULL), 1000000, 7000000);
+            assert_in_range(keyed_harness_new_bytes(&snapshot, NULL), 1000000, 7000000);
         }
-        assert_ok(rig_reopen(rig, &snapshot, 1, &err));
-        assert_true(rig_rows_held(rig) >= 10000);
+        assert_ok(keyed_harness_reopen(h, &snapshot, 1, &err));
+        assert_true(keyed_harness_rows_held(h) >= 10000);
 
-        weir_keyed_drop_slot(rig->states[0], PLAIN, -1);
-        settle(rig, &snapshot);
-        assert_in_range(rig_new_bytes(&snapshot, NULL), 0, 100);
+        weir_keyed_drop_slot(h->states[0], PLAIN, -1);
+        settle(h, &snapshot);
+        assert_in_range(keyed_harness_new_bytes(&snapshot, NULL), 0, 100);
         weir_snapshot_free(&snapshot);
-        rig_free(rig);
+        keyed_harness_free(h);
     }
 }
 
 static void entries_expire_without_being_read(void **unused) {
     (void)unused;
-    keyed_rig *rig = rig_new(layout, 64 * MIB, 2);
+    keyed_harness *h = keyed_harness_new(layout, 64 * MIB, 2);
     for (uint32_t round = 0; round < 300; round++) {
-        rig_set_time(rig, round * INT64_C(10));
-        fill(rig, EXPIRING, 0, round * 100, 100);
-        assert_in_range(rig_rows_held(rig), 100, 2 * 100 * TTL_MS / 10);
+        keyed_harness_set_time(h, round * INT64_C(10));
+        fill(h, EXPIRING, 0, round * 100, 100);
+        assert_in_range(keyed_harness_rows_held(h), 100, 2 * 100 * TTL_MS / 10);
     }
-    while (rig_rows_held(rig) > 0) {
-        assert_in_range(rig->envs[0].wake_at_ms, 1, 5000);
-        rig_set_time(rig, rig->now_ms + 10);
-        assert_true(rig->now_ms < 3000 + 10 * TTL_MS);
-        rig_release(rig);
+    while (keyed_harness_rows_held(h) > 0) {
+        assert_in_range(h->envs[0].wake_at_ms, 1, 5000);
+        keyed_harness_set_time(h, h->now_ms + 10);
+        assert_true(h->now_ms < 3000 + 10 * TTL_MS);
+        keyed_harness_release(h);
     }
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void an_idle_state_rests_and_its_checkpoint_shrinks(void **unused) {
     (void)unused;
     for (int64_t memory_bytes = 200 * KIB; memory_bytes <= 200 * MIB; memory_bytes *= 1024) {
-        keyed_rig *rig = rig_new(layout, memory_bytes, 1);
+        keyed_harness *h = keyed_harness_new(layout, memory_bytes, 1);
         weir_snapshot snapshot = {0};
-        fill(rig, EXPIRING, 0, 0, 20000);
-        settle(rig, &snapshot);
-        assert_true(rig_new_bytes(&snapshot, NULL) > 100 * KIB);
-        for (int64_t *wake_at_ms = &rig->envs[0].wake_at_ms; *wake_at_ms != WEIR_TIME_MAX;) {
+        fill(h, EXPIRING, 0, 0, 20000);
+        settle(h, &snapshot);
+        assert_true(keyed_harness_new_bytes(&snapshot, NULL) > 100 * KIB);
+        for (int64_t *wake_at_ms = &h->envs[0].wake_at_ms; *wake_at_ms != WEIR_TIME_MAX;) {
             assert_in_range(*wake_at_ms, 0, 2 * TTL_MS);
-            rig_set_time(rig, *wake_at_ms);
+            keyed_harness_set_time(h, *wake_at_ms);
             *wake_at_ms = WEIR_TIME_MAX;
-            rig_release(rig);
+            keyed_harness_release(h);
         }
-        assert_true(weir_keyed_wants_checkpoint(rig->states[0]));
-        settle(rig, &snapshot);
-        assert_in_range(rig_new_bytes(&snapshot, NULL), 0, 100);
+        assert_true(weir_keyed_wants_checkpoint(h->states[0]));
+        settle(h, &snapshot);
+        assert_in_range(keyed_harness_new_bytes(&snapshot, NULL), 0, 100);
         weir_snapshot_free(&snapshot);
-        rig_free(rig);
+        keyed_harness_free(h);
     }
 }
 
 static void a_key_that_is_only_seen_is_seldom_saved(void **unused) {
     (void)unused;
-    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    keyed_harness *h = keyed_harness_new(layout, 64 * MIB, 1);
     weir_snapshot snapshots[2] = {0};
-    fill(rig, EXPIRING, 0, 0, 1);
+    fill(h, EXPIRING, 0, 0, 1);
     place p;
     int saved_count = 0;
     for (int64_t now_ms = 0; now_ms < 2 * TTL_MS; now_ms++) {
         weir_entry *entry = NULL;
-        rig_set_time(rig, now_ms);
-        weir_keyed_find(rig->states[0], EXPIRING, place_of(&p, 0, 0), 1, &entry);
+        keyed_harness_set_time(h, now_ms);
+        weir_keyed_find(h->states[0], EXPIRING, place_of(&p, 0, 0), 1, &entry);
         assert_non_null(entry);
-        rig_snapshot(rig, &snapshots[now_ms % 2]);
-        saved_count += rig_new_bytes(&snapshots[now_ms % 2], &snapshots[1 - now_ms % 2]) > 0;
+        keyed_harness_snapshot(h, &snapshots[now_ms % 2]);
+        saved_count +=
+            keyed_harness_new_bytes(&snapshots[now_ms % 2], &snapshots[1 - now_ms % 2]) > 0;
     }
     assert_in_range(saved_count, 32, 34);
     weir_snapshot_free(&snapshots[0]);
     weir_snapshot_free(&snapshots[1]);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void a_large_state_borrows_memory_and_gives_it_back(void **unused) {
     (void)unused;
-    keyed_rig *rig = rig_new(layout, 16 * MIB, 4);
-    uint64_t share_bytes = weir_memory_share(&rig->run.memory, WEIR_MEMORY_STATE_CACHE);
+    keyed_harness *h = keyed_harness_new(layout, 16 * MIB, 4);
+    uint64_t share_bytes = weir_memory_share(&h->run.memory, WEIR_MEMORY_STATE_CACHE);
     for (size_t subtask = 0; subtask < 4; subtask++) {
-        weir_keyed *state = rig->states[subtask];
+        weir_keyed *state = h->states[subtask];
         for (uint32_t key = 0; key < 100000; key++) {
             place p;
             weir_entry *entry;
-            if (rig_owner(rig, place_of(&p, 0, key)->hash) != state) continue;
+            if (keyed_harness_owner(h, place_of(&p, 0, key)->hash) != state) continue;
             weir_keyed_fetch(state, PLAIN, &p.address, 1, &entry);
             weir_keyed_write(state, entry, 16);
-            rig_release(rig);
+            keyed_harness_release(h);
         }
         if (subtask == 0) assert_true(!state->disk && state->cache.bytes > share_bytes / 3);
     }
     for (size_t subtask = 0; subtask < 4; subtask++)
-        assert_in_range(rig->states[subtask]->cache.bytes, share_bytes / 6, share_bytes / 4);
-    rig_free(rig);
+        assert_in_range(h->states[subtask]->cache.bytes, share_bytes / 6, share_bytes / 4);
+    keyed_harness_free(h);
 }
 
 static void the_filter_denies_only_new_keys(void **unused) {
@@ -376,11 +379,11 @@ static void the_filter_denies_only_new_keys(void **unused) {
 static void a_full_filter_loses_no_entry(void **unused) {
     (void)unused;
     enum { COUNT = 40000 };
-    keyed_rig *rig = rig_new(layout, 200 * KIB, 1);
-    weir_keyed *state = rig->states[0];
-    fill(rig, PLAIN, 0, 0, COUNT);
+    keyed_harness *h = keyed_harness_new(layout, 200 * KIB, 1);
+    weir_keyed *state = h->states[0];
+    fill(h, PLAIN, 0, 0, COUNT);
     assert_true(weir_filter_is_full(&state->written));
-    fill(rig, PLAIN, 1, 0, 2000);
+    fill(h, PLAIN, 1, 0, 2000);
     assert_false(weir_filter_is_full(&state->written));
     for (uint32_t key = 0; key < COUNT; key += 37) {
         for (int64_t slot = 0; slot < 2; slot++) {
@@ -389,9 +392,9 @@ static void a_full_filter_loses_no_entry(void **unused) {
             weir_keyed_find(state, PLAIN, place_of(&p, slot, key), 1, &entry);
             assert_true((entry != NULL) == (slot == 0 || key < 2000));
         }
-        rig_release(rig);
+        keyed_harness_release(h);
     }
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void count_reads(void *counts, size_t first, size_t count) {
@@ -413,7 +416,7 @@ static void each_read_is_made_once(void **unused) {
 }
 
 /* Restores from a copy of a part, with other data and another first piece. */
-static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text delta,
+static weir_status restore_altered(keyed_harness *h, weir_text data, weir_text delta,
                                    weir_error *err) {
     weir_snapshot altered = {.owner = "test", .parallelism = 1};
     weir_bytes bytes = {0};
@@ -421,7 +424,7 @@ static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text del
     weir_piece *piece = weir_piece_of_bytes(&bytes, WEIR_PIECE_LASTING);
     weir_snapshot_add(&altered, "keyed", data, &piece, 1);
     weir_piece_release(piece);
-    weir_status status = rig_reopen(rig, &altered, 1, err);
+    weir_status status = keyed_harness_reopen(h, &altered, 1, err);
     weir_snapshot_free(&altered);
     return status;
 }
@@ -429,12 +432,12 @@ static weir_status restore_altered(keyed_rig *rig, weir_text data, weir_text del
 static void bad_bytes_are_refused(void **unused) {
     (void)unused;
     weir_error err;
-    keyed_rig *rig = rig_new(layout, 64 * MIB, 1);
+    keyed_harness *h = keyed_harness_new(layout, 64 * MIB, 1);
     weir_snapshot snapshot = {0};
     weir_bytes buffer = {0};
     weir_text data, delta;
-    fill(rig, EXPIRING, 0, 0, 3);
-    rig_snapshot(rig, &snapshot);
+    fill(h, EXPIRING, 0, 0, 3);
+    keyed_harness_snapshot(h, &snapshot);
     data = snapshot.parts.items[0].data;
     assert_ok(weir_piece_read(snapshot.parts.items[0].pieces[0], &buffer, &delta, &err));
 
@@ -444,41 +447,41 @@ static void bad_bytes_are_refused(void **unused) {
         char *copy = weir_arena_copy(&snapshot.arena, whole.data, whole.size);
         text->data = copy;
         for (text->size = 1; text->size < whole.size; text->size++)
-            assert_fails(restore_altered(rig, data, delta, &err), WEIR_ERR_CORRUPT, "malformed");
+            assert_fails(restore_altered(h, data, delta, &err), WEIR_ERR_CORRUPT, "malformed");
         for (size_t at = 1; at < whole.size; at++) {
             copy[at] ^= (char)0x85;
-            weir_status status = restore_altered(rig, data, delta, &err);
+            weir_status status = restore_altered(h, data, delta, &err);
             assert_true(status == WEIR_OK || status == WEIR_ERR_CORRUPT);
             copy[at] = whole.data[at];
         }
         copy[0] = WEIR_KEYED_FORMAT + 1;
-        assert_fails(restore_altered(rig, data, delta, &err), WEIR_ERR_REFUSED, "version 2");
+        assert_fails(restore_altered(h, data, delta, &err), WEIR_ERR_REFUSED, "version 2");
         *text = whole;
     }
-    assert_ok(restore_altered(rig, data, delta, &err));
-    assert_int_equal(rig_rows_held(rig), 3);
+    assert_ok(restore_altered(h, data, delta, &err));
+    assert_int_equal(keyed_harness_rows_held(h), 3);
     weir_bytes_free(&buffer);
     weir_snapshot_free(&snapshot);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 static void a_failed_disk_stops_checkpoints(void **unused) {
     (void)unused;
     weir_error err;
-    keyed_rig *rig = rig_new(layout, 200 * KIB, 1);
+    keyed_harness *h = keyed_harness_new(layout, 200 * KIB, 1);
     weir_snapshot snapshot = {0};
-    weir_keyed *state = rig->states[0];
-    weir_folder_remove(rig->folder);
+    weir_keyed *state = h->states[0];
+    weir_folder_remove(h->folder);
     for (uint32_t key = 0; key < 10000; key++) {
         place p;
         weir_entry *entry;
         weir_keyed_fetch(state, PLAIN, place_of(&p, 0, key), 1, &entry);
         weir_keyed_write(state, entry, 8);
     }
-    assert_fails(weir_keyed_release(state, &err), WEIR_ERR_IO, rig->folder);
-    assert_fails(weir_keyed_snapshot(state, &snapshot, &err), WEIR_ERR_IO, rig->folder);
+    assert_fails(weir_keyed_release(state, &err), WEIR_ERR_IO, h->folder);
+    assert_fails(weir_keyed_snapshot(state, &snapshot, &err), WEIR_ERR_IO, h->folder);
     assert_int_equal(snapshot.parts.count, 0);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 int main(void) {

@@ -1,5 +1,5 @@
 /* ordered_test.c: ordered items and timers against plain arrays. */
-#include "tests/support/keyed_rig.h"
+#include "tests/support/keyed_harness.h"
 
 #include "state/keyed/ordered.h"
 #include "state/keyed/timers.h"
@@ -7,7 +7,7 @@
 enum { NAMES = 6000, NONE = -1, TEXT_BYTES_MAX = 2100, TTL_MS = 1000 };
 
 typedef struct {
-    keyed_rig *rig;
+    keyed_harness *h;
     weir_keyed *state;
     weir_entry *root;
     int32_t sizes[NAMES]; /* Of each name's value, or NONE. */
@@ -27,13 +27,13 @@ static weir_text name_of(int64_t number, char text[TEXT_BYTES_MAX]) {
 
 static void fetch_root(tree *t) {
     weir_address address = weir_address_of(0, weir_text_of("key"));
-    t->state = rig_owner(t->rig, address.hash);
+    t->state = keyed_harness_owner(t->h, address.hash);
     weir_keyed_fetch(t->state, 0, &address, 1, &t->root);
 }
 
 static bool is_alive(const tree *t, int64_t n) {
-    int64_t ttl_ms = t->rig->layout.tables[0].ttl_ms;
-    return t->sizes[n] != NONE && (ttl_ms == 0 || t->rig->now_ms - t->written_ms[n] < ttl_ms);
+    int64_t ttl_ms = t->h->layout.tables[0].ttl_ms;
+    return t->sizes[n] != NONE && (ttl_ms == 0 || t->h->now_ms - t->written_ms[n] < ttl_ms);
 }
 
 static void check_walk(tree *t, bool found, weir_cursor *cursor, int64_t from, int64_t direction,
@@ -64,15 +64,16 @@ static void change(tree *t, int64_t n, bool adds, uint64_t *seed) {
     else
         assert_int_equal(weir_ordered_remove(t->state, t->root, name), is_alive(t, n));
     t->sizes[n] = adds ? (int32_t)size : NONE;
-    t->written_ms[n] = t->rig->now_ms;
+    t->written_ms[n] = t->h->now_ms;
 }
 
 static void run_seed(uint64_t seed, int64_t ttl_ms, int64_t memory_bytes) {
     weir_error err;
     weir_snapshot snapshot = {0};
     tree *t = weir_malloc(sizeof *t);
-    t->rig = rig_new((weir_keyed_layout){{{32, ttl_ms, true, .expires = WEIR_EXPIRE_ITEMS}}, 1},
-                     memory_bytes, 1);
+    t->h = keyed_harness_new(
+        (weir_keyed_layout){{{32, ttl_ms, true, .expires = WEIR_EXPIRE_ITEMS}}, 1}, memory_bytes,
+        1);
     memset(t->sizes, NONE, sizeof t->sizes);
     for (int round = 0; round < 24; round++) {
         /* Runs that rise, fall or jump about; growing at first, and shrinking later. */
@@ -96,23 +97,25 @@ static void run_seed(uint64_t seed, int64_t ttl_ms, int64_t memory_bytes) {
         for (n = 0; n < NAMES; n++) count += is_alive(t, n);
         assert_in_range(weir_ordered_count(t->root), count, ttl_ms > 0 ? NAMES : count);
 
-        rig_set_time(t->rig, t->rig->now_ms + TTL_MS / 5);
-        rig_release(t->rig);
-        rig_snapshot(t->rig, &snapshot);
-        if (round % 7 == 6) assert_ok(rig_reopen(t->rig, &snapshot, 1 + (uint32_t)round % 3, &err));
+        keyed_harness_set_time(t->h, t->h->now_ms + TTL_MS / 5);
+        keyed_harness_release(t->h);
+        keyed_harness_snapshot(t->h, &snapshot);
+        if (round % 7 == 6)
+            assert_ok(keyed_harness_reopen(t->h, &snapshot, 1 + (uint32_t)round % 3, &err));
     }
     fetch_root(t);
     if (ttl_ms == 0 && seed % 2) weir_ordered_clear(t->state, t->root);
     for (int64_t n = 0; n < NAMES && ttl_ms == 0 && seed % 2 == 0; n++) change(t, n, false, &seed);
     for (int i = 0; i < 20; i++) {
-        rig_set_time(t->rig, t->rig->now_ms + TTL_MS / 2);
-        rig_release(t->rig);
+        keyed_harness_set_time(t->h, t->h->now_ms + TTL_MS / 2);
+        keyed_harness_release(t->h);
     }
     fetch_root(t);
     assert_false(weir_entry_exists(t->root));
-    if (memory_bytes > 1 << 20) assert_int_equal(rig_rows_held(t->rig), 0); /* No page is left. */
+    if (memory_bytes > 1 << 20)
+        assert_int_equal(keyed_harness_rows_held(t->h), 0); /* No page is left. */
     weir_snapshot_free(&snapshot);
-    rig_free(t->rig);
+    keyed_harness_free(t->h);
     free(t);
 }
 
@@ -127,19 +130,19 @@ static void a_change_to_a_long_list_costs_a_page(void **unused) {
     tree *t = weir_malloc(sizeof *t);
     weir_snapshot before = {0}, after = {0};
     char name[8];
-    t->rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
+    t->h = keyed_harness_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
     fetch_root(t);
     for (int64_t n = 0; n < 100000; n++)
         weir_ordered_put(t->state, t->root, weir_name_of_i64(n, name), weir_text_of("a value"));
-    rig_snapshot(t->rig, &before);
-    assert_in_range(rig_new_bytes(&before, NULL), 1500000, 2200000);
+    keyed_harness_snapshot(t->h, &before);
+    assert_in_range(keyed_harness_new_bytes(&before, NULL), 1500000, 2200000);
     fetch_root(t);
     weir_ordered_put(t->state, t->root, weir_name_of_i64(100000, name), weir_text_of("one more"));
-    rig_snapshot(t->rig, &after);
-    assert_in_range(rig_new_bytes(&after, &before), 16, 4000);
+    keyed_harness_snapshot(t->h, &after);
+    assert_in_range(keyed_harness_new_bytes(&after, &before), 16, 4000);
     weir_snapshot_free(&before);
     weir_snapshot_free(&after);
-    rig_free(t->rig);
+    keyed_harness_free(t->h);
     free(t);
 }
 
@@ -147,7 +150,7 @@ static void appended_items_keep_their_order(void **unused) {
     (void)unused;
     enum { LISTS = 5 };
     tree *t = weir_malloc(sizeof *t);
-    t->rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
+    t->h = keyed_harness_new((weir_keyed_layout){{{.ordered = true}}, 1}, 64 << 20, 1);
     fetch_root(t);
     int64_t lengths[LISTS] = {0}, total = 0;
     for (uint64_t seed = 0, round = 0; round < 600; round++) {
@@ -163,7 +166,7 @@ static void appended_items_keep_their_order(void **unused) {
         }
     }
     assert_int_equal(weir_ordered_count(t->root), total);
-    rig_free(t->rig);
+    keyed_harness_free(t->h);
     free(t);
 }
 
@@ -180,22 +183,22 @@ static void timers_come_once_and_in_order(void **unused) {
     weir_error err;
     weir_snapshot snapshot = {0};
     weir_arena arena = {0};
-    keyed_rig *rig = rig_new((weir_keyed_layout){{{.ordered = true}}, 1}, 300 << 10, 1);
-    weir_timers *timers = weir_timers_open(rig->states[0], 0);
+    keyed_harness *h = keyed_harness_new((weir_keyed_layout){{{.ordered = true}}, 1}, 300 << 10, 1);
+    weir_timers *timers = weir_timers_open(h->states[0], 0);
     assert_true(weir_timers_next_ms(timers) == WEIR_TIME_MAX);
     for (uint64_t i = 0; i < UINT64_C(2) * TIMERS; i++) {
         uint64_t number = i % TIMERS;
         (i >= TIMERS && number % 3 == 0 ? weir_timers_cancel : weir_timers_set)(timers,
                                                                                 timer_of(&number));
-        if (i % 1000 == 0) rig_release(rig);
+        if (i % 1000 == 0) keyed_harness_release(h);
     }
     weir_timers_close(timers);
-    rig_snapshot(rig, &snapshot);
-    assert_ok(rig_reopen(rig, &snapshot, 3, &err));
+    keyed_harness_snapshot(h, &snapshot);
+    assert_ok(keyed_harness_reopen(h, &snapshot, 3, &err));
 
     uint8_t *fired = WEIR_NEW(&arena, uint8_t, TIMERS);
-    for (uint32_t i = 0; i < rig->parallelism; i++) {
-        timers = weir_timers_open(rig->states[i], 0);
+    for (uint32_t i = 0; i < h->parallelism; i++) {
+        timers = weir_timers_open(h->states[i], 0);
         weir_timer timer;
         assert_false(weir_timers_take(timers, weir_timers_next_ms(timers) - 1, &arena, &timer));
         for (int64_t last_ms = WEIR_TIME_MIN;
@@ -210,7 +213,7 @@ static void timers_come_once_and_in_order(void **unused) {
         assert_int_equal(fired[number], number % 3 != 0);
     weir_arena_free(&arena);
     weir_snapshot_free(&snapshot);
-    rig_free(rig);
+    keyed_harness_free(h);
 }
 
 int main(void) {

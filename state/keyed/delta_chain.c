@@ -1,7 +1,7 @@
-/* chain.c: keeps the list of a keyed state's pieces short and current.
+/* delta_chain.c: keeps the list of a keyed state's pieces short and current.
  *   (1) A job belongs to the task while it is idle or done, and to the actor while it is wanted.
  *   (2) The base does not change while a copy is wanted, so the actor may read it. */
-#include "state/keyed/chain.h"
+#include "state/keyed/delta_chain.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -32,7 +32,7 @@ typedef struct {
     weir_error error; /* Its status is WEIR_OK unless the job failed. */
 } job;
 
-struct weir_chain {
+struct weir_delta_chain {
     weir_env *env;
     weir_workdir *workdir;
     weir_actor *actor; /* Made when first needed. */
@@ -64,7 +64,7 @@ static void free_files(base_files *files) {
 
 /* The actor */
 
-static weir_status join_deltas(weir_chain *chain, weir_error *err) {
+static weir_status join_deltas(weir_delta_chain *chain, weir_error *err) {
     weir_delta delta = {.workdir = chain->workdir, .memory_bytes_max = JOIN_MEMORY_BYTES};
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < JOIN_COUNT && status == WEIR_OK; i++)
@@ -80,8 +80,8 @@ static weir_piece *find_file(const base_files *files, const char *name) {
     return NULL;
 }
 
-static weir_status piece_of_copied_file(weir_chain *chain, const char *path, weir_piece **piece,
-                                        weir_error *err) {
+static weir_status piece_of_copied_file(weir_delta_chain *chain, const char *path,
+                                        weir_piece **piece, weir_error *err) {
     struct stat facts;
     char *kept_path = weir_workdir_path(chain->workdir, "base");
     bool kept = stat(path, &facts) == 0 && rename(path, kept_path) == 0;
@@ -93,7 +93,7 @@ static weir_status piece_of_copied_file(weir_chain *chain, const char *path, wei
     return kept ? WEIR_OK : err->status;
 }
 
-static weir_status copy_disk(weir_chain *chain, weir_error *err) {
+static weir_status copy_disk(weir_delta_chain *chain, weir_error *err) {
     weir_arena arena = {0};
     weir_names names = {0};
     char *folder = weir_workdir_path(chain->workdir, "copy");
@@ -117,14 +117,15 @@ static weir_status copy_disk(weir_chain *chain, weir_error *err) {
     return status;
 }
 
-static void run_job(weir_chain *chain, job *self, weir_status (*work)(weir_chain *, weir_error *)) {
+static void run_job(weir_delta_chain *chain, job *self,
+                    weir_status (*work)(weir_delta_chain *, weir_error *)) {
     if (atomic_load(&self->phase) != WANTED) return;
     self->error.status = work(chain, &self->error);
     atomic_store(&self->phase, DONE);
 }
 
 static int64_t step(void *self) {
-    weir_chain *chain = self;
+    weir_delta_chain *chain = self;
     run_job(chain, &chain->join, join_deltas);
     run_job(chain, &chain->copy, copy_disk);
     weir_disk *disk = atomic_load(&chain->stalled_disk);
@@ -135,7 +136,7 @@ static int64_t step(void *self) {
     return WEIR_DUE_NEVER;
 }
 
-static void wake_actor(weir_chain *chain) {
+static void wake_actor(weir_delta_chain *chain) {
     weir_scheduler *scheduler = chain->env->run->scheduler;
     if (!chain->actor)
         chain->actor = scheduler->create(scheduler, "state", WEIR_BLOCKING, step, chain);
@@ -144,20 +145,20 @@ static void wake_actor(weir_chain *chain) {
 
 /* The task's side */
 
-weir_chain *weir_chain_new(weir_env *env, weir_workdir *workdir) {
-    weir_chain *chain = weir_calloc(1, sizeof *chain);
+weir_delta_chain *weir_delta_chain_new(weir_env *env, weir_workdir *workdir) {
+    weir_delta_chain *chain = weir_calloc(1, sizeof *chain);
     chain->env = env;
     chain->workdir = workdir;
     return chain;
 }
 
-static void remove_deltas(weir_chain *chain, size_t at, size_t count) {
+static void remove_deltas(weir_delta_chain *chain, size_t at, size_t count) {
     if (count == 0) return;
     for (size_t i = 0; i < count; i++) weir_piece_release(chain->deltas.items[at + i].piece);
     WEIR_VEC_REMOVE(chain->deltas, at, count);
 }
 
-static void end_join(weir_chain *chain) {
+static void end_join(weir_delta_chain *chain) {
     for (size_t i = 0; i < JOIN_COUNT; i++) weir_piece_release(chain->joining[i].piece);
     memset(chain->joining, 0, sizeof chain->joining);
     weir_piece_release(chain->joined);
@@ -165,7 +166,7 @@ static void end_join(weir_chain *chain) {
     atomic_store(&chain->join.phase, IDLE);
 }
 
-void weir_chain_free(weir_chain *chain) {
+void weir_delta_chain_free(weir_delta_chain *chain) {
     weir_actor_free(chain->actor);
     end_join(chain);
     remove_deltas(chain, 0, chain->deltas.count);
@@ -175,76 +176,76 @@ void weir_chain_free(weir_chain *chain) {
     free(chain);
 }
 
-void weir_chain_add_delta(weir_chain *chain, weir_piece *piece) {
+void weir_delta_chain_add_delta(weir_delta_chain *chain, weir_piece *piece) {
     WEIR_VEC_PUSH(chain->deltas, (delta_link){piece, ++chain->last_number});
 }
 
-void weir_chain_add_file(weir_chain *chain, const char *name, weir_piece *piece) {
+void weir_delta_chain_add_file(weir_delta_chain *chain, const char *name, weir_piece *piece) {
     WEIR_VEC_PUSH(chain->base, (base_file){weir_strdup(name), piece});
 }
 
-static uint64_t bytes_of_deltas(const weir_chain *chain, size_t at, size_t count) {
+static uint64_t bytes_of_deltas(const weir_delta_chain *chain, size_t at, size_t count) {
     uint64_t bytes = 0;
     for (size_t i = at; i < at + count; i++) bytes += weir_piece_size(chain->deltas.items[i].piece);
     return bytes;
 }
 
-uint64_t weir_chain_delta_bytes(const weir_chain *chain) {
+uint64_t weir_delta_chain_delta_bytes(const weir_delta_chain *chain) {
     return bytes_of_deltas(chain, 0, chain->deltas.count);
 }
 
-uint64_t weir_chain_base_bytes(const weir_chain *chain) {
+uint64_t weir_delta_chain_base_bytes(const weir_delta_chain *chain) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < chain->base.count; i++)
         bytes += weir_piece_size(chain->base.items[i].piece);
     return bytes;
 }
 
-uint64_t weir_chain_unstored_bytes(const weir_chain *chain) {
+uint64_t weir_delta_chain_unstored_bytes(const weir_delta_chain *chain) {
     size_t at = chain->deltas.count;
     while (at > 0 && !weir_piece_is_stored(chain->deltas.items[at - 1].piece)) at--;
     return bytes_of_deltas(chain, at, chain->deltas.count - at);
 }
 
-void weir_chain_mark(weir_chain *chain) { chain->marked_number = chain->last_number; }
+void weir_delta_chain_mark(weir_delta_chain *chain) { chain->marked_number = chain->last_number; }
 
-void weir_chain_cut(weir_chain *chain) {
+void weir_delta_chain_cut(weir_delta_chain *chain) {
     size_t count = 0;
     while (count < chain->deltas.count && chain->deltas.items[count].number <= chain->marked_number)
         count++;
     remove_deltas(chain, 0, count);
 }
 
-void weir_chain_rebase(weir_chain *chain, weir_disk *disk) {
-    WEIR_ASSERT(!weir_chain_is_rebasing(chain));
+void weir_delta_chain_rebase(weir_delta_chain *chain, weir_disk *disk) {
+    WEIR_ASSERT(!weir_delta_chain_is_rebasing(chain));
     chain->copied_disk = disk;
     atomic_store(&chain->copy.phase, WANTED);
     wake_actor(chain);
 }
 
-bool weir_chain_is_rebasing(const weir_chain *chain) {
+bool weir_delta_chain_is_rebasing(const weir_delta_chain *chain) {
     return atomic_load(&chain->copy.phase) != IDLE;
 }
 
-void weir_chain_drop_base(weir_chain *chain) { free_files(&chain->base); }
+void weir_delta_chain_drop_base(weir_delta_chain *chain) { free_files(&chain->base); }
 
-void weir_chain_watch_stall(weir_chain *chain, weir_disk *disk) {
+void weir_delta_chain_watch_stall(weir_delta_chain *chain, weir_disk *disk) {
     if (!atomic_exchange(&chain->stalled_disk, disk)) wake_actor(chain);
 }
 
-bool weir_chain_is_watching(const weir_chain *chain) {
+bool weir_delta_chain_is_watching(const weir_delta_chain *chain) {
     return atomic_load(&chain->stalled_disk) != NULL;
 }
 
 /* Joining writes deltas a second time. Unless that is cheap, it is best done while checkpoints are
  * large anyway, which leaves room for many small ones afterwards. */
-static bool is_worth_joining(const weir_chain *chain, uint64_t bytes) {
+static bool is_worth_joining(const weir_delta_chain *chain, uint64_t bytes) {
     size_t count = chain->deltas.count;
     if (bytes <= CHEAP_JOIN_BYTES) return count >= 32;
     return count >= (bytes_of_deltas(chain, count - 1, 1) >= LARGE_DELTA_BYTES ? 128 : 256);
 }
 
-static void start_join(weir_chain *chain) {
+static void start_join(weir_delta_chain *chain) {
     if (!is_worth_joining(chain, 0)) return;
     size_t best = 0;
     uint64_t bytes = bytes_of_deltas(chain, 0, JOIN_COUNT), best_bytes = bytes;
@@ -263,7 +264,7 @@ static void start_join(weir_chain *chain) {
     wake_actor(chain);
 }
 
-static weir_status finish_join(weir_chain *chain, weir_error *err) {
+static weir_status finish_join(weir_delta_chain *chain, weir_error *err) {
     /* If the first of them has been cut off meanwhile, the work was for nothing. Their file may
      * have gone from the store too, so a failure then means nothing either. */
     for (size_t at = 0; at < chain->deltas.count; at++) {
@@ -278,7 +279,7 @@ static weir_status finish_join(weir_chain *chain, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status stage_base(weir_chain *chain, uint64_t step_bytes, weir_error *err) {
+static weir_status stage_base(weir_delta_chain *chain, uint64_t step_bytes, weir_error *err) {
     if (chain->copy.error.status != WEIR_OK) return (*err = chain->copy.error).status;
     for (uint64_t bytes = 0; bytes < step_bytes && chain->staged_count < chain->next_base.count;) {
         weir_piece *piece = chain->next_base.items[chain->staged_count++].piece;
@@ -289,29 +290,31 @@ static weir_status stage_base(weir_chain *chain, uint64_t step_bytes, weir_error
     chain->base = chain->next_base;
     chain->next_base = (base_files){0};
     chain->staged_count = 0;
-    weir_chain_cut(chain);
+    weir_delta_chain_cut(chain);
     atomic_store(&chain->copy.phase, IDLE);
     return WEIR_OK;
 }
 
-weir_status weir_chain_rebase_now(weir_chain *chain, weir_disk *disk, weir_error *err) {
+weir_status weir_delta_chain_rebase_now(weir_delta_chain *chain, weir_disk *disk, weir_error *err) {
     chain->copied_disk = disk;
     WEIR_TRY(copy_disk(chain, err));
     return stage_base(chain, UINT64_MAX, err);
 }
 
-weir_status weir_chain_progress(weir_chain *chain, uint64_t step_bytes, weir_error *err) {
+weir_status weir_delta_chain_progress(weir_delta_chain *chain, uint64_t step_bytes,
+                                      weir_error *err) {
     if (atomic_load(&chain->copy.phase) == DONE) WEIR_TRY(stage_base(chain, step_bytes, err));
     if (atomic_load(&chain->join.phase) == DONE) WEIR_TRY(finish_join(chain, err));
     if (atomic_load(&chain->join.phase) == IDLE) start_join(chain);
     return WEIR_OK;
 }
 
-bool weir_chain_needs_checkpoint(const weir_chain *chain) {
+bool weir_delta_chain_needs_checkpoint(const weir_delta_chain *chain) {
     return atomic_load(&chain->copy.phase) == DONE || atomic_load(&chain->join.phase) == DONE;
 }
 
-void weir_chain_save(weir_chain *chain, weir_bytes *data, const char *name, weir_snapshot *into) {
+void weir_delta_chain_save(weir_delta_chain *chain, weir_bytes *data, const char *name,
+                           weir_snapshot *into) {
     WEIR_VEC(weir_piece *) pieces = {0};
     weir_bytes_put_varint(data, chain->base.count);
     for (size_t i = 0; i < chain->base.count; i++) {
@@ -329,8 +332,8 @@ void weir_chain_save(weir_chain *chain, weir_bytes *data, const char *name, weir
     free(pieces.items);
 }
 
-bool weir_chain_parse(weir_reader *reader, const weir_part *part, weir_arena *arena,
-                      weir_chain_list *list) {
+bool weir_delta_chain_parse(weir_reader *reader, const weir_part *part, weir_arena *arena,
+                            weir_delta_chain_list *list) {
     list->file_count = weir_reader_count(reader);
     list->file_names = WEIR_NEW(arena, const char *, list->file_count);
     for (size_t i = 0; i < list->file_count; i++) {
