@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "api/flow.h"
-#include "runtime/graph/rig.h"
+#include "runtime/task/harness.h"
 #include "runtime/types/codec.h"
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 } collection;
 
 struct api_test {
-    weir_rig *rig;
+    weir_harness *harness;
     char *folder;
     weir_arena inputs, output;
     WEIR_VEC(waiting) waiting;
@@ -34,7 +34,7 @@ static api_test *test_of(weir_flow *flow) {
 
 void api_test_free(api_test *test) {
     if (!test) return;
-    if (test->rig) weir_rig_free(test->rig);
+    if (test->harness) weir_harness_free(test->harness);
     if (test->folder) weir_folder_remove(test->folder);
     for (size_t i = 0; i < test->collections.count; i++)
         weir_bytes_free(&test->collections.items[i].rows);
@@ -51,7 +51,7 @@ weir_stream *weir_test_input(weir_flow *flow, const char *columns) {
         api_flow_building(flow) ? api_parse_columns(flow, __func__, columns) : NULL;
     if (!type) return NULL;
     test_of(flow);
-    weir_node *node = weir_graph_add(flow->graph, &weir_rig_input, NULL, type, "test input");
+    weir_node *node = weir_graph_add(flow->graph, &weir_harness_input, NULL, type, "test input");
     return api_stream_new(flow, (weir_edge){.from = node});
 }
 
@@ -70,8 +70,9 @@ int weir_test_collect(weir_stream *stream) {
 }
 
 weir_row *weir_test_row(weir_stream *input) {
-    if (!input || !api_flow_given(input->flow, input->edge.from->operator_class == &weir_rig_input,
-                                  __func__, "a stream from weir_test_input()"))
+    if (!input ||
+        !api_flow_given(input->flow, input->edge.from->operator_class == &weir_harness_input,
+                        __func__, "a stream from weir_test_input()"))
         return NULL;
     api_test *test = input->flow->test;
     waiting row = {input->edge.from, weir_batch_new(&test->inputs, api_stream_type(input), 1)};
@@ -81,7 +82,7 @@ weir_row *weir_test_row(weir_stream *input) {
     return filled;
 }
 
-static void collect(void *context, const weir_rig_rows *rows) {
+static void collect(void *context, const weir_harness_rows *rows) {
     collection *c = collection_of(context, rows->node, rows->port);
     if (!c) return;
     weir_arena arena = {0};
@@ -108,25 +109,27 @@ static weir_status start(weir_flow *flow, weir_error *err) {
         return err->status;
     }
     test->folder = folder;
-    test->rig = weir_rig_new(flow->graph, WEIR_RIG_RESCALING, folder, collect, test);
+    test->harness = weir_harness_new(flow->graph, WEIR_HARNESS_RESCALING, folder, collect, test);
     flow->started = true;
     return WEIR_OK;
 }
 
 int weir_test_step(weir_flow *flow, int64_t clock_ms, int64_t watermark_ms) {
     if (!flow || !api_flow_given(flow, flow->test, __func__, "a flow with a weir_test_input()") ||
-        (!flow->test->rig && start(flow, &flow->failure) != WEIR_OK))
+        (!flow->test->harness && start(flow, &flow->failure) != WEIR_OK))
         return 1;
     api_test *test = flow->test;
-    weir_rig_set_clock(test->rig, clock_ms);
-    weir_rig_settle(test->rig);
+    weir_harness_set_clock(test->harness, clock_ms);
+    weir_harness_settle(test->harness);
     for (size_t i = 0; i < test->waiting.count; i++)
-        weir_rig_push(test->rig, test->waiting.items[i].node, &test->waiting.items[i].batch);
+        weir_harness_push(test->harness, test->waiting.items[i].node,
+                          &test->waiting.items[i].batch);
+    weir_harness_finish_rows(test->harness);
     test->waiting.count = 0;
     weir_arena_clear(&test->inputs);
-    weir_rig_set_watermark(test->rig, NULL, watermark_ms);
-    weir_rig_step(test->rig);
-    if (weir_rig_failure(test->rig)) flow->failure = *weir_rig_failure(test->rig);
+    weir_harness_set_watermark(test->harness, NULL, watermark_ms);
+    weir_harness_step(test->harness);
+    if (weir_harness_failure(test->harness)) flow->failure = *weir_harness_failure(test->harness);
     return api_flow_result(flow);
 }
 

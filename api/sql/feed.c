@@ -81,7 +81,7 @@ static weir_status poll_source(void *self, weir_error *err) {
         weir_splits_assigned(s->env->splits);
         weir_splits_close(s->env->splits);
     }
-    if (!s->split) return WEIR_AGAIN;
+    if (!s->split) return WEIR_BLOCKED;
 
     queued_batch next = {0};
     pthread_mutex_lock(&feed->lock);
@@ -106,7 +106,7 @@ static weir_status poll_source(void *self, weir_error *err) {
     }
     weir_split_caught_up(s->split, weir_monotonic_ns(s->env->run->scheduler));
     s->env->wake_at_ms = s->env->now_ms + LOOK_AGAIN_MS; /* Idleness needs fresh proof. */
-    return WEIR_AGAIN;
+    return WEIR_BLOCKED;
 }
 
 static void close_source(void *self) {

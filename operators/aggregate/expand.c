@@ -7,23 +7,17 @@ typedef struct {
     uint32_t key_count, set_count;
 } expansion;
 
-typedef struct {
-    weir_env *env;
-    uint32_t next_set; /* For the batch in hand. */
-} expander;
-
 static weir_status open_expander(weir_env *env, void **self, weir_error *err) {
     (void)err;
-    expander *e = *self = weir_calloc(1, sizeof *e);
-    e->env = env;
+    *self = env;
     return WEIR_OK;
 }
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
-    expander *e = self;
-    const expansion *config = e->env->node->config;
-    const weir_type *row_type = e->env->node->row_type;
-    weir_arena *scratch = e->env->scratch;
+    const weir_env *env = self;
+    const expansion *config = env->node->config;
+    const weir_type *row_type = env->node->row_type;
+    weir_arena *scratch = env->scratch;
     uint32_t width = in->batch->column_count, row_count = in->batch->row_count;
 
     weir_batch batch = *in->batch;
@@ -34,22 +28,24 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     *index = weir_column_new(scratch, weir_type_of(WEIR_BIGINT), row_count);
     uint64_t *none_valid = WEIR_NEW(scratch, uint64_t, weir_bitmap_words(row_count));
 
-    while (e->next_set < config->set_count) {
+    for (uint32_t set = weir_reader_u32(&in->cursor); set < config->set_count; set++) {
         for (uint32_t i = 0; i < config->key_count; i++) {
             keys[i] = batch.columns[config->keys[i]];
             keys[i].type = row_type->fields[width + i].type;
-            if (!(config->sets[e->next_set] >> i & 1)) keys[i].valid = none_valid;
+            if (!(config->sets[set] >> i & 1)) keys[i].valid = none_valid;
         }
-        for (uint32_t row = 0; row < row_count; row++) index->i64[row] = e->next_set;
+        for (uint32_t row = 0; row < row_count; row++) index->i64[row] = set;
         WEIR_TRY(weir_output_push(out, &batch, err));
-        if (++e->next_set < config->set_count && weir_output_full(out)) return WEIR_AGAIN;
+        if (set + 1 < config->set_count && weir_output_full(out)) {
+            weir_bytes_put_u32(in->next_cursor, set + 1);
+            return WEIR_AGAIN;
+        }
     }
-    e->next_set = 0;
     return WEIR_OK;
 }
 
 static const weir_operator_class expand_class = {
-    .name = "expand", .open = open_expander, .process = process, .close = free};
+    .name = "expand", .open = open_expander, .process = process};
 
 weir_node *weir_expand_add(weir_graph *graph, weir_node *input, const uint32_t *keys,
                            uint32_t key_count, const uint64_t *sets, uint32_t set_count) {

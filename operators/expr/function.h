@@ -64,6 +64,7 @@ enum {
     WEIR_POSTFIX = 1 << 8,
     WEIR_STAYS_CALL = 1 << 9, /* It is not folded, because its callers look for it. */
     WEIR_USERS_OWN = 1 << 10, /* Nothing is known of what its result depends on. */
+    WEIR_ASYNC = 1 << 11,     /* A call may wait, so a projection makes it on another thread. */
 };
 
 struct weir_function {

@@ -133,7 +133,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     weir_env *env = prober->stateful.env;
     self->late = WEIR_RAW(env->scratch, uint32_t, in->batch->row_count);
     self->late_count = 0;
-    weir_status status = weir_prober_run(prober, &kind, &in->done_rows, out, err);
+    weir_status status = weir_prober_run(prober, &kind, in, out, err);
     if (status != WEIR_OK && status != WEIR_AGAIN) return status;
     WEIR_TRY(
         weir_late_rows_report(env, in->index, in->batch, self->late, self->late_count, out, err));

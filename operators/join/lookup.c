@@ -31,7 +31,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     if (in->index == WEIR_RIGHT)
         store_right(self);
     else
-        WEIR_TRY(weir_prober_run(self, &look_up, &in->done_rows, out, err));
+        WEIR_TRY(weir_prober_run(self, &look_up, in, out, err));
     return weir_keyed_release(self->stateful.state, err);
 }
 

@@ -267,13 +267,14 @@ static void add_pair(weir_prober *self, uint32_t row, weir_stored_row partner) {
     self->pair_rows[self->pair_count] = row;
     self->partners[self->pair_count++] = partner;
     self->pair_copies += partner.copies;
+    self->pair_bytes += self->row_bytes + partner.row.size;
 }
 
 /* Pairs a row with an item, or with a run from `offset` on. False if that did not all fit. */
 static bool gather_item(weir_prober *self, uint32_t row, weir_stored_row item, size_t offset) {
     weir_reader run = weir_reader_of(item.row);
     weir_reader_take(&run, offset);
-    while (self->pair_copies < WEIR_BATCH_ROWS) {
+    while (self->pair_copies < WEIR_BATCH_ROWS && self->pair_bytes < WEIR_BATCH_BYTES) {
         if (item.copies > 0) {
             add_pair(self, row, item);
             return true;
@@ -294,6 +295,7 @@ static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t
     bool resumes = self->in_row;
     self->in_row = false;
     if (!probe->probes || !probe->partners) return true;
+    self->row_bytes = weir_row_bytes(self->batch, row);
     char time_name[8];
     weir_text from = resumes          ? weir_bytes_text(&self->next_name)
                      : probe->by_time ? weir_name_of_i64(probe->first_ms, time_name)
@@ -369,24 +371,48 @@ static weir_status join_pairs(weir_prober *self, const weir_probe_class *kind, w
     return self->status;
 }
 
-weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uint32_t *done_rows,
+/* A probe stops only within a row's partners. The cursor says where, and what it has found. */
+static void write_cursor(const weir_prober *self, const weir_probe *probe, weir_bytes *cursor) {
+    const bool flags[] = {probe->by_time, probe->changes_items, probe->was_matched, probe->stored};
+    const int64_t numbers[] = {probe->first_ms, probe->last_ms, probe->time_ms, probe->number};
+    weir_bytes_append(cursor, flags, sizeof flags);
+    weir_bytes_append(cursor, numbers, sizeof numbers);
+    weir_bytes_put_varint(cursor, probe->matches);
+    weir_bytes_put_varint(cursor, self->next_offset);
+    weir_bytes_put_text(cursor, weir_bytes_text(&self->next_name));
+}
+
+static void read_cursor(weir_prober *self, weir_probe *probe, weir_reader cursor) {
+    bool *flags[] = {&probe->by_time, &probe->changes_items, &probe->was_matched, &probe->stored};
+    int64_t *numbers[] = {&probe->first_ms, &probe->last_ms, &probe->time_ms, &probe->number};
+    for (size_t i = 0; i < WEIR_COUNT(flags); i++) *flags[i] = weir_reader_u8(&cursor);
+    for (size_t i = 0; i < WEIR_COUNT(numbers); i++) *numbers[i] = weir_reader_i64(&cursor);
+    probe->matches = weir_reader_varint(&cursor);
+    self->next_offset = weir_reader_varint(&cursor);
+    weir_text name = weir_reader_text(&cursor);
+    self->next_name.size = 0;
+    weir_bytes_append(&self->next_name, name.data, name.size);
+    self->in_row = probe->probes = true;
+}
+
+weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, weir_input *in,
                             weir_output *out, weir_error *err) {
     weir_arena *scratch = self->stateful.env->scratch;
     uint32_t row_count = self->batch->row_count, row = 0;
     weir_entry **roots = WEIR_RAW(scratch, weir_entry *, row_count);
     weir_probe *probes = WEIR_NEW(scratch, weir_probe, row_count);
     weir_keyed_find(self->stateful.state, !self->side, self->addresses, row_count, roots);
-    if (self->in_row) probes[0] = self->paused;
+    if (in && weir_reader_left(&in->cursor) > 0) read_cursor(self, &probes[0], in->cursor);
     self->out = out;
     self->err = err;
 
     /* Pages of partners pile up in the cache until the state is released, so a long probe stops now
      * and then even if the output is not full. */
     for (uint32_t round = 0; row < row_count; round++) {
-        if (done_rows && round > 0 && (round == 16 || weir_output_full(out))) break;
+        if (in && round > 0 && (round == 16 || weir_output_full(out))) break;
         weir_arena_mark mark = weir_arena_here(scratch);
         uint32_t first_row = row;
-        self->pair_copies = self->pair_count = 0;
+        self->pair_bytes = self->pair_copies = self->pair_count = 0;
         for (; row < row_count; row++) {
             probes[row].partners = roots[row];
             if (!self->in_row) kind->start(self, row, &probes[row]);
@@ -396,8 +422,9 @@ weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uin
         weir_arena_rewind(scratch, mark);
     }
     if (row == row_count) return WEIR_OK;
-    self->paused = probes[row];
-    *done_rows = row;
+    WEIR_ASSERT(in);
+    write_cursor(self, &probes[row], in->next_cursor);
+    in->done_rows = row;
     WEIR_TRY(weir_keyed_release(self->stateful.state, err));
     return WEIR_AGAIN;
 }

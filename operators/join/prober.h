@@ -93,6 +93,7 @@ struct weir_prober {
     weir_error *err;
     uint32_t pair_rows[WEIR_BATCH_ROWS], pair_count;
     uint64_t pair_copies;         /* How many rows the pairs may give. */
+    size_t pair_bytes, row_bytes; /* Their size, and that of the row being paired. */
     weir_column *partner_columns; /* Each partner once, however many pairs it is in. */
     uint32_t pair_partners[WEIR_BATCH_ROWS];
     uint32_t emitted_rows[WEIR_BATCH_ROWS], emitted_partners[WEIR_BATCH_ROWS], emitted_count;
@@ -100,7 +101,6 @@ struct weir_prober {
     bool in_row; /* A row's partners are not all gathered; the next has `next_name`. */
     weir_bytes next_name;
     size_t next_offset; /* Within a run. */
-    weir_probe paused;
 };
 
 /* Table 2 is ordered too, for timers or whatever else the join needs. */
@@ -115,8 +115,9 @@ void weir_prober_close(void *self);
 void weir_prober_take(weir_prober *self, const weir_batch *batch, uint32_t side);
 /* Each row of the batch in hand, as its side stores it. */
 weir_text *weir_prober_encode(weir_prober *self);
-/* Probes the batch in hand. Given `done_rows`, it may stop as an operator's `process` does. */
-weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, uint32_t *done_rows,
+/* Probes the batch in hand. Given the `in` that it came by, it may stop as an operator's `process`
+ * does. */
+weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, weir_input *in,
                             weir_output *out, weir_error *err);
 /* From `match` or `end`. WEIR_NO_ROW for either half gives NULLs. */
 void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint32_t pair);

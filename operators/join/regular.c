@@ -15,7 +15,6 @@ typedef struct {
     const weir_text *rows; /* Of the batch in hand, and the roots that they belong under. */
     weir_entry **roots;
     weir_reborn reborn[2];
-    uint32_t noted_rows; /* Of an unfinished batch, those left. They are in the lists already. */
 } regular_join;
 
 static bool counts_matches(const weir_join_plan *plan, uint32_t side) {
@@ -114,9 +113,8 @@ static void end(weir_prober *prober, uint32_t row, weir_probe *probe) {
         weir_prober_emit(prober, kind_of(prober, row), row, WEIR_NO_ROW);
 }
 
-/* Joins and stores the batch in hand. Given `done_rows`, it may stop as `process` does. */
-static weir_status apply(regular_join *self, uint32_t *done_rows, weir_output *out,
-                         weir_error *err) {
+/* Joins and stores the batch in hand. Given `in`, it may stop as `process` does. */
+static weir_status apply(regular_join *self, weir_input *in, weir_output *out, weir_error *err) {
     weir_prober *prober = &self->prober;
     uint32_t row_count = prober->batch->row_count, side = prober->side;
     bool in_runs = is_in_runs(prober->plan, side);
@@ -127,9 +125,9 @@ static weir_status apply(regular_join *self, uint32_t *done_rows, weir_output *o
         self->roots = weir_stateful_fetch(&prober->stateful, side, prober->addresses, row_count);
     }
     weir_probe_class kind = {start, match, end, counts_matches(prober->plan, !side)};
-    weir_status status = weir_prober_run(prober, &kind, done_rows, out, err);
+    weir_status status = weir_prober_run(prober, &kind, in, out, err);
     if (status != WEIR_OK && status != WEIR_AGAIN) return status;
-    if (done_rows && status == WEIR_AGAIN) row_count = *done_rows;
+    if (in && status == WEIR_AGAIN) row_count = in->done_rows;
     if (in_runs) weir_prober_append_runs(prober, row_count);
     WEIR_TRY(weir_keyed_release(prober->stateful.state, err));
     return status;
@@ -146,7 +144,6 @@ static weir_status retract_replaced(regular_join *self, weir_output *out, weir_e
         if (weir_join_key_is_null(prober->plan, side, batch, row)) lists[row] = NULL;
     weir_batch deletes;
     WEIR_TRY(weir_reborn_note(&prober->stateful, &self->reborn[side], batch, lists, &deletes, err));
-    self->noted_rows = batch->row_count;
     if (deletes.row_count == 0) return WEIR_OK;
     weir_prober_take(prober, &deletes, side);
     weir_status status = apply(self, NULL, out, err);
@@ -162,12 +159,9 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
         if (self->reborn[side].row_type)
             weir_stateful_see(&prober->stateful, WEIR_JOIN_REBORN_TABLE + side, prober->addresses,
                               in->batch->row_count);
-    if (self->reborn[in->index].row_type && self->noted_rows == 0)
-        WEIR_TRY(retract_replaced(self, out, err));
-    weir_status status = apply(self, &in->done_rows, out, err);
-    if (self->noted_rows > 0)
-        self->noted_rows -= status == WEIR_AGAIN ? in->done_rows : in->batch->row_count;
-    return status;
+    bool resumes = weir_reader_left(&in->cursor) > 0; /* Its rows are in the lists already. */
+    if (self->reborn[in->index].row_type && !resumes) WEIR_TRY(retract_replaced(self, out, err));
+    return apply(self, in, out, err);
 }
 
 static weir_status open_join(weir_env *env, void **self, weir_error *err) {

@@ -69,7 +69,7 @@ static weir_status compute(weir_env *env, const weir_expr *cell, weir_column *va
 static weir_status poll_values(void *self, weir_error *err) {
     values *v = self;
     weir_env *env = v->env;
-    if (!v->split) return WEIR_AGAIN;
+    if (!v->split) return WEIR_BLOCKED;
     if (v->emitted >= v->limit) {
         const weir_replay *replay = env->node->replay;
         (replay && !replay->has_ended ? weir_split_reach_limit : weir_split_end)(v->split);

@@ -11,12 +11,7 @@ typedef struct {
     weir_env *env;
     const weir_window *window;
     weir_slice slice;
-    /* The times of the rows still to do, of a batch that has been begun. A row's time is read only
-     * once, since the clock moves and a faulty row is to be reported only once. */
-    int64_t times_ms[WEIR_BATCH_ROWS];
-    uint32_t next_row;
-    bool begun;
-    int64_t next_end_ms; /* Of that row's windows. */
+    int64_t next_end_ms; /* Of the windows of the row in hand. */
 } assigner;
 
 static weir_status open_assigner(weir_env *env, void **self, weir_error *err) {
@@ -24,7 +19,6 @@ static weir_status open_assigner(weir_env *env, void **self, weir_error *err) {
     assigner *a = *self = weir_calloc(1, sizeof *a);
     a->env = env;
     a->window = env->node->config;
-    a->next_end_ms = WEIR_TIME_MIN;
     return WEIR_OK;
 }
 
@@ -34,11 +28,11 @@ typedef struct {
 } assigned;
 
 /* Returns how many of the batch's rows it has finished with. */
-static uint32_t assign(assigner *a, uint32_t row_count, assigned *to) {
+static uint32_t assign(assigner *a, const int64_t *times_ms, uint32_t row_count, assigned *to) {
     int64_t stride_ms = weir_window_stride_ms(a->window);
-    for (uint32_t row = 0; row < row_count; row++, a->next_row++) {
-        if (a->times_ms[a->next_row] == WEIR_TIME_MIN) continue;
-        weir_slice_move(&a->slice, a->window, a->times_ms[a->next_row]);
+    for (uint32_t row = 0; row < row_count; row++) {
+        if (times_ms[row] == WEIR_TIME_MIN) continue;
+        weir_slice_move(&a->slice, a->window, times_ms[row]);
         a->next_end_ms = WEIR_MAX(a->next_end_ms, a->slice.first_end_ms);
         for (; a->next_end_ms <= a->slice.last_end_ms; a->next_end_ms += stride_ms) {
             if (to->count == WEIR_BATCH_ROWS) return row;
@@ -51,20 +45,34 @@ static uint32_t assign(assigner *a, uint32_t row_count, assigned *to) {
     return row_count;
 }
 
+/* The cursor has `next_end_ms`, and the times of the rows still to do. A row's time is read only
+ * once, since the clock moves and a faulty row is to be reported only once. */
+static weir_status read_times(assigner *a, weir_input *in, const int64_t **times_ms,
+                              weir_error *err) {
+    a->next_end_ms = WEIR_TIME_MIN;
+    if (weir_reader_left(&in->cursor) == 0)
+        return weir_window_times(a->env, a->window, in->batch, times_ms, err);
+    a->next_end_ms = weir_reader_i64(&in->cursor);
+    weir_text saved = weir_reader_take(&in->cursor, in->batch->row_count * sizeof **times_ms);
+    *times_ms = weir_arena_copy(a->env->scratch, saved.data, saved.size);
+    if (weir_reader_done(&in->cursor)) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "the saved times of rows in flight are malformed");
+}
+
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
     assigner *a = self;
     weir_arena *scratch = a->env->scratch;
     weir_batch batch = *in->batch;
-    if (!a->begun) {
-        const int64_t *times_ms = NULL;
-        WEIR_TRY(weir_window_times(a->env, a->window, &batch, &times_ms, err));
-        memcpy(a->times_ms, times_ms, batch.row_count * sizeof *times_ms);
-        a->next_row = 0;
-    }
+    const int64_t *times_ms = NULL;
+    WEIR_TRY(read_times(a, in, &times_ms, err));
     assigned *windows = WEIR_RAW(scratch, assigned, 1);
     windows->count = 0;
-    in->done_rows = assign(a, batch.row_count, windows);
-    a->begun = in->done_rows < batch.row_count;
+    in->done_rows = assign(a, times_ms, batch.row_count, windows);
+    uint32_t left_count = batch.row_count - in->done_rows;
+    if (left_count > 0) {
+        weir_bytes_put_i64(in->next_cursor, a->next_end_ms);
+        weir_bytes_append(in->next_cursor, times_ms + in->done_rows, left_count * sizeof *times_ms);
+    }
 
     if (a->window->kind != WEIR_WINDOW_TUMBLE || windows->count < batch.row_count) {
         batch = weir_batch_take(scratch, &batch, windows->rows, windows->count);
@@ -78,7 +86,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     batch.column_count = a->env->node->row_type->field_count;
     weir_window_bounds(a->env, a->window, windows->starts_ms, windows->ends_ms, &batch);
     WEIR_TRY(weir_output_push(out, &batch, err));
-    return a->begun ? WEIR_AGAIN : WEIR_OK;
+    return left_count > 0 ? WEIR_AGAIN : WEIR_OK;
 }
 
 static const weir_operator_class assign_class = {

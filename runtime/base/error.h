@@ -16,6 +16,7 @@
 
 /* Tells a program what to do next. Of the errors, only WEIR_ERR_IO is worth a restart. */
 typedef enum {
+    WEIR_BLOCKED = -1, /* No error: nothing can be done until the caller's actor is woken. */
     WEIR_OK = 0,
     WEIR_AGAIN,         /* No error: there is more to do, or nothing to do yet. Call again. */
     WEIR_ERR_USAGE,     /* The script, an option or an argument is wrong. */
@@ -49,7 +50,7 @@ weir_status weir_error_context(weir_error *err, const char *format, ...) WEIR_PR
 /* The whole error as lines for a person, with no final newline. Returns `text`. */
 const char *weir_error_text(const weir_error *err, char text[WEIR_ERROR_TEXT_SIZE]);
 
-/* Passes a failure, or WEIR_AGAIN, up. For functions that have acquired nothing. */
+/* Passes all but WEIR_OK up. For functions that have acquired nothing. */
 #define WEIR_TRY(call)                                                                             \
     do {                                                                                           \
         weir_status try_status_ = (call);                                                          \

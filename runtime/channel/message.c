@@ -95,15 +95,6 @@ weir_message *weir_queue_overtake(weir_queue *queue, weir_bytes *overtaken) {
     return message;
 }
 
-void weir_message_add_rows(weir_message *buffer, const weir_batch *batch, uint32_t first_row,
-                           weir_arena *scratch) {
-    uint32_t count = batch->row_count - first_row, *rows = WEIR_RAW(scratch, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) rows[i] = first_row + i;
-    weir_packer packer = weir_packer_new(scratch, batch);
-    weir_pack(&packer, rows, count, &buffer->rows);
-    buffer->row_count += count;
-}
-
 weir_status weir_message_take(weir_message *buffer, uint32_t rows_max, const weir_type *row_type,
                               weir_arena *arena, weir_batch *batch, weir_error *err) {
     uint32_t count = WEIR_MIN(buffer->row_count, rows_max);

@@ -98,10 +98,6 @@ void weir_queue_free(weir_pool *pool, weir_queue *queue);
 /* Appends saved buffers. False if the bytes are malformed. */
 bool weir_queue_load(weir_pool *pool, weir_queue *queue, uint32_t channel, weir_text saved);
 
-/* Adds the rows of `batch` from `first_row` on, whatever their size. */
-void weir_message_add_rows(weir_message *buffer, const weir_batch *batch, uint32_t first_row,
-                           weir_arena *scratch);
-
 /* Takes up to `rows_max` rows off the front, and one more to keep an update whole. The batch may
  * point into the buffer. */
 weir_status weir_message_take(weir_message *buffer, uint32_t rows_max, const weir_type *row_type,

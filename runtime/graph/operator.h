@@ -1,11 +1,14 @@
 /* operator.h: what a node of the job graph implements, and what its task gives it.
- *   (1) An operator never waits and never sees a thread. Only `open` may block, to restore.
- *   (2) Batches are lent for the call, in both directions.
+ *   (1) No call waits, and threads come only from the scheduler. Only `open` may block, to restore.
+ *   (2) Batches are lent for the call, in both directions. weir_batch_keep() makes one last.
  *   (3) An operator with much to emit stops when weir_output_full(), keeps its place and returns
  *       WEIR_AGAIN. Each call must get on by at least a row, full or not.
- *   (4) An unfinished `process` is resumed before any other call. An unfinished `advance` is not:
- *       rows, snapshots and restores at another parallelism may all come in between.
- *   (5) The two halves of an update are emitted within one call. */
+ *   (4) One that cannot get on returns WEIR_BLOCKED. It is called again once env->task has been
+ *       woken or env->wake_at_ms has come, and perhaps before. Meanwhile it costs nothing.
+ *   (5) An unfinished `process` is resumed before other rows or time reach the operator. A snapshot
+ *       and a restore may come in between, at the same parallelism. An unfinished `advance` has no
+ *       such right: rows, snapshots and restores at another parallelism may all come first.
+ *   (6) The two halves of an update are emitted within one call, unless they fan out. */
 #ifndef WEIR_OPERATOR_H
 #define WEIR_OPERATOR_H
 
@@ -13,7 +16,15 @@
 #include "runtime/graph/counters.h"
 #include "runtime/graph/replay.h"
 #include "runtime/job/run.h"
-#include "runtime/types/batch.h"
+#include "runtime/types/copy.h"
+
+typedef struct {
+    weir_batch batch;
+    uint32_t row;
+    const char *message;
+} weir_bad_row;
+
+typedef WEIR_VEC(weir_bad_row) weir_bad_rows;
 
 typedef struct weir_node weir_node;
 typedef struct weir_splits weir_splits;
@@ -45,7 +56,7 @@ typedef struct {
     void *service;                  /* The node's service, if it has one. */
     weir_dead_letters dead_letters; /* Zero if the job keeps none. */
     weir_splits *splits;            /* In a source's task. */
-    /* Wake it, from any thread, when `poll` may have rows or `full` may have turned false. */
+    /* Wake it, from any thread, when WEIR_BLOCKED or `full` may no longer hold. */
     weir_actor *task;
 
     /* What every subtask and service of this node saved, whatever the parallelism was then. Take
@@ -62,6 +73,8 @@ typedef struct {
     /* Lower it to have `advance` or `poll` called at that processing time, if not before. The task
      * resets it to WEIR_TIME_MAX before each call of those two. */
     int64_t wake_at_ms;
+    /* Off the task's thread: weir_env_reject_row() only adds to this list, in `scratch`. */
+    weir_bad_rows *bad_rows;
 } weir_env;
 
 /* Applies the job's policy to a faulty row or record, whose fault is in `err`. WEIR_OK means that
@@ -78,8 +91,12 @@ int64_t weir_env_count_bad(weir_env *env, const char *fault);
 typedef struct {
     const weir_batch *batch; /* Never empty. */
     uint32_t index;          /* Which of the node's inputs it came by. */
-    /* With WEIR_AGAIN, how many rows were consumed. The rest come back as a new batch. */
+    /* If it is unfinished, how many rows were consumed. The rest come back as a new batch. */
     uint32_t done_rows;
+    /* An operator that stops within a row writes its place to `next_cursor`, and finds it in
+     * `cursor` when the rest comes back. Both are otherwise empty. Checkpoints store them. */
+    weir_reader cursor;
+    weir_bytes *next_cursor;
 } weir_input;
 
 typedef struct weir_output weir_output;
@@ -105,11 +122,18 @@ typedef struct {
     const char *name;
     /* `close` is called even if this fails, provided that it has set `*self`. */
     weir_status (*open)(weir_env *env, void **self, weir_error *err);
-    /* Emits at most a few batches, through splits.h. WEIR_AGAIN if there was nothing to read. */
+    /* Emits at most a few batches, through splits.h. WEIR_BLOCKED if there is nothing to read. */
     weir_status (*poll)(void *self, weir_error *err);
     weir_status (*process)(void *self, weir_input *in, weir_output *out, weir_error *err);
     /* For a graph's `dead_letters`, in place of `process`. */
     weir_status (*take_rejection)(void *self, const weir_rejection *rejection, weir_error *err);
+    /* These two are for an operator that keeps rows which `process` has taken, until something
+     * outside answers. `collect` emits what is ready, and returns WEIR_OK once it keeps none. It is
+     * called even while `process` is blocked, and `advance` follows it. `kept` lists those rows,
+     * oldest first. A checkpoint holds them as rows in flight, so after a restore `process` is
+     * given them again, and a rescale or an edit comes only after they are finished. */
+    weir_status (*collect)(void *self, weir_output *out, weir_error *err);
+    const weir_kept_batch *(*kept)(void *self);
     /* Time has moved: env->watermark_ms has risen, or env->wake_at_ms has come. Also called once
      * after `open`. */
     weir_status (*advance)(void *self, weir_output *out, weir_error *err);

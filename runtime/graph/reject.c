@@ -89,6 +89,11 @@ weir_status weir_env_reject_record(weir_env *env, const weir_origin *origin,
 
 weir_status weir_env_reject_row(weir_env *env, const weir_batch *batch, uint32_t row,
                                 weir_error *err) {
+    if (env->bad_rows && err->status == WEIR_ERR_DATA) {
+        const char *message = weir_arena_string(env->scratch, weir_text_of(err->message));
+        WEIR_ARENA_PUSH(env->scratch, *env->bad_rows, (weir_bad_row){*batch, row, message});
+        return WEIR_OK;
+    }
     weir_rejection rejection = {.origin = batch->origin,
                                 .record = weir_batch_record(batch, row),
                                 .batch = batch,

@@ -1,7 +1,8 @@
 /* deploy.c: builds a worker's tasks and channels from a layout, and hands each its share of a
  * checkpoint.
  *   (1) Channels are numbered by shuffle, then sender, then receiver, alike on every worker.
- *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on.
+ *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on, or
+ *       to the very stage that they were parked at.
  *   (3) No restored watermark is ahead of a row still to come, and what has fired stays closed. */
 #include "runtime/job/worker.h"
 #include "runtime/time/timekeeper.h"
@@ -164,6 +165,12 @@ static weir_channel *find_channel(const weir_worker *worker, const weir_channel 
 }
 
 static weir_status replay(deployment *d, const weir_part *part, weir_error *err) {
+    uint32_t id = 0;
+    if (weir_parked_identify(part, &id) && id < d->graph->nodes.count &&
+        part->subtask < d->worker->layout.parallelism[id]) {
+        weir_stage *stage = d->stages[id][part->subtask];
+        return stage ? weir_parked_restore(&stage->parked, stage->env.node, part, err) : WEIR_OK;
+    }
     weir_channel named, *channel = NULL;
     weir_channel_end end = WEIR_AT_SENDER;
     if (weir_channel_identify(part, &named, &end)) channel = find_channel(d->worker, &named);

@@ -1,14 +1,17 @@
 /* chain.c: calls a task's operators in the order that operator.h promises them.
  *   (1) Rows that an operator leaves are parked, as a copy. Parked rows go before all else, those
  *       furthest downstream first, so a chain holds little more than one batch's output.
- *   (2) Progress moves down the chain only while nothing is parked, so it never passes a row.
- *   (3) A stage that is still firing is neither idle nor ended, and flushes before it is either. */
+ *   (2) Progress moves only in the stages after the last that has parked rows, so it never passes
+ *       a row.
+ *   (3) A stage that is firing or keeps rows is neither idle nor ended, and flushes before it is.
+ *   (4) No rows are finished in spite of backpressure, not even for a barrier. */
 #include "runtime/task/chain.h"
 
 enum { PUSHES_PER_CALL = 32 };
 
 static weir_status blame(const weir_stage *stage, weir_status status, weir_error *err) {
-    if (status <= WEIR_AGAIN || strstr(err->context, "running ")) return status;
+    if (status <= WEIR_AGAIN || stage->chain->blamed) return status;
+    stage->chain->blamed = true;
     return weir_error_context(err, "running %s", stage->env.node->label);
 }
 
@@ -23,25 +26,36 @@ static weir_stage *time_stage(weir_chain *chain, weir_stage *stage) {
     return before;
 }
 
-static weir_message *copy_rows(weir_chain *chain, const weir_batch *batch, uint32_t first_row) {
-    weir_message *buffer = weir_message_new(chain->pool, WEIR_ROWS, 0);
-    weir_message_add_rows(buffer, batch, first_row, &chain->scratch);
-    return buffer;
+/* Sets `in->done_rows`, however the call ends. */
+static weir_status call_process(weir_stage *stage, weir_input *in, weir_error *err) {
+    weir_bytes *cursor = in->next_cursor = &stage->parked.cursor;
+    if (cursor->size > 0)
+        in->cursor = weir_reader_of((weir_text){
+            weir_arena_copy(&stage->chain->scratch, cursor->data, cursor->size), cursor->size});
+    cursor->size = 0;
+    weir_stage *caller = time_stage(stage->chain, stage);
+    weir_status status = stage->op->process(stage->self, in, &stage->output, err);
+    time_stage(stage->chain, caller);
+    if (status != WEIR_AGAIN && status != WEIR_BLOCKED) in->done_rows = in->batch->row_count;
+    weir_counter_add(&stage->counters.rows_in, in->done_rows);
+    stage->blocked = status == WEIR_BLOCKED;
+    stage->flush_due = stage->op->flush != NULL;
+    if (stage->op->collect && in->done_rows > 0) {
+        stage->keeps_rows = true;
+        stage->collect_blocked = false;
+    }
+    return status <= WEIR_AGAIN ? WEIR_OK : blame(stage, status, err);
 }
 
 static weir_status process(weir_stage *stage, uint32_t input, const weir_batch *batch,
                            weir_error *err) {
     weir_input in = {.batch = batch, .index = input};
-    weir_stage *caller = time_stage(stage->chain, stage);
-    weir_status status = stage->op->process(stage->self, &in, &stage->output, err);
-    time_stage(stage->chain, caller);
-    uint32_t done_rows = status == WEIR_AGAIN ? in.done_rows : batch->row_count;
-    weir_counter_add(&stage->counters.rows_in, done_rows);
-    if (done_rows < batch->row_count) {
-        weir_queue_push_front(&stage->parked, copy_rows(stage->chain, batch, done_rows));
-        stage->parked_input = input;
-    }
-    return status == WEIR_AGAIN ? WEIR_OK : blame(stage, status, err);
+    if (!stage->parked.first) WEIR_TRY(call_process(stage, &in, err));
+    if (in.done_rows == batch->row_count) return WEIR_OK;
+    weir_batch rest = weir_batch_slice(&stage->chain->scratch, batch, in.done_rows,
+                                       batch->row_count - in.done_rows);
+    weir_parked_add(&stage->parked, &rest, input);
+    return WEIR_OK;
 }
 
 static weir_status push(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err) {
@@ -60,16 +74,13 @@ static weir_status push(weir_output *out, uint32_t port, const weir_batch *batch
     for (size_t i = 0; i < stage->children.count; i++) {
         weir_stage *child = stage->children.items[i];
         if (child->env.node->inputs.items[0].port != port) continue;
-        if (child->parked.first)
-            weir_queue_push(&child->parked, copy_rows(chain, batch, 0));
-        else
-            WEIR_TRY(process(child, 0, batch, err));
+        WEIR_TRY(process(child, 0, batch, err));
         weir_arena_rewind(&chain->scratch, mark);
     }
     return WEIR_OK;
 }
 
-static bool stage_blocked(const weir_stage *stage) {
+static bool stage_full(const weir_stage *stage) {
     for (size_t i = 0; i < stage->writers.count; i++)
         if (weir_writer_full(stage->writers.items[i])) return true;
     return stage->op->full && stage->op->full(stage->self);
@@ -80,19 +91,39 @@ static bool crowded(const weir_stage *stage) {
         if (weir_writer_full(stage->writers.items[i])) return true;
     for (size_t i = 0; i < stage->children.count; i++) {
         const weir_stage *child = stage->children.items[i];
-        if (child->parked.first || stage_blocked(child) || crowded(child)) return true;
+        if (child->parked.first || stage_full(child) || crowded(child)) return true;
     }
     return false;
 }
 
 static bool output_full(weir_output *out) {
     const weir_stage *stage = (weir_stage *)out;
-    return stage->chain->pushes >= PUSHES_PER_CALL || crowded(stage);
+    return stage->chain->pushes >= stage->chain->pushes_max || crowded(stage);
 }
 
-bool weir_chain_blocked(const weir_chain *chain) {
+bool weir_chain_full(const weir_chain *chain) {
     for (size_t i = 0; i < chain->stages.count; i++)
-        if (stage_blocked(chain->stages.items[i])) return true;
+        if (stage_full(chain->stages.items[i])) return true;
+    return false;
+}
+
+void weir_chain_wake(weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++)
+        chain->stages.items[i]->blocked = chain->stages.items[i]->collect_blocked = false;
+}
+
+/* The index after that of the last stage with parked rows, or 0. */
+static size_t parked_end(const weir_chain *chain) {
+    size_t end = chain->stages.count;
+    while (end > 0 && !chain->stages.items[end - 1]->parked.first) end--;
+    return end;
+}
+
+bool weir_chain_has_parked_rows(const weir_chain *chain) { return parked_end(chain) > 0; }
+
+bool weir_chain_keeps_rows(const weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++)
+        if (chain->stages.items[i]->keeps_rows) return true;
     return false;
 }
 
@@ -107,7 +138,7 @@ void weir_chain_time_turn(weir_chain *chain, bool resting, int64_t now_ns) {
     time_stage(chain, NULL);
     for (size_t i = chain->stages.count; i-- > 0;) {
         weir_stage *stage = chain->stages.items[i];
-        bool held = resting && stage_blocked(stage);
+        bool held = resting && (stage_full(stage) || (stage->blocked && stage->parked.first));
         for (size_t k = 0; k < stage->children.count; k++)
             held |= (weir_counter_get(&stage->children.items[k]->backpressure) & 1) != 0;
         int64_t total_ns = weir_stage_backpressured_ns(stage, now_ns);
@@ -133,6 +164,7 @@ weir_stage *weir_chain_add(weir_chain *chain, weir_stage *parent, const weir_env
         env->node->inputs.items[0].exchange == WEIR_HASH)
         stage->hot_key = weir_hot_key_new();
     chain->input = WEIR_NO_PROGRESS;
+    chain->pushes_max = PUSHES_PER_CALL;
     WEIR_VEC_PUSH(chain->stages, stage);
     if (parent) WEIR_VEC_PUSH(parent->children, stage);
     return stage;
@@ -144,6 +176,7 @@ static void begin_call(weir_stage *stage) {
     time_stage(chain, stage);
     weir_arena_clear(&chain->scratch);
     chain->pushes = 0;
+    chain->blamed = false;
 }
 
 weir_status weir_stage_open(weir_stage *stage, int64_t watermark_ms, weir_error *err) {
@@ -165,7 +198,7 @@ void weir_chain_close(weir_chain *chain) {
 void weir_chain_destroy(weir_chain *chain) {
     for (size_t i = 0; i < chain->stages.count; i++) {
         weir_stage *stage = chain->stages.items[i];
-        weir_queue_free(chain->pool, &stage->parked);
+        weir_parked_free(&stage->parked);
         weir_hot_key_free(stage->hot_key);
         free(stage->children.items);
         free(stage->writers.items);
@@ -182,21 +215,25 @@ void weir_chain_set_clock(weir_chain *chain, int64_t now_ms) {
     }
 }
 
-int64_t weir_chain_wake_at_ms(const weir_chain *chain) {
+int64_t weir_chain_wake_at_ms(const weir_chain *chain, bool timers) {
     int64_t wake_at_ms = WEIR_TIME_MAX;
-    for (size_t i = 0; i < chain->stages.count; i++) {
+    size_t end = parked_end(chain);
+    for (size_t i = end - (end > 0); i < chain->stages.count; i++) {
         const weir_stage *stage = chain->stages.items[i];
-        if (stage->progress.flow != WEIR_ENDED && (stage->op->advance || stage->op->poll))
+        bool has_timers = timers && i >= end && stage->progress.flow != WEIR_ENDED &&
+                          (stage->op->advance || stage->op->poll);
+        if (has_timers || stage->collect_blocked || (stage->blocked && stage->parked.first))
             wake_at_ms = WEIR_MIN(wake_at_ms, stage->env.wake_at_ms);
     }
     return wake_at_ms;
 }
 
-static weir_status process_buffer(weir_stage *stage, uint32_t input, weir_message *buffer,
-                                  uint32_t rows_max, weir_error *err) {
+weir_status weir_chain_feed(weir_chain *chain, uint32_t input, weir_message *buffer,
+                            uint32_t rows_max, weir_error *err) {
+    weir_stage *stage = chain->stages.items[0];
     begin_call(stage);
     const weir_edge *edge = &stage->env.node->inputs.items[input];
-    weir_arena *scratch = &stage->chain->scratch;
+    weir_arena *scratch = &chain->scratch;
     weir_batch batch;
     WEIR_TRY(weir_message_take(buffer, rows_max, weir_edge_type(edge), scratch, &batch, err));
     if (stage->hot_key && batch.row_count > 0)
@@ -204,29 +241,46 @@ static weir_status process_buffer(weir_stage *stage, uint32_t input, weir_messag
     return process(stage, input, &batch, err);
 }
 
-weir_status weir_chain_feed(weir_chain *chain, uint32_t input, weir_message *buffer,
-                            uint32_t rows_max, weir_error *err) {
-    return process_buffer(chain->stages.items[0], input, buffer, rows_max, err);
+weir_status weir_chain_push(weir_chain *chain, uint32_t input, const weir_batch *batch,
+                            weir_error *err) {
+    begin_call(chain->stages.items[0]);
+    return process(chain->stages.items[0], input, batch, err);
 }
 
 weir_status weir_chain_poll(weir_chain *chain, weir_error *err) {
     weir_stage *source = chain->stages.items[0];
     begin_call(source);
     source->env.wake_at_ms = WEIR_TIME_MAX;
-    return blame(source, source->op->poll(source->self, err), err);
+    weir_status status = source->op->poll(source->self, err);
+    return status == WEIR_AGAIN ? WEIR_BLOCKED : blame(source, status, err);
+}
+
+static weir_status process_parked(weir_stage *stage, weir_error *err) {
+    begin_call(stage);
+    weir_batch batch = weir_parked_front(&stage->parked, &stage->chain->scratch);
+    weir_input in = {.batch = &batch, .index = stage->parked.first->input};
+    WEIR_TRY(call_process(stage, &in, err));
+    weir_parked_consume(&stage->parked, in.done_rows);
+    return WEIR_OK;
+}
+
+static weir_status call_collect(weir_stage *stage, weir_error *err) {
+    begin_call(stage);
+    weir_status status = stage->op->collect(stage->self, &stage->output, err);
+    stage->keeps_rows = status != WEIR_OK;
+    stage->collect_blocked = status == WEIR_BLOCKED;
+    stage->blocked = false; /* It may have room now. */
+    stage->advance_due = true;
+    return status <= WEIR_AGAIN ? WEIR_OK : blame(stage, status, err);
 }
 
 weir_status weir_chain_resume(weir_chain *chain, weir_error *err) {
     for (size_t i = chain->stages.count; i-- > 0;) {
         weir_stage *stage = chain->stages.items[i];
-        weir_message *buffer = weir_queue_pop(&stage->parked);
-        if (!buffer) continue;
-        weir_status status =
-            process_buffer(stage, stage->parked_input, buffer, WEIR_BATCH_ROWS, err);
-        weir_message_free(chain->pool, buffer);
-        return status;
+        if (stage->keeps_rows && !stage->collect_blocked) return call_collect(stage, err);
+        if (stage->parked.first) return stage->blocked ? WEIR_BLOCKED : process_parked(stage, err);
     }
-    return WEIR_AGAIN;
+    return WEIR_BLOCKED;
 }
 
 static weir_progress input_of(const weir_stage *stage) {
@@ -263,12 +317,14 @@ static weir_status call_advance(weir_stage *stage, weir_error *err) {
     stage->output.watermark_ms = stage->env.watermark_ms;
     stage->env.wake_at_ms = WEIR_TIME_MAX;
     weir_status status = stage->op->advance(stage->self, &stage->output, err);
-    stage->advance_due = status == WEIR_AGAIN;
+    stage->advance_due = status != WEIR_OK;
+    stage->flush_due = stage->op->flush != NULL;
     raise_output(stage, stage->output.watermark_ms);
     return status;
 }
 
 static weir_status call_flush(weir_stage *stage, weir_error *err) {
+    stage->flush_due = false;
     return stage->op->flush ? stage->op->flush(stage->self, &stage->output, err) : WEIR_OK;
 }
 
@@ -284,17 +340,19 @@ static weir_status follow_input_flow(weir_stage *stage, weir_error *err) {
 
 weir_status weir_chain_advance(weir_chain *chain, weir_error *err) {
     weir_stage *due = NULL;
-    for (size_t i = 0; i < chain->stages.count; i++) {
+    for (size_t i = parked_end(chain); i < chain->stages.count; i++) {
         weir_stage *stage = chain->stages.items[i];
         hear_input(stage);
         for (size_t k = 0; k < stage->writers.count; k++)
             weir_writer_advance(stage->writers.items[k], stage->progress);
-        if (stage->advance_due || stage->progress.flow < input_of(stage).flow) due = stage;
+        bool follows = stage->progress.flow < input_of(stage).flow && !stage->keeps_rows;
+        if ((stage->advance_due || follows) && !stage->blocked) due = stage;
     }
-    if (!due) return WEIR_AGAIN;
+    if (!due) return WEIR_BLOCKED;
     begin_call(due);
     weir_status status = due->advance_due ? call_advance(due, err) : follow_input_flow(due, err);
-    return status == WEIR_AGAIN ? WEIR_OK : blame(due, status, err);
+    due->blocked = status == WEIR_BLOCKED;
+    return status <= WEIR_AGAIN ? WEIR_OK : blame(due, status, err);
 }
 
 weir_status weir_chain_idle(weir_chain *chain, weir_error *err) {
@@ -310,10 +368,22 @@ weir_status weir_chain_idle(weir_chain *chain, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status finish_parked(weir_chain *chain, weir_error *err) {
-    weir_status status = WEIR_OK;
-    while (status == WEIR_OK) status = weir_chain_resume(chain, err);
-    return status == WEIR_AGAIN ? WEIR_OK : status;
+static weir_stage *first_to_flush(const weir_chain *chain) {
+    for (size_t i = 0; i < chain->stages.count; i++)
+        if (chain->stages.items[i]->flush_due) return chain->stages.items[i];
+    return NULL;
+}
+
+bool weir_chain_is_drained(const weir_chain *chain) {
+    return !weir_chain_has_parked_rows(chain) && !weir_chain_keeps_rows(chain) &&
+           !first_to_flush(chain);
+}
+
+weir_status weir_chain_drain(weir_chain *chain, weir_error *err) {
+    weir_stage *stage = weir_chain_has_parked_rows(chain) ? NULL : first_to_flush(chain);
+    if (!stage) return weir_chain_full(chain) ? WEIR_BLOCKED : weir_chain_resume(chain, err);
+    begin_call(stage);
+    return blame(stage, call_flush(stage, err), err);
 }
 
 static weir_status snapshot_stage(weir_stage *stage, weir_snapshot *into, weir_error *err) {
@@ -327,13 +397,14 @@ static weir_status snapshot_stage(weir_stage *stage, weir_snapshot *into, weir_e
         weir_snapshot_add(into, WEIR_WATERMARK_PART,
                           (weir_text){(const char *)&env->watermark_ms, sizeof env->watermark_ms},
                           NULL, 0);
+    weir_parked_save(&stage->parked, stage->keeps_rows ? stage->op->kept(stage->self) : NULL, env,
+                     into);
     return WEIR_OK;
 }
 
 weir_status weir_chain_snapshot(weir_chain *chain, weir_snapshot *into, weir_error *err) {
     for (size_t i = 0; i < chain->stages.count; i++) {
         weir_stage *stage = chain->stages.items[i];
-        WEIR_TRY(finish_parked(chain, err));
         WEIR_TRY(blame(stage, snapshot_stage(stage, into, err), err));
     }
     return WEIR_OK;
@@ -353,7 +424,7 @@ bool weir_chain_is_firing(const weir_chain *chain, weir_progress input) {
         const weir_progress heard = stage->parent ? stage->parent->progress : input;
         if (stage->progress.flow == WEIR_ENDED || !stage->env.node->row_type) continue;
         if (heard.flow == WEIR_ENDED || heard.watermark_ms > stage->env.watermark_ms ||
-            (stage->advance_due && weir_node_acts_on_time(stage->env.node)))
+            (stage->advance_due && (stage->op->collect || weir_node_acts_on_time(stage->env.node))))
             return true;
         for (size_t k = 0; k < stage->writers.count; k++)
             if (stage->writers.items[k]->progress.watermark_ms < stage->progress.watermark_ms)

@@ -3,14 +3,15 @@
  *   (2) Credit, barriers and orders are handled even under backpressure; rows and timers are not.
  *   (3) Timers go before input, except on the way to a barrier, which a burst must not hold up.
  *   (4) A snapshot is handed in only when its barriers have arrived on every input and left by
- *       every output, since until then it may gain rows in flight. */
+ *       every output, since until then it may gain rows in flight.
+ *   (5) A barrier waits for the rows within the chain as it does for those in channels: until it is
+ *       ordered to overtake them. It need not wait for an answer from outside. */
 #include "runtime/task/task.h"
 
 #include "runtime/time/timekeeper.h"
 
 enum {
     CALLS_PER_STEP = 64,
-    FIRST_BITE_ROWS = 16,
     STEP_NS = 2 * WEIR_NS_PER_MS,
     /* Results that are due get this long to join the checkpoint, rather than wait for the next. */
     CALLS_BEFORE_CUT = 32,
@@ -86,7 +87,7 @@ static bool may_fire(const weir_task *task) {
 }
 
 static weir_status fire(weir_task *task, weir_error *err) {
-    if (!may_fire(task)) return WEIR_AGAIN;
+    if (!may_fire(task)) return WEIR_BLOCKED;
     if (task->chain.input.flow != WEIR_ENDED) task->chain.input = input_progress(task);
     return weir_chain_advance(&task->chain, err);
 }
@@ -100,49 +101,49 @@ bool weir_task_is_loading(const weir_task *task) {
 }
 
 static weir_status poll_source(weir_task *task, weir_error *err) {
-    if (task->orders.pace != WEIR_READ || checkpoint_pending(task)) return WEIR_AGAIN;
-    if (task->orders.loading && !is_read_first(task)) return WEIR_AGAIN;
+    if (task->orders.pace != WEIR_READ || checkpoint_pending(task)) return WEIR_BLOCKED;
+    if (task->orders.loading && !is_read_first(task)) return WEIR_BLOCKED;
     weir_progress before = weir_splits_progress(task->splits);
     int64_t now_ms = task->chain.stages.items[0]->env.now_ms;
     if (before.flow == WEIR_ENDED) {
         weir_uptime_end_source(task->uptime, task->uptime_source, now_ms);
-        return WEIR_AGAIN;
+        return WEIR_BLOCKED;
     }
     if (weir_uptime_wants_ticks(task->uptime) && weir_splits_are_reachable(task->splits))
         weir_uptime_tick(task->uptime, task->uptime_source, now_ms);
     weir_status status = weir_chain_poll(&task->chain, err);
     /* A poll that finds no rows may still find that a split is idle, or has ended. */
-    if (status == WEIR_AGAIN && !weir_progress_equal(before, weir_splits_progress(task->splits)))
+    if (status == WEIR_BLOCKED && !weir_progress_equal(before, weir_splits_progress(task->splits)))
         return WEIR_OK;
     return status;
 }
 
-/* A barrier can overtake a buffer but not a call, so a slow chain is fed in smaller bites. */
 static weir_status feed(weir_task *task, weir_channel *channel, weir_error *err) {
     weir_message *buffer = channel->in.queue.first;
     int64_t began_ns = weir_monotonic_ns(task->run->scheduler);
-    WEIR_TRY(weir_chain_feed(&task->chain, channel->in.input, buffer, task->bite_rows, err));
-    int64_t took_ns = weir_monotonic_ns(task->run->scheduler) - began_ns;
-    if (took_ns > 2 * STEP_NS) task->bite_rows = (task->bite_rows + 1) / 2;
-    if (took_ns < STEP_NS / 2 && buffer->row_count > 0) task->bite_rows *= 2;
+    uint32_t row_count = buffer->row_count;
+    WEIR_TRY(weir_chain_feed(&task->chain, channel->in.input, buffer, task->batch_size.rows, err));
+    weir_batch_size_adapt(&task->batch_size, row_count - buffer->row_count,
+                          weir_monotonic_ns(task->run->scheduler) - began_ns);
     if (buffer->row_count == 0) weir_gate_consumed(&task->gate, channel);
     return WEIR_OK;
 }
 
 static weir_status take_input(weir_task *task, weir_error *err) {
+    if (weir_chain_has_parked_rows(&task->chain)) return WEIR_BLOCKED;
     if (task->splits) return poll_source(task, err);
     weir_channel *channel = weir_gate_next(&task->gate);
-    return channel ? feed(task, channel, err) : WEIR_AGAIN;
+    return channel ? feed(task, channel, err) : WEIR_BLOCKED;
 }
 
-/* Makes one call into the chain, or returns WEIR_AGAIN if none can be made now. */
+/* Makes one call into the chain, or returns WEIR_BLOCKED if none can be made now. */
 static weir_status work(weir_task *task, weir_error *err) {
-    if (weir_chain_blocked(&task->chain)) return WEIR_AGAIN;
+    if (weir_chain_full(&task->chain)) return WEIR_BLOCKED;
     bool input_first = checkpoint_pending(task);
     weir_status status = weir_chain_resume(&task->chain, err);
-    if (status == WEIR_AGAIN && input_first) status = take_input(task, err);
-    if (status == WEIR_AGAIN) status = fire(task, err);
-    if (status == WEIR_AGAIN && !input_first) status = take_input(task, err);
+    if (status == WEIR_BLOCKED && input_first) status = take_input(task, err);
+    if (status == WEIR_BLOCKED) status = fire(task, err);
+    if (status == WEIR_BLOCKED && !input_first) status = take_input(task, err);
     if (status == WEIR_OK) note_change(task);
     return status;
 }
@@ -151,12 +152,20 @@ static weir_status work_or_cut(weir_task *task, weir_error *err) {
     if (!checkpoint_pending(task)) return work(task, err);
     if (task->orders.overtake) return cut(task, err);
     if (!weir_gate_aligned(&task->gate)) return work(task, err);
-    weir_status status = WEIR_AGAIN;
-    if (task->calls_since_aligned++ < CALLS_BEFORE_CUT) status = work(task, err);
-    return status == WEIR_AGAIN ? cut(task, err) : status;
+    if (task->calls_since_aligned < CALLS_BEFORE_CUT) {
+        task->calls_since_aligned++;
+        weir_status status = work(task, err);
+        if (status != WEIR_BLOCKED) return status;
+        task->calls_since_aligned = CALLS_BEFORE_CUT;
+    }
+    bool may_save_rows = task->run->settings->unaligned && !task->orders.last; /* (5) */
+    if (weir_chain_is_drained(&task->chain) ||
+        (may_save_rows && weir_chain_keeps_rows(&task->chain)))
+        return cut(task, err);
+    return weir_chain_drain(&task->chain, err);
 }
 
-/* WEIR_OK if its time ran out, or WEIR_AGAIN if its work did. */
+/* WEIR_OK if its time ran out, or WEIR_BLOCKED if its work did. */
 static weir_status take_turn(weir_task *task, weir_error *err) {
     weir_scheduler *scheduler = task->run->scheduler;
     int64_t timeout_ms = task->run->settings->buffer_timeout_ms;
@@ -165,8 +174,11 @@ static weir_status take_turn(weir_task *task, weir_error *err) {
     for (int calls = 0; status == WEIR_OK && calls < CALLS_PER_STEP; calls++) {
         if (now_ns - began_ns >= STEP_NS) break;
         read_mail(task);
-        if (task->orders.checkpoint_id == 0) return WEIR_AGAIN;
-        if (calls == 0) weir_chain_time_turn(&task->chain, false, began_ns);
+        if (task->orders.checkpoint_id == 0) return WEIR_BLOCKED;
+        if (calls == 0) {
+            weir_chain_time_turn(&task->chain, false, began_ns);
+            weir_chain_wake(&task->chain);
+        }
         weir_chain_set_clock(&task->chain, weir_wall_ms(scheduler));
         status = work_or_cut(task, err);
         if (status > WEIR_AGAIN) return status;
@@ -175,7 +187,7 @@ static weir_status take_turn(weir_task *task, weir_error *err) {
         now_ns = weir_monotonic_ns(scheduler);
         bool timed_out =
             timeout_ms >= 0 && now_ns - task->flushed_ns >= timeout_ms * WEIR_NS_PER_MS;
-        if (status == WEIR_AGAIN || timed_out) {
+        if (status == WEIR_BLOCKED || timed_out) {
             task->flushed_ns = now_ns;
             WEIR_TRY(weir_chain_idle(&task->chain, err));
         }
@@ -185,10 +197,11 @@ static weir_status take_turn(weir_task *task, weir_error *err) {
 
 /* A timer matters only to a task that could act on it; anything else will wake it. */
 static int64_t next_due_ns(weir_task *task) {
-    if (task->orders.pace < WEIR_READ || weir_chain_blocked(&task->chain)) return WEIR_DUE_NEVER;
-    int64_t wake_at_ms = weir_chain_wake_at_ms(&task->chain);
-    bool ticks =
-        task->splits && weir_uptime_wants_ticks(task->uptime) && !weir_chain_ended(&task->chain);
+    if (weir_chain_full(&task->chain)) return WEIR_DUE_NEVER;
+    bool timers = task->orders.pace >= WEIR_READ && task->calls_since_aligned < CALLS_BEFORE_CUT;
+    int64_t wake_at_ms = weir_chain_wake_at_ms(&task->chain, timers);
+    bool ticks = timers && task->splits && weir_uptime_wants_ticks(task->uptime) &&
+                 !weir_chain_ended(&task->chain);
     if (wake_at_ms == WEIR_TIME_MAX && !ticks) return WEIR_DUE_NEVER;
     weir_scheduler *scheduler = task->run->scheduler;
     int64_t now_ms = weir_wall_ms(scheduler);
@@ -231,8 +244,8 @@ weir_task *weir_task_new(weir_run *run, weir_pool *pool, weir_channel *channels)
     weir_task *task = weir_calloc(1, sizeof *task);
     task->run = run;
     task->channels = channels;
-    task->bite_rows = FIRST_BITE_ROWS;
-    task->gate.pool = task->chain.pool = pool;
+    task->batch_size = WEIR_FIRST_BATCH_SIZE;
+    task->gate.pool = pool;
     task->actor = run->scheduler->create(run->scheduler, "task", WEIR_COOPERATIVE, step, task);
     weir_mailbox_init(&task->mailbox, task->actor);
     return task;
@@ -260,7 +273,7 @@ void weir_task_free(weir_task *task) {
     }
     free(task->writers.items);
     weir_snapshot_free(&task->snapshot);
-    weir_mailbox_destroy(task->chain.pool, &task->mailbox);
+    weir_mailbox_destroy(task->gate.pool, &task->mailbox);
     weir_gate_destroy(&task->gate);
     weir_splits_free(task->splits);
     weir_chain_destroy(&task->chain);

@@ -5,6 +5,7 @@
 
 #include "runtime/channel/gate.h"
 #include "runtime/checkpoint/coordinator.h"
+#include "runtime/task/batch_size.h"
 #include "runtime/task/chain.h"
 #include "runtime/time/uptime.h"
 
@@ -23,7 +24,8 @@ typedef struct {
     weir_orders posted; /* Under the mailbox's lock. */
     weir_orders orders;
     uint64_t cut_id; /* The last checkpoint that it has taken a snapshot for. */
-    uint32_t calls_since_aligned, bite_rows;
+    uint32_t calls_since_aligned;
+    weir_batch_size batch_size;
     int64_t flushed_ns, told_bytes;
     bool failed;
 

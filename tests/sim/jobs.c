@@ -87,13 +87,13 @@ static weir_status poll_split(lanes *self, uint32_t lane, weir_error *err) {
         weir_split_end(self->splits[lane]);
         self->splits[lane] = NULL;
     }
-    return WEIR_AGAIN;
+    return WEIR_BLOCKED;
 }
 
 static weir_status poll_source(void *context, weir_error *err) {
     lanes *self = context;
-    weir_status status = WEIR_AGAIN;
-    for (uint32_t lane = 0; lane < SIM_LANES && status == WEIR_AGAIN; lane++)
+    weir_status status = WEIR_BLOCKED;
+    for (uint32_t lane = 0; lane < SIM_LANES && status == WEIR_BLOCKED; lane++)
         if (self->splits[lane]) status = poll_split(self, lane, err);
     return status;
 }

@@ -1,10 +1,10 @@
-/* harness.c: drives a rig from text, and keeps what its last node emits as text. */
+/* harness.c: drives the runtime's harness from text, and keeps what its last node emits as text. */
 #include "tests/support/harness.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/graph/rig.h"
+#include "runtime/task/harness.h"
 #include "runtime/types/number.h"
 
 #define UNWATCHED UINT32_MAX
@@ -12,7 +12,7 @@
 struct harness {
     const weir_graph *graph;
     harness_mode mode;
-    weir_rig *rig;
+    weir_harness *tasks;
     char *folder;
     uint32_t watched_column;
     bool ordered, keeps_errors;
@@ -20,13 +20,13 @@ struct harness {
 };
 
 weir_node *harness_input(weir_graph *graph, const char *fields) {
-    return weir_graph_add(graph, &weir_rig_input, NULL, rowtext_type(&graph->arena, fields),
+    return weir_graph_add(graph, &weir_harness_input, NULL, rowtext_type(&graph->arena, fields),
                           "input");
 }
 
 static const weir_node *input_node(const harness *h, uint32_t input) {
     for (size_t i = 0; i < h->graph->nodes.count; i++)
-        if (h->graph->nodes.items[i]->operator_class == &weir_rig_input && input-- == 0)
+        if (h->graph->nodes.items[i]->operator_class == &weir_harness_input && input-- == 0)
             return h->graph->nodes.items[i];
     weir_panic(__FILE__, __LINE__, "the graph has no such input");
 }
@@ -35,7 +35,7 @@ static const weir_node *last_node(const harness *h) {
     return h->graph->nodes.items[h->graph->nodes.count - 1];
 }
 
-static void record(void *context, const weir_rig_rows *rows) {
+static void record(void *context, const weir_harness_rows *rows) {
     harness *h = context;
     for (uint32_t row = 0; rows->node == last_node(h) && row < rows->batch->row_count; row++) {
         if (rows->port > 0) weir_bytes_printf(&h->output, "%" PRIu32 ": ", rows->port);
@@ -50,23 +50,23 @@ static void record(void *context, const weir_rig_rows *rows) {
 }
 
 static void check_failure(const harness *h) {
-    const weir_error *err = weir_rig_failure(h->rig);
+    const weir_error *err = weir_harness_failure(h->tasks);
     if (err && !h->keeps_errors) check_ok(err->status, err, __FILE__, __LINE__);
 }
 
 harness *harness_new(const weir_graph *graph, harness_mode mode) {
-    static const weir_rig_mode rig_modes[] = {WEIR_RIG_STRAIGHT, WEIR_RIG_RESTORING,
-                                              WEIR_RIG_RESCALING};
+    static const weir_harness_mode modes[] = {WEIR_HARNESS_STRAIGHT, WEIR_HARNESS_RESTORING,
+                                              WEIR_HARNESS_RESCALING};
     harness *h = weir_calloc(1, sizeof *h);
     *h = (harness){graph, mode, .folder = check_folder(), .watched_column = UNWATCHED};
-    h->rig = weir_rig_new(graph, rig_modes[mode], h->folder, record, h);
+    h->tasks = weir_harness_new(graph, modes[mode], h->folder, record, h);
     check_failure(h);
     return h;
 }
 
 void harness_free(harness *h) {
     check_failure(h);
-    weir_rig_free(h->rig);
+    weir_harness_free(h->tasks);
     check_folder_remove(h->folder);
     weir_bytes_free(&h->output);
     weir_bytes_free(&h->taken);
@@ -74,30 +74,33 @@ void harness_free(harness *h) {
 }
 
 void harness_push(harness *h, uint32_t input, const weir_batch *batch) {
-    weir_rig_push(h->rig, input_node(h, input), batch);
+    weir_harness_push(h->tasks, input_node(h, input), batch);
+    weir_harness_finish_rows(h->tasks);
     check_failure(h);
 }
 
 void harness_restore(harness *h, uint32_t parallelism) {
-    weir_rig_restore(h->rig, parallelism);
+    weir_harness_restore(h->tasks, parallelism);
     check_failure(h);
 }
 
 static void settle(harness *h) {
-    weir_rig_settle(h->rig);
+    weir_harness_settle(h->tasks);
     check_failure(h);
 }
 
 /* Results */
 
 void harness_watch_time(harness *h, uint32_t column) { h->watched_column = column; }
-int64_t harness_watermark(const harness *h) { return weir_rig_watermark_ms(h->rig, last_node(h)); }
-int64_t harness_rows_late(const harness *h) { return weir_rig_rows_late(h->rig); }
-int64_t harness_rows_held(const harness *h) { return weir_rig_rows_held(h->rig); }
+int64_t harness_watermark(const harness *h) {
+    return weir_harness_watermark_ms(h->tasks, last_node(h));
+}
+int64_t harness_rows_late(const harness *h) { return weir_harness_rows_late(h->tasks); }
+int64_t harness_rows_held(const harness *h) { return weir_harness_rows_held(h->tasks); }
 
 const weir_error *harness_error(harness *h) {
     h->keeps_errors = true;
-    return weir_rig_failure(h->rig);
+    return weir_harness_failure(h->tasks);
 }
 
 static int compare_lines(const void *a, const void *b) {
@@ -189,8 +192,8 @@ static int64_t number_of(const step *s) {
 }
 
 static void set_watermark(harness *h, const step *s) {
-    weir_rig_set_watermark(h->rig, s->index < 0 ? NULL : input_node(h, (uint32_t)s->index),
-                           number_of(s));
+    weir_harness_set_watermark(h->tasks, s->index < 0 ? NULL : input_node(h, (uint32_t)s->index),
+                               number_of(s));
 }
 
 static void push_text(harness *h, const step *s) {
@@ -198,7 +201,7 @@ static void push_text(harness *h, const step *s) {
 
     weir_arena arena = {0};
     weir_batch batch = rowtext_batch(&arena, input_node(h, input)->row_type, s->argument);
-    harness_push(h, input, &batch);
+    weir_harness_push(h->tasks, input_node(h, input), &batch);
     weir_arena_free(&arena);
 }
 
@@ -211,21 +214,21 @@ static void apply(harness *h, const step *s) {
         assert_int_equal(harness_rows_held(h), number_of(s));
     } else if (is(s, "begin")) {
         set_watermark(h, s);
-        weir_rig_half_step(h->rig);
+        weir_harness_half_step(h->tasks);
     } else {
         if (is(s, ">"))
             push_text(h, s);
         else if (is(s, "watermark"))
             set_watermark(h, s);
         else if (is(s, "clock"))
-            weir_rig_set_clock(h->rig, number_of(s));
+            weir_harness_set_clock(h->tasks, number_of(s));
         else if (is(s, "down"))
-            weir_rig_stop_until(h->rig, number_of(s));
+            weir_harness_stop_until(h->tasks, number_of(s));
         else if (is(s, "end"))
-            weir_rig_set_watermark(h->rig, NULL, WEIR_TIME_MAX);
+            weir_harness_set_watermark(h->tasks, NULL, WEIR_TIME_MAX);
         else
             fail_msg("no step \"%.*s\"", WEIR_TEXT_ARGS(s->verb));
-        weir_rig_step(h->rig);
+        weir_harness_step(h->tasks);
     }
     check_failure(h);
 }

@@ -32,7 +32,7 @@ weir_node *harness_input(weir_graph *graph, const char *fields);
 
 typedef enum {
     HARNESS_STRAIGHT,
-    HARNESS_RESTORING, /* After each step, and whenever an `advance` or `finish` is unfinished. */
+    HARNESS_RESTORING, /* After each step, and while a call is unfinished. */
     HARNESS_RESCALING, /* The same, each time at another parallelism. */
     HARNESS_MODES,
 } harness_mode;
