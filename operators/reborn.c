@@ -1,6 +1,7 @@
 /* reborn.c: finds the key by which an input has one row each, and lists the rows by it. */
 #include "operators/reborn.h"
 
+#include "operators/async/offload.h"
 #include "operators/project.h"
 #include "operators/view.h"
 #include "state/keyed/ordered.h"
@@ -16,6 +17,7 @@ static bool follow_column(const weir_project_config *project, uint32_t *column) 
 }
 
 static bool find_key(const weir_node *node, weir_reborn *into) {
+    node = weir_offloaded_node(node);
     if (node->operator_class == &weir_project_operator) {
         bool found = find_key(node->inputs.items[0].from, into);
         for (uint32_t i = 0; found && i < into->key_count; i++)
