@@ -8,6 +8,7 @@
 #   make fuzz    libFuzzer on every decoder, for FUZZ_SECONDS each
 #   make soak    the long fault tests
 #   make lint    formatting and static checks; ARGS go to tools/lint:  make lint ARGS=--fix
+#   make docs    the reference pages in docs/, from the tables of functions and options
 #   make install the program, the library and its header, under PREFIX
 #   make package the same as a .tar.gz in build/
 #   make clean
@@ -21,7 +22,7 @@ FUZZ_SECONDS ?= 120
 export WEIR_PROGRAM = $(abspath $(BUILD))/weir
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: weir demo demo-cluster test bench-tools bench fuzz soak lint install package clean
+.PHONY: weir demo demo-cluster test bench-tools bench fuzz soak lint docs install package clean
 
 comma = ,
 # $(call configure,PURPOSES,FLAGS) installs for all purposes at once, then runs CMake.
@@ -74,6 +75,13 @@ lint: override BUILD := $(BUILD)/lint
 lint:
 	@$(call configure,unit python lint,-DWEIR_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
 	@WEIR_BUILD=$(BUILD) tools/lint $(ARGS)
+
+# The tests that check these pages also write them.
+docs:
+	@$(call configure,unit,-DWEIR_TESTS=ON)
+	@$(compile) expr_test reference_test
+	@WEIR_UPDATE_DOCS=1 ctest --test-dir $(BUILD) --output-on-failure --no-tests=error \
+		-R '^(expr|reference)_test$$'
 
 install: weir
 	@cmake --install $(BUILD) --prefix $(PREFIX)

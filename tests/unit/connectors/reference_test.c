@@ -76,7 +76,7 @@ static void check_page(const char *path, void (*put)(weir_bytes *out)) {
     if (getenv("WEIR_UPDATE_DOCS"))
         assert_ok(weir_file_write(path, &text, 1, &err));
     else if (!weir_text_equal(text, weir_bytes_text(&page)))
-        fail_msg("%s is out of date; run this test with WEIR_UPDATE_DOCS=1", path);
+        fail_msg("%s is out of date; run `make docs`", path);
     weir_bytes_free(&page);
     weir_bytes_free(&wanted);
 }
