@@ -23,7 +23,7 @@ include(cmake/compiler.cmake)
 include(cmake/libraries.cmake)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS
-     runtime/*.c state/*.c operators/*.c connectors/*.c sql/*.c api/*.c)
+     runtime/*.c state/*.c operators/*.c connectors/*.c sql/*.c engine/*.c api/*.c)
 add_library(weir_engine STATIC ${engine_sources})
 include(cmake/zones.cmake)
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR} include)
@@ -31,13 +31,15 @@ target_link_libraries(weir_engine PUBLIC
                       weir::rdkafka weir::rocksdb weir::jansson weir::pcre2-8 weir::curl
                       weir::ssl weir::crypto weir::z weir::expat Threads::Threads m ${CMAKE_DL_LIBS})
 
-# The library and the program each hold the whole engine, and export only the public API.
+# The library and the program each hold the whole engine, and export it for modules.
 add_library(weir_library SHARED $<TARGET_OBJECTS:weir_engine>)
 add_library(weir::weir ALIAS weir_library)
 target_link_libraries(weir_library PRIVATE weir_engine)
 target_include_directories(weir_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(weir_library PROPERTIES OUTPUT_NAME weir EXPORT_NAME weir
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+include(cmake/modules.cmake)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
@@ -46,9 +48,8 @@ endif()
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
 list(REMOVE_ITEM program_sources ${PROJECT_SOURCE_DIR}/cli/allocator.c)
 add_executable(weir ${program_sources} $<TARGET_OBJECTS:weir_engine>)
-target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir PRIVATE weir_engine weir::microhttpd)
-set_target_properties(weir PROPERTIES ENABLE_EXPORTS ON) # For the functions that it loads.
+set_target_properties(weir PROPERTIES ENABLE_EXPORTS ON) # For the functions and modules that it loads.
 include(cmake/page.cmake)
 weir_use_mimalloc(weir)
 
@@ -56,6 +57,7 @@ include(cmake/install.cmake)
 # UBSan's runtime would bring the system's libstdc++ to the examples ahead of RocksDB's own.
 if(NOT WEIR_SANITIZE)
   add_subdirectory(examples/c)
+  add_subdirectory(examples/modules)
 endif()
 
 if(WEIR_TESTS)

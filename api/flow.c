@@ -1,20 +1,18 @@
-/* flow.c: a flow's settings, its one error, and hosting its job on threads of its own. */
+/* flow.c: a flow's settings, its one error, and running its job on an engine of its own. */
 #include "api/flow.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "api/sql/feed.h"
 #include "connectors/kafka/dead_letters.h"
 #include "sql/plan/settings.h"
-#include "state/store/stores.h"
 
 weir_flow *weir_flow_new(void) {
     weir_flow *flow = weir_calloc(1, sizeof *flow);
     flow->graph = weir_graph_new();
-    flow->settings.arena = &flow->graph->arena;
+    flow->session = weir_session_new(weir_engine_new((weir_engine_config){0}));
     flow->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (flow->wake_fd < 0) weir_error_errno(&flow->failure, errno, "cannot make a flow");
     return flow;
@@ -23,12 +21,13 @@ weir_flow *weir_flow_new(void) {
 void weir_flow_free(weir_flow *flow) {
     if (!flow) return;
     api_test_free(flow->test);
-    if (flow->job) weir_job_free(flow->job);
-    if (flow->host.monitor) weir_monitor_free(flow->host.monitor);
-    if (flow->host.scheduler) weir_threads_free(flow->host.scheduler);
+    weir_hosted_job_free(flow->hosted);
     for (size_t i = 0; i < flow->feeds.count; i++) api_feed_free(flow->feeds.items[i]);
     for (size_t i = 0; i < flow->scripts.count; i++) weir_graph_free(flow->scripts.items[i]);
     weir_graph_free(flow->graph);
+    weir_engine *engine = flow->session->engine;
+    weir_session_free(flow->session);
+    weir_engine_free(engine);
     if (flow->wake_fd >= 0) close(flow->wake_fd);
     free(flow);
 }
@@ -45,7 +44,7 @@ int weir_flow_set(weir_flow *flow, const char *key, const char *value) {
     if (flow->settled)
         api_misuse(&flow->failure, "'%s' must be set before the flow's first stream is made", key);
     else
-        weir_options_set(&flow->settings, key, value);
+        weir_options_set(&flow->session->settings, key, value);
     return api_flow_result(flow);
 }
 
@@ -58,7 +57,7 @@ int weir_flow_log(weir_flow *flow, void (*log)(const char *line, void *user), vo
 }
 
 static weir_status read_settings(weir_flow *flow, weir_error *err) {
-    weir_options *options = &flow->settings;
+    weir_options *options = &flow->session->settings;
     sql_settings planner = {0};
     WEIR_TRY(weir_settings_read(options, &flow->graph->settings, err));
     WEIR_TRY(sql_settings_read(options, &planner, err));
@@ -78,6 +77,13 @@ bool api_flow_building(weir_flow *flow) {
     return !api_flow_result(flow);
 }
 
+weir_sql_host *api_flow_host(weir_flow *flow) {
+    weir_sql_host *host = &flow->session->host;
+    host->functions = flow->functions.items;
+    host->function_count = flow->functions.count;
+    return host;
+}
+
 /* Running */
 
 static void log_line(void *context, weir_log_level level, const char *line) {
@@ -92,14 +98,7 @@ static void print_lines(void *context, weir_text lines) {
     free(copy);
 }
 
-static void wake(void *context) {
-    int saved = errno; /* This may be a signal handler. */
-    eventfd_write(((weir_flow *)context)->wake_fd, 1);
-    errno = saved;
-}
-
-static weir_status complete_graph(weir_flow *flow, weir_error *err) {
-    weir_graph *graph = flow->graph;
+static weir_status complete_graph(const weir_flow *flow, weir_graph *graph, weir_error *err) {
     bool has_sink = false;
     graph->ephemeral = !graph->settings.checkpoint_dir;
     char *program = realpath("/proc/self/exe", NULL);
@@ -116,26 +115,23 @@ static weir_status complete_graph(weir_flow *flow, weir_error *err) {
                        node->label);
         return weir_error_hint(err, "Set 'execution.checkpointing.dir' with weir_flow_set().");
     }
-    api_catalog_functions(graph);
+    if (graph == flow->script) return WEIR_OK;
+    if (graph->script.size == 0) api_save_function_states(graph);
     if (has_sink) return weir_kafka_plan_dead_letters(graph, err);
     weir_error_set(err, WEIR_ERR_USAGE, "the flow has no sink, so there is nothing to run");
     return weir_error_hint(err, "End a stream with weir_write() or weir_sink().");
 }
 
 int weir_flow_start(weir_flow *flow) {
-    if (flow && flow->job) return api_flow_result(flow);
+    if (flow && flow->hosted) return api_flow_result(flow);
     if (!api_flow_result(flow) && !flow->test) api_flow_building(flow);
-    if (api_flow_result(flow) || complete_graph(flow, &flow->failure) != WEIR_OK) return 1;
-    weir_host *host = &flow->host;
-    *host = (weir_host){
-        .scheduler = weir_threads_new(weir_machine_cores()), .on_end = wake, .context = flow};
-    host->monitor = weir_monitor_new(host->scheduler, (weir_console){log_line, print_lines, flow});
-    host->stores = (weir_stores){weir_store_open, host->monitor};
-    for (size_t i = 0; i < flow->graph->notices.count; i++)
-        weir_log(host->monitor, WEIR_LOG_INFO, "%s", flow->graph->notices.items[i]);
+    if (api_flow_result(flow)) return 1;
+    weir_graph *graph = api_flow_job(flow);
+    if (complete_graph(flow, graph, &flow->failure) != WEIR_OK) return 1;
     flow->started = true;
-    flow->job = weir_job_start(flow->graph, host);
-    return 0;
+    weir_job_start_options options = {{log_line, print_lines, flow}, .wake_fd = flow->wake_fd};
+    weir_engine_start(flow->session->engine, graph, &options, &flow->hosted, &flow->failure);
+    return api_flow_result(flow);
 }
 
 static bool drain_feeds(weir_flow *flow) {
@@ -148,14 +144,12 @@ int weir_flow_run(weir_flow *flow) {
     if (weir_flow_start(flow) != 0) return 1;
     weir_error err;
     weir_status status = WEIR_AGAIN;
-    while ((status = weir_job_outcome(flow->job, &err)) == WEIR_AGAIN) {
+    while (status == WEIR_AGAIN) {
         /* Rows that were fed cannot be read again, so a stop waits for them. */
         bool stopping = atomic_load(&flow->stopping), draining = stopping && !drain_feeds(flow);
         if (stopping && !draining && atomic_exchange(&flow->stopping, false))
-            weir_job_request(flow->job, &(weir_request){.stop = true});
-        eventfd_t count = 0;
-        poll(&(struct pollfd){.fd = flow->wake_fd, .events = POLLIN}, 1, draining ? 1 : -1);
-        eventfd_read(flow->wake_fd, &count);
+            weir_job_request(flow->hosted->job, &(weir_request){.stop = true});
+        status = weir_hosted_job_wait(flow->hosted, draining ? 1 : -1, &err);
     }
     if (status != WEIR_OK) flow->failure = err;
     return api_flow_result(flow);
@@ -164,5 +158,7 @@ int weir_flow_run(weir_flow *flow) {
 void weir_flow_stop(weir_flow *flow) {
     if (!flow) return;
     atomic_store(&flow->stopping, true);
-    wake(flow);
+    int saved = errno; /* This may be a signal handler. */
+    eventfd_write(flow->wake_fd, 1);
+    errno = saved;
 }

@@ -3,20 +3,20 @@
 #define WEIR_API_FLOW_H
 
 #include "api/row.h"
+#include "engine/session.h"
 #include "operators/window/trigger.h"
-#include "runtime/job/job.h"
-#include "sql/sql.h"
 
 typedef struct api_feed api_feed;
 typedef struct api_step api_step;
 typedef struct api_test api_test;
 
 struct weir_flow {
-    weir_graph *graph;
-    weir_options settings; /* As given, in the graph's arena. */
+    weir_session *session; /* It has the settings, and an engine of the flow's own. */
+    weir_graph *graph;     /* Of its streams. */
+    weir_graph *script;    /* From weir_sql(). Unless streams follow, this is the job. */
     const struct weir_zone *zone;
     bool settled;                          /* The settings have been read, and cannot change. */
-    WEIR_VEC(weir_graph *) scripts;        /* Graphs whose nodes have moved into `graph`. */
+    WEIR_VEC(weir_graph *) scripts;        /* All that it has compiled. */
     WEIR_VEC(weir_sql_function) functions; /* The user's, in the graph's arena. */
     WEIR_VEC(api_feed *) feeds;            /* The tables that weir_feed() fills. */
     weir_error failure;
@@ -24,8 +24,7 @@ struct weir_flow {
 
     void (*log)(const char *line, void *user);
     void *log_user;
-    weir_host host;
-    weir_job *job;
+    weir_hosted_job *hosted;
     api_test *test;
     bool started;
     int wake_fd; /* An eventfd: the job has ended, or is to stop. */
@@ -73,11 +72,14 @@ const weir_type *api_parse_columns(weir_flow *flow, const char *function, const 
 bool api_find_columns(const weir_stream *stream, weir_text names, const uint32_t **columns,
                       uint32_t *count);
 
-/* Compiles a script with the flow's settings and functions. NULL if the flow has failed. */
-weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text script,
-                             const char *name, bool whole_job);
-/* Moves a compiled script's nodes into the flow's graph, except `left_out`, which may be NULL. */
-void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_out);
+static inline weir_graph *api_flow_job(const weir_flow *flow) {
+    return flow->script ? flow->script : flow->graph;
+}
+/* The session's host, with the flow's functions as they are now. */
+weir_sql_host *api_flow_host(weir_flow *flow);
+/* Before a stream is added: moves the nodes of any script into the graph of streams. Such a job
+ * keeps its state by name, as any graph that is built by code does. */
+void api_flow_merge_script(weir_flow *flow);
 
 /* A source whose columns are as in CREATE TABLE: a connector's, or else the stand-in's. */
 weir_stream *api_read_table(weir_flow *flow, const char *name, const char *columns,
@@ -86,6 +88,6 @@ weir_stream *api_read_table(weir_flow *flow, const char *name, const char *colum
 void api_test_free(api_test *test); /* Accepts NULL. */
 
 /* Lets checkpoints show the keyed state of the graph's process functions. */
-void api_catalog_functions(weir_graph *graph);
+void api_save_function_states(weir_graph *graph);
 
 #endif

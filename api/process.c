@@ -303,12 +303,12 @@ weir_stream *weir_state_ttl(weir_stream *processed, int64_t ttl_ms) {
     return processed;
 }
 
-void api_catalog_functions(weir_graph *graph) {
+void api_save_function_states(weir_graph *graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];
         const api_step *step = node->operator_class == &process_class ? node->config : NULL;
         if (step && step->key_type)
-            weir_sql_catalog_function(graph, node, step->name, step->key_type, step->ttl_ms);
+            weir_sql_save_function_state(graph, node, step->name, step->key_type, step->ttl_ms);
     }
 }
 

@@ -201,7 +201,7 @@ static api_sink *sink_of_table(const weir_graph *graph, const char *table) {
 
 weir_status api_sink_plan(void *context, weir_graph *graph, const weir_table *table,
                           weir_node **node, weir_error *err) {
-    (void)context;
+    const weir_flow *flow = context;
     /* Two sinks would number their transactions alike, and abort each other's. */
     if (sink_of_table(graph, table->name)) {
         weir_error_set(err, WEIR_ERR_USAGE, "only one statement can write 'callback' table \"%s\"",
@@ -209,6 +209,13 @@ weir_status api_sink_plan(void *context, weir_graph *graph, const weir_table *ta
         return weir_error_hint(err, "Join the queries with UNION ALL.");
     }
     api_sink *config = WEIR_NEW(&graph->arena, api_sink, 1);
+    if (flow->started) { /* It is in an earlier script, which has no callbacks of its own. */
+        const api_sink *present = sink_of_table(api_flow_job(flow), table->name);
+        if (!present)
+            return weir_error_set(err, WEIR_ERR_REFUSED, "the program has no callback for it now");
+        config->call = present->call;
+        config->user = present->user;
+    }
     config->table = weir_arena_string(&graph->arena, weir_text_of(table->name));
     *node = weir_table_add_node(graph, table, &subtask_class, config, NULL, WEIR_OPTION_UNSET);
     (*node)->traits.place = weir_digest_string(0, table->name);
@@ -220,7 +227,7 @@ int weir_sql_sink(weir_flow *flow, const char *table, weir_sink_fn sink, void *u
     if (!api_flow_building(flow) ||
         !api_flow_given(flow, table && sink, __func__, "a table's name and a callback"))
         return 1;
-    api_sink *config = sink_of_table(flow->graph, table);
+    api_sink *config = sink_of_table(api_flow_job(flow), table);
     if (!config) {
         api_misuse(&flow->failure, "%s: the flow's script writes no 'callback' table \"%s\"",
                    __func__, table);

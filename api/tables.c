@@ -1,30 +1,9 @@
-/* tables.c: sources and sinks by connector options. Each is compiled as a script of its own, whose
- * nodes then move into the flow, so a flow reads and writes exactly as SQL does.
- *   (1) Names and options are quoted, and no error shows the line of an option, which may be a
- *       secret. */
+/* tables.c: sources and sinks by connector options. SQL's planner builds each, and its nodes then
+ * move into the flow, so a flow reads and writes exactly as SQL does. */
 #include "api/flow.h"
-#include "operators/spell.h"
 
-weir_graph *api_flow_compile(weir_flow *flow, weir_sql_host host, weir_text script,
-                             const char *name, bool whole_job) {
-    weir_graph *graph = NULL;
-    host.functions = flow->functions.items;
-    host.function_count = flow->functions.count;
-    if (!api_flow_building(flow)) return NULL;
-    /* One table alone may have no cluster for dead letters, so only a whole script hears of them.
-     */
-    WEIR_VEC(weir_setting) settings = {0};
-    for (size_t i = 0; i < flow->settings.given.count; i++)
-        if (whole_job || strcmp(flow->settings.given.items[i].key, "weir.bad-records") != 0)
-            WEIR_ARENA_PUSH(&flow->graph->arena, settings, flow->settings.given.items[i]);
-    if (weir_sql_compile_in(&host, script, name, settings.items, settings.count, &graph,
-                            &flow->failure) != WEIR_OK)
-        return NULL;
-    WEIR_ARENA_PUSH(&flow->graph->arena, flow->scripts, graph);
-    return graph;
-}
-
-void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_out) {
+/* Moves a compiled graph's nodes into the flow's, except `left_out`, which may be NULL. */
+static void adopt(weir_flow *flow, weir_graph *script, const weir_node *left_out) {
     weir_graph *graph = flow->graph;
     for (size_t i = 0; i < script->nodes.count; i++) {
         weir_node *node = script->nodes.items[i];
@@ -40,22 +19,12 @@ void api_flow_adopt(weir_flow *flow, weir_graph *script, const weir_node *left_o
         WEIR_ARENA_PUSH(&graph->arena, graph->notices, script->notices.items[i]);
 }
 
-static void put_create(weir_flow *flow, weir_bytes *sql, const char *name, const char *columns,
-                       const char *const *options) {
-    weir_bytes_printf(sql, "CREATE TABLE ");
-    weir_spell_quoted(sql, weir_text_of(name), '`');
-    weir_bytes_printf(sql, " (%s\n)", columns);
-    for (const char *const *option = options; option && *option; option += 2) {
-        if (!option[1]) {
-            api_misuse(&flow->failure, "the option '%s' of \"%s\" has no value", *option, name);
-            break;
-        }
-        weir_bytes_printf(sql, "%s\n", option == options ? " WITH (" : ",");
-        weir_spell_quoted(sql, weir_text_of(option[0]), '\'');
-        weir_bytes_printf(sql, " = ");
-        weir_spell_quoted(sql, weir_text_of(option[1]), '\'');
-    }
-    weir_bytes_printf(sql, "%s;\n", options && *options ? ")" : "");
+void api_flow_merge_script(weir_flow *flow) {
+    if (!flow->script) return;
+    adopt(flow, flow->script, NULL);
+    flow->graph->script = flow->script->script;
+    flow->graph->settings = flow->script->settings;
+    flow->script = NULL;
 }
 
 /* The node at which a script meets the rest of the flow, and which is then left out. */
@@ -93,26 +62,50 @@ static weir_status find_for_writing(void *context, weir_graph *graph, const weir
     return WEIR_OK;
 }
 
-/* Frees the text. */
-static weir_graph *compile(weir_flow *flow, weir_sql_host host, weir_bytes *sql, const char *name) {
-    const char *text = weir_arena_string(&flow->graph->arena, weir_bytes_text(sql));
-    weir_bytes_free(sql);
-    weir_graph *script = api_flow_compile(flow, host, weir_text_of(text), name, false);
-    flow->failure.excerpt[0] = '\0'; /* (1) */
-    return script;
+static weir_options options_of(weir_flow *flow, const char *name, const char *const *pairs) {
+    weir_options options = {.arena = &flow->graph->arena};
+    for (const char *const *pair = pairs; pair && *pair; pair += 2) {
+        if (!pair[1]) {
+            api_misuse(&flow->failure, "the option '%s' of \"%s\" has no value", *pair, name);
+            break;
+        }
+        weir_options_set(&options, pair[0], pair[1]);
+    }
+    return options;
+}
+
+/* Reads the table, or writes rows of the type `stream` to it. NULL if the flow has failed. */
+static weir_graph *compile(weir_flow *flow, const char *name, const char *columns,
+                           const char *const *pairs, const weir_type *stream, seam *s) {
+    weir_arena *arena = &flow->graph->arena;
+    weir_options options = options_of(flow, name, pairs);
+    if (!api_flow_building(flow)) return NULL;
+    api_flow_merge_script(flow);
+    /* One table alone may have no cluster for dead letters, so it does not hear of them. */
+    const weir_options *all = &flow->session->settings;
+    WEIR_VEC(weir_setting) settings = {0};
+    for (size_t i = 0; i < all->given.count; i++)
+        if (strcmp(all->given.items[i].key, "weir.bad-records") != 0)
+            WEIR_ARENA_PUSH(arena, settings, all->given.items[i]);
+
+    weir_sql_host host = *api_flow_host(flow);
+    host.find_stand_in = stream ? find_for_writing : find_for_reading;
+    host.table_context = s;
+    weir_sql_table table = {weir_arena_string(arena, weir_text_of(name)), &options, stream};
+    weir_sql_source source = {weir_text_of(columns ? columns : ""), name, settings.items,
+                              settings.count, .table = &table};
+    weir_graph *graph = NULL;
+    if (weir_sql_compile_in(&host, &source, &graph, &flow->failure) == WEIR_OK)
+        WEIR_ARENA_PUSH(arena, flow->scripts, graph);
+    return graph;
 }
 
 weir_stream *api_read_table(weir_flow *flow, const char *name, const char *columns,
                             const char *const *options, const weir_sql_stand_in *stand_in) {
-    weir_bytes sql = {0};
-    put_create(flow, &sql, name, columns, options);
-    weir_bytes_printf(&sql, "SELECT * FROM ");
-    weir_spell_quoted(&sql, weir_text_of(name), '`');
     seam s = {.source = stand_in};
-    weir_graph *script = compile(
-        flow, (weir_sql_host){.find_stand_in = find_for_reading, .table_context = &s}, &sql, name);
+    weir_graph *script = compile(flow, name, columns, options, NULL, &s);
     if (!script) return NULL;
-    api_flow_adopt(flow, script, s.node);
+    adopt(flow, script, s.node);
     return api_stream_new(flow, s.node->inputs.items[0]);
 }
 
@@ -122,22 +115,6 @@ weir_stream *weir_read(weir_flow *flow, const char *name, const char *columns,
         !api_flow_given(flow, name && columns && options, __func__, "a name, columns and options"))
         return NULL;
     return api_read_table(flow, name, columns, options, NULL);
-}
-
-static const char *columns_sql(weir_arena *arena, const weir_type *row_type, bool numbered) {
-    weir_bytes sql = {0};
-    for (uint32_t i = 0; i < row_type->field_count; i++) {
-        const weir_field *field = &row_type->fields[i];
-        weir_spell_quoted(
-            &sql, weir_text_of(numbered ? weir_arena_format(arena, "column %u", i) : field->name),
-            '`');
-        weir_bytes_printf(&sql, " ");
-        weir_spell_type(&sql, field->type);
-        if (i + 1 < row_type->field_count) weir_bytes_printf(&sql, ", ");
-    }
-    const char *text = weir_arena_string(arena, weir_bytes_text(&sql));
-    weir_bytes_free(&sql);
-    return text;
 }
 
 /* A shuffle that the sink needs takes the place of the stream's own. */
@@ -153,23 +130,14 @@ int weir_write(weir_stream *stream, const char *name, const char *columns,
         !api_flow_given(stream->flow, name && options, __func__, "a name and options"))
         return 1;
     weir_flow *flow = stream->flow;
-    weir_arena *arena = &flow->graph->arena;
-    const weir_type *type = api_stream_type(stream);
-    weir_bytes sql = {0};
-    put_create(flow, &sql, name, columns ? columns : columns_sql(arena, type, false), options);
-    put_create(flow, &sql, "$stream", columns_sql(arena, type, true), NULL);
-    weir_bytes_printf(&sql, "INSERT INTO ");
-    weir_spell_quoted(&sql, weir_text_of(name), '`');
-    weir_bytes_printf(&sql, " SELECT * FROM `$stream`");
     seam s = {0};
-    weir_graph *script = compile(
-        flow, (weir_sql_host){.find_stand_in = find_for_writing, .table_context = &s}, &sql, name);
+    weir_graph *script = compile(flow, name, columns, options, api_stream_type(stream), &s);
     if (!script) return 1;
     for (size_t i = 0; i < script->nodes.count; i++) {
         weir_node *node = script->nodes.items[i];
         for (size_t j = 0; j < node->inputs.count; j++)
             if (node->inputs.items[j].from == s.node) reconnect(&node->inputs.items[j], stream);
     }
-    api_flow_adopt(flow, script, s.node);
+    adopt(flow, script, s.node);
     return 0;
 }

@@ -1,6 +1,5 @@
 /* windows.c: windows, users' assigners and triggers, and the aggregates that end them.
  *   (1) Built-in windows with the usual trigger and no lateness become the same nodes as in SQL. */
-#include <ctype.h>
 #include <strings.h>
 
 #include "api/context.h"
@@ -203,21 +202,6 @@ weir_stream *weir_count_windows(weir_stream *keyed, int64_t row_count) {
 
 /* Aggregates */
 
-static const char *take_word(weir_arena *arena, const char **at) {
-    weir_text word = {*at + strspn(*at, " \t\n"), 0};
-    while (isalnum((unsigned char)word.data[word.size]) || word.data[word.size] == '_') word.size++;
-    *at = word.data + word.size;
-    *at += strspn(*at, " \t\n");
-    return weir_arena_string(arena, word);
-}
-
-static bool take_keyword(weir_arena *arena, const char **at, const char *keyword) {
-    const char *after = *at;
-    if (strcasecmp(take_word(arena, &after), keyword) != 0) return false;
-    *at = after;
-    return true;
-}
-
 static const weir_aggregate_function *find_function(weir_flow *flow, const char *name) {
     for (size_t i = flow->functions.count; i-- > 0;) {
         const weir_aggregate_function *own = flow->functions.items[i].aggregate;
@@ -235,29 +219,18 @@ static const weir_aggregate_function *find_function(weir_flow *flow, const char 
     return NULL;
 }
 
-/* NAME([DISTINCT] columns | *) [AS name], and any comma after it. */
-static bool read_call(const weir_stream *stream, const char **at, weir_aggregate_call *call) {
+static bool bind_call(const weir_stream *stream, const weir_sql_call *written,
+                      weir_aggregate_call *call) {
     weir_flow *flow = stream->flow;
     weir_arena *arena = &flow->graph->arena;
-    const char *form = "calls like \"COUNT(*) AS n, SUM(price)\"";
-    const char *name = take_word(arena, at), *close = strchr(*at, ')');
-    if (!api_flow_given(flow, **at == '(' && close, "weir_aggregate", form) || !close) return false;
-    const char *first = *at + 1;
-    *call = (weir_aggregate_call){find_function(flow, name),
-                                  .distinct = take_keyword(arena, &first, "DISTINCT")};
-    weir_text args = api_trim((weir_text){first, (size_t)(close - first)});
-    if (weir_text_equal(args, weir_text_of("*"))) args.size = 0;
+    *call = (weir_aggregate_call){find_function(flow, written->function),
+                                  .distinct = written->distinct};
+    weir_text args = api_trim(written->columns);
     if (!call->function || !api_find_columns(stream, args, &call->args, &call->arg_count))
         return false;
-    call->name = call->text =
-        weir_arena_format(arena, "%s(%s%.*s)", call->function->name,
-                          call->distinct ? "DISTINCT " : "", WEIR_TEXT_ARGS(args));
-
-    *at = close + 1 + strspn(close + 1, " \t\n");
-    if (take_keyword(arena, at, "AS")) call->name = take_word(arena, at);
-    if (!api_flow_given(flow, *call->name && (**at == ',' || **at == '\0'), "weir_aggregate", form))
-        return false;
-    *at += **at == ',';
+    call->text = weir_arena_format(arena, "%s(%s%.*s)", call->function->name,
+                                   call->distinct ? "DISTINCT " : "", WEIR_TEXT_ARGS(args));
+    call->name = written->alias ? written->alias : call->text;
     const weir_type **types = WEIR_NEW(arena, const weir_type *, call->arg_count);
     for (uint32_t i = 0; i < call->arg_count; i++)
         types[i] = api_stream_type(stream)->fields[call->args[i]].type;
@@ -286,15 +259,19 @@ weir_stream *weir_aggregate(weir_stream *windows, const char *name, const char *
         !api_flow_given(windows->flow, calls, __func__, "calls"))
         return NULL;
     weir_flow *flow = windows->flow;
-    WEIR_VEC(weir_aggregate_call) read = {0};
-    for (weir_aggregate_call call; *calls;) {
-        if (!read_call(windows, &calls, &call)) return NULL;
-        WEIR_ARENA_PUSH(&flow->graph->arena, read, call);
-    }
+    weir_sql_calls written = {0};
+    weir_error fault;
+    if (!api_flow_given(
+            flow, weir_sql_parse_calls(&flow->graph->arena, calls, &written, &fault) == WEIR_OK,
+            __func__, "calls like \"COUNT(*) AS n, SUM(price)\""))
+        return NULL;
+    weir_aggregate_call *bound = WEIR_NEW(&flow->graph->arena, weir_aggregate_call, written.count);
+    for (size_t i = 0; i < written.count; i++)
+        if (!bind_call(windows, &written.items[i], &bound[i])) return NULL;
     const weir_edge *edge = &windows->edge;
     weir_window_aggregate_plan plan = {
         windows->windows->window,
-        {edge->keys, edge->key_count, read.items, (uint32_t)read.count, false},
+        {edge->keys, edge->key_count, bound, (uint32_t)written.count, false},
         .late_port = late != NULL,
         .state_name = name};
     /* Windows add their own shuffle, and read a node's main output. */

@@ -6,7 +6,8 @@ weir_status cli_take_setting(cli_arguments *arguments, const char *value, weir_e
     if (!equals || equals == value)
         return weir_error_set(err, WEIR_ERR_USAGE, "an option is set as KEY=VALUE");
     weir_text key = {value, (size_t)(equals - value)};
-    weir_options_set(&arguments->settings, weir_arena_string(&arguments->arena, key), equals + 1);
+    weir_options_set(&arguments->session->settings, weir_arena_string(&arguments->arena, key),
+                     equals + 1);
     return WEIR_OK;
 }
 
@@ -87,7 +88,7 @@ static weir_status apply(cli_arguments *arguments, const cli_flag *f, const char
         return weir_error_set(err, WEIR_ERR_USAGE, "%s takes one of %s", f->name, f->value);
     arguments->help |= f == &help_flag;
     weir_options_set(&arguments->flags, f->name, value);
-    if (f->setting) weir_options_set(&arguments->settings, f->setting, value);
+    if (f->setting) weir_options_set(&arguments->session->settings, f->setting, value);
     if (f->take && f->take(arguments, value, err) != WEIR_OK)
         return weir_error_context(err, "%s", f->name);
     return WEIR_OK;
@@ -154,7 +155,7 @@ static weir_status check_operands(const cli_arguments *arguments, weir_error *er
 
 weir_status cli_parse(const cli_command *const *commands, int argc, char **argv,
                       cli_arguments *arguments, weir_error *err) {
-    arguments->settings.arena = arguments->flags.arena = &arguments->arena;
+    arguments->flags.arena = &arguments->arena;
     char **next = argv + (argc > 0);
     arguments->help = *next && asks_for_help(*next);
     next += arguments->help;

@@ -5,16 +5,18 @@
 #include <stdio.h>
 
 #include "cli/plugins.h"
-#include "runtime/job/job.h"
+#include "engine/session.h"
+#include "weir/version.h"
 
 typedef struct cli_command cli_command;
 
 typedef struct {
     const cli_command *command;
     weir_names operands;
-    weir_options settings; /* From --set, and from the flags that stand for an option. */
-    weir_options flags;    /* The last value of each flag that was given, under its name. */
-    weir_text script;      /* Its text, once it has been compiled. */
+    /* Its settings are from --set, and from the flags that stand for an option. */
+    weir_session *session;
+    weir_options flags; /* The last value of each flag that was given, under its name. */
+    weir_text script;   /* Its text, once it has been compiled. */
     weir_request request;
     cli_plugins plugins;
     bool help;
@@ -48,7 +50,7 @@ extern const cli_flag cli_script_flags[];
 extern const cli_flag cli_edit_flags[];
 /* For every command that looks for a job in its checkpoint folder. */
 extern const cli_flag cli_job_flags[];
-/* Takes KEY=VALUE into `settings`. */
+/* Takes KEY=VALUE into the session's settings. */
 weir_status cli_take_setting(cli_arguments *arguments, const char *value, weir_error *err);
 
 /* A command's flags by number, with --help as the last; NULL beyond that. */

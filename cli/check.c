@@ -12,20 +12,20 @@
 /* Zeroed, the job has no checkpoint. */
 typedef struct {
     weir_fs *store;
+    weir_engine *engine;
     weir_manifest latest;
     weir_run_plan plan;
     weir_edit_report report;
 } comparison;
 
 static weir_status measure(const weir_graph *graph, comparison *c, weir_error *err) {
-    weir_scheduler *scheduler = weir_threads_new(1);
+    weir_scheduler *scheduler = weir_engine_scheduler(c->engine);
     weir_monitor *monitor = weir_monitor_new(scheduler, (weir_console){0});
     weir_run run = {0};
     weir_run_init(&run, &graph->settings, scheduler, monitor);
     weir_status status = weir_edit_report_make(&c->plan, &run, &c->report, err);
     weir_run_destroy(&run);
     weir_monitor_free(monitor);
-    weir_threads_free(scheduler);
     return status;
 }
 
@@ -106,7 +106,7 @@ static void print_json(const weir_graph *graph, const comparison *c, const weir_
 
 static weir_status check(cli_arguments *arguments, weir_error *err) {
     weir_graph *graph = NULL;
-    comparison c = {0};
+    comparison c = {.engine = arguments->session->engine};
     bool as_json = cli_flag_given(arguments, "--json");
     weir_status status = cli_load_script(arguments, &graph, err);
     if (status == WEIR_OK) {

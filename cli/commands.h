@@ -9,7 +9,7 @@ extern const cli_command *const cli_commands[];
 
 /* Runs a job in this process until it ends, for `request` if that is not NULL. `arguments` are
  * those of `weir run`, or NULL. */
-weir_status cli_host_job(const weir_graph *graph, const weir_request *request,
+weir_status cli_host_job(weir_engine *engine, const weir_graph *graph, const weir_request *request,
                          const cli_arguments *arguments, weir_error *err);
 /* Whether a signal asked the last such job to stop, so that it may not have read all its input. */
 bool cli_job_was_signalled(void);

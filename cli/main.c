@@ -49,7 +49,10 @@ const cli_command *const cli_commands[] = {
 enum { EXIT_FAILED = 1, EXIT_MISUSED = 2 };
 
 int main(int argc, char **argv) {
-    cli_arguments arguments = {0};
+    weir_engine *engine = weir_engine_new((weir_engine_config){0});
+    cli_arguments arguments = {.session = weir_session_new(engine)};
+    arguments.session->host.load_function = cli_plugins_define;
+    arguments.session->host.function_context = &arguments.plugins;
     weir_error err;
     weir_status status = cli_parse(cli_commands, argc, argv, &arguments, &err);
     int exit_status = EXIT_SUCCESS;
@@ -66,6 +69,8 @@ int main(int argc, char **argv) {
         exit_status = status == WEIR_ERR_USAGE ? EXIT_MISUSED : EXIT_FAILED;
     }
     cli_plugins_free(&arguments.plugins);
+    weir_session_free(arguments.session);
+    weir_engine_free(engine);
     weir_arena_free(&arguments.arena);
     return exit_status;
 }

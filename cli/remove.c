@@ -317,14 +317,13 @@ static weir_status run(cli_arguments *arguments, weir_error *err) {
     if (status == WEIR_OK) {
         cli_terminal terminal;
         weir_graph *blank = weir_graph_new(); /* For its settings: the target's may be replaced. */
-        weir_scheduler *scheduler = weir_threads_new(1);
+        weir_scheduler *scheduler = weir_engine_scheduler(arguments->session->engine);
         weir_monitor *monitor = weir_monitor_new(scheduler, cli_terminal_open(&terminal, NULL));
         weir_run_init(&r.run, &blank->settings, scheduler, monitor);
         status = plan_and_delete(&r, err);
         weir_run_destroy(&r.run);
         weir_graph_free(blank);
         weir_monitor_free(monitor);
-        weir_threads_free(scheduler);
         cli_terminal_close(&terminal);
     }
     weir_manifest_free(&r.latest);

@@ -1,9 +1,7 @@
 /* run.c: hosts a job in this process.
  *   (1) The first SIGTERM or Ctrl-C asks for a clean stop. A second exits at once, which is as safe
  *       as any other crash. */
-#include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -18,18 +16,11 @@
 #include "cli/recent.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
-#include "runtime/graph/layout.h"
-#include "state/store/stores.h"
 
-enum { REDRAW_MS = 500, SECRET_BYTES_MAX = 4096 };
+enum { REDRAW_MS = 500 };
 
 static int wake_fd = -1;             /* Wakes the main thread. */
 static _Atomic int64_t signalled_ns; /* When the first signal came. */
-
-static void on_end(void *context) {
-    (void)context;
-    eventfd_write(wake_fd, 1);
-}
 
 static void allow_many_files(void) {
     struct rlimit limit;
@@ -72,15 +63,13 @@ static void catch_stop_signals(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static weir_status watch(weir_job *job, const weir_host *host, cli_terminal *terminal,
-                         weir_error *err) {
+static weir_status watch(weir_hosted_job *hosted, cli_terminal *terminal, weir_error *err) {
+    weir_job *job = hosted->job;
+    const weir_host *host = &hosted->host;
     bool stopping = false, output_lost = false;
     weir_status status = WEIR_AGAIN;
-    while ((status = weir_job_outcome(job, err)) == WEIR_AGAIN) {
-        eventfd_t count = 0;
-        if (poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, REDRAW_MS) == 0)
-            cli_terminal_show(terminal, job, host);
-        eventfd_read(wake_fd, &count);
+    while ((status = weir_hosted_job_wait(hosted, REDRAW_MS, err)) == WEIR_AGAIN) {
+        cli_terminal_show(terminal, job, host);
         if (!stopping && signalled_ns != 0) {
             stopping = true;
             weir_log(host->monitor, WEIR_LOG_INFO, "stopping; signal again to exit at once");
@@ -96,30 +85,7 @@ static weir_status watch(weir_job *job, const weir_host *host, cli_terminal *ter
     return weir_error_errno(err, output_errno, "cannot write to standard output");
 }
 
-static weir_status open_network(const weir_graph *graph, weir_network **network, weir_error *err) {
-    const weir_settings *settings = &graph->settings;
-    if (graph->ephemeral)
-        return weir_error_set(err, WEIR_ERR_USAGE,
-                              "a bare SELECT runs in one process, without --address");
-    weir_bytes secret = {0};
-    weir_status status = WEIR_OK;
-    if (settings->secret_file) {
-        weir_bytes_reserve(&secret, 0);
-        if (weir_file_read(settings->secret_file, 0, SECRET_BYTES_MAX, &secret, err) != WEIR_OK)
-            status = err->status = WEIR_ERR_USAGE;
-        /* An editor's final newline is not part of it. */
-        while (secret.size > 0 && isspace((unsigned char)secret.data[secret.size - 1]))
-            secret.size--;
-    }
-    if (status == WEIR_OK)
-        status =
-            weir_tcp_new((weir_text){secret.data, secret.size}, settings->insecure, network, err);
-    if (secret.data) explicit_bzero(secret.data, secret.capacity);
-    weir_bytes_free(&secret);
-    return status;
-}
-
-weir_status cli_host_job(const weir_graph *graph, const weir_request *request,
+weir_status cli_host_job(weir_engine *engine, const weir_graph *graph, const weir_request *request,
                          const cli_arguments *arguments, weir_error *err) {
     allow_many_files();
     cli_allocator_fit(graph->settings.memory_bytes);
@@ -127,37 +93,18 @@ weir_status cli_host_job(const weir_graph *graph, const weir_request *request,
     if (wake_fd < 0) return weir_error_errno(err, errno, "cannot wait for signals");
     catch_stop_signals();
 
-    weir_network *network = NULL;
-    http_server *server = NULL;
-    weir_status status = http_open(arguments, &server, err);
-    if (status == WEIR_OK && graph->settings.address) status = open_network(graph, &network, err);
-    if (status != WEIR_OK) {
-        http_close(server);
-        return status;
-    }
-    char identity[80];
-    snprintf(identity, sizeof identity, WEIR_VERSION " %" PRIx64 " %" PRIx64, graph->source_hash,
-             weir_graph_fingerprint(graph));
-
     cli_terminal terminal;
-    weir_host host = {.network = network,
-                      .identity = identity,
-                      .scheduler = weir_threads_new(weir_machine_cores()),
-                      .on_end = on_end};
-    host.monitor = weir_monitor_new(host.scheduler, cli_terminal_open(&terminal, arguments));
-    host.stores = (weir_stores){weir_store_open, host.monitor};
-    terminal.measured_ns = weir_monotonic_ns(host.scheduler);
-    for (size_t i = 0; i < graph->notices.count; i++)
-        weir_log(host.monitor, WEIR_LOG_INFO, "%s", graph->notices.items[i]);
-
-    weir_job *job = weir_job_start_for(graph, &host, request);
-    if (server) status = http_serve(server, job, graph, &host, err);
-    if (status == WEIR_OK) status = watch(job, &host, &terminal, err);
+    weir_job_start_options options = {cli_terminal_open(&terminal, arguments), request, wake_fd};
+    terminal.measured_ns = weir_monotonic_ns(weir_engine_scheduler(engine));
+    http_server *server = NULL;
+    weir_hosted_job *hosted = NULL;
+    weir_status status = http_open(arguments, &server, err);
+    if (status == WEIR_OK) status = weir_engine_start(engine, graph, &options, &hosted, err);
+    if (status == WEIR_OK && server)
+        status = http_serve(server, hosted->job, graph, &hosted->host, err);
+    if (status == WEIR_OK) status = watch(hosted, &terminal, err);
     http_close(server);
-    weir_job_free(job);
-    weir_tcp_free(network);
-    weir_monitor_free(host.monitor);
-    weir_threads_free(host.scheduler);
+    weir_hosted_job_free(hosted);
     cli_terminal_close(&terminal);
     return status;
 }
@@ -171,7 +118,8 @@ static weir_status run(cli_arguments *arguments, weir_error *err) {
         cli_recent_forget(graph->settings.script);
     else if (status == WEIR_OK && !graph->ephemeral)
         cli_recent_note(graph->settings.script, graph->settings.checkpoint_dir);
-    if (status == WEIR_OK) status = cli_host_job(graph, NULL, arguments, err);
+    if (status == WEIR_OK)
+        status = cli_host_job(arguments->session->engine, graph, NULL, arguments, err);
     weir_graph_free(graph);
     return status;
 }

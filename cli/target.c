@@ -50,19 +50,16 @@ static uint64_t hash_source(const weir_bytes *script, const weir_options *settin
     return hash;
 }
 
-weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph **graph,
-                        weir_error *err) {
-    host.load_function = cli_plugins_define;
-    host.function_context = &arguments->plugins;
+weir_status cli_compile(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
     const char *path = arguments->operands.items[0];
     weir_bytes script = {0};
     weir_status status = weir_content_load(path, WEIR_SQL_BYTES_MAX + 1, &script, err);
     if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
     if (status == WEIR_OK)
-        status = weir_sql_compile_in(&host, weir_bytes_text(&script), path,
-                                     arguments->settings.given.items,
-                                     arguments->settings.given.count, graph, err);
-    if (status == WEIR_OK) (*graph)->source_hash = hash_source(&script, &arguments->settings);
+        status =
+            weir_session_compile(arguments->session, weir_bytes_text(&script), path, graph, err);
+    if (status == WEIR_OK)
+        (*graph)->source_hash = hash_source(&script, &arguments->session->settings);
     arguments->script =
         (weir_text){weir_arena_string(&arguments->arena, weir_bytes_text(&script)), script.size};
     weir_bytes_free(&script);
@@ -71,7 +68,7 @@ weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph
 
 weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
     const char *path = arguments->operands.items[0];
-    WEIR_TRY(cli_compile(arguments, (weir_sql_host){0}, graph, err));
+    WEIR_TRY(cli_compile(arguments, graph, err));
     weir_settings *settings = &(*graph)->settings;
     settings->script = weir_absolute_uri(&(*graph)->arena, path);
     settings->signatures = cli_plugins_signatures(&arguments->plugins, &(*graph)->arena);
@@ -110,9 +107,9 @@ static weir_status salvage_settings(cli_arguments *arguments, weir_settings *set
         const char *value = weir_options_take(&all, keys[i]);
         if (value) weir_options_set(&kept, keys[i], value);
     }
-    for (size_t i = 0; i < arguments->settings.given.count; i++)
-        weir_options_set(&kept, arguments->settings.given.items[i].key,
-                         arguments->settings.given.items[i].value);
+    for (size_t i = 0; i < arguments->session->settings.given.count; i++)
+        weir_options_set(&kept, arguments->session->settings.given.items[i].key,
+                         arguments->session->settings.given.items[i].value);
     return weir_settings_read(&kept, settings, err);
 }
 
@@ -129,8 +126,8 @@ static weir_status find_despite_fault(cli_arguments *arguments, weir_find_purpos
     const char *own = cli_beside(arena, path, "checkpoints");
     const char *folders[] = {settings->checkpoint_dir, cli_recent_folder(arena, settings->script),
                              own};
-    bool given = weir_options_take(&arguments->settings, "execution.checkpointing.dir") ||
-                 weir_options_take(&arguments->settings, "state.checkpoints.dir");
+    bool given = weir_options_take(&arguments->session->settings, "execution.checkpointing.dir") ||
+                 weir_options_take(&arguments->session->settings, "state.checkpoints.dir");
     for (size_t i = 0; salvaged && i < (given ? 1 : WEIR_COUNT(folders)); i++) {
         if (!folders[i]) continue;
         settings->checkpoint_dir = folders[i];
@@ -148,7 +145,7 @@ static weir_status find(cli_arguments *arguments, weir_find_purpose purpose, cli
     const char *operand = arguments->operands.items[0];
     if (names_a_store(operand)) {
         target->graph = weir_graph_new();
-        WEIR_TRY(weir_settings_read(&arguments->settings, &target->graph->settings, err));
+        WEIR_TRY(weir_settings_read(&arguments->session->settings, &target->graph->settings, err));
         target->graph->settings.checkpoint_dir = operand;
     } else {
         target->fault.status = cli_load_script(arguments, &target->graph, &target->fault);
@@ -163,7 +160,7 @@ static weir_status find(cli_arguments *arguments, weir_find_purpose purpose, cli
 
 static weir_status open_target(cli_arguments *arguments, weir_find_purpose purpose,
                                cli_target *target, weir_error *err) {
-    *target = (cli_target){0};
+    *target = (cli_target){.engine = arguments->session->engine};
     WEIR_TRY(find(arguments, purpose, target, err));
     return weir_store_open(NULL, target->location.checkpoints, &target->store, err);
 }
@@ -200,7 +197,7 @@ weir_status cli_target_serve(cli_target *target, const weir_request *request, we
     weir_settings *settings = &target->graph->settings;
     settings->address = settings->from = settings->first_from = NULL;
     if (target->location.exists) move_to(settings, &target->location);
-    return cli_host_job(target->graph, request, NULL, err);
+    return cli_host_job(target->engine, target->graph, request, NULL, err);
 }
 
 void cli_target_close(cli_target *target) {

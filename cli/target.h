@@ -11,14 +11,14 @@ extern const weir_stores cli_stores;
 /* JOB.suffix for JOB.sql. */
 const char *cli_beside(weir_arena *arena, const char *script, const char *suffix);
 
-weir_status cli_compile(cli_arguments *arguments, weir_sql_host host, weir_graph **graph,
-                        weir_error *err);
+weir_status cli_compile(cli_arguments *arguments, weir_graph **graph, weir_error *err);
 /* Compiles the script, and gives it the default checkpoint folder if it names none. */
 weir_status cli_load_script(cli_arguments *arguments, weir_graph **graph, weir_error *err);
 /* Narrows the graph's folders to those of its own job, as a run would find them. */
 weir_status cli_find_own_folders(weir_graph *graph, weir_error *err);
 
 typedef struct {
+    weir_engine *engine;
     weir_graph *graph; /* Has no nodes for a folder, or for a script that cannot be compiled. */
     weir_error fault;  /* Why it cannot; or WEIR_OK. */
     weir_job_location location;

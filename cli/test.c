@@ -109,11 +109,11 @@ static weir_status run_case(cli_arguments *arguments, const char *folder, size_t
                             weir_error *err) {
     cli_trial trial = {.folder = folder, .recording = cli_flag_given(arguments, "--update")};
     weir_graph *graph = NULL;
-    WEIR_TRY(cli_compile(arguments,
-                         (weir_sql_host){.find_stand_in = cli_trial_stand_in,
-                                         .table_context = &trial,
-                                         .owns_dead_letters = true},
-                         &graph, err));
+    weir_sql_host *host = &arguments->session->host;
+    host->find_stand_in = cli_trial_stand_in;
+    host->table_context = &trial;
+    host->owns_dead_letters = true;
+    WEIR_TRY(cli_compile(arguments, &graph, err));
     graph->ephemeral = true; /* (1) */
     graph->notices.count = 0;
     weir_settings *settings = &graph->settings;
@@ -123,7 +123,8 @@ static weir_status run_case(cli_arguments *arguments, const char *folder, size_t
     if (settings->bad_records == WEIR_BAD_DEAD_LETTER) settings->bad_records = WEIR_BAD_SKIP;
 
     weir_status status = refuse_strays(&trial, &graph->arena, err);
-    if (status == WEIR_OK) status = cli_host_job(graph, NULL, NULL, err);
+    if (status == WEIR_OK)
+        status = cli_host_job(arguments->session->engine, graph, NULL, NULL, err);
     if (status == WEIR_OK && cli_job_was_signalled())
         status = weir_error_set(err, WEIR_ERR_REFUSED, "interrupted before %s had ended", folder);
     for (size_t i = 0; i < trial.outcomes.count; i++) {
@@ -169,8 +170,8 @@ static weir_status test(cli_arguments *arguments, weir_error *err) {
     weir_names cases = {0};
     WEIR_TRY(list_cases(&arguments->arena, folder, &cases, err));
     /* With one subtask, rows that tie are decided the same way each time. */
-    if (!weir_options_take(&arguments->settings, "parallelism.default"))
-        weir_options_set(&arguments->settings, "parallelism.default", "1");
+    if (!weir_options_take(&arguments->session->settings, "parallelism.default"))
+        weir_options_set(&arguments->session->settings, "parallelism.default", "1");
     size_t failures = 0;
     for (size_t i = 0; i < cases.count; i++)
         if (run_case(arguments, cases.items[i], &failures, err) != WEIR_OK)

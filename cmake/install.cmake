@@ -13,7 +13,11 @@ install(TARGETS weir RUNTIME_DEPENDENCY_SET dependencies)
 install(TARGETS weir_library EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${private_libdir}
         POST_EXCLUDE_REGEXES "^(/usr)?/lib")
-install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
+install(TARGETS weir_module EXPORT weir)
+install(DIRECTORY runtime state operators connectors sql engine
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weir/internal FILES_MATCHING PATTERN *.h)
+install(DIRECTORY DESTINATION ${private_libdir}/modules)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 
@@ -40,8 +44,10 @@ install(FILES ${PROJECT_BINARY_DIR}/weir-config-version.cmake DESTINATION ${pack
 
 file(RELATIVE_PATH pkgconfig_to_include
      ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/weir.pc.in weir.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/weir.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(package weir weir-module)
+  configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})

@@ -1,39 +1,50 @@
 /* connector.c: the table of connectors. */
 #include "connectors/connector.h"
 
-#include "connectors/console/console.h"
-#include "connectors/datagen/datagen.h"
-#include "connectors/file/table.h"
-#include "connectors/kafka/kafka.h"
-#include "connectors/state/source.h"
+#include <stdio.h>
 
-const weir_connector *const weir_connectors[] = {
-    &weir_kafka_connector,      &weir_upsert_kafka_connector,
-    &weir_filesystem_connector, &weir_state_connector,
-    &weir_datagen_connector,    &weir_print_connector,
-    &weir_blackhole_connector,  NULL,
-};
+/* A line for each, whose folder defines it as weir_NAME_connector. */
+#define BUILT_IN(X)                                                                                \
+    X(kafka)                                                                                       \
+    X(upsert_kafka)                                                                                \
+    X(filesystem)                                                                                  \
+    X(state)                                                                                       \
+    X(datagen)                                                                                     \
+    X(print)                                                                                       \
+    X(blackhole)
+
+#define DECLARE(name) extern const weir_connector weir_##name##_connector;
+#define ADDRESS(name) &weir_##name##_connector,
+
+BUILT_IN(DECLARE)
+const weir_connector *const weir_connectors[] = {BUILT_IN(ADDRESS) NULL};
 
 weir_status weir_connector_find(const weir_table *table, const weir_connector **connector,
                                 weir_error *err) {
-    const char *name = weir_options_take(table->options, "connector"), *names = "";
-    weir_suggestion suggestion = {.given = name ? name : ""};
+    weir_options *options = table->options;
+    const char *name = weir_options_take(options, "connector");
+    weir_names names = {0};
     for (const weir_connector *const *known = weir_connectors; *known; known++) {
-        if (name && strcmp((*known)->name, name) == 0) {
-            *connector = *known;
-            return WEIR_OK;
-        }
-        weir_suggestion_offer(&suggestion, (*known)->name);
-        names = weir_arena_format(table->options->arena, "%s%s'%s'", names, *names ? ", " : "",
-                                  (*known)->name);
+        *connector = *known;
+        if (name && strcmp((*known)->name, name) == 0) return WEIR_OK;
+        WEIR_ARENA_PUSH(options->arena, names, (*known)->name);
     }
-    table->options->culprit = "connector";
+    options->culprit = "connector";
+    const void *loaded = NULL;
     if (name)
-        weir_error_set(err, WEIR_ERR_USAGE, "there is no connector '%s'", name);
-    else
-        weir_error_set(err, WEIR_ERR_USAGE, "table \"%s\" has no 'connector' option", table->name);
-    weir_error_hint(err, "The connectors are %s.", names);
-    return weir_suggestion_hint(&suggestion, err);
+        WEIR_TRY(weir_extensions_find(options->extensions, WEIR_EXTENSION_CONNECTOR, name, &loaded,
+                                      err));
+    if (loaded) {
+        options->culprit = NULL;
+        *connector = loaded;
+        return WEIR_OK;
+    }
+    weir_extensions_list(options->extensions, WEIR_EXTENSION_CONNECTOR, options->arena, &names);
+    weir_extensions_refuse("connector", name ? name : "", &names, err);
+    if (!name)
+        snprintf(err->message, sizeof err->message, "table \"%s\" has no 'connector' option",
+                 table->name);
+    return WEIR_ERR_USAGE;
 }
 
 const weir_type *weir_table_use_type(weir_arena *arena, const weir_table_use *use,

@@ -52,7 +52,7 @@ typedef struct {
     const weir_option *const *option_tables;
 } weir_connector;
 
-/* Ends with NULL. */
+/* Those that are built in. Ends with NULL. */
 extern const weir_connector *const weir_connectors[];
 
 /* Finds the connector that the table's 'connector' option names. */

@@ -1,11 +1,11 @@
-/* catalog.h: lets any reader rebuild a job's stateful operators from one of its checkpoints. */
+/* catalog.h: adds to a session's catalog. */
 #ifndef WEIR_SQL_CATALOG_H
 #define WEIR_SQL_CATALOG_H
 
-#include "sql/plan/plan.h"
+#include "sql/parse/ast.h"
+#include "sql/sql.h"
 
-/* Sets the `catalog` of a graph that has been lowered, if it has any views. */
-weir_status sql_write_catalog(const sql_planner *planner, const sql_statements *statements,
-                              const weir_setting *overrides, size_t override_count);
+/* Keeps the statement, if it defines or sets something. */
+void sql_catalog_record(weir_sql_catalog *catalog, const sql_statement *statement);
 
 #endif

@@ -1,11 +1,11 @@
-/* redact.h: a script in a form that is fit to show to others. */
+/* redact.h: a script in the form that is shown to others, and stored. */
 #ifndef WEIR_SQL_REDACT_H
 #define WEIR_SQL_REDACT_H
 
-#include "runtime/base/bytes.h"
+#include "sql/parse/script.h"
 
-/* Appends the script with its lines and indents, but with '***' for each secret, and without its
- * comments, where an old password may linger. Appends nothing if it cannot be cut into tokens. */
-void weir_sql_redact(weir_text script, weir_bytes *out);
+/* Gives a script that has been compiled, with its lines and indents. It has '***' for each value
+ * that is not known to be public, and no comment, where an old password may linger. */
+weir_status sql_redact(sql_script *script, weir_text *redacted);
 
 #endif

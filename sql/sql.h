@@ -1,5 +1,5 @@
 /* sql.h: compiles a Flink SQL script into a job graph.
- *   (1) Compiling touches no file, server or thread.
+ *   (1) Compiling touches no server or thread, and no file but the modules that it names.
  *   (2) Whatever the script says is honoured, reported in a notice, or refused by name. */
 #ifndef WEIR_SQL_H
 #define WEIR_SQL_H
@@ -47,10 +47,12 @@ typedef struct {
     /* In place of `plan`: a connector's side, which is told of metadata columns as such. */
     const weir_connector_side *side;
     const weir_type *metadata;
+    const char *change_metadata;
 } weir_sql_stand_in;
 
 /* What the program around the compiler adds to a script. Any part may be left zero. */
 typedef struct {
+    weir_extensions *extensions;        /* It must live as long as the graph. */
     const weir_sql_function *functions; /* They hide built-in functions of their names. */
     size_t function_count;
     /* Serves CREATE FUNCTION name AS 'symbol' LANGUAGE C. */
@@ -61,19 +63,63 @@ typedef struct {
      * a bare SELECT is a table with no name. */
     weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,
                                  bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
-    void *table_context;
+    void *table_context; /* It must live as long as a graph that keeps checkpoints. */
+    /* May change the options of each table that is read or written, before any is looked at. */
+    weir_status (*resolve_options)(void *context, const weir_table *table, weir_error *err);
+    void *options_context;
     bool owns_dead_letters; /* If the settings ask for that sink, the host sees to it. */
 } weir_sql_host;
 
-weir_status weir_sql_compile_in(const weir_sql_host *host, weir_text script,
-                                const char *script_name, const weir_setting *overrides,
-                                size_t override_count, weir_graph **graph, weir_error *err);
+/* The tables, views, functions and settings that a session has defined. Zeroed, it is empty. */
+typedef struct {
+    weir_bytes text;
+    size_t statement_count;
+} weir_sql_catalog;
 
-/* Lets a graph that was not compiled read other jobs' state, with the host's functions. */
-void weir_sql_allow_study(weir_graph *graph, const weir_sql_host *host);
-/* Adds to the graph's catalog a node whose state is a C function's (operators/function_state.h). */
-void weir_sql_catalog_function(weir_graph *graph, const weir_node *node, const char *name,
-                               const weir_type *key_type, int64_t ttl_ms);
+void weir_sql_catalog_free(weir_sql_catalog *catalog);
+
+/* One table, in place of a script. All of it is read into the result of a bare SELECT; or, with
+ * `stream`, it is written from a table of those columns. The host overrides that other end. */
+typedef struct weir_sql_table {
+    const char *name;
+    const weir_options *options;
+    const weir_type *stream;
+} weir_sql_table;
+
+/* What to compile. Its first four fields are as in weir_sql_compile(). */
+typedef struct {
+    weir_text text;
+    const char *name;
+    const weir_setting *overrides;
+    size_t override_count;
+    const weir_sql_catalog *catalog; /* What was defined before it, or NULL. */
+    /* If set, the text is only this table's columns, and empty for those of its stream. */
+    const weir_sql_table *table;
+} weir_sql_source;
+
+weir_status weir_sql_compile_in(const weir_sql_host *host, const weir_sql_source *source,
+                                weir_graph **graph, weir_error *err);
+/* The same, but adds what the source defines to `catalog`. The graph is NULL if it runs nothing. */
+weir_status weir_sql_execute(const weir_sql_host *host, const weir_sql_source *source,
+                             weir_sql_catalog *catalog, weir_graph **graph, weir_error *err);
+
+/* Gives `load_script` to a graph that was not compiled, so that it can inspect jobs' state. */
+void weir_sql_add_loader(weir_graph *graph, const weir_sql_host *host);
+/* Adds to the graph's script a node whose state is a C function's (operators/function_state.h). */
+void weir_sql_save_function_state(weir_graph *graph, const weir_node *node, const char *name,
+                                  const weir_type *key_type, int64_t ttl_ms);
+
+/* One of the calls in "COUNT(*) AS n, SUM(DISTINCT price)". */
+typedef struct {
+    const char *function;
+    weir_text columns; /* What is in its parentheses, as written; empty for `*`. */
+    bool distinct;
+    const char *alias; /* May be NULL. */
+} weir_sql_call;
+typedef WEIR_VEC(weir_sql_call) weir_sql_calls;
+
+weir_status weir_sql_parse_calls(weir_arena *arena, const char *text, weir_sql_calls *calls,
+                                 weir_error *err);
 
 /* Parses "id BIGINT, tags ARRAY<STRING>" as a ROW, or "DECIMAL(10, 2)" as that type. */
 weir_status weir_sql_parse_columns(weir_arena *arena, const char *text, const weir_type **type,

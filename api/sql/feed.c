@@ -150,7 +150,7 @@ static bool wait_for_room(api_feed *feed) {
 static weir_status await_job(weir_flow *flow, api_feed *feed, weir_error *err) {
     weir_error outcome;
     weir_status status = WEIR_AGAIN;
-    while (flow->job && (status = weir_job_outcome(flow->job, &outcome)) == WEIR_AGAIN)
+    while (flow->hosted && (status = weir_job_outcome(flow->hosted->job, &outcome)) == WEIR_AGAIN)
         if (wait_for_room(feed)) return WEIR_OK;
     if (status == WEIR_AGAIN) return WEIR_OK;
     if (status == WEIR_OK)

@@ -75,13 +75,14 @@ static api_feed *feed_for(weir_flow *flow, const char *table) {
     return flow->feeds.items[flow->feeds.count - 1];
 }
 
-static weir_status find_callback(const weir_table *table, bool for_writing,
+static weir_status find_callback(weir_flow *flow, const weir_table *table, bool for_writing,
                                  weir_sql_stand_in *stand_in, weir_error *err) {
     if (!for_writing)
         return weir_error_set(err, WEIR_ERR_USAGE, "a 'callback' table can only be written");
     *stand_in = (weir_sql_stand_in){.changelog =
                                         table->primary_key_count > 0 ? WEIR_UPSERTS : WEIR_RETRACTS,
-                                    .plan = api_sink_plan};
+                                    .plan = api_sink_plan,
+                                    .context = flow};
     return weir_options_refuse_rest(table->options, "a 'callback' table", err);
 }
 
@@ -92,10 +93,12 @@ static weir_status find_stand_in(void *context, weir_graph *graph, const weir_ta
     if (table->name) {
         const char *connector = weir_options_take(table->options, "connector");
         if (connector && strcmp(connector, "callback") == 0)
-            return find_callback(table, for_writing, stand_in, err);
+            return find_callback(r->flow, table, for_writing, stand_in, err);
         if (!connector || strcmp(connector, "arrow") != 0) return WEIR_OK;
         WEIR_TRY(weir_options_refuse_rest(table->options, "an 'arrow' table", err));
     }
+    if (table->name && !for_writing && r->flow->started) /* It is in an earlier script. */
+        return weir_error_set(err, WEIR_ERR_REFUSED, "rows that were fed cannot be read again");
     if (table->name && !for_writing)
         *stand_in = (weir_sql_stand_in){WEIR_APPENDS, true, api_feed_plan,
                                         .context = feed_for(r->flow, table->name)};
@@ -109,21 +112,24 @@ static weir_status find_stand_in(void *context, weir_graph *graph, const weir_ta
 
 int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *user) {
     if (!flow || !api_flow_given(flow, script, __func__, "a script") ||
-        !api_flow_given(flow, flow->graph->nodes.count == 0, __func__,
+        !api_flow_given(flow, flow->graph->nodes.count == 0 && !flow->script, __func__,
                         "a flow with no streams or script yet"))
         return 1;
     receiver *r = WEIR_NEW(&flow->graph->arena, receiver, 1);
     *r = (receiver){flow, on_batch, user, PTHREAD_MUTEX_INITIALIZER};
-    weir_graph *graph =
-        api_flow_compile(flow, (weir_sql_host){.find_stand_in = find_stand_in, .table_context = r},
-                         weir_text_of(script), "script", true);
-    if (!graph ||
-        !api_flow_given(flow, !graph->settings.address, __func__, "a script for one process"))
+    if (!api_flow_building(flow)) return 1;
+    weir_sql_host *host = api_flow_host(flow);
+    host->find_stand_in = find_stand_in;
+    host->table_context = r;
+    weir_graph *graph = NULL;
+    if (weir_session_compile(flow->session, weir_text_of(script), "script", &graph,
+                             &flow->failure) != WEIR_OK)
         return 1;
-    api_flow_adopt(flow, graph, NULL);
-    flow->graph->catalog = graph->catalog;
-    weir_settings *settings = &flow->graph->settings;
-    *settings = graph->settings;
+    WEIR_ARENA_PUSH(&flow->graph->arena, flow->scripts, graph);
+    if (!api_flow_given(flow, !graph->settings.address, __func__, "a script for one process"))
+        return 1;
+    flow->script = graph;
+    weir_settings *settings = &graph->settings;
     if (graph->ephemeral) settings->checkpoint_dir = NULL;
     /* A restart would lose the rows that were fed since the last checkpoint, and say nothing. */
     if (flow->feeds.count > 0) settings->restart.kind = WEIR_RESTART_NONE;

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "runtime/job/job.h"
+#include "weir/version.h"
 
 #define HTTP_JSON "application/json"
 

@@ -14,7 +14,6 @@
 #include "cli/http/guard.h"
 #include "cli/http/http.h"
 #include "runtime/net/address.h"
-#include "sql/redact.h"
 
 enum {
     CALLERS_MAX = 512,
@@ -292,10 +291,6 @@ weir_status http_open(const cli_arguments *arguments, http_server **opened, weir
     server->listener_fd = -1;
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->settled, NULL);
-    weir_bytes sql = {0};
-    weir_sql_redact(arguments->script, &sql);
-    server->site.sql = weir_arena_string(&server->arena, weir_bytes_text(&sql));
-    weir_bytes_free(&sql);
 
     WEIR_TRY(http_guard_read_token(&server->guard, token_file, err));
     struct addrinfo *place = NULL;
@@ -309,6 +304,7 @@ weir_status http_serve(http_server *server, weir_job *job, const weir_graph *gra
                        const weir_host *host, weir_error *err) {
     server->site.job = job;
     server->site.graph = graph;
+    server->site.sql = graph->redacted_sql;
     server->site.host = host;
     for (lane *l = &server->lanes[HTTP_AT_ONCE + 1]; l < server->lanes + HTTP_LANE_COUNT; l++) {
         l->server = server;

@@ -12,13 +12,14 @@
 #include "connectors/formats/avro/registry.h"
 #include "connectors/formats/scalar.h"
 #include "runtime/types/encoding.h"
-#include "sql/parse/script.h"
 #include "sql/sql.h"
 
 typedef struct {
     weir_arena *arena;
+    weir_engine *engine;
     bool is_topic, has_registry;
     WEIR_VEC(weir_setting) options;
+    weir_options sampled; /* As the last sample read them. */
     WEIR_VEC(weir_text) messages;
     WEIR_VEC(int64_t) positions; /* Of each of those. */
     size_t framed_count;         /* Those that name a schema. */
@@ -44,7 +45,7 @@ static const char *option(const inference *self, const char *key) {
 /* What the user has given stands. */
 static void suggest(inference *self, const char *key, const char *value) {
     if (!option(self, key))
-        WEIR_ARENA_PUSH(self->arena, self->options, (weir_setting){key, value, false});
+        WEIR_ARENA_PUSH(self->arena, self->options, (weir_setting){key, .value = value});
 }
 
 static void remark(inference *self, const char *words) {
@@ -54,24 +55,23 @@ static void remark(inference *self, const char *words) {
 /* With `raw`, it gives whole messages. */
 static weir_status sample(inference *self, bool raw, const weir_type *row_type, cli_visitor visit,
                           void *context, weir_error *err) {
-    WEIR_VEC(weir_setting) options = {0};
+    weir_options *options = &self->sampled;
+    *options = (weir_options){.arena = self->arena};
     if (!raw && self->has_registry) /* Someone is waiting, and a sample may do without a record. */
-        WEIR_ARENA_PUSH(self->arena, options, (weir_setting){"weir.schema-wait", "1 s", false});
+        weir_options_set(options, "weir.schema-wait", "1 s");
     for (size_t i = 0; i < self->options.count; i++) {
         const char *key = self->options.items[i].key;
         bool of_format = weir_starts_with(key, "json.") || weir_starts_with(key, "csv.") ||
                          weir_starts_with(key, "avro-confluent.") ||
                          strcmp(key, "weir.schema-wait") == 0;
-        if (!raw || !of_format) WEIR_ARENA_PUSH(self->arena, options, self->options.items[i]);
+        if (!raw || !of_format) weir_options_set(options, key, self->options.items[i].value);
     }
-    if (raw) WEIR_ARENA_PUSH(self->arena, options, (weir_setting){"format", "raw", false});
-    if (self->is_topic)
-        WEIR_ARENA_PUSH(self->arena, options,
-                        (weir_setting){"scan.bounded.mode", "latest-offset", false});
+    if (raw) weir_options_set(options, "format", "raw");
+    if (self->is_topic) weir_options_set(options, "scan.bounded.mode", "latest-offset");
     cli_sampling how = raw            ? CLI_SAMPLE_RECORDS
                        : self->strict ? CLI_SAMPLE_STRICTLY
                                       : CLI_SAMPLE_SOUND_ROWS;
-    return cli_sample(options.items, options.count, row_type, how, visit, context, err);
+    return cli_sample(self->engine, options, row_type, how, visit, context, err);
 }
 
 static weir_text kept(const inference *self, weir_text text) {
@@ -271,7 +271,8 @@ static weir_status infer_csv(inference *self, cli_layout layout, weir_error *err
         suggest(self, "csv.field-delimiter", *delimiter == '\t' ? "\\t" : delimiter);
     /* Whatever the user says about the first line and about NULL, all is wanted as text for now. */
     size_t option_count = self->options.count;
-    WEIR_ARENA_PUSH(arena, self->options, (weir_setting){"csv.ignore-first-line", "false", false});
+    WEIR_ARENA_PUSH(arena, self->options,
+                    (weir_setting){"csv.ignore-first-line", .value = "false"});
     WEIR_TRY(sample(self, false, weir_type_row(arena, fields, count), guess_fields, self, err));
     self->options.count = option_count;
 
@@ -349,13 +350,14 @@ static void print_type(weir_arena *arena, const weir_type *type) {
 }
 
 /* A value that is only a reference to a secret gives nothing away. */
-static bool may_be_secret(weir_setting setting) {
+static bool may_be_secret(const inference *self, weir_setting setting) {
     const char *value = setting.value, *brace = strchr(value, '}');
     if (weir_find_reference(value) && strrchr(value, '$') == value && brace[1] == '\0')
         return false;
-    if (strstr(setting.key, "-auth.credentials-source")) return false;
-    return sql_names_secret(weir_text_of(setting.key)) ||
-           (strstr(value, "://") && strchr(value, '@'));
+    for (size_t i = 0; i < self->sampled.given.count; i++)
+        if (strcmp(self->sampled.given.items[i].key, setting.key) == 0)
+            return !weir_setting_is_public(&self->sampled.given.items[i]);
+    return true;
 }
 
 static void print_table(const inference *self, const char *source) {
@@ -379,21 +381,22 @@ static void print_table(const inference *self, const char *source) {
     for (size_t i = 0; i < self->options.count; i++) {
         weir_setting setting = self->options.items[i];
         printf("%s\n  %s = %s", i > 0 ? "," : "", cli_quoted(arena, setting.key, '\''),
-               may_be_secret(setting) ? "'...' /* Left out, as it may be secret. */"
-                                      : cli_quoted(arena, setting.value, '\''));
+               may_be_secret(self, setting) ? "'...' /* Left out, as it may be secret. */"
+                                            : cli_quoted(arena, setting.value, '\''));
     }
     printf("\n);\n");
 }
 
 static weir_status infer(cli_arguments *arguments, weir_error *err) {
     const char *source = arguments->operands.items[0];
-    inference self = {.arena = &arguments->arena};
-    self.is_topic = weir_options_take(&arguments->settings, "properties.bootstrap.servers") != NULL;
+    inference self = {.arena = &arguments->arena, .engine = arguments->session->engine};
+    self.is_topic =
+        weir_options_take(&arguments->session->settings, "properties.bootstrap.servers") != NULL;
     suggest(&self, "connector", self.is_topic ? "kafka" : "filesystem");
     suggest(&self, self.is_topic ? "topic" : "path", source);
-    for (size_t i = 0; i < arguments->settings.given.count; i++)
-        suggest(&self, arguments->settings.given.items[i].key,
-                arguments->settings.given.items[i].value);
+    for (size_t i = 0; i < arguments->session->settings.given.count; i++)
+        suggest(&self, arguments->session->settings.given.items[i].key,
+                arguments->session->settings.given.items[i].value);
     if (self.is_topic) suggest(&self, "scan.startup.mode", "earliest-offset");
     if (option(&self, "format"))
         return weir_error_set(err, WEIR_ERR_USAGE, "`weir infer` finds the 'format' by itself");

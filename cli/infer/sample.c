@@ -47,22 +47,19 @@ static weir_status plan(weir_graph *graph, const weir_table *table, sample *cons
     return WEIR_OK;
 }
 
-weir_status cli_sample(const weir_setting *options, size_t option_count, const weir_type *row_type,
+weir_status cli_sample(weir_engine *engine, weir_options *options, const weir_type *row_type,
                        cli_sampling how, cli_visitor visit, void *context, weir_error *err) {
     weir_graph *graph = weir_graph_new();
     graph->ephemeral = true;
     graph->settings.parallelism = 1;
     graph->settings.restart.kind = WEIR_RESTART_NONE;
     if (how != CLI_SAMPLE_STRICTLY) graph->settings.bad_records = WEIR_BAD_SKIP;
-    weir_options given = {.arena = &graph->arena};
-    for (size_t i = 0; i < option_count; i++)
-        weir_options_set(&given, options[i].key, options[i].value);
 
     sample self = {.visit = visit, .context = context, .records_only = how == CLI_SAMPLE_RECORDS},
            *shared = &self;
-    weir_table table = {.name = "sample", .row_type = row_type, .options = &given};
+    weir_table table = {.name = "sample", .row_type = row_type, .options = options};
     weir_status status = plan(graph, &table, &shared, err);
-    if (status == WEIR_OK) status = cli_host_job(graph, NULL, NULL, err);
+    if (status == WEIR_OK) status = cli_host_job(engine, graph, NULL, NULL, err);
     weir_graph_free(graph);
     return self.enough ? WEIR_OK : status;
 }

@@ -3,6 +3,7 @@
 #define WEIR_CLI_SAMPLE_H
 
 #include "connectors/connector.h"
+#include "engine/engine.h"
 
 #define CLI_SAMPLE_ROWS 10000
 #define CLI_SAMPLE_BYTES (32 << 20)
@@ -16,8 +17,8 @@ typedef enum {
     CLI_SAMPLE_RECORDS,    /* No column is decoded: the visitor reads the records themselves. */
 } cli_sampling;
 
-/* Later options replace earlier ones. It stores and commits nothing. */
-weir_status cli_sample(const weir_setting *options, size_t option_count, const weir_type *row_type,
+/* It stores and commits nothing. */
+weir_status cli_sample(weir_engine *engine, weir_options *options, const weir_type *row_type,
                        cli_sampling how, cli_visitor visit, void *context, weir_error *err);
 
 #endif

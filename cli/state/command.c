@@ -239,7 +239,7 @@ static weir_status read_query(cli_arguments *arguments, cli_state_query *query, 
         if (equals) {
             weir_text column = {operand, (size_t)(equals - operand)};
             where[query->where_count++] =
-                (weir_setting){weir_arena_string(&arguments->arena, column), equals + 1, false};
+                (weir_setting){weir_arena_string(&arguments->arena, column), .value = equals + 1};
         } else if (i == 1) {
             query->name = operand;
         } else {
@@ -291,10 +291,7 @@ static weir_status open_catalog(cli_arguments *arguments, const cli_target *targ
         WEIR_TRY(status);
     }
     arguments->plugins.signatures = target->location.identity.signatures;
-    if (!target->graph->study)
-        weir_sql_allow_study(target->graph,
-                             &(weir_sql_host){.load_function = cli_plugins_define,
-                                              .function_context = &arguments->plugins});
+    if (!target->graph->load_script) weir_sql_add_loader(target->graph, &arguments->session->host);
     return weir_catalog_open(target->graph, uri, NULL, catalog, err);
 }
 

@@ -5,43 +5,51 @@
 
 #define AHEAD_RECORDS 6
 
-const weir_format_class *const weir_formats[] = {
-    &weir_json_format,
-    &weir_debezium_format,
-    &weir_csv_format,
-    &weir_raw_format,
-    &weir_avro_format,
-    &weir_avro_confluent_format,
-    NULL,
-};
+/* A line for each, whose folder defines it as weir_NAME_format. */
+#define BUILT_IN(X)                                                                                \
+    X(json)                                                                                        \
+    X(debezium)                                                                                    \
+    X(csv)                                                                                         \
+    X(raw)                                                                                         \
+    X(avro)                                                                                        \
+    X(avro_confluent)
 
-static weir_status refuse_name(const char *name, weir_error *err) {
-    weir_suggestion suggestion = {.given = name};
-    weir_bytes names = {0};
-    for (const weir_format_class *const *format = weir_formats; *format; format++) {
-        weir_suggestion_offer(&suggestion, (*format)->name);
-        weir_bytes_printf(&names, "%s'%s'", names.size ? ", " : "", (*format)->name);
+#define DECLARE(name) extern const weir_format_class weir_##name##_format;
+#define ADDRESS(name) &weir_##name##_format,
+
+BUILT_IN(DECLARE)
+const weir_format_class *const weir_formats[] = {BUILT_IN(ADDRESS) NULL};
+
+static weir_status find_format(weir_options *options, const char *name,
+                               const weir_format_class **format, weir_error *err) {
+    weir_names names = {0};
+    for (const weir_format_class *const *known = weir_formats; *known; known++) {
+        *format = *known;
+        if (strcmp((*known)->name, name) == 0) return WEIR_OK;
+        WEIR_ARENA_PUSH(options->arena, names, (*known)->name);
     }
-    weir_error_set(err, WEIR_ERR_USAGE, "there is no format '%s'", name);
-    weir_error_hint(err, "The formats are %s.", names.data);
-    weir_bytes_free(&names);
-    return weir_suggestion_hint(&suggestion, err);
+    const void *loaded = NULL;
+    WEIR_TRY(weir_extensions_find(options->extensions, WEIR_EXTENSION_FORMAT, name, &loaded, err));
+    *format = loaded;
+    if (loaded) return WEIR_OK;
+    weir_extensions_list(options->extensions, WEIR_EXTENSION_FORMAT, options->arena, &names);
+    weir_extensions_refuse("format", name, &names, err);
+    return WEIR_ERR_USAGE;
 }
 
 weir_status weir_format_plan_read(weir_arena *arena, weir_options *options, const char *prefix,
                                   const char *name, const weir_type *row_type,
                                   weir_format_plan *plan, weir_error *err) {
-    const weir_format_class *const *format = weir_formats;
-    while (*format && strcmp((*format)->name, name) != 0) format++;
-    if (!*format) {
+    const weir_format_class *format = NULL;
+    if (find_format(options, name, &format, err) != WEIR_OK) {
         options->culprit = weir_arena_format(arena, "%sformat", prefix);
-        return refuse_name(name, err);
+        return err->status;
     }
-    void *config = weir_arena_calloc(arena, 1, (*format)->config_bytes);
-    *plan = (weir_format_plan){.format = *format, .config = config, .row_type = row_type};
+    void *config = weir_arena_calloc(arena, 1, format->config_bytes);
+    *plan = (weir_format_plan){.format = format, .config = config, .row_type = row_type};
     WEIR_TRY(weir_options_read(options, weir_arena_format(arena, "%s%s.", prefix, name),
-                               (*format)->options, config, err));
-    return (*format)->plan(arena, plan, config, err);
+                               format->options, config, err));
+    return format->plan(arena, plan, config, err);
 }
 
 void weir_format_plan_key(weir_arena *arena, const weir_table *table, weir_format_plan *plan) {

@@ -259,6 +259,26 @@ static const weir_option own_options[] = {
     {0},
 };
 
+/* The secrets among the properties, and those that say where they are sent. */
+static const weir_option login_options[] = {
+    {"bootstrap.servers", .names_server = true},
+    {"security.protocol", .names_server = true},
+    {"sasl.mechanism", .names_server = true},
+    {"sasl.username", .names_server = true},
+    {"sasl.oauthbearer.token.endpoint.url", .names_server = true},
+    {"sasl.oauthbearer.client.id", .names_server = true},
+    {"sasl.oauthbearer.client.credentials.client.id", .names_server = true},
+    {"sasl.jaas.config", .secret = true},
+    {"sasl.password", .secret = true},
+    {"sasl.oauthbearer.client.secret", .secret = true},
+    {"sasl.oauthbearer.client.credentials.client.secret", .secret = true},
+    {"ssl.truststore.password", .secret = true},
+    {"ssl.keystore.password", .secret = true},
+    {"ssl.keystore.key", .secret = true},
+    {"ssl.key.password", .secret = true},
+    {0},
+};
+
 static const rule *find_rule(const char *name) {
     for (size_t i = 0; i < WEIR_COUNT(rules); i++)
         if (strcmp(rules[i].name, name) == 0) return &rules[i];
@@ -312,6 +332,7 @@ weir_status weir_kafka_properties_read(weir_options *options, weir_arena *arena,
     static const char *const resets[] = {NULL, "earliest", "latest"};
     own_properties own = {0};
     WEIR_TRY(weir_options_read(options, PREFIX, own_options, &own, err));
+    weir_options_mark_secrets(options, PREFIX, login_options);
     *properties = own.properties;
     properties->servers = keep(arena, properties->servers);
     properties->group_id = keep(arena, properties->group_id);

@@ -7,11 +7,28 @@
 #include "runtime/edit/parts.h"
 #include "state/store/stores.h"
 
-static weir_text text_of(const weir_manifest *manifest) {
-    for (size_t i = 0; i < manifest->snapshot.parts.count; i++)
-        if (strcmp(manifest->snapshot.parts.items[i].owner, WEIR_CATALOG_PART) == 0)
-            return manifest->snapshot.parts.items[i].data;
-    return weir_text_of("");
+static weir_text script_id(const weir_manifest *manifest) {
+    const weir_part *part = weir_snapshot_script_part(&manifest->snapshot);
+    return part ? part->data : weir_text_of("");
+}
+
+static weir_status compile_script(const weir_graph *reader, weir_catalog *catalog,
+                                  weir_error *err) {
+    const weir_part *part = weir_snapshot_script_part(&catalog->manifest.snapshot);
+    if (!part) {
+        catalog->text = weir_text_of("");
+        catalog->graph = weir_graph_new();
+        return WEIR_OK;
+    }
+    weir_bytes buffer = {0};
+    weir_text script = {0};
+    weir_status status = weir_script_part_read(part, &buffer, &script, err);
+    if (status == WEIR_OK)
+        status = reader->load_script(reader, script, WEIR_SCRIPT_TO_INSPECT, &catalog->graph, err);
+    if (status == WEIR_OK)
+        catalog->text = (weir_text){weir_arena_string(&catalog->graph->arena, script), script.size};
+    weir_bytes_free(&buffer);
+    return status;
 }
 
 static weir_status read_manifest(const char *uri, weir_monitor *monitor, weir_catalog *catalog,
@@ -50,11 +67,8 @@ static weir_status check_shape(const weir_manifest *manifest, const weir_node *n
 weir_status weir_catalog_open(const weir_graph *reader, const char *uri, weir_monitor *monitor,
                               weir_catalog *catalog, weir_error *err) {
     WEIR_TRY(read_manifest(uri, monitor, catalog, err));
-    catalog->text = text_of(&catalog->manifest);
-    if (catalog->text.size == 0)
-        catalog->graph = weir_graph_new();
-    else if (reader->study(reader, catalog->text, &catalog->graph, err) != WEIR_OK)
-        return weir_error_context(err, "reading the catalog in %s", catalog->store->uri);
+    if (compile_script(reader, catalog, err) != WEIR_OK)
+        return weir_error_context(err, "reading the script in %s", catalog->store->uri);
     for (size_t i = 0; i < catalog->graph->nodes.count; i++)
         if (catalog->graph->nodes.items[i]->views.count > 0)
             WEIR_TRY(check_shape(&catalog->manifest, catalog->graph->nodes.items[i], err));
@@ -66,7 +80,7 @@ weir_status weir_catalog_renew(weir_catalog *catalog, weir_error *err) {
     weir_manifest newer = {0};
     WEIR_TRY(weir_ledger_latest(catalog->store, &newer, err));
     weir_status status = newer.number == catalog->manifest.number ? WEIR_AGAIN : WEIR_OK;
-    if (!weir_text_equal(text_of(&newer), catalog->text)) {
+    if (!weir_text_equal(script_id(&newer), script_id(&catalog->manifest))) {
         weir_error_set(err, WEIR_ERR_IO, "the job in %s was edited while its state was being read",
                        catalog->store->uri);
         status = weir_error_hint(err, "Try again.");
@@ -74,7 +88,6 @@ weir_status weir_catalog_renew(weir_catalog *catalog, weir_error *err) {
     weir_manifest_free(status == WEIR_OK ? &catalog->manifest : &newer);
     if (status != WEIR_OK) return status;
     catalog->manifest = newer;
-    catalog->text = text_of(&newer);
     return WEIR_OK;
 }
 

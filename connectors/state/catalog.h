@@ -10,13 +10,13 @@ typedef struct {
     weir_store *store;
     weir_manifest manifest;
     bool is_savepoint;
-    weir_text text;    /* In the manifest. Empty if the job has nothing to show. */
+    weir_text text;    /* The saved script, in the graph. Empty if there is none. */
     weir_graph *graph; /* Made from that. */
 } weir_catalog;
 
 /* `uri` is a folder of checkpoints or a savepoint's own. `reader` is the graph that lends its
- * `study`, and `monitor` may be NULL. WEIR_ERR_NOT_FOUND if there is no checkpoint yet. Blocks.
- * Close it even after a failure. */
+ * `load_script`, and `monitor` may be NULL. WEIR_ERR_NOT_FOUND if there is no checkpoint yet.
+ * Blocks. Close it even after a failure. */
 weir_status weir_catalog_open(const weir_graph *reader, const char *uri, weir_monitor *monitor,
                               weir_catalog *catalog, weir_error *err);
 /* Moves on to a newer checkpoint of the same job; WEIR_AGAIN if there is none. */

@@ -177,7 +177,7 @@ static weir_status restore(source *self, weir_error *err) {
     }
     if (self->done) return WEIR_OK;
     const weir_graph *graph = self->config->graph;
-    WEIR_TRY(graph->study(graph, self->catalog, &self->owner, err));
+    WEIR_TRY(graph->load_script(graph, self->catalog, WEIR_SCRIPT_TO_INSPECT, &self->owner, err));
     return find_view(self, self->owner, err);
 }
 

@@ -182,8 +182,40 @@ static weir_status refuse_reference(const char *key, weir_error *err) {
                                 "in before Weir reads the script, as envsubst does.");
 }
 
+bool weir_url_holds_secret(const char *value) {
+    const char *rest = strstr(value, "://");
+    if (!rest || rest[3] == '/' || value + strcspn(value, " \n\"{") < rest) return false;
+    return strchr(rest, '@') || strchr(rest + strcspn(rest, "?;"), '=');
+}
+
+bool weir_setting_is_public(const weir_setting *setting) {
+    return setting->used && !setting->secret_in && !weir_url_holds_secret(setting->value);
+}
+
+static bool is_for(const weir_option *option, const char *name) {
+    return strcmp(option->key, name) == 0 || (option->alias && strcmp(option->alias, name) == 0);
+}
+
+void weir_options_mark_secrets(weir_options *options, const char *prefix,
+                               const weir_option *table) {
+    for (size_t i = 0; i < options->given.count; i++) {
+        weir_setting *setting = &options->given.items[i];
+        /* Weir's own options have no prefix. */
+        const char *own = weir_starts_with(setting->key, "weir.") ? "" : prefix;
+        if (!weir_starts_with(setting->key, own)) continue;
+        for (const weir_option *option = table; option->key; option++) {
+            if (!is_for(option, setting->key + strlen(own)) ||
+                !(option->secret || weir_url_holds_secret(setting->value)))
+                continue;
+            setting->secret_in = table;
+            setting->prefix = weir_arena_string(options->arena, weir_text_of(own));
+        }
+    }
+}
+
 weir_status weir_options_read(weir_options *options, const char *prefix, const weir_option *table,
                               void *into, weir_error *err) {
+    weir_options_mark_secrets(options, prefix, table);
     for (const weir_option *option = table; option->key; option++) {
         /* Weir's own options start with that, whatever they belong to. */
         const char *key = weir_starts_with(option->key, "weir.")

@@ -71,18 +71,22 @@ static const weir_part *find(const weir_snapshot *snapshot, const char *owner) {
     return NULL;
 }
 
-/* Format 1 has the plan as the part's data. */
-static weir_status read_plan(const weir_part *part, weir_bytes *buffer, weir_text *plan,
-                             weir_error *err) {
-    *plan = part->data;
-    return part->piece_count > 0 ? weir_piece_read(part->pieces[0], buffer, plan, err) : WEIR_OK;
+/* Format 1 has its scripts as their parts' data. */
+weir_status weir_script_part_read(const weir_part *part, weir_bytes *buffer, weir_text *script,
+                                  weir_error *err) {
+    *script = part->data;
+    return part->piece_count > 0 ? weir_piece_read(part->pieces[0], buffer, script, err) : WEIR_OK;
+}
+
+const weir_part *weir_snapshot_script_part(const weir_snapshot *snapshot) {
+    const weir_part *part = find(snapshot, WEIR_PLAN_PART);
+    return part && part->piece_count > 0 ? part : find(snapshot, WEIR_CATALOG_PART);
 }
 
 void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
                               const weir_snapshot *before) {
-    if (graph->catalog.size > 0) weir_snapshot_add_whole(into, WEIR_CATALOG_PART, graph->catalog);
-    if (!graph->recall || graph->ephemeral) return;
-    uint64_t digest = weir_hash(graph->plan);
+    if (graph->script.size == 0 || graph->ephemeral) return;
+    uint64_t digest = weir_hash(graph->script);
     weir_part part = {WEIR_PLAN_PART, WEIR_PLAN_PART, .parallelism = 1,
                       .data = {(const char *)&digest, sizeof digest}, .piece_count = 1};
     const weir_part *saved = find(before, WEIR_PLAN_PART);
@@ -91,33 +95,37 @@ void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
         return;
     }
     weir_bytes plan = {0};
-    weir_bytes_append(&plan, graph->plan.data, graph->plan.size);
+    weir_bytes_append(&plan, graph->script.data, graph->script.size);
     weir_piece *piece = weir_piece_of_bytes(&plan, WEIR_PIECE_LASTING);
     part.pieces = &piece;
     weir_snapshot_copy_part(into, &part);
     weir_piece_release(piece);
 }
 
-weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snapshot,
-                              const char *owner, weir_graph **earlier, weir_error *err) {
-    const weir_part *part = find(snapshot, owner);
-    *earlier = NULL;
-    if (!part || !graph->recall)
+static weir_status load_script(const weir_graph *graph, const weir_part *part, weir_script_use use,
+                               weir_graph **other, weir_error *err) {
+    *other = NULL;
+    if (!part || !graph->load_script)
         return weir_error_set(err, WEIR_ERR_REFUSED, "the checkpoint has no script to run again");
     weir_bytes buffer = {0};
-    weir_text plan = {0};
-    weir_status status = read_plan(part, &buffer, &plan, err);
-    if (status == WEIR_OK) status = graph->recall(graph, plan, earlier, err);
+    weir_text script = {0};
+    weir_status status = weir_script_part_read(part, &buffer, &script, err);
+    if (status == WEIR_OK) status = graph->load_script(graph, script, use, other, err);
     weir_bytes_free(&buffer);
     return status;
 }
 
+weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snapshot,
+                              const char *owner, weir_graph **earlier, weir_error *err) {
+    return load_script(graph, find(snapshot, owner), WEIR_SCRIPT_TO_RUN, earlier, err);
+}
+
 weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot) {
-    const weir_part *part = find(snapshot, WEIR_CATALOG_PART);
-    weir_graph *shown = NULL;
+    weir_graph *inspected = NULL;
     weir_error ignored;
-    if (part && graph->study) graph->study(graph, part->data, &shown, &ignored);
-    return shown;
+    load_script(graph, weir_snapshot_script_part(snapshot), WEIR_SCRIPT_TO_INSPECT, &inspected,
+                &ignored);
+    return inspected;
 }
 
 void weir_written_add(weir_manifest *into, const weir_manifest *written) {

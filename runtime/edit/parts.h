@@ -1,8 +1,8 @@
 /* parts.h: what a checkpoint holds for edits, besides the parts of the job's own nodes.
  *
  *   owner                     parts
- *   weir.plan                 the script, without its secrets, to run it again
- *   weir.catalog              the same without any option, to show its state
+ *   weir.plan                 the script, without its secrets, to run or inspect it
+ *   weir.catalog              in format 1 only, the script to inspect
  *   weir.firing               one if some task had not acted on its watermark yet
  *   origin/N/SOURCE           the source's, from which to tell where origin N began
  *   rebuild/DIGEST/...        those of a rebuild in progress, whose graph has that digest
@@ -38,13 +38,18 @@ void weir_snapshot_drop_prefix(weir_snapshot *snapshot, const char *prefix);
 bool weir_saved_watermarks(const weir_snapshot *snapshot, const char *owner, int64_t *lowest_ms,
                            int64_t *highest_ms);
 
-/* Adds the graph's plan and catalog. The plan is a piece, and `before`'s if that is the same. */
+/* Adds the graph's script. It is a piece, and `before`'s if that is the same. */
 void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
                               const weir_snapshot *before);
-/* Compiles the plan that is saved under `owner`, with the secrets of `graph`. Free the result. */
+/* Compiles the script that is saved under `owner`, with the secrets of `graph`. Free the result. */
 weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snapshot,
                               const char *owner, weir_graph **earlier, weir_error *err);
-/* The same from the catalog, so that its sources and sinks can do nothing. NULL if it cannot. */
+/* The part with the script to inspect, or NULL. Its data changes whenever that script does. */
+const weir_part *weir_snapshot_script_part(const weir_snapshot *snapshot);
+/* Reads such a part. The script lasts as long as both the part and the buffer. Blocks. */
+weir_status weir_script_part_read(const weir_part *part, weir_bytes *buffer, weir_text *script,
+                                  weir_error *err);
+/* Compiles the snapshot's script to inspect it. NULL if it cannot. */
 weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot);
 
 /* Keeps `written`, with all of its parts, inside `into`; and gets it back, if it is there. */

@@ -62,6 +62,11 @@ struct weir_node {
 
 typedef struct weir_rebuild_operators weir_rebuild_operators; /* runtime/edit/operators.h */
 
+typedef enum {
+    WEIR_SCRIPT_TO_RUN,     /* It is an earlier script of the same job. */
+    WEIR_SCRIPT_TO_INSPECT, /* It has every step with state, but its tables can do nothing. */
+} weir_script_use;
+
 typedef struct weir_graph weir_graph;
 struct weir_graph {
     weir_arena arena;
@@ -80,17 +85,12 @@ struct weir_graph {
     WEIR_VEC(weir_graph_output) outputs;
     const weir_rebuild_operators *rebuild_operators;
 
-    /* What a checkpoint keeps of this graph, and how this graph makes an earlier one from that. */
-    weir_text plan;
-    weir_status (*recall)(const weir_graph *graph, weir_text plan, weir_graph **earlier,
-                          weir_error *err);
-    /* The same for another job's plan, whose secrets are unknown: the result can show that job's
-     * state, but not run. */
-    weir_status (*study)(const weir_graph *graph, weir_text plan, weir_graph **other,
-                         weir_error *err);
-    const void *recall_context;
-    /* What every checkpoint says of its views, so that they can be read without this graph. */
-    weir_text catalog;
+    weir_text script;         /* What each checkpoint keeps of this graph. It may be empty. */
+    const char *redacted_sql; /* Its script for people, without secrets; or NULL. */
+    /* Compiles another graph's `script`, with this one's functions and secrets. May be NULL. */
+    weir_status (*load_script)(const weir_graph *graph, weir_text script, weir_script_use use,
+                               weir_graph **other, weir_error *err);
+    void *script_context;
 };
 
 /* Its settings are the defaults. */

@@ -55,6 +55,7 @@ weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
     weir_worker *worker =
         weir_worker_new(job->plan.graph, &job->run_settings, parallelism, &job->host);
     weir_run *run = &worker->run;
+    run->memory.pool = job->host.memory;
     run->job_id = takeover->job_id;
     run->lineage = takeover->lineage;
     run->number = takeover->run;

@@ -13,6 +13,7 @@ typedef struct weir_job weir_job;
 /* What a job needs from the program around it. All of it, and the graph, outlive the job. */
 typedef struct {
     weir_scheduler *scheduler;
+    weir_memory_pool *memory; /* May be NULL. The host has counted the job in. */
     weir_monitor *monitor;
     weir_stores stores;
     /* For a worker in a cluster: how it reaches the others, and words that are the same for every

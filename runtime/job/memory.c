@@ -18,7 +18,12 @@ void weir_memory_join(weir_memory *memory, weir_memory_use use) {
 }
 
 uint64_t weir_memory_share(const weir_memory *memory, weir_memory_use use) {
-    return memory->budget_bytes / 100 * share_percent[use];
+    uint64_t budget_bytes = memory->budget_bytes;
+    if (memory->pool) {
+        unsigned job_count = atomic_load_explicit(&memory->pool->job_count, memory_order_relaxed);
+        budget_bytes = WEIR_MIN(budget_bytes, memory->pool->budget_bytes / job_count);
+    }
+    return budget_bytes / 100 * share_percent[use];
 }
 
 uint64_t weir_memory_allowance(weir_memory *memory, weir_memory_use use) {

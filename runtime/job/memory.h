@@ -1,4 +1,5 @@
-/* memory.h: one budget for the process, divided by use and then evenly among each use's members.
+/* memory.h: one budget for an engine, divided evenly among its jobs, then by use, and then evenly
+ * among each use's members.
  *   (1) The shares leave a margin for code, stacks and batches.
  *   (2) Members join when they open, so an allowance may shrink until all have. */
 #ifndef WEIR_MEMORY_H
@@ -17,8 +18,19 @@ typedef enum {
     WEIR_MEMORY_USES,
 } weir_memory_use;
 
+/* An engine's budget. */
 typedef struct {
     uint64_t budget_bytes;
+    atomic_uint job_count;
+    /* RocksDB's block cache, for all of its jobs. The first that needs one sets these. */
+    void *_Atomic disk_cache;
+    void (*free_disk_cache)(void *disk_cache);
+} weir_memory_pool;
+
+/* One run's part of it. */
+typedef struct {
+    uint64_t budget_bytes;  /* The most, however large its part of the pool is. */
+    weir_memory_pool *pool; /* NULL for a run that shares with no other. */
     atomic_uint members[WEIR_MEMORY_USES];
     _Atomic int64_t used_bytes[WEIR_MEMORY_USES];
     atomic_bool measured[WEIR_MEMORY_USES]; /* Somebody has said what it uses. */

@@ -82,7 +82,7 @@ typedef struct {
     const sql_binding *bindings;
     const sql_scope *enclosing; /* The query around the subquery being bound. */
     uint32_t depth;
-    bool rehearsing; /* Only checking a view: nothing may be written. */
+    bool rehearsing; /* Only checking a view, or repeating a definition: nothing may be written. */
 } sql_binder;
 
 /* catalog.c */
@@ -93,13 +93,15 @@ weir_status sql_bind_definition(sql_binder *b, const sql_statement *statement);
 /* A table or a view. */
 weir_status sql_find_table(sql_binder *b, sql_path path, sql_object **object);
 /* Its name, with its database and catalog if they are not the first ones. */
-const char *sql_object_name(sql_binder *b, const sql_object *object);
+const char *sql_object_name(const sql_binder *b, const sql_object *object);
 weir_status sql_bind_view(sql_binder *b, sql_object *view, sql_rel **rel);
 
 /* functions.c */
 
 /* Replaces any function of the same name. */
 void sql_add_function(sql_binder *b, weir_sql_function function);
+/* Adds those of the registry that the script calls, which loads their modules. */
+weir_status sql_add_module_functions(sql_binder *b);
 /* CREATE FUNCTION and DROP FUNCTION. */
 weir_status sql_bind_function_definition(sql_binder *b, const sql_statement *statement);
 /* The user's function that the term calls, or NULL. */
@@ -125,6 +127,8 @@ weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_
 
 /* tables.c */
 
+/* Lets those values of `written` be shown that `read` has found to be no secrets. */
+void sql_note_public(const sql_options *written, const weir_options *read);
 weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hints *hints,
                            bool for_writing, sql_table **table);
 weir_status sql_bind_scan(sql_binder *b, sql_object *object, const sql_hints *hints, sql_rel **rel);

@@ -54,7 +54,7 @@ static sql_object **find(sql_binder *b, sql_object_kind kind, sql_path path, boo
     return NULL;
 }
 
-static const char *path_name(sql_binder *b, sql_path path) {
+static const char *path_name(const sql_binder *b, sql_path path) {
     if (!path.name) return path.database ? path.database : path.catalog;
     if (strcmp(path.catalog, first_catalog) != 0)
         return weir_arena_format(b->arena, "%s.%s.%s", path.catalog, path.database, path.name);
@@ -62,7 +62,7 @@ static const char *path_name(sql_binder *b, sql_path path) {
     return weir_arena_format(b->arena, "%s.%s", path.database, path.name);
 }
 
-const char *sql_object_name(sql_binder *b, const sql_object *object) {
+const char *sql_object_name(const sql_binder *b, const sql_object *object) {
     return path_name(b, object->path);
 }
 
@@ -125,7 +125,7 @@ static weir_status create_table(sql_binder *b, const sql_statement *s, sql_path 
     sql_object *object = add_object(b, SQL_OBJECT_TABLE, path);
     object->temporary = s->temporary;
     object->table = def;
-    return query ? sql_insert_by_name(b, object, query, s->path.at) : WEIR_OK;
+    return query && !b->rehearsing ? sql_insert_by_name(b, object, query, s->path.at) : WEIR_OK;
 }
 
 static weir_status create_catalog(sql_binder *b, const sql_statement *s, sql_path path) {
@@ -133,9 +133,13 @@ static weir_status create_catalog(sql_binder *b, const sql_statement *s, sql_pat
     bool in_memory = false;
     for (size_t i = 0; i < s->table.options.count; i++) {
         const sql_option *option = &s->table.options.items[i];
-        if (strcmp(option->key, "default-database") == 0) database = option->value;
-        if (strcmp(option->key, "type") == 0)
+        if (strcmp(option->key, "default-database") == 0)
+            database = option->value;
+        else if (strcmp(option->key, "type") == 0)
             in_memory = strcmp(option->value, "generic_in_memory") == 0;
+        else
+            continue;
+        option->written->is_public = true;
     }
     if (!in_memory) {
         sql_report(b->script, s->at, "only catalogs of the type 'generic_in_memory' are supported");

@@ -4,6 +4,7 @@
 #include "operators/aggregate/function.h"
 #include "operators/expr/function.h"
 #include "sql/bind/binder.h"
+#include "sql/parse/lexer.h"
 
 const char *weir_sql_function_name(const weir_sql_function *function) {
     return function->scalar ? function->scalar->name : function->aggregate->name;
@@ -63,6 +64,31 @@ void sql_add_function(sql_binder *b, weir_sql_function function) {
     else
         WEIR_ARENA_PUSH(b->arena, b->functions, function);
     list_scalars(b);
+}
+
+static bool is_call(const sql_token *token) {
+    return (token->kind == SQL_TOKEN_WORD || token->kind == SQL_TOKEN_QUOTED) &&
+           token[1].kind == SQL_TOKEN_SYMBOL && token[1].text.data[0] == '(';
+}
+
+weir_status sql_add_module_functions(sql_binder *b) {
+    weir_names offered = {0};
+    weir_extensions_list(b->host->extensions, WEIR_EXTENSION_FUNCTION, b->arena, &offered);
+    if (offered.count == 0) return WEIR_OK;
+    const sql_token *token = NULL;
+    WEIR_TRY(sql_tokenize(b->script, &token));
+    for (; token->kind != SQL_TOKEN_END; token++) {
+        const char *name = token->text.data;
+        if (!is_call(token) || find(b, name) || weir_function_named(name) ||
+            weir_aggregate_find(name))
+            continue;
+        const void *function = NULL;
+        if (weir_extensions_find(b->host->extensions, WEIR_EXTENSION_FUNCTION, name, &function,
+                                 b->script->err) != WEIR_OK)
+            return sql_locate(b->script, token->at);
+        if (function) sql_add_function(b, *(const weir_sql_function *)function);
+    }
+    return WEIR_OK;
 }
 
 static weir_status create_function(sql_binder *b, const sql_statement *s) {

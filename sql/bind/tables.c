@@ -84,12 +84,16 @@ static weir_status ask_host(sql_binder *b, bool for_writing, sql_table *table) {
     const weir_sql_stand_in *stand_in = &table->stand_in;
     table->side = stand_in->side;
     table->traits =
-        (weir_table_traits){stand_in->changelog, stand_in->bounded, .metadata = stand_in->metadata};
+        (weir_table_traits){stand_in->changelog, stand_in->bounded, .metadata = stand_in->metadata,
+                            .change_metadata = stand_in->change_metadata};
     return WEIR_OK;
 }
 
 static weir_status ask_connector(sql_binder *b, bool for_writing, sql_table *table) {
     weir_error *err = b->script->err;
+    const weir_sql_host *host = b->host;
+    if (host->resolve_options)
+        WEIR_TRY(host->resolve_options(host->options_context, &table->table, err));
     WEIR_TRY(read_scan_options(b->planner->settings, table, err));
     WEIR_TRY(ask_host(b, for_writing, table));
     WEIR_ARENA_PUSH(b->arena, b->planner->tables, table);
@@ -124,6 +128,16 @@ static weir_status add_metadata(sql_binder *b, const sql_column_def *column, boo
     return WEIR_ERR_USAGE;
 }
 
+void sql_note_public(const sql_options *written, const weir_options *read) {
+    for (size_t i = 0; i < written->count; i++) {
+        const sql_option *option = &written->items[i];
+        for (size_t k = 0; option->written && k < read->given.count; k++)
+            if (strcmp(read->given.items[k].key, option->key) == 0)
+                option->written->is_public |= weir_setting_is_public(&read->given.items[k]) &&
+                                              !weir_url_holds_secret(option->value);
+    }
+}
+
 weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hints *hints,
                            bool for_writing, sql_table **opened) {
     const sql_table_def *def = &object->table;
@@ -139,10 +153,12 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
     for (size_t i = 0; hint && i < hint->options.count; i++)
         WEIR_ARENA_PUSH(b->arena, table->written, hint->options.items[i]);
     weir_options *options = table->table.options = WEIR_NEW(b->arena, weir_options, 1);
-    options->arena = b->arena;
+    *options = (weir_options){.arena = b->arena, .extensions = b->host->extensions};
     for (size_t i = 0; i < table->written.count; i++)
         weir_options_set(options, table->written.items[i].key, table->written.items[i].value);
-    if (ask_connector(b, for_writing, table) != WEIR_OK) return sql_table_fault(b->planner, table);
+    weir_status status = ask_connector(b, for_writing, table);
+    sql_note_public(&table->written, options);
+    if (status != WEIR_OK) return sql_table_fault(b->planner, table);
     if (table->stand_in.plan)
         describe_columns(b, def, for_writing ? WRITTEN_METADATA : ALL_METADATA, &table->table);
 

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     const char *key, *value, *at; /* In a hint's plain list there is no value. */
+    sql_value *written;           /* NULL if the value is not in the text, or is no secret. */
 } sql_option;
 typedef WEIR_VEC(sql_option) sql_options;
 
@@ -223,7 +224,7 @@ typedef enum {
 
 typedef struct {
     sql_statement_kind kind;
-    const char *at;
+    const char *at, *end;
     sql_object_kind object;
     sql_path path;
     bool temporary, replace;
@@ -245,5 +246,11 @@ typedef WEIR_VEC(sql_statement *) sql_statements;
 
 /* The inserts of a statement set come out as plain statements: a script is one job anyway. */
 weir_status sql_parse(sql_script *script, sql_statements *statements);
+
+/* The statements that read all of one table, or write a stream to it. The script's text is the
+ * table's columns. See weir_sql_table. */
+typedef struct weir_sql_table weir_sql_table;
+weir_status sql_parse_table(sql_script *script, const weir_sql_table *table,
+                            sql_statements *statements);
 
 #endif

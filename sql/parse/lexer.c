@@ -1,4 +1,4 @@
-/* lexer.c: cuts a script into tokens, dropping comments and noting where secrets lie. */
+/* lexer.c: cuts a script into tokens, dropping comments. */
 #include "sql/parse/lexer.h"
 
 #include <strings.h>
@@ -154,15 +154,6 @@ static char read_escape_character(lexer *l) {
     return '\\';
 }
 
-static void note_if_secret(lexer *l, const char *at) {
-    if (l->tokens.count < 2) return;
-    const sql_token *key = &l->tokens.items[l->tokens.count - 2], *sign = key + 1;
-    if (sign->kind == SQL_TOKEN_SYMBOL && sign->text.data[0] == '=' &&
-        key->kind == SQL_TOKEN_STRING && sql_names_secret(key->text))
-        WEIR_ARENA_PUSH(l->script->arena, l->script->secrets,
-                        (weir_text){at, (size_t)(l->next - at)});
-}
-
 /* 'plain', X'00ff', U&'\00e9' or E'\n'. */
 static weir_status read_string(lexer *l) {
     const char *at = l->next;
@@ -175,7 +166,6 @@ static weir_status read_string(lexer *l) {
     if ((prefix == 'u' && !unescape(text, &size, read_escape_character(l), false)) ||
         (prefix == 'e' && !unescape(text, &size, '\\', true)))
         return sql_fail(l->script, at, "this string holds a malformed escape");
-    note_if_secret(l, at);
     add_token(l, prefix == 'x' ? SQL_TOKEN_BYTES : SQL_TOKEN_STRING, at, (weir_text){text, size});
     return WEIR_OK;
 }

@@ -1,6 +1,7 @@
 /* parser.c: the parser's cursor over the tokens, its errors, and the smallest rules. */
 #include "sql/parse/parser.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -160,6 +161,15 @@ weir_text sql_parse_string(sql_parser *p) {
     return sql_advance(p)->text;
 }
 
+sql_value *sql_note_value(sql_parser *p, const sql_token *first) {
+    if (p->failed) return NULL;
+    sql_value *value = WEIR_NEW(p->arena, sql_value, 1);
+    *value = (sql_value){first->at, .end = p->token->at};
+    while (value->end > value->at && isspace((unsigned char)value->end[-1])) value->end--;
+    WEIR_ARENA_PUSH(p->arena, p->script->values, value);
+    return value;
+}
+
 int64_t sql_parse_count(sql_parser *p) {
     char *end = NULL;
     errno = 0;
@@ -182,15 +192,22 @@ sql_hints sql_parse_hints(sql_parser *p) {
     if (!sql_accept(p, "/*+")) return hints;
     do {
         sql_hint_item hint = {.name = sql_parse_name(p, "a hint")};
+        /* Also if it is misspelt, and so ignored. */
+        p->script->in_options = !p->failed && strncasecmp(hint.name.text, "OPT", 3) == 0;
         if (sql_accept(p, "(") && !sql_accept(p, ")")) {
             do {
                 sql_option option = {.at = p->token->at};
                 option.key = parse_hint_word(p);
-                if (sql_accept(p, "=")) option.value = parse_hint_word(p);
+                if (sql_accept(p, "=")) {
+                    const sql_token *value = p->token;
+                    option.value = parse_hint_word(p);
+                    if (p->script->in_options) option.written = sql_note_value(p, value);
+                }
                 WEIR_ARENA_PUSH(p->arena, hint.options, option);
             } while (sql_accept(p, ","));
             sql_expect(p, ")");
         }
+        p->script->in_options = false;
         WEIR_ARENA_PUSH(p->arena, hints, hint);
     } while (sql_accept(p, ",") || sql_sees_name(p));
     sql_expect(p, "*/");

@@ -1,35 +1,15 @@
 /* script.c: turns a place in the script into a line, a column and an excerpt with a caret. */
 #include "sql/parse/script.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
+#include "runtime/base/bytes.h"
+
 /* How much of a long line is shown, on each side of the caret. */
 enum { EXCERPT_REACH_BYTES = 100 };
-
-static bool contains(weir_text text, const char *word) {
-    size_t size = strlen(word);
-    for (size_t i = 0; i + size <= text.size; i++)
-        if (strncasecmp(text.data + i, word, size) == 0) return true;
-    return false;
-}
-
-bool sql_names_secret(weir_text text) {
-    static const char *const words[] = {
-        "password",   "passwd",    "secret",  "jaas",      "token",      "credential",
-        "user-info",  "user.info", "key.pem", "store.key", "access-key", "access.key",
-        "passphrase", "api-key",   "api.key", "api_key",   "apikey",     "authorization"};
-    for (size_t i = 0; i < WEIR_COUNT(words); i++)
-        if (contains(text, words[i])) return true;
-    return contains(text, "://") && contains(text, "@"); /* A URL with a login in it. */
-}
-
-bool sql_url_holds_secret(const char *value) {
-    const char *url = strstr(value, "://");
-    if (!url) return false;
-    return strchr(url, '@') || sql_names_secret(weir_text_of(url + strcspn(url, "?;")));
-}
 
 static weir_text line_around(const sql_script *script, const char *at) {
     const char *start = at, *end = at, *limit = script->text.data + script->text.size;
@@ -38,35 +18,59 @@ static weir_text line_around(const sql_script *script, const char *at) {
     return (weir_text){start, (size_t)(end - start)};
 }
 
-/* Even with another sign than "=" between its key and its value, or none. */
-static bool sets_option(weir_text line) {
-    size_t quote_count = 0;
-    for (size_t i = 0; i < line.size; i++)
-        quote_count += line.data[i] == '\'' || line.data[i] == '"';
-    return quote_count > 2 || (quote_count > 0 && contains(line, "="));
+static bool is_quote(char c) { return c == '\'' || c == '"'; }
+
+/* Whether text looks as if it set an option, even with the wrong sign before the value or none. */
+static bool has_option(weir_text text) {
+    const char *end = text.data + text.size;
+    for (const char *p = text.data; p < end; p++) {
+        if (*p == '=' && p + 1 < end && p[1] == '"') return true;
+        if (!is_quote(*p)) continue;
+        const char *next = p + 1;
+        while (next < end && isblank((unsigned char)*next)) next++;
+        if (next < end && (*next == '=' || *next == ':' || (next > p + 1 && is_quote(*next))))
+            return true;
+    }
+    return false;
 }
 
-/* A key that is misspelt names no secret, and is the very one that an error points at. */
-static bool may_misspell_secret(weir_text line) {
-    return contains(line, "sasl.") || contains(line, "ssl.") || contains(line, "auth.");
+static bool starts_setting(weir_text line) {
+    size_t indent = 0;
+    while (indent < line.size && isblank((unsigned char)line.data[indent])) indent++;
+    return line.size - indent > 4 && strncasecmp(line.data + indent, "SET ", 4) == 0;
 }
 
 bool sql_line_is_secret(const sql_script *script, const char *at) {
     weir_text line = line_around(script, at);
-    for (size_t i = 0; i < script->secrets.count; i++) {
-        weir_text secret = script->secrets.items[i];
-        if (secret.data <= line.data + line.size && line.data < secret.data + secret.size)
-            return true;
+    if (script->in_options || has_option(line) || starts_setting(line)) return true;
+    /* After a stray quote, the lexer takes values for code and code for values. */
+    size_t quote_count = 0;
+    for (size_t i = 0; i < line.size; i++) quote_count += line.data[i] == '\'';
+    weir_text before = {script->text.data, (size_t)(line.data - script->text.data)};
+    bool is_lexing = script->values.count == 0;
+    return quote_count > 0 && (is_lexing || quote_count % 2 == 1) && has_option(before);
+}
+
+/* The line with each value that is not public hidden. Moves `*at` into it. */
+static weir_text hide_values(const sql_script *script, weir_text line, const char **at) {
+    weir_bytes shown = {0};
+    const char *from = line.data, *end = line.data + line.size;
+    size_t caret = 0;
+    for (size_t i = 0; from <= end; i++) {
+        const sql_value *value = i < script->values.count ? script->values.items[i] : NULL;
+        if (value && (value->is_public || value->end <= from)) continue;
+        if (value && value->at >= end) value = NULL;
+        const char *to = value ? WEIR_MAX(value->at, from) : end;
+        if (*at >= from) caret = shown.size + (size_t)(WEIR_MIN(*at, to) - from);
+        weir_bytes_append(&shown, from, (size_t)(to - from));
+        if (!value) break;
+        weir_bytes_printf(&shown, SQL_HIDDEN_VALUE);
+        from = value->end;
     }
-    /* One stray quote makes the lexer take keys for values, so the raw text is judged too: this
-     * line, and the one before if that ends in the middle of an option. */
-    if (line.data > script->text.data) {
-        weir_text before = line_around(script, line.data - 1);
-        while (before.size > 0 && strchr(" \t\r", before.data[before.size - 1])) before.size--;
-        if (before.size > 0 && before.data[before.size - 1] == '=' && sql_names_secret(before))
-            return true;
-    }
-    return sets_option(line) && (sql_names_secret(line) || may_misspell_secret(line));
+    line = (weir_text){weir_arena_string(script->arena, weir_bytes_text(&shown)), shown.size};
+    weir_bytes_free(&shown);
+    *at = line.data + caret;
+    return line;
 }
 
 static bool continues_character(char byte) { return ((unsigned char)byte & 0xc0) == 0x80; }
@@ -97,14 +101,20 @@ void sql_place_error(sql_script *script, const char *at) {
     if (!at) return;
     weir_text line = line_around(script, at);
     size_t number = 1;
-    for (const char *p = script->text.data; p < line.data; p++) number += *p == '\n';
+    const char *start = script->text.data + script->catalog_size;
+    bool in_catalog = at < start;
+    for (const char *p = in_catalog ? script->text.data : start; p < line.data; p++)
+        number += *p == '\n';
 
     char name[256];
-    weir_text_printable(weir_text_of(script->name), name, sizeof name);
+    weir_text_printable(weir_text_of(in_catalog ? "the session's catalog" : script->name), name,
+                        sizeof name);
     const char *placed = weir_arena_format(script->arena, "%s:%zu:%d: %s", name, number,
                                            count_characters(line.data, at) + 1, err->message);
     snprintf(err->message, sizeof err->message, "%s", placed);
-    if (!sql_line_is_secret(script, at)) write_excerpt(line, at, err);
+    if (!script->parsed && sql_line_is_secret(script, at)) return;
+    line = hide_values(script, line, &at);
+    write_excerpt(line, at, err);
 }
 
 void sql_report(sql_script *script, const char *at, const char *format, ...) {

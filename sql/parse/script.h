@@ -1,16 +1,26 @@
 /* script.h: the text being compiled, and errors that point into it.
  *   (1) A place in the script is a pointer into its text.
- *   (2) A line that may hold a secret is never shown. */
+ *   (2) The value of an option is never shown until its reader has found it to be no secret. */
 #ifndef WEIR_SQL_SCRIPT_H
 #define WEIR_SQL_SCRIPT_H
 
 #include "runtime/base/arena.h"
 
+#define SQL_HIDDEN_VALUE "'***'"
+
+/* Where the value of an option or a setting is written. */
+typedef struct {
+    const char *at, *end;
+    bool is_public;
+} sql_value;
+
 typedef struct {
     weir_text text;
     const char *name;
-    WEIR_VEC(weir_text) secrets; /* Values of secret options, as the lexer found them. */
-    weir_arena *arena;           /* The graph's: types and names end up in it. */
+    size_t catalog_size;          /* So much of the text is a session's earlier statements. */
+    WEIR_VEC(sql_value *) values; /* Those that have been parsed, in order. */
+    bool parsed, in_options;      /* How far the parser has come. */
+    weir_arena *arena;            /* The graph's: types and names end up in it. */
     weir_error *err;
 } sql_script;
 
@@ -25,10 +35,7 @@ void sql_place_error(sql_script *script, const char *at);
 /* Adds what to try to the error that has just been set. */
 #define sql_hint(script, ...) (weir_error_hint((script)->err, __VA_ARGS__), WEIR_ERR_USAGE)
 
-/* Whether text names something secret, as the key 'properties.sasl.password' does. */
-bool sql_names_secret(weir_text text);
-/* Whether a value is a URL with a login, or with a parameter that names something secret. */
-bool sql_url_holds_secret(const char *value);
+/* For a script that has not been parsed: whether this line may hold the value of an option. */
 bool sql_line_is_secret(const sql_script *script, const char *at);
 
 #endif

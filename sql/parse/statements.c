@@ -7,14 +7,18 @@ static const char *const objects[] = {"TABLE", "VIEW", "FUNCTION", "DATABASE", "
 static void parse_options(sql_parser *p, sql_options *options) {
     sql_expect(p, "(");
     if (sql_accept(p, ")")) return;
+    p->script->in_options = true;
     do {
         sql_option option = {.at = p->token->at};
         option.key = sql_parse_string(p).data;
         sql_expect(p, "=");
+        const sql_token *value = p->token;
         option.value = sql_parse_string(p).data;
+        option.written = sql_note_value(p, value);
         WEIR_ARENA_PUSH(p->arena, *options, option);
     } while (sql_accept(p, ","));
     if (!sql_accept(p, ")")) sql_expected(p, "\",\" or \")\"");
+    p->script->in_options = false;
 }
 
 static void skip_comment(sql_parser *p) {
@@ -65,6 +69,11 @@ static void parse_table_element(sql_parser *p, sql_table_def *table) {
     WEIR_ARENA_PUSH(p->arena, table->columns, column);
 }
 
+void sql_parse_table_elements(sql_parser *p, sql_table_def *table) {
+    do parse_table_element(p, table);
+    while (sql_accept(p, ","));
+}
+
 static void parse_like(sql_parser *p, sql_statement *s) {
     static const char *const rules[] = {"INCLUDING", "EXCLUDING", "OVERWRITING", NULL};
     static const char *const parts[] = {"ALL",        "CONSTRAINTS", "DISTRIBUTION",
@@ -84,8 +93,7 @@ static void parse_like(sql_parser *p, sql_statement *s) {
 
 static void parse_create_table(sql_parser *p, sql_statement *s) {
     if (sql_accept(p, "(")) {
-        do parse_table_element(p, &s->table);
-        while (sql_accept(p, ","));
+        sql_parse_table_elements(p, &s->table);
         if (!sql_accept(p, ")")) sql_expected(p, "\",\" or \")\"");
     }
     skip_comment(p);
@@ -165,7 +173,9 @@ static void parse_set(sql_parser *p, sql_statement *s) {
     s->setting.at = p->token->at;
     s->setting.key = parse_setting_word(p, "=");
     sql_expect(p, "=");
+    const sql_token *value = p->token;
     s->setting.value = parse_setting_word(p, ";");
+    s->setting.written = sql_note_value(p, value);
 }
 
 static void parse_reset(sql_parser *p, sql_statement *s) {
@@ -173,7 +183,9 @@ static void parse_reset(sql_parser *p, sql_statement *s) {
 }
 
 static void parse_jar(sql_parser *p, sql_statement *s) {
+    const sql_token *url = p->token;
     s->symbol.text = sql_parse_string(p).data;
+    sql_note_value(p, url);
 }
 
 static void parse_insert(sql_parser *p, sql_statement *s) {
@@ -275,10 +287,13 @@ weir_status sql_parse(sql_script *script, sql_statements *statements) {
             in_set = false;
         } else {
             if (in_set && !sql_sees(p, "INSERT")) sql_expected(p, "INSERT or END");
-            WEIR_ARENA_PUSH(p->arena, *statements, parse_statement(p));
+            sql_statement *statement = parse_statement(p);
+            statement->end = p->token->at;
+            WEIR_ARENA_PUSH(p->arena, *statements, statement);
         }
         if (p->token != p->end) sql_expect(p, ";");
     }
     if (in_set) sql_expected(p, "the END of the statement set");
+    script->parsed = !p->failed;
     return p->failed ? WEIR_ERR_USAGE : WEIR_OK;
 }

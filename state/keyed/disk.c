@@ -4,8 +4,8 @@
  *   value = varint time of the write, the entry's value
  *
  * So a slot is one range, to scan or to delete, and so is each key group within it.
- *   (1) Part of WEIR_MEMORY_STATE_DISK is a block cache for the whole run, which also holds the
- *       files' indexes and filters. The open databases divide the rest.
+ *   (1) Part of WEIR_MEMORY_STATE_DISK is a block cache for the whole engine, which also holds
+ *       the files' indexes and filters. The open databases divide the rest.
  *   (2) When those do not fit, each read takes several more. So as the block cache fills, it
  *       also borrows from WEIR_MEMORY_STATE_CACHE.
  *   (3) A whole filter is faster to ask than one in partitions, but ruinous to read again. So files
@@ -95,16 +95,35 @@ static uint64_t block_cache_bytes(const weir_run *run) {
     return part_of_share(run, BLOCK_CACHE_PERCENT) + borrowed_bytes_max(run);
 }
 
-static void *create_shared(weir_run *run) {
-    shared *self = weir_calloc(1, sizeof *self);
-    char *text = weir_format("%s%" PRIu64 "}}", common_options, block_cache_bytes(run));
+static rocksdb_options_t *options_with_cache(uint64_t budget_bytes) {
+    weir_run whole = {.memory.budget_bytes = budget_bytes};
+    char *text = weir_format("%s%" PRIu64 "}}", common_options, block_cache_bytes(&whole));
     char *message = NULL;
-    rocksdb_options_t *defaults = rocksdb_options_create();
-    self->options = rocksdb_options_create();
-    rocksdb_get_options_from_string(defaults, text, self->options, &message);
+    rocksdb_options_t *defaults = rocksdb_options_create(), *options = rocksdb_options_create();
+    rocksdb_get_options_from_string(defaults, text, options, &message);
     if (message) weir_panic(__FILE__, __LINE__, message);
     rocksdb_options_destroy(defaults);
     free(text);
+    return options;
+}
+
+static void free_options(void *options) { rocksdb_options_destroy(options); }
+
+static rocksdb_options_t *options_of_pool(weir_memory_pool *pool) {
+    if (pool->disk_cache) return pool->disk_cache;
+    void *none = NULL, *options = options_with_cache(pool->budget_bytes);
+    if (atomic_compare_exchange_strong(&pool->disk_cache, &none, options))
+        pool->free_disk_cache = free_options;
+    else
+        free_options(options); /* Another job was quicker. */
+    return pool->disk_cache;
+}
+
+static void *create_shared(weir_run *run) {
+    shared *self = weir_calloc(1, sizeof *self);
+    self->options = run->memory.pool
+                        ? rocksdb_options_create_copy(options_of_pool(run->memory.pool))
+                        : options_with_cache(run->memory.budget_bytes);
     return self;
 }
 
@@ -326,6 +345,7 @@ bool weir_disk_is_stalled(weir_disk *disk) {
 
 uint64_t weir_disk_report_use(weir_disk *disk, uint64_t filter_bytes) {
     uint64_t cached_bytes = property(disk, "rocksdb.block-cache-usage");
+    if (disk->run->memory.pool) cached_bytes /= disk->run->memory.pool->job_count;
     uint64_t own_bytes = WEIR_MIN(cached_bytes, part_of_share(disk->run, BLOCK_CACHE_PERCENT));
     uint64_t bytes = cached_bytes / atomic_load(disk->open_count) +
                      property(disk, "rocksdb.size-all-mem-tables") + filter_bytes;

@@ -405,21 +405,26 @@ def test_a_damaged_file_is_named(weir, two_states):
     assert (process.stdout, bool(re.search(r"data-\S+ is damaged", process.log))) == ("", True)
 
 
-def test_a_checkpoint_holds_no_option_of_any_table(kafka, weir):
+def test_a_checkpoint_holds_no_secret_however_it_is_given(kafka, weir):
     topic = kafka.topic("orders")
     kafka.produce(topic, [{"customer": "ann"}])
-    options = {"scan.bounded.mode": "latest-offset", "properties.client.id": "hush-1"}
+    options = {
+        "scan.bounded.mode": "latest-offset",
+        "properties.security.protocol": "PLAINTEXT",
+        "properties.sasl.password": "hush-1",
+    }
     weir.run(
         f"""SET 'pipeline.name' = 'a job'; -- hush-2
         ADD JAR 'hush-3';
         SET 'env.java.opts' = 'hush-4';
         CREATE TABLE orders (customer STRING) {kafka.table(topic, options)};
-        CREATE TABLE again WITH ('properties.client.rack' = 'hush-5')
+        CREATE TABLE again WITH ('properties.ssl.key.password' = 'hush-5')
           LIKE orders (INCLUDING OPTIONS);
-        ALTER TABLE again SET ('properties.client.id' = 'hush-6');
+        ALTER TABLE again SET ('properties.sasl.password' = 'hush-6');
         {SINK.format("names (customer STRING)")}
         INSERT INTO names
-        SELECT DISTINCT customer FROM again /*+ OPTIONS('properties.client.id' = 'hush-7') */;""",
+        SELECT DISTINCT customer FROM again
+          /*+ OPTIONS('properties.sasl.password' = 'hush-7') */;""",
         settings={"metrics.reporter.token": "hush-8"},
     )
     assert rows(weir, weir.checkpoints, "names") == [{"customer": "ann"}]

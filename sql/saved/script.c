@@ -1,0 +1,353 @@
+/* script.c: saves a job's script, and compiles a saved one: to run it again, as an edit may have
+ * to, or only to inspect the state that it made.
+ *
+ *   saved    = u8 version, (SCRIPT script | FUNCTION function...)
+ *   script   = text, count of leading definitions, settings, table...
+ *   settings = count, (key, value)...
+ *   table    = settings, count, secret..., traits, key of its change metadata
+ *   secret   = prefix, name, count, server key..., u64 digest
+ *   traits   = u8 changelog, u8 bounded, u8 overridden, columns of its metadata
+ *   function = name of the state, its shape, name of the view, i64 TTL, columns of its key
+ *
+ *   (1) It holds no secret. The text is redacted, and a table's settings have no secret's value.
+ *   (2) It is resolved. There is a table for each that the script opens, in that order, with the
+ *       options that LIKE, ALTER and hints left it. They replace those in the text.
+ *   (3) To inspect state, each table is overridden by its saved traits. That needs no secret and no
+ *       connector, and touches nothing outside. */
+#include "operators/function_state.h"
+#include "operators/spell.h"
+#include "operators/view.h"
+#include "sql/redact.h"
+#include "sql/saved/saved.h"
+
+enum { FORMAT_VERSION = 2 };
+enum { SCRIPT, FUNCTION };
+
+/* Writing */
+
+/* `row_type` may be NULL. */
+static void put_columns(weir_bytes *out, const weir_type *row_type) {
+    uint32_t count = row_type ? row_type->field_count : 0;
+    weir_bytes_put_varint(out, count);
+    for (uint32_t i = 0; i < count; i++) {
+        weir_bytes type = {0};
+        weir_spell_type(&type, row_type->fields[i].type);
+        weir_bytes_put_string(out, row_type->fields[i].name);
+        weir_bytes_put_text(out, weir_bytes_text(&type));
+        weir_bytes_put_u8(out, row_type->fields[i].type->not_null);
+        weir_bytes_free(&type);
+    }
+}
+
+/* Those that have been read, as no others can matter. Returns how many are secrets. */
+static size_t put_settings(weir_bytes *out, const weir_options *options) {
+    size_t count = 0, secret_count = 0;
+    for (size_t i = 0; i < options->given.count; i++) count += options->given.items[i].used;
+    weir_bytes_put_varint(out, count);
+    for (size_t i = 0; i < options->given.count; i++) {
+        const weir_setting *setting = &options->given.items[i];
+        if (!setting->used) continue;
+        bool is_public = weir_setting_is_public(setting);
+        secret_count += !is_public;
+        weir_bytes_put_string(out, setting->key);
+        weir_bytes_put_string(out, is_public ? setting->value : "");
+    }
+    return secret_count;
+}
+
+static void put_secret(weir_bytes *out, sql_secret secret) {
+    weir_bytes_put_string(out, secret.prefix);
+    weir_bytes_put_string(out, secret.name);
+    weir_bytes_put_varint(out, secret.server_keys.count);
+    for (size_t i = 0; i < secret.server_keys.count; i++)
+        weir_bytes_put_string(out, secret.server_keys.items[i]);
+    weir_bytes_put_u64(out, secret.server_digest);
+}
+
+static void put_table(weir_bytes *out, const sql_table *table) {
+    const weir_options *options = table->table.options;
+    weir_bytes_put_varint(out, put_settings(out, options));
+    for (size_t i = 0; i < options->given.count; i++) {
+        const weir_setting *setting = &options->given.items[i];
+        if (setting->used && !weir_setting_is_public(setting))
+            put_secret(out, sql_secret_of(options->arena, options, setting));
+    }
+    const weir_table_traits *traits = &table->traits;
+    weir_bytes_put_u8(out, (uint8_t)traits->changelog);
+    weir_bytes_put_u8(out, traits->bounded);
+    weir_bytes_put_u8(out, table->stand_in.plan != NULL);
+    put_columns(out, table->metadata.count > 0 ? traits->metadata : NULL);
+    weir_bytes_put_string(out, traits->change_metadata ? traits->change_metadata : "");
+}
+
+static weir_bytes begin_record(const weir_graph *graph, uint8_t tag) {
+    weir_bytes saved = {0};
+    weir_bytes_append(&saved, graph->script.data, graph->script.size);
+    if (saved.size == 0) weir_bytes_put_u8(&saved, FORMAT_VERSION);
+    weir_bytes_put_u8(&saved, tag);
+    return saved;
+}
+
+static void end_record(weir_graph *graph, weir_bytes *saved) {
+    graph->script =
+        (weir_text){weir_arena_copy(&graph->arena, saved->data, saved->size), saved->size};
+    weir_bytes_free(saved);
+}
+
+static void list_secret_sources(const sql_binder *b, sql_secret_sources *sources) {
+    for (size_t i = 0; i < b->planner->tables.count; i++) {
+        const weir_table *table = &b->planner->tables.items[i]->table;
+        WEIR_ARENA_PUSH(b->arena, *sources, (sql_secret_source){table->name, *table->options});
+    }
+    for (size_t i = 0; i < b->objects.count; i++) {
+        const sql_object *object = b->objects.items[i];
+        if (object->kind != SQL_OBJECT_TABLE) continue;
+        sql_secret_source source = {sql_object_name(b, object), {.arena = b->arena}};
+        for (size_t k = 0; k < object->table.options.count; k++) {
+            const sql_option *option = &object->table.options.items[k];
+            WEIR_ARENA_PUSH(b->arena, source.options.given,
+                            (weir_setting){.key = option->key, .value = option->value});
+        }
+        WEIR_ARENA_PUSH(b->arena, *sources, source);
+    }
+}
+
+weir_status sql_save_script(const sql_binder *b, const weir_options *settings,
+                            size_t definition_count) {
+    const sql_planner *planner = b->planner;
+    weir_graph *graph = planner->graph;
+    weir_text text = {0};
+    WEIR_TRY(sql_redact(b->script, &text));
+    graph->redacted_sql = text.data;
+    if (graph->ephemeral) return WEIR_OK;
+    list_secret_sources(b, &((sql_loader *)graph->script_context)->tables);
+    weir_bytes out = begin_record(graph, SCRIPT);
+    weir_bytes_put_text(&out, text);
+    weir_bytes_put_varint(&out, definition_count);
+    put_settings(&out, settings);
+    for (size_t i = 0; i < planner->tables.count; i++) put_table(&out, planner->tables.items[i]);
+    end_record(graph, &out);
+    return WEIR_OK;
+}
+
+void weir_sql_save_function_state(weir_graph *graph, const weir_node *node, const char *name,
+                                  const weir_type *key_type, int64_t ttl_ms) {
+    weir_bytes out = begin_record(graph, FUNCTION);
+    weir_bytes_put_string(&out, node->state_name);
+    weir_bytes_put_string(&out, node->state_shape);
+    weir_bytes_put_string(&out, name);
+    weir_bytes_put_i64(&out, ttl_ms);
+    put_columns(&out, key_type);
+    end_record(graph, &out);
+}
+
+/* Reading */
+
+weir_status sql_malformed_script(weir_error *err) {
+    return weir_error_set(err, WEIR_ERR_CORRUPT, "the checkpoint's script is malformed");
+}
+
+void sql_read_settings(weir_reader *reader, weir_options *settings) {
+    for (size_t count = weir_reader_count(reader); count > 0; count--) {
+        weir_setting setting = {.key = weir_reader_string(reader, settings->arena)};
+        setting.value = weir_reader_string(reader, settings->arena);
+        WEIR_ARENA_PUSH(settings->arena, settings->given, setting);
+    }
+}
+
+static sql_secret read_secret(weir_reader *reader, weir_arena *arena) {
+    sql_secret secret = {.prefix = weir_reader_string(reader, arena)};
+    secret.name = weir_reader_string(reader, arena);
+    for (size_t count = weir_reader_count(reader); count > 0; count--)
+        WEIR_ARENA_PUSH(arena, secret.server_keys, weir_reader_string(reader, arena));
+    secret.server_digest = weir_reader_u64(reader);
+    return secret;
+}
+
+static const weir_type *read_columns(weir_reader *reader, weir_arena *arena) {
+    size_t count = weir_reader_count(reader);
+    weir_field *fields = WEIR_NEW(arena, weir_field, count);
+    for (size_t i = 0; i < count; i++) {
+        weir_error ignored;
+        const weir_type *type = NULL;
+        fields[i].name = weir_reader_string(reader, arena);
+        if (weir_sql_parse_type(arena, weir_reader_string(reader, arena), &type, &ignored) !=
+            WEIR_OK) {
+            reader->failed = true;
+            return NULL;
+        }
+        fields[i].type = weir_type_with_not_null(arena, type, weir_reader_u8(reader) != 0);
+    }
+    return weir_type_row(arena, fields, (uint32_t)count);
+}
+
+static const weir_operator_class inert_class = {.name = "table"};
+
+static weir_status plan_inert(weir_graph *graph, const weir_table_use *use, weir_node **node,
+                              weir_error *err) {
+    (void)err;
+    const sql_table *table =
+        (const sql_table *)((const char *)use->table - offsetof(sql_table, table));
+    *node = weir_table_add_node(
+        graph, use->table, &inert_class, NULL,
+        table->is_written ? NULL : weir_table_use_type(&graph->arena, use, &table->traits),
+        WEIR_OPTION_UNSET);
+    if (!table->is_written) weir_graph_name_state(graph, *node, (*node)->label, NULL);
+    return WEIR_OK;
+}
+
+static weir_status plan_inert_stand_in(void *context, weir_graph *graph, const weir_table *table,
+                                       weir_node **node, weir_error *err) {
+    (void)context;
+    return plan_inert(graph, &(weir_table_use){.table = table}, node, err);
+}
+
+void sql_read_table_traits(weir_reader *reader, weir_arena *arena, weir_sql_stand_in *inert) {
+    static const weir_connector_side inert_side = {.plan = plan_inert};
+    uint8_t changelog = weir_reader_u8(reader);
+    if (changelog > WEIR_RETRACTS) reader->failed = true;
+    *inert = (weir_sql_stand_in){.changelog = (weir_changelog)changelog};
+    inert->bounded = weir_reader_u8(reader) != 0;
+    if (weir_reader_u8(reader) != 0)
+        inert->plan = plan_inert_stand_in;
+    else
+        inert->side = &inert_side;
+    inert->metadata = read_columns(reader, arena);
+}
+
+/* Where a saved script has come to in its tables. */
+typedef struct {
+    const sql_loader *loader;
+    weir_script_use use;
+    weir_reader *reader;
+    weir_sql_stand_in inert; /* For the table that is being opened. */
+} table_cursor;
+
+static weir_status restore_options(void *context, const weir_table *table, weir_error *err) {
+    table_cursor *cursor = context;
+    weir_reader *reader = cursor->reader;
+    weir_options *options = table->options;
+    options->given.count = 0;
+    sql_read_settings(reader, options);
+    for (size_t count = weir_reader_count(reader); count > 0; count--) {
+        sql_secret secret = read_secret(reader, options->arena);
+        const char *value = NULL;
+        if (reader->failed || cursor->use != WEIR_SCRIPT_TO_RUN) continue;
+        WEIR_TRY(sql_secret_find(&cursor->loader->tables, table, &secret, &value, err));
+        weir_options_set(
+            options, weir_arena_format(options->arena, "%s%s", secret.prefix, secret.name), value);
+    }
+    sql_read_table_traits(reader, options->arena, &cursor->inert);
+    const char *key = weir_reader_string(reader, options->arena);
+    if (reader->failed || (key[0] && weir_type_find_field(cursor->inert.metadata, key) < 0))
+        return sql_malformed_script(err);
+    if (key[0]) cursor->inert.change_metadata = key;
+    return WEIR_OK;
+}
+
+/* (3) */
+static weir_status make_inert(void *context, weir_graph *graph, const weir_table *table,
+                              bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+    (void)graph, (void)for_writing;
+    if (!table->name) return sql_malformed_script(err);
+    *stand_in = ((const table_cursor *)context)->inert;
+    weir_options *options = table->options;
+    if (!weir_options_take(options, "connector")) weir_options_set(options, "connector", "none");
+    for (size_t i = 0; i < options->given.count; i++) options->given.items[i].used = true;
+    return WEIR_OK;
+}
+
+weir_status sql_compile_saved(const sql_loader *loader, const weir_sql_host *host,
+                              const weir_sql_source *source, weir_graph **graph, weir_error *err) {
+    if (weir_sql_compile_in(host, source, graph, err) != WEIR_OK) {
+        err->excerpt[0] = '\0'; /* Nobody has that text at hand to correct. */
+        return err->status;
+    }
+    ((sql_loader *)(*graph)->script_context)->host = loader->host;
+    return WEIR_OK;
+}
+
+static weir_status read_script(const sql_loader *loader, weir_script_use use, weir_reader *reader,
+                               weir_graph **graph, weir_error *err) {
+    weir_arena arena = {0};
+    weir_text text = weir_reader_text(reader);
+    /* The definitions are in the text already. */
+    weir_sql_catalog definitions = {.statement_count = weir_reader_varint(reader)};
+    weir_options settings = {.arena = &arena};
+    sql_read_settings(reader, &settings);
+    weir_sql_source source = {text,
+                              use == WEIR_SCRIPT_TO_RUN ? "the earlier script" : "the job's script",
+                              settings.given.items, settings.given.count, .catalog = &definitions};
+    table_cursor cursor = {loader, use, .reader = reader};
+    weir_sql_host host = loader->host;
+    host.resolve_options = restore_options;
+    host.options_context = &cursor;
+    if (use == WEIR_SCRIPT_TO_INSPECT) {
+        host.find_stand_in = make_inert;
+        host.table_context = &cursor;
+        host.owns_dead_letters = true;
+    }
+    weir_status status = reader->failed ? sql_malformed_script(err)
+                                        : sql_compile_saved(loader, &host, &source, graph, err);
+    weir_arena_free(&arena);
+    return status;
+}
+
+static void read_function(weir_reader *reader, weir_graph *graph) {
+    weir_arena *arena = &graph->arena;
+    const char *state_name = weir_reader_string(reader, arena);
+    const char *shape = weir_reader_string(reader, arena);
+    const char *name = weir_reader_string(reader, arena);
+    int64_t ttl_ms = weir_reader_i64(reader);
+    const weir_type *key_type = read_columns(reader, arena);
+    if (ttl_ms < 0) reader->failed = true;
+    if (reader->failed) return;
+    weir_node *node = weir_function_state_add(graph, key_type, ttl_ms);
+    weir_graph_name_state(graph, node, state_name, shape);
+    node->views.items[0]->name = name;
+}
+
+static weir_status read_records(const sql_loader *loader, weir_script_use use, weir_reader *reader,
+                                weir_graph **graph, weir_error *err) {
+    uint8_t version = weir_reader_u8(reader);
+    if (version > FORMAT_VERSION) {
+        weir_error_set(err, WEIR_ERR_REFUSED,
+                       "the script has format version %d, and this Weir reads up to %d", version,
+                       FORMAT_VERSION);
+        return weir_error_hint(err, "Read it with the release that wrote it, or a later one.");
+    }
+    if (version == 1 && use == WEIR_SCRIPT_TO_RUN)
+        return sql_load_format1_plan(loader, reader, graph, err);
+    uint8_t tag = weir_reader_u8(reader);
+    if (tag == SCRIPT) {
+        WEIR_TRY(version == 1 ? sql_load_format1_catalog(loader, reader, graph, err)
+                              : read_script(loader, use, reader, graph, err));
+    } else if (use == WEIR_SCRIPT_TO_RUN) {
+        return weir_error_set(err, WEIR_ERR_REFUSED, "the checkpoint has no script to run again");
+    } else {
+        for (*graph = weir_graph_new(); tag == FUNCTION; tag = weir_reader_u8(reader)) {
+            read_function(reader, *graph);
+            if (weir_reader_left(reader) == 0) break;
+        }
+    }
+    return weir_reader_done(reader) ? WEIR_OK : sql_malformed_script(err);
+}
+
+static weir_status load(const weir_graph *graph, weir_text saved, weir_script_use use,
+                        weir_graph **other, weir_error *err) {
+    weir_reader reader = weir_reader_of(saved);
+    *other = NULL;
+    if (read_records(graph->script_context, use, &reader, other, err) == WEIR_OK) return WEIR_OK;
+    weir_graph_free(*other);
+    *other = NULL;
+    return err->status;
+}
+
+void weir_sql_add_loader(weir_graph *graph, const weir_sql_host *host) {
+    sql_loader *loader = WEIR_NEW(&graph->arena, sql_loader, 1);
+    loader->host = *host;
+    loader->host.functions = weir_arena_copy(&graph->arena, host->functions,
+                                             host->function_count * sizeof *host->functions);
+    graph->load_script = load;
+    graph->script_context = loader;
+}
