@@ -17,6 +17,7 @@ static const file_kind input_kinds[] = {
 
 typedef struct {
     const char *path, *format;
+    bool described; /* Each change comes with what change.h describes. */
 } input_file;
 
 /* The table as a file. It keeps its options for that format, so real messages can be pasted in. */
@@ -44,6 +45,9 @@ static const weir_table *as_file(weir_arena *arena, const weir_table *table, inp
 static weir_status plan_input(void *file, weir_graph *graph, const weir_table *table,
                               weir_node **node, weir_error *err) {
     weir_table_use *use = WEIR_NEW(&graph->arena, weir_table_use, 1);
+    static const char *const description[] = {WEIR_CHANGE_METADATA};
+    use->metadata = description;
+    use->metadata_count = ((input_file *)file)->described;
     use->table = as_file(&graph->arena, table, *(input_file *)file);
     return weir_filesystem_connector.source.plan(graph, use, node, err);
 }
@@ -98,7 +102,7 @@ static const weir_operator_class collector_operator = {
 static weir_status plan_output(void *context, weir_graph *graph, const weir_table *table,
                                weir_node **node, weir_error *err) {
     cli_outcome *outcome = context;
-    input_file file = {outcome->expected_path, "json"};
+    input_file file = {outcome->expected_path, .format = "json"};
     const weir_table *named = as_file(&graph->arena, table, file);
     outcome->table = table;
     WEIR_TRY(weir_format_plan_read(&graph->arena, named->options, "", "json", table->row_type,
@@ -116,12 +120,15 @@ static weir_status find_input(cli_trial *trial, weir_arena *arena, const char *t
     for (size_t i = 0; i < WEIR_COUNT(input_kinds); i++) {
         input_file file = {
             weir_arena_format(arena, "%s/%s%s", trial->folder, table, input_kinds[i].suffix),
-            input_kinds[i].format};
+            .format = input_kinds[i].format};
         if (access(file.path, F_OK) != 0) continue;
-        if (strcmp(file.format, "debezium-json") == 0 && stand_in->changelog == WEIR_APPENDS)
+        bool has_changes = strcmp(file.format, "debezium-json") == 0;
+        if (has_changes && stand_in->changelog == WEIR_APPENDS)
             return weir_error_set(err, WEIR_ERR_USAGE,
                                   "%s holds changes, but the table has only inserts", file.path);
 
+        if (!has_changes) stand_in->change_metadata = NULL;
+        file.described = stand_in->change_metadata != NULL;
         stand_in->plan = plan_input;
         stand_in->context = weir_arena_copy(arena, &file, sizeof file);
         return WEIR_OK;
@@ -167,6 +174,10 @@ weir_status cli_trial_stand_in(void *trial, weir_graph *graph, const weir_table 
         WEIR_TRY(side->describe(graph, table, &traits, err));
     }
     *stand_in = (weir_sql_stand_in){.changelog = traits.changelog, .bounded = true};
+    if (traits.change_metadata) {
+        stand_in->metadata = traits.metadata;
+        stand_in->change_metadata = traits.change_metadata;
+    }
     const char *name = table->name ? table->name : "select";
     if (strchr(name, '/'))
         return weir_error_set(err, WEIR_ERR_USAGE, "no file can be named after table \"%s\"", name);

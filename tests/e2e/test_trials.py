@@ -87,6 +87,25 @@ def test_a_bare_select_over_changes(weir, tmp_path):
     assert "ok " in run_test(weir).stdout
 
 
+def test_truncates_and_placeholders_are_applied_as_in_a_run(weir, tmp_path):
+    (tmp_path / "job.sql").write_text(
+        f"""CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, s STRING, `offset` BIGINT METADATA)
+        WITH ('connector' = 'kafka', 'topic' = 't', {NOWHERE}, 'format' = 'debezium-json');
+        SELECT * FROM t"""
+    )
+    changes = [
+        {"op": "c", "after": {"id": 1}},
+        {"op": "t"},
+        {"op": "c", "after": {"id": 2, "s": "large"}},
+        {"op": "u", "after": {"id": 2, "s": "__debezium_unavailable_value", "offset": 3}},
+    ]
+    rows = [{"id": 2, "s": "large", "offset": 3}]
+    for name, given in ("t.changes.jsonl", changes), ("t.jsonl", rows):
+        write(tmp_path / "job.tests" / name.split(".")[1] / name, given)
+        write(tmp_path / "job.tests" / name.split(".")[1] / "select.expected.jsonl", rows)
+    assert run_test(weir).stdout.count("ok ") == 2
+
+
 def test_dead_letters_need_no_broker(weir, case):
     with (case / "bids.jsonl").open("a") as bids:
         bids.write("not JSON\n")
