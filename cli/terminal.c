@@ -9,7 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/picture/progress.h"
 #include "runtime/types/json/escape.h"
+
+enum { FIRST_PROGRESS_MS = 2000, PROGRESS_EVERY_MS = 10000 };
 
 cli_words cli_time(int64_t time_ms) {
     cli_words words = {"?"};
@@ -152,6 +155,29 @@ void cli_terminal_close(cli_terminal *terminal) {
     pthread_mutex_destroy(&terminal->lock);
 }
 
+/* False if the job is not rebuilding. */
+static bool describe_rebuild(weir_job *job, weir_bytes *line) {
+    weir_picture picture = {0};
+    weir_job_picture(job, &picture);
+    bool rebuilding = picture.phase == WEIR_PHASE_REBUILDING;
+    if (rebuilding)
+        weir_bytes_printf(line, "%s | %s rows/s", weir_progress_words(&picture),
+                          count_of(picture.rows_read_per_s).string);
+    weir_picture_free(&picture);
+    return rebuilding;
+}
+
+static void log_rebuild(cli_terminal *terminal, weir_job *job, const weir_host *host) {
+    int64_t now_ns = weir_monotonic_ns(host->scheduler);
+    if (now_ns < terminal->progress_due_ns) return;
+    weir_bytes line = {0};
+    bool tells = terminal->progress_due_ns != 0 && describe_rebuild(job, &line);
+    if (tells) weir_log(host->monitor, WEIR_LOG_INFO, "%s", line.data);
+    terminal->progress_due_ns =
+        now_ns + (tells ? PROGRESS_EVERY_MS : FIRST_PROGRESS_MS) * WEIR_NS_PER_MS;
+    weir_bytes_free(&line);
+}
+
 static void describe(cli_terminal *terminal, weir_job *job, const weir_host *host,
                      weir_bytes *line) {
     weir_job_figures figures = weir_job_measure(job);
@@ -160,7 +186,7 @@ static void describe(cli_terminal *terminal, weir_job *job, const weir_host *hos
                   (double)WEIR_MAX(now_ns - terminal->measured_ns, 1);
     terminal->rows_read = figures.rows_read;
     terminal->measured_ns = now_ns;
-    if (weir_monitor_waits(host->monitor, line) > 0) return;
+    if (weir_monitor_waits(host->monitor, line) > 0 || describe_rebuild(job, line)) return;
 
     weir_bytes_printf(line, "%s rows/s | lag %s | watermark %s | ", count_of(rate).string,
                       count_of((double)figures.rows_behind).string,
@@ -178,7 +204,10 @@ static void describe(cli_terminal *terminal, weir_job *job, const weir_host *hos
 }
 
 void cli_terminal_show(cli_terminal *terminal, weir_job *job, const weir_host *host) {
-    if (!terminal->interactive) return;
+    if (!terminal->interactive) {
+        log_rebuild(terminal, job, host);
+        return;
+    }
     weir_bytes line = {0};
     describe(terminal, job, host, &line);
     struct winsize window = {0};

@@ -11,7 +11,7 @@ typedef struct {
     bool showing_status;
     int output_errno; /* Of the first failure to write results. */
     uint64_t rows_read;
-    int64_t measured_ns;
+    int64_t measured_ns, progress_due_ns;
 } cli_terminal;
 
 extern const cli_flag cli_log_flags[];
@@ -19,7 +19,8 @@ extern const cli_flag cli_log_flags[];
 /* `arguments` may be NULL. */
 weir_console cli_terminal_open(cli_terminal *terminal, const cli_arguments *arguments);
 void cli_terminal_close(cli_terminal *terminal);
-/* Redraws the status line, if a person is watching. */
+/* Redraws the status line, if a person is watching. Otherwise it logs a rebuild's progress at
+ * times. */
 void cli_terminal_show(cli_terminal *terminal, weir_job *job, const weir_host *host);
 int cli_terminal_output_errno(cli_terminal *terminal);
 

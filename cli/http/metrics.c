@@ -8,7 +8,7 @@
 #include "cli/http/exchange.h"
 #include "runtime/picture/picture.h"
 
-typedef enum { ONES, MILLI, NANO } scale;
+typedef enum { ONES = 1, PERCENT = 100, MILLI = 1000, NANO = 1000000000 } scale;
 
 typedef struct {
     const char *name; /* After "weir_". A counter's ends in "_total". */
@@ -36,6 +36,10 @@ static const metric job_metrics[] = {
      "Checkpoints that could not be stored."},
     {"checkpoint_pending_timestamp_seconds", JOB(checkpoint_pending_since_ms), MILLI, true,
      "When the checkpoint in progress began."},
+    {"rebuild_done_ratio", JOB(rebuild_percent), PERCENT, true,
+     "How far the present step of a rebuild has come."},
+    {"rebuild_left_seconds", JOB(rebuild_left_ms), MILLI, true,
+     "How long that step will still take, at its recent pace."},
     {0}};
 
 #define CHECKPOINT(field) offsetof(weir_picture_checkpoint, field)
@@ -123,8 +127,7 @@ static void put_sample(writer *w, const char *name, const char *labels, int64_t 
     if (in == ONES)
         weir_bytes_printf(w->out, "weir_%s%s %" PRId64 "\n", name, labels, value);
     else
-        weir_bytes_printf(w->out, "weir_%s%s %.15g\n", name, labels,
-                          (double)value / (in == MILLI ? 1e3 : 1e9));
+        weir_bytes_printf(w->out, "weir_%s%s %.15g\n", name, labels, (double)value / in);
 }
 
 static void add_subject(writer *w, const void *item, const char *labels) {
@@ -231,6 +234,8 @@ weir_status http_get_metrics(http_exchange *exchange, weir_error *err) {
                                 escaped(&w, picture.name)),
               1, "The job's name, and Weir's version.");
     put_gauge(&w, "ready", "", picture.ready, "1 if /readyz would say so.");
+    put_gauge(&w, "rebuilding", "", picture.phase == WEIR_PHASE_REBUILDING,
+              "1 while it carries out an edit.");
     put_gauge(&w, "coordinator", "", w.coordinates, "1 on the worker that coordinates the job.");
     put_diagnoses(&w, &picture);
     add_subject(&w, &picture, "");

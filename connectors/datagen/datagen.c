@@ -49,6 +49,7 @@ typedef struct {
     lane_position lanes[LANES]; /* Its own; the first has the subtask's number. */
     uint64_t limits[LANES];
     uint32_t lane_count;
+    weir_extent extent; /* Of a replay, in rows. */
     double credit_rows;
     int64_t credited_ms;
 } datagen;
@@ -114,7 +115,10 @@ static weir_status limit_replay(datagen *self, weir_error *err) {
         const lane_position *limit = &until[env->subtask + i * env->parallelism];
         self->lanes[i].seed = limit->seed;
         self->limits[i] = size.gone[0] ? 0 : limit->next;
+        weir_counter_add(&self->extent.offset, (int64_t)(self->lanes[i].next / LANES));
+        weir_counter_add(&self->extent.end, (int64_t)(self->limits[i] / LANES));
     }
+    weir_split_show_extent(self->split, &self->extent);
     return size.gone[0] ? weir_replay_go_without(env->node->replay, size.gone, err) : WEIR_OK;
 }
 
@@ -133,11 +137,10 @@ static weir_status datagen_open(weir_env *env, void **result, weir_error *err) {
         self->limits[self->lane_count] = self->config->row_count;
         self->lanes[self->lane_count++] = lanes[i];
     }
-    if (env->node->replay) WEIR_TRY(limit_replay(self, err));
     self->split =
         weir_splits_add(env->splits, weir_arena_format(env->scratch, "generator %u", env->subtask));
     weir_splits_close(env->splits);
-    return WEIR_OK;
+    return env->node->replay ? limit_replay(self, err) : WEIR_OK;
 }
 
 /* How many rows may be made now. If none, it sets when to look again. */
@@ -203,6 +206,7 @@ static weir_status datagen_poll(void *context, weir_error *err) {
     if (wanted == 0) return WEIR_AGAIN;
 
     weir_generation rows = take_rows(self, lane, wanted);
+    weir_counter_add(&self->extent.offset, rows.row_count);
     weir_batch batch = {.row_count = rows.row_count,
                         .column_count = env->node->row_type->field_count};
     batch.columns = WEIR_NEW(env->scratch, weir_column, batch.column_count);

@@ -12,7 +12,7 @@ groups:
           summary: No process runs {{ $labels.job }}. `weir status` says how it ended.
 
       - alert: WeirWorkerNotReady
-        expr: weir_ready == 0
+        expr: weir_ready == 0 unless weir_rebuilding == 1
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -23,7 +23,8 @@ typedef struct {
     weir_bytes value;
     int64_t next_slot;
 
-    weir_split *split; /* Of the source; NULL once all is emitted. */
+    weir_split *split;  /* Of the source; NULL once all is emitted. */
+    weir_extent extent; /* In entries. */
     weir_scan scan;
     bool inserting; /* (2) */
 } corrections;
@@ -254,6 +255,7 @@ static weir_status emit(void *opened, weir_error *err) {
                     : changelog == WEIR_RETRACTS ? emit_surplus(self, entries[i], &emitter)
                                                  : emit_appends(entries[i], &emitter);
         if (done) weir_keyed_remove(base->state, entries[i]);
+        weir_counter_add(&self->extent.offset, done);
     }
     return weir_emitter_finish(&emitter);
 }
@@ -265,6 +267,9 @@ static weir_status open_emitter(weir_env *env, void **opened, weir_error *err) {
     self->split = weir_splits_add(env->splits,
                                   weir_arena_format(env->scratch, "corrections %u", env->subtask));
     weir_splits_assigned(env->splits);
+    WEIR_TRY(weir_keyed_release(self->stateful.state, err)); /* Which counts the entries. */
+    weir_counter_set(&self->extent.end, weir_counter_get(&env->counters->rows_held));
+    weir_split_show_extent(self->split, &self->extent);
     return WEIR_OK;
 }
 

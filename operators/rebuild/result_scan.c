@@ -23,6 +23,7 @@ typedef struct {
     uint32_t first_group, group, end_group;
     uint64_t seen_rows; /* Of `group`, with those that an earlier run gave. */
     uint64_t given_rows[WEIR_KEY_GROUPS];
+    weir_extent extent; /* In key groups. */
 } result_scan;
 
 static weir_status push(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err) {
@@ -69,6 +70,8 @@ static weir_status open_scan(weir_env *env, void **opened, weir_error *err) {
     self->end_group = weir_first_key_group(env->subtask + 1, env->parallelism);
     for (size_t i = 0; i < env->restored_count; i++)
         WEIR_TRY(restore(self, &env->restored[i], err));
+    self->extent = (weir_extent){self->first_group, self->first_group, self->end_group};
+    weir_split_show_extent(self->split, &self->extent);
     self->inner_env = *env;
     self->inner_env.node = config->node;
     self->inner_env.counters = &self->inner_counters;
@@ -83,6 +86,7 @@ static weir_status poll_scan(void *opened, weir_error *err) {
     if (!self->split) return WEIR_AGAIN;
     while (self->group < self->end_group && self->given_rows[self->group] == GROUP_DONE)
         self->group++;
+    weir_counter_set(&self->extent.offset, self->group);
     if (self->group == self->end_group) {
         weir_split_reach_limit(self->split);
         self->split = NULL;

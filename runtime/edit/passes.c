@@ -5,6 +5,7 @@
  * had closed are closed, and the others are not. */
 #include "runtime/edit/edit.h"
 #include "runtime/edit/parts.h"
+#include "runtime/types/number.h"
 
 weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin) {
     for (size_t i = 0; i < edit->passes.count; i++)
@@ -136,6 +137,36 @@ static bool is_replaced(const weir_edit *edit, const weir_pass *pass,
     return !pass->earlier && edit->checkpoint == pass->checkpoint;
 }
 
+/* The earliest row of an input that the state needs, to give its own rows from `since_ms` on. */
+static int64_t input_since_ms(const weir_traits *traits, int64_t reach_ms, int64_t since_ms) {
+    if (since_ms < WEIR_TIME_MIN / 2 || reach_ms > WEIR_TIME_MAX / 4) return WEIR_TIME_MIN;
+    if (traits->window_period_ms == 0) return since_ms - reach_ms - 1;
+    int64_t start_ms = since_ms - reach_ms + 1; /* A window's rows have the time of its last ms. */
+    return start_ms + weir_floor_mod(traits->window_offset_ms - start_ms, traits->window_period_ms);
+}
+
+/* The earliest row of the source that matters to the states, once time has come to a watermark. */
+static int64_t source_since_ms(const weir_edit *edit, const weir_pass *pass,
+                               const weir_node *source, int64_t watermark_ms) {
+    const weir_graph *graph = pass->graph;
+    if (pass->reach_ms[source->id] == WEIR_REACH_ALL) return WEIR_TIME_MIN;
+    int64_t open_ms = WEIR_MIN(watermark_ms, WEIR_TIME_MAX / 2) + 1;
+    int64_t *since_ms = WEIR_NEW(edit->arena, int64_t, graph->nodes.count);
+    for (size_t id = 0; id < graph->nodes.count; id++) since_ms[id] = open_ms;
+    for (size_t id = graph->nodes.count; id-- > source->id;) {
+        const weir_node *node = graph->nodes.items[id];
+        for (size_t i = 0; pass->use[id] == WEIR_USE_RUN && i < node->inputs.count; i++) {
+            int64_t reach_ms = node->state_name ? node->traits.reach_ms[i > 0] : WEIR_REACH_NONE;
+            int64_t *from_ms = &since_ms[node->inputs.items[i].from->id];
+            *from_ms =
+                WEIR_MIN(*from_ms, reach_ms == WEIR_REACH_NONE
+                                       ? since_ms[id]
+                                       : input_since_ms(&node->traits, reach_ms, since_ms[id]));
+        }
+    }
+    return since_ms[source->id];
+}
+
 /* (2) */
 static void set_times(const weir_edit *edit, const weir_pass *pass, const weir_node *source,
                       weir_replay *replay) {
@@ -154,10 +185,7 @@ static void set_times(const weir_edit *edit, const weir_pass *pass, const weir_n
         replay->watermark_ms = WEIR_MAX(replay->watermark_ms, highest_ms);
         earliest_ms = WEIR_MIN(earliest_ms, highest_ms);
     }
-    int64_t reach_ms = pass->reach_ms[source->id];
-    if (replay->has_watermark && reach_ms != WEIR_REACH_ALL &&
-        earliest_ms > WEIR_TIME_MIN + reach_ms)
-        replay->since_ms = earliest_ms - reach_ms;
+    if (replay->has_watermark) replay->since_ms = source_since_ms(edit, pass, source, earliest_ms);
     if (weir_mark_ends_time(checkpoint->mark)) {
         replay->has_watermark = true;
         replay->watermark_ms = WEIR_TIME_MAX;
@@ -189,7 +217,7 @@ static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const wei
                      : WEIR_REPLAY_FROM_STARTUP,
         .first = weir_snapshot_parts_of(edit->arena, snapshot,
                                         weir_origin_owner(edit->arena, pass->origin, name)),
-        .clock = source->traits.clock,
+        .clock = weir_source_clock(&source->traits),
         .keyed = source->traits.keyed,
         .partial = edit->checkpoint->decisions & WEIR_ACCEPT_LOSS};
     if (replay.first.count == 0) replay.first = replay.until;

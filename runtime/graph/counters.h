@@ -41,6 +41,8 @@ typedef struct {
     weir_counter firings;     /* How often the watermark has reached that. The task keeps it. */
     weir_counter unbounded;   /* 1 if neither time nor a TTL ever clears its state. */
     weir_counter rows_behind; /* A source's lag. */
+    weir_counter work_done,
+        work_total; /* Of a source, in its splits' offsets. splits.c keeps them. */
 
     weir_counter rows_bad, fault_count; /* reject.c keeps the rest. */
     weir_fault_counter faults[WEIR_FAULTS_MAX];

@@ -35,6 +35,9 @@ typedef struct {
     weir_meanings members;       /* Of each of its state_members. */
     int64_t ttl_ms;
     int64_t reach_ms[2]; /* Of its state, into each of its inputs. */
+    /* If the first is not 0, its reach is that of windows that start only at the second plus a
+     * multiple of the first. */
+    int64_t window_period_ms, window_offset_ms;
 
     bool retracts, takes_retractions; /* Its output, and its input, have updates or deletes. */
     bool timed;                       /* It acts on event time. */
@@ -56,6 +59,11 @@ typedef struct {
     bool has_startup_modes; /* A new job need not start at the source's beginning. */
     uint64_t place;         /* Of a sink that keeps its rows: a digest of its topic or path. */
 } weir_traits;
+
+/* Of all that decides which event time a source's record has. */
+static inline uint64_t weir_source_clock(const weir_traits *traits) {
+    return weir_digest(traits->clock, traits->source.decoding);
+}
 
 /* Where a sink writes, and how. All but the first are digests. */
 typedef struct {

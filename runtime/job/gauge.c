@@ -10,6 +10,7 @@ enum { READINGS = WEIR_RECENT_MS / WEIR_GAUGE_EVERY_MS };
 typedef struct {
     int64_t rows_in, rows_out, rows_held, rows_late, rows_bad, rows_behind;
     int64_t busy_ns, backpressured_ns;
+    int64_t work_done, work_total;
 } reading;
 
 struct weir_gauge {
@@ -28,6 +29,8 @@ static reading read_stage(const weir_stage *stage, int64_t now_ns) {
                      .rows_late = weir_counter_get(&counters->rows_late),
                      .rows_bad = weir_counter_get(&counters->rows_bad),
                      .rows_behind = weir_counter_get(&counters->rows_behind),
+                     .work_done = weir_counter_get(&counters->work_done),
+                     .work_total = weir_counter_get(&counters->work_total),
                      .busy_ns = weir_counter_get(&stage->busy_ns),
                      .backpressured_ns = weir_stage_backpressured_ns(stage, now_ns)};
 }
@@ -192,6 +195,22 @@ static double lag_trend(const weir_gauge *gauge, int64_t lag, int64_t now_ns) {
     return 0;
 }
 
+/* The pace is taken from a reading that had the work, and so all that earlier runs had done of it.
+ */
+static void add_work(const weir_gauge *gauge, size_t stage, reading now, int64_t now_ns,
+                     weir_picture_operator *op) {
+    op->work_done += now.work_done;
+    op->work_total += now.work_total;
+    for (size_t tick = gauge->ticks - WEIR_MIN(gauge->ticks, (size_t)READINGS); tick < gauge->ticks;
+         tick++) {
+        const reading *then = &gauge->readings[tick % READINGS * gauge->stages.count + stage];
+        int64_t elapsed_ns = now_ns - gauge->taken_ns[tick % READINGS];
+        if (then->work_total != now.work_total || elapsed_ns <= 0) continue;
+        op->work_per_s += (double)(now.work_done - then->work_done) * 1e9 / (double)elapsed_ns;
+        return;
+    }
+}
+
 static void add_memory(weir_picture *picture, const weir_worker *worker) {
     static const char *const uses[WEIR_MEMORY_USES] = {
         [WEIR_MEMORY_STATE_CACHE] = "state_cache", [WEIR_MEMORY_STATE_DISK] = "state_disk",
@@ -220,6 +239,7 @@ void weir_gauge_read(const weir_gauge *gauge, weir_picture *picture) {
         reading now = read_stage(stage, now_ns);
         rows_behind += now.rows_behind;
         add_totals(picture, op, stage, now);
+        add_work(gauge, i, now, now_ns, op);
         add_recent(picture, op, stage, gauge->readings[oldest * gauge->stages.count + i], now,
                    elapsed_s);
     }

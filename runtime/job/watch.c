@@ -10,6 +10,7 @@
 #include "runtime/job/supervisor.h"
 #include "runtime/picture/diagnose.h"
 #include "runtime/picture/fields.h"
+#include "runtime/picture/progress.h"
 #include "runtime/picture/stored.h"
 
 enum { RETELL_AFTER_MS = 10 * 60 * 1000 };
@@ -71,6 +72,7 @@ static void take_share(const weir_job *job, weir_picture *picture) {
     picture->job_id = copy_of(picture, watch->job_id);
     picture->store = copy_of(picture, watch->store);
     picture->phase = watch->phase;
+    if (watch->phase == WEIR_PHASE_REBUILDING) picture->rebuild_step = watch->rebuild_step;
     picture->time_ms = weir_wall_ms(job->host.scheduler);
     picture->started_ms = watch->started_ms;
     picture->parallelism = job->settings->parallelism;
@@ -121,6 +123,10 @@ static void take_whole(const weir_job *job, weir_picture *picture) {
         weir_picture_free(&share);
     }
     picture->ready = is_ready(picture);
+    /* Until every worker has been heard, part of the work is unknown. */
+    if (picture->phase == WEIR_PHASE_REBUILDING && watch->gauge &&
+        picture->workers.count == job->worker->run.worker_count)
+        weir_progress_estimate(picture);
     weir_diagnose(picture);
 }
 
@@ -133,22 +139,33 @@ void weir_job_picture(weir_job *job, weir_picture *picture) {
     pthread_mutex_unlock(&job->lock);
 }
 
-void weir_job_picture_here(weir_job *job, weir_picture *picture) {
+/* Call it with the lock held. */
+static void take_here(const weir_job *job, weir_picture *picture) {
     weir_picture whole = {0};
-    pthread_mutex_lock(&job->lock);
     take_whole(job, &whole);
     picture->arena = whole.arena; /* Which has the diagnoses. */
     take_share(job, picture);
-    pthread_mutex_unlock(&job->lock);
     picture->diagnoses = whole.diagnoses;
     picture->ready = whole.ready;
+    picture->rebuild_percent = whole.rebuild_percent;
+    picture->rebuild_left_ms = whole.rebuild_left_ms;
+}
+
+void weir_job_picture_here(weir_job *job, weir_picture *picture) {
+    pthread_mutex_lock(&job->lock);
+    if (job->early_rebuild.round)
+        weir_job_picture_here(job->early_rebuild.round, picture);
+    else
+        take_here(job, picture);
+    pthread_mutex_unlock(&job->lock);
 }
 
 static weir_job_phase phase_of(const weir_job *job) {
     if (weir_job_stopping(job)) return WEIR_PHASE_STOPPING;
     bool leads = job->stage == WEIR_JOB_LEADING && job->coordinator.phase >= WEIR_RUNNING;
     bool follows = job->stage == WEIR_JOB_FOLLOWING && job->worker->orders.completed_id > 0;
-    if (leads || follows) return WEIR_PHASE_RUNNING;
+    if (leads || follows)
+        return weir_job_is_editing(job) ? WEIR_PHASE_REBUILDING : WEIR_PHASE_RUNNING;
     if (job->stage == WEIR_JOB_CLAIMING && job->crew.peers.count > 0) return WEIR_PHASE_STANDBY;
     /* Only the supervisor writes the phase, so it may read it freely. */
     return job->watch.phase == WEIR_PHASE_RESTARTING ? WEIR_PHASE_RESTARTING : WEIR_PHASE_STARTING;
@@ -161,6 +178,9 @@ static void publish(weir_job *job) {
     int64_t pending_ms = (weir_job_now_ns(job) - job->coordinator.started_ns) / WEIR_NS_PER_MS;
     pthread_mutex_lock(&job->lock);
     watch->phase = phase;
+    watch->rebuild_step = job->plan.kind == WEIR_RUN_SETTLE    ? "settling"
+                          : job->plan.kind == WEIR_RUN_CORRECT ? "correcting"
+                                                               : "reading";
     watch->store = weir_job_store(job) ? weir_job_store(job)->uri : NULL;
     watch->address = job->crew.address;
     watch->checkpoint_pending_since_ms =

@@ -21,6 +21,7 @@ typedef struct {
 
     /* The rest is under the job's lock. */
     weir_job_phase phase;
+    const char *rebuild_step;
     int64_t started_ms, run_started_ms, cores;
     char job_id[40];
     const char *store, *address;

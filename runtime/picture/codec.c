@@ -104,11 +104,12 @@ void weir_picture_merge(weir_picture *picture, const weir_picture *share) {
     merge(&picture->arena, weir_picture_figures, picture, share, false);
 }
 
-static uint64_t hash_tables(const weir_figure *figures) {
+static uint64_t hash_tables(const weir_figure *figures, bool first_release) {
     uint64_t hash = 0;
     FOR_EACH_FIGURE(figures) {
+        if (first_release && figure->is_added) continue;
         hash = hash * 31 + weir_hash(weir_text_of(figure->name)) + figure->kind;
-        if (figure->item) hash += hash_tables(figure->item);
+        if (figure->item) hash += hash_tables(figure->item, first_release);
     }
     return hash;
 }
@@ -132,20 +133,24 @@ static void encode(const weir_figure *figures, const void *item, weir_bytes *int
 }
 
 void weir_picture_encode(const weir_picture *picture, weir_bytes *into) {
-    weir_bytes_put_u64(into, hash_tables(weir_picture_figures));
+    weir_bytes_put_u64(into, hash_tables(weir_picture_figures, false));
     encode(weir_picture_figures, picture, into);
 }
 
-static unsigned decode_choice(weir_reader *reader, const char *const *choices) {
+static unsigned decode_choice(weir_reader *reader, const weir_figure *figure, bool first_release) {
     uint64_t wanted = weir_reader_varint(reader);
-    for (unsigned i = 0; choices[i]; i++)
+    wanted += first_release && figure->added_choice > 0 && wanted >= figure->added_choice;
+    for (unsigned i = 0; figure->choices[i]; i++)
         if (i == wanted) return i;
     reader->failed = true;
     return 0;
 }
 
-static void decode(weir_arena *arena, const weir_figure *figures, void *item, weir_reader *reader) {
+static void decode(weir_arena *arena, const weir_figure *figures, void *item, weir_reader *reader,
+                   bool first_release) {
+    weir_figures_blank(figures, item);
     FOR_EACH_FIGURE(figures) {
+        if (first_release && figure->is_added) continue;
         switch (figure->kind) {
         case WEIR_FIGURE_NUMBER:
         case WEIR_FIGURE_REAL:
@@ -153,10 +158,12 @@ static void decode(weir_arena *arena, const weir_figure *figures, void *item, we
             break;
         case WEIR_FIGURE_FLAG: AT(bool, item) = weir_reader_u8(reader) != 0; break;
         case WEIR_FIGURE_STRING: AT(const char *, item) = weir_reader_string(reader, arena); break;
-        case WEIR_FIGURE_CHOICE: AT(unsigned, item) = decode_choice(reader, figure->choices); break;
+        case WEIR_FIGURE_CHOICE:
+            AT(unsigned, item) = decode_choice(reader, figure, first_release);
+            break;
         case WEIR_FIGURE_LIST:
             for (size_t left = weir_reader_count(reader); left > 0 && !reader->failed; left--)
-                decode(arena, figure->item, append(arena, figure, item), reader);
+                decode(arena, figure->item, append(arena, figure, item), reader, first_release);
         }
     }
 }
@@ -179,7 +186,9 @@ static bool ids_are_sound(const weir_picture *picture) {
 
 bool weir_picture_decode(weir_text bytes, weir_picture *picture) {
     weir_reader reader = weir_reader_of(bytes);
-    if (weir_reader_u64(&reader) != hash_tables(weir_picture_figures)) return false;
-    decode(&picture->arena, weir_picture_figures, picture, &reader);
+    uint64_t hash = weir_reader_u64(&reader);
+    bool first_release = hash == hash_tables(weir_picture_figures, true);
+    if (!first_release && hash != hash_tables(weir_picture_figures, false)) return false;
+    decode(&picture->arena, weir_picture_figures, picture, &reader, first_release);
     return weir_reader_done(&reader) && ids_are_sound(picture);
 }

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "runtime/picture/progress.h"
 #include "runtime/picture/rules.h"
 
 void weir_diagnosis_add(weir_picture *p, weir_diagnosis diagnosis, const char *format, ...) {
@@ -341,11 +342,24 @@ static void diagnose_flow(weir_picture *p) {
     weir_diagnose_no_input(p);
 }
 
+static void diagnose_rebuild(weir_picture *p) {
+    weir_diagnosis diagnosis =
+        about(NULL, "rebuilding", WEIR_SEVERITY_INFO,
+              "The edited script's output follows when that is done. A stop or a crash loses "
+              "nothing: the same command goes on from there.");
+    weir_diagnosis_add(p, since(p->run_started_ms, diagnosis),
+                       "The job is carrying out an edit: %s.", weir_progress_words(p));
+}
+
 void weir_diagnose(weir_picture *p) {
     p->diagnoses.count = 0;
     bool settled = p->phase == WEIR_PHASE_RUNNING && age_ms(p, p->run_started_ms) >= SETTLE_MS;
     diagnose_faults(p);
     if (p->phase < WEIR_PHASE_STOPPED) diagnose_waits(p);
+    if (p->phase == WEIR_PHASE_REBUILDING) {
+        diagnose_rebuild(p);
+        return; /* Its operators are not the job's, and are not expected to give output. */
+    }
     if (settled) weir_diagnose_retention(p);
     FOR_EACH_OPERATOR(p) {
         diagnose_silence(p, op);
@@ -357,7 +371,7 @@ void weir_diagnose(weir_picture *p) {
 }
 
 bool weir_picture_stands_still(const weir_picture *p) {
-    if (age_ms(p, p->run_started_ms) < STILL_MS) return false;
+    if (p->phase == WEIR_PHASE_REBUILDING || age_ms(p, p->run_started_ms) < STILL_MS) return false;
     FOR_EACH_OPERATOR(p) {
         if (op->is_sink && op->inputs.count > 0 && op->rows_in_per_s == 0) return true;
     }

@@ -1,8 +1,9 @@
 /* fields.c: the table of each struct in a picture. */
 #include "runtime/picture/fields.h"
 
-const char *const weir_phase_names[] = {"starting", "standby",  "running", "restarting", "stopping",
-                                        "stopped",  "finished", "failed",  "crashed",    NULL};
+const char *const weir_phase_names[] = {"starting",   "standby",  "running", "rebuilding",
+                                        "restarting", "stopping", "stopped", "finished",
+                                        "failed",     "crashed",  NULL};
 const char *const weir_severity_names[] = {"info", "warning", "error", NULL};
 const char *const weir_partition_state_names[] = {
     "reading", "caught_up", "idle", "transaction", "unreachable", "aligning", "stopped", NULL};
@@ -21,6 +22,8 @@ const char *const weir_partition_state_names[] = {
     { FIELD(field, STRING, KEEP) }
 #define CHOICE(field, names)                                                                       \
     { FIELD(field, CHOICE, KEEP), .choices = (names) }
+#define ADDED(field, kind, rule)                                                                   \
+    { FIELD(field, kind, rule), .is_added = true }
 #define LIST(field, rule, table)                                                                   \
     { FIELD(field, LIST, rule), .item = (table), .item_bytes = sizeof *((OF *)0)->field.items }
 
@@ -47,7 +50,8 @@ static const weir_figure operators[] = {
     REAL(rows_in_per_s, SUM), REAL(rows_out_per_s, SUM), REAL(rows_held_per_s, SUM),
     REAL(rows_late_per_s, SUM), REAL(rows_bad_per_s, SUM),
     REAL(busy, MOST), REAL(backpressured, MOST), STRING(hot_key), REAL(hot_key_share, KEEP),
-    NUMBER(records_skipped, SUM),
+    ADDED(records_skipped, NUMBER, SUM),
+    ADDED(work_done, NUMBER, SUM), ADDED(work_total, NUMBER, SUM), ADDED(work_per_s, REAL, SUM),
     {0}};
 #undef OF
 
@@ -97,7 +101,11 @@ static const weir_figure diagnoses[] = {
 
 #define OF weir_picture
 const weir_figure weir_picture_figures[] = {
-    STRING(name), STRING(job_id), STRING(store), CHOICE(phase, weir_phase_names), FLAG(ready, KEEP),
+    STRING(name), STRING(job_id), STRING(store),
+    {FIELD(phase, CHOICE, KEEP), .choices = weir_phase_names, .added_choice = WEIR_PHASE_REBUILDING},
+    FLAG(ready, KEEP),
+    ADDED(rebuild_step, STRING, KEEP),
+    ADDED(rebuild_percent, NUMBER, KEEP), ADDED(rebuild_left_ms, NUMBER, KEEP),
     NUMBER(time_ms, KEEP), NUMBER(started_ms, KEEP), NUMBER(run_started_ms, KEEP),
     NUMBER(parallelism, KEEP), NUMBER(restarts, MOST),
     STRING(fault), STRING(fault_hint), NUMBER(fault_ms, KEEP), NUMBER(worker, KEEP),

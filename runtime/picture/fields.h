@@ -1,6 +1,8 @@
 /* fields.h: a picture's structs, described. Its JSON, its stored form and the merging of workers'
  * shares all follow these tables, so that a new figure is one new row.
- *   (1) A field's name is its name in JSON, and is kept for ever. */
+ *   (1) A field's name is its name in JSON, and is kept for ever.
+ *   (2) A field that the first release lacked is marked as added, so that its pictures still open.
+ */
 #ifndef WEIR_PICTURE_FIELDS_H
 #define WEIR_PICTURE_FIELDS_H
 
@@ -34,6 +36,8 @@ struct weir_figure {
     const char *const *choices;
     const weir_figure *item;
     size_t item_bytes;
+    bool is_added;         /* (2) */
+    unsigned added_choice; /* The same for one of its choices, unless it is 0. */
 };
 
 extern const weir_figure weir_picture_figures[];
@@ -51,8 +55,8 @@ void weir_partition_split_name(weir_picture_partition *partition, weir_arena *ar
 void weir_picture_merge(weir_picture *picture, const weir_picture *share);
 
 void weir_picture_encode(const weir_picture *picture, weir_bytes *into);
-/* Fills an empty picture. False if the bytes are malformed, or from a version of Weir with other
- * fields. Free it either way. */
+/* Fills an empty picture. False if the bytes are malformed, or from a later version of Weir with
+ * other fields. Free it either way. */
 bool weir_picture_decode(weir_text bytes, weir_picture *picture);
 
 #endif

@@ -48,9 +48,11 @@ typedef struct {
     int64_t busy_ns, backpressured_ns;   /* Summed over its subtasks. */
     int64_t watermark_ms;                /* Of its input; the lowest of its subtasks'. */
     int64_t next_window_end_ms;          /* Of the earliest window, or timer, that holds rows. */
+    int64_t work_done, work_total;       /* Of a source that knows its end, in units of its own. */
 
     /* Recent. */
     double rows_in_per_s, rows_out_per_s, rows_held_per_s, rows_late_per_s, rows_bad_per_s;
+    double work_per_s;
     double busy, backpressured; /* Shares of the time, from 0 to 1, in its worst subtask. */
     const char *hot_key;        /* The commonest key of a hashed input, as in `user = 7`... */
     double hot_key_share;       /* ...and its share of all the operator's rows, from a sample. */
@@ -128,6 +130,7 @@ typedef enum {
     WEIR_PHASE_STARTING, /* Claiming the store, restoring, or recovering its sinks. */
     WEIR_PHASE_STANDBY,  /* A worker of a cluster that has no place in the run. */
     WEIR_PHASE_RUNNING,
+    WEIR_PHASE_REBUILDING, /* Carrying out an edit, before the job itself runs. */
     WEIR_PHASE_RESTARTING, /* After a fault. */
     WEIR_PHASE_STOPPING,
     WEIR_PHASE_STOPPED,
@@ -150,6 +153,10 @@ typedef struct weir_picture {
     int64_t rows_read, lag; /* Over all sources. Lag counts records, so files add none. */
     double rows_read_per_s, lag_per_s;
     int64_t watermark_ms;
+
+    /* While rebuilding: "settling", "reading" or "correcting", and how far that step has come. */
+    const char *rebuild_step;
+    int64_t rebuild_percent, rebuild_left_ms;
 
     int64_t commits, rows_committed, last_commit_ms;
     int64_t latency_sum_ms;

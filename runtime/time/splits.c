@@ -20,7 +20,9 @@ struct weir_split {
     char *name;
     int64_t watermark_ms;
     weir_recent_rows *recent; /* NULL unless a leap is in doubt. */
+    weir_time_index *index;   /* Or NULL. */
     bool caught_up, reached_end, has_backlog;
+    int64_t worked_to, work_end; /* The offsets of the work that is not counted as done. */
     int64_t first_proof_ns, last_proof_ns;
     struct {
         weir_counter state, since_ms, watermark_ms;
@@ -129,6 +131,12 @@ static void raise_to(weir_split *split, int64_t watermark_ms) {
     if (splits->furthest) weir_seat_post(splits->furthest, ~splits->highest_ms);
 }
 
+static void count_work(weir_split *split, int64_t offset) {
+    offset = WEIR_MIN(offset, split->work_end);
+    weir_counter_add(&split->splits->env->counters->work_done, offset - split->worked_to);
+    split->worked_to = offset;
+}
+
 static void forget_recent(weir_split *split) {
     free(split->recent);
     split->recent = NULL;
@@ -229,6 +237,7 @@ void weir_splits_close(weir_splits *splits) {
 }
 
 void weir_split_end(weir_split *split) {
+    count_work(split, split->work_end);
     settle(split);
     if (split->recent) {
         free(split->splits->recent);
@@ -249,7 +258,23 @@ weir_status weir_split_emit(weir_split *split, const weir_batch *batch, weir_err
     split->caught_up = false;
     show_state(split, WEIR_PARTITION_READING);
     split->splits->emitting = split;
+    if (split->work_end > 0) count_work(split, weir_counter_get(&split->shown.extent->offset));
     return weir_output_push(split->splits->out, batch, err);
+}
+
+void weir_split_keep_index(weir_split *split, weir_time_index *index) { split->index = index; }
+
+bool weir_splits_are_timed(const weir_splits *splits) { return splits->timed; }
+
+void weir_splits_index(weir_splits *splits, const weir_batch *batch, const int64_t *times_ms,
+                       int64_t delay_ms) {
+    const weir_split *split = splits->emitting;
+    if (!split->index) return;
+    if (split->index->lacks_past) {
+        int64_t reached_ms = WEIR_MAX(WEIR_MIN(split->watermark_ms, INT64_MAX / 16), times_ms[0]);
+        weir_time_index_assume(split->index, reached_ms + delay_ms + WEIR_STEP_MS_MAX);
+    }
+    weir_time_index_add(split->index, batch, times_ms, splits->env->scratch);
 }
 
 void weir_splits_propose(weir_splits *splits, int64_t watermark_ms) {
@@ -272,6 +297,7 @@ void weir_split_set_backlog(weir_split *split, bool has_backlog) {
 
 void weir_split_reach_limit(weir_split *split) {
     const weir_replay *replay = split->splits->env->node->replay;
+    count_work(split, split->work_end);
     split->caught_up = split->reached_end = true;
     if (replay && replay->has_watermark) raise_to(split, replay->watermark_ms);
     show_state(split, WEIR_PARTITION_CAUGHT_UP);
@@ -323,6 +349,12 @@ void weir_split_show_extent(weir_split *split, const weir_extent *extent) {
     pthread_mutex_lock(&split->splits->lock);
     split->shown.extent = extent;
     pthread_mutex_unlock(&split->splits->lock);
+    int64_t first = weir_counter_get(&extent->first), end = weir_counter_get(&extent->end);
+    if (first == WEIR_UNKNOWN || end == WEIR_UNKNOWN) return;
+    split->worked_to = first;
+    split->work_end = end;
+    weir_counter_add(&split->splits->env->counters->work_total, end - first);
+    count_work(split, weir_counter_get(&extent->offset));
 }
 
 static weir_picture_partition describe(const weir_split *split, weir_picture *picture) {

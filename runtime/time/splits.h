@@ -10,6 +10,7 @@
 
 #include "runtime/graph/graph.h"
 #include "runtime/picture/picture.h"
+#include "runtime/time/time_index.h"
 
 typedef struct weir_split weir_split;
 
@@ -41,8 +42,14 @@ typedef struct {
     weir_counter first, offset, end;
 } weir_extent;
 
-/* The extent must outlive the split. */
+/* The extent must outlive the split. If it is known already, it is also the split's work, from
+ * which the progress of a rebuild is told. */
 void weir_split_show_extent(weir_split *split, const weir_extent *extent);
+
+/* Has the event times of its rows added to the index, which must outlive it. */
+void weir_split_keep_index(weir_split *split, weir_time_index *index);
+/* Whether the source's rows have an event time. */
+bool weir_splits_are_timed(const weir_splits *splits);
 
 /* A source reads the split with the lowest watermark first, so that a backfill holds little. */
 int64_t weir_split_watermark_ms(const weir_split *split);

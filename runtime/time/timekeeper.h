@@ -35,7 +35,11 @@ int64_t weir_splits_saved_watermark_ms(const weir_snapshot *snapshot, const char
 /* For the watermark operator: how time is kept, and what the batch being emitted proposes. */
 void weir_splits_configure(weir_splits *splits, const weir_watermark_config *config);
 void weir_splits_propose(weir_splits *splits, int64_t watermark_ms);
-/* Whether that is so little more than the split has that no row of the batch can be a stray. */
+/* Before that: the batch's event times, and how far the watermark is behind them. */
+void weir_splits_index(weir_splits *splits, const weir_batch *batch, const int64_t *times_ms,
+                       int64_t delay_ms);
+/* Whether the proposal is so little more than the split has that no row of the batch can be a
+ * stray. */
 bool weir_splits_is_step(const weir_splits *splits, int64_t watermark_ms);
 /* Otherwise: proposes what each row does, as strays.h has it. Returns what is then believed. */
 weir_split_time weir_splits_propose_rows(weir_splits *splits, const weir_timed_row *rows,

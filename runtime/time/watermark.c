@@ -119,6 +119,12 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     weir_batch batch = *in->batch;
     WEIR_TRY(reject_timeless(env, &batch, config->time_column, err));
     const weir_column *proposals = &batch.columns[--batch.column_count];
+    if (batch.row_count == 0) return WEIR_OK;
+    weir_timed_row first = timed_row(env, &batch, proposals, 0);
+    weir_splits_index(env->splits, &batch, batch.columns[config->time_column].i64,
+                      weir_column_is_null(proposals, 0)
+                          ? 0
+                          : WEIR_MAX(first.event_time_ms - first.watermark_ms, 0));
     if (config->future_bound_ms > 0)
         propose_within_bound(env, &batch, proposals, config->future_bound_ms);
     else

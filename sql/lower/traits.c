@@ -25,6 +25,11 @@ weir_traits sql_traits_of_window(const sql_rel *rel) {
                    (window->local && window->zone ? CLOCK_CHANGE_MS : 0);
     weir_traits traits = sql_traits_of_time(window->processing_time, reach_ms, true);
     traits.groups = true;
+    if (window->kind <= WEIR_WINDOW_CUMULATE && !(window->local && window->zone)) {
+        traits.window_period_ms =
+            window->kind == WEIR_WINDOW_HOP ? window->step_ms : window->size_ms;
+        traits.window_offset_ms = window->offset_ms;
+    }
     return traits;
 }
 

@@ -8,7 +8,9 @@ from collections import Counter
 import pytest
 
 from harness.ledger import FILES, Ledger, checkpoints
+from harness.status import await_status, codes
 from harness.topics import assert_same_rows
+from harness.web import Site
 
 ROWS = 12_000
 KEYS = 3
@@ -361,3 +363,22 @@ def test_a_rebuild_of_half_read_files_survives_kills_and_rescales(weir, packed):
     kill_after(edited, 3, "resuming", 2)
     weir.run(edited, parallelism=2)
     assert totals(weir) == sums(range(count), 2)
+
+
+def test_a_rebuild_shows_how_far_it_has_come(weir):
+    source = sequence(500_000)
+    weir.run(totals_job(weir, source))
+    # So much work for each row that it is still under way, and no row passes.
+    slowly = "SHA512(REPEAT(CAST(id AS STRING), 4000)) = ''"
+    process = weir.start(totals_job(weir, source, where=slowly), "--listen", 0, parallelism=1)
+    status = await_status(weir, process, lambda status: status["rebuild_left_ms"])
+    assert (status["phase"], status["rebuild_step"]) == ("rebuilding", "reading")
+    assert not status["ready"]
+    assert 0 <= status["rebuild_percent"] < 100
+    assert codes(status) == ["rebuilding"]
+
+    metrics = Site(process).metrics()
+    assert (metrics["weir_rebuilding"], metrics["weir_ready"]) == (1, 0)
+    assert 0 <= metrics["weir_rebuild_done_ratio"] < 1
+    assert metrics["weir_rebuild_left_seconds"] > 0
+    process.wait_for_log(r"reading the input again, \d+% done")

@@ -18,7 +18,7 @@ export function showHeader(status) {
   const { name, phase, ready, workers, parallelism, restarts } = status;
   document.title = `${name} · Weir`;
   show(byId("name"), name);
-  showPhase(phase === "running" && !ready ? "waiting" : phase, ready ? "good" : "warning");
+  showPhase(phase === "running" && !ready ? "waiting" : phase, ready ? "good" : phase === "rebuilding" ? "info" : "warning");
   show(byId("summary"), [
     `up ${format.duration(status.time_ms - status.started_ms)}`,
     format.plural(workers.length, "worker"),
@@ -29,12 +29,13 @@ export function showHeader(status) {
 
 let announced = "";
 
-// Each is as in a status, and may also have a `lasted` and the `label` of its subject.
+// Each is as in a status, and may also have a `lasted`, a `percent` and the `label` of its subject.
 export function showDiagnoses(diagnoses) {
   show(byId("diagnoses"), diagnoses.map((d) =>
     h("div", { class: `diagnosis ${d.severity}` },
       h("span", { class: `sign ${d.severity}`, role: "img", "aria-label": d.severity }),
-      h("div", {}, h("p", { class: "message" }, d.message), h("p", { class: "quiet" }, d.advice)),
+      h("div", {}, h("p", { class: "message" }, d.message), h("p", { class: "quiet" }, d.advice),
+        Number.isFinite(d.percent) ? meter(d.percent / 100) : ""),
       h("div", { class: "aside quiet" },
         d.label ? h("button", { type: "button", class: "link", value: d.subject }, d.label) : "",
         h("span", {}, d.lasted ?? "")))));
@@ -47,6 +48,7 @@ export function diagnosesOf(status) {
   const { diagnoses, operators, time_ms: now, last_commit_ms: committed } = status;
   if (diagnoses.length > 0)
     return diagnoses.map((d) => ({ ...d, label: operators[d.subject]?.label,
+      percent: d.code === "rebuilding" ? status.rebuild_percent : null,
       lasted: d.since_ms !== null && now - d.since_ms >= 1000
         ? `for ${format.duration(now - d.since_ms)}` : "" }));
   if (status.phase !== "running")

@@ -26,6 +26,7 @@ void weir_kafka_save_position(weir_snapshot *into, const char *name,
     weir_bytes_put_i64(&data, position->skipped);
     weir_bytes_put_i64(&data, position->first);
     weir_bytes_put_i64(&data, position->record_count);
+    weir_bytes_put_text(&data, position->time_index);
     weir_part *part = weir_snapshot_add(into, name, weir_bytes_text(&data), NULL, 0);
 
     data.size = 0;
@@ -66,6 +67,10 @@ static weir_kafka_position read_position(weir_reader *r, unsigned version, weir_
     position.skipped = weir_reader_i64(r);
     position.first = version == 1 ? WEIR_KAFKA_UNKNOWN : weir_reader_i64(r);
     position.record_count = version == 1 ? WEIR_KAFKA_UNKNOWN : weir_reader_i64(r);
+    if (version > 1) {
+        weir_text index = weir_reader_text(r);
+        position.time_index = (weir_text){weir_arena_string(arena, index), index.size};
+    }
     /* librdkafka gives negative offsets meanings of their own. */
     if (position.partition < 0 || position.offset < 0 || position.first < WEIR_KAFKA_UNKNOWN)
         r->failed = true;

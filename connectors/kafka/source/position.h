@@ -20,8 +20,10 @@ typedef struct {
     int64_t skipped; /* Offsets that were deleted unread, with a person's consent. */
     /* Where reading began, and how many records have come since. Format 1 leaves both unknown. */
     int64_t first, record_count;
+    weir_text time_index; /* As time_index.h saves it, or empty. */
 
-    /* These two are a replay's, and are not saved. */
+    /* These are a replay's, and are not saved. */
+    int64_t replayed_from;
     bool is_limit; /* `end` is only where the replay stops. */
     int64_t
         records_due; /* How many the job had read between `first` and `end`, if that is known. */

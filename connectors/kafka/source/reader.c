@@ -22,6 +22,7 @@ typedef struct {
     weir_kafka_partition *shared;
     weir_split *split; /* NULL once it has ended. */
     weir_kafka_position position;
+    weir_time_index *index;  /* NULL in a replay, and without event time. */
     rd_kafka_queue_t *queue; /* NULL while it waits for the service. */
     bool drained;            /* The fetcher's last word was that nothing more is committed. */
     bool at_end, unreachable, stalled; /* By the latest measurement. */
@@ -64,16 +65,34 @@ static void ask_service(reader *r, lane *l, weir_kafka_stage stage) {
     weir_actor_wake(r->source->control);
 }
 
+/* A replay hands on the index that it started by. */
+static void open_index(const reader *r, lane *l) {
+    const weir_node *node = r->env->node;
+    if (node->replay || !weir_splits_are_timed(r->env->splits)) return;
+    l->index = weir_malloc(sizeof *l->index);
+    weir_time_index_open(l->index, weir_source_clock(&node->traits), l->position.time_index,
+                         l->position.record_count != 0);
+}
+
+/* Offsets stand in for a count that is unknown. */
+static int64_t records_before(const weir_kafka_position *position) {
+    return position->record_count == WEIR_KAFKA_UNKNOWN ? position->offset : position->record_count;
+}
+
 /* Call it with the lock held. */
 static void claim(reader *r, weir_kafka_partition *partition) {
     lane l = {partition, .position = partition->start, .saved_offset = -1};
     partition->task = r->env->task;
+    open_index(r, &l);
     if (l.position.offset < l.position.end) {
         l.split = weir_splits_add(r->env->splits, partition->name);
         weir_split_show_extent(l.split, &partition->extent);
+        weir_split_keep_index(l.split, l.index);
         ask_service(r, &l, WEIR_KAFKA_WANTED);
     } else if (l.position.is_limit) {
-        weir_split_reach_limit(weir_splits_add(r->env->splits, partition->name));
+        weir_split *split = weir_splits_add(r->env->splits, partition->name);
+        weir_split_show_extent(split, &partition->extent);
+        weir_split_reach_limit(split);
     }
     WEIR_VEC_PUSH(r->lanes, l);
 }
@@ -317,11 +336,22 @@ static weir_status reader_poll(void *self, weir_error *err) {
         /* The very last offset may be a transaction's marker. */
         int64_t next = r->messages.records[r->messages.count - 1].position + 1;
         weir_split_set_backlog(l->split, next + 1 < WEIR_MIN(l->high, l->position.end));
+        if (l->index) l->index->record_count = records_before(&l->position);
         WEIR_TRY(weir_kafka_rows_emit(&r->rows, &r->messages, l->split, err));
     }
     weir_status status = advance(r, l, err);
     release_taken(r);
     return status == WEIR_OK && l->position.offset >= l->position.end ? finish(r, l, err) : status;
+}
+
+static void save_lane(const reader *r, const lane *l, weir_snapshot *into) {
+    weir_kafka_position position = l->position;
+    weir_bytes index = {0};
+    if (l->index)
+        weir_time_index_save(l->index, position.offset, records_before(&position), &index);
+    if (!r->env->node->replay) position.time_index = weir_bytes_text(&index);
+    weir_kafka_save_position(into, l->shared->name, &position);
+    weir_bytes_free(&index);
 }
 
 static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *err) {
@@ -331,7 +361,7 @@ static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *
     pthread_mutex_lock(&r->source->lock);
     for (size_t i = 0; i < r->lanes.count; i++) {
         lane *l = &r->lanes.items[i];
-        weir_kafka_save_position(into, l->shared->name, &l->position);
+        save_lane(r, l, into);
         l->shared->saved_offset = l->position.offset;
         l->shared->saved_checkpoint_id = into->checkpoint_id;
         l->saved_offset = l->position.offset;
@@ -372,6 +402,10 @@ static void reader_close(void *self) {
     weir_memory_tell(&r->env->run->memory, WEIR_MEMORY_FETCH, &r->told_bytes, 0);
     release_taken(r);
     weir_kafka_rows_close(&r->rows);
+    for (size_t i = 0; i < r->lanes.count; i++) {
+        if (r->lanes.items[i].index) weir_time_index_free(r->lanes.items[i].index);
+        free(r->lanes.items[i].index);
+    }
     free(r->lanes.items);
     free(r);
 }

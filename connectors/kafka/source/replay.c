@@ -1,10 +1,14 @@
 /* replay.c: works out the offsets between which a replay reads each partition.
  *   (1) Retention shows as a log that starts too late. Compaction shows only when the records have
- *       been counted, against the number that the job had read. */
+ *       been counted, against the number that the job had read.
+ *   (2) Where only recent rows are needed, it starts at a mark of the partition's time index. That
+ *       says nothing of offsets before the job's own first. */
 #include "connectors/kafka/source/replay.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+#include "runtime/time/time_index.h"
 
 typedef struct {
     weir_kafka_cluster *cluster;
@@ -38,13 +42,24 @@ static bool mode_tells_first(const weir_kafka_scan *scan) {
     return scan->start.mode == WEIR_KAFKA_TIMESTAMP || scan->start.mode == WEIR_KAFKA_SPECIFIC;
 }
 
+/* (2) */
+static bool find_mark(const placer *p, const weir_kafka_position *until, int64_t first,
+                      weir_time_mark *mark) {
+    const weir_replay *replay = p->replay;
+    return replay->start == WEIR_REPLAY_FROM_FIRST && first >= until->first &&
+           weir_time_index_find(until->time_index, replay->clock, replay->since_ms, mark) &&
+           mark->offset >= first;
+}
+
 /* With its limit, and at its first offset unless the startup mode is to give that. */
 static weir_kafka_position begin(const placer *p, const weir_kafka_position *until,
                                  const weir_kafka_saved *first, bool has_ended) {
     const weir_kafka_position *began = find(first, until);
     weir_kafka_position position = *until;
     position.first = began ? began->first : until->first;
-    if (position.first == WEIR_KAFKA_UNKNOWN && !mode_tells_first(p->scan)) {
+    weir_time_mark mark;
+    bool has_mark = find_mark(p, until, position.first, &mark);
+    if (position.first == WEIR_KAFKA_UNKNOWN && !has_mark && !mode_tells_first(p->scan)) {
         position.first = 0;
         if (p->scan->start.mode != WEIR_KAFKA_OUTERMOST &&
             p->replay->start == WEIR_REPLAY_FROM_FIRST)
@@ -55,9 +70,10 @@ static weir_kafka_position begin(const placer *p, const weir_kafka_position *unt
                           name_of(p, until)));
     }
     if (p->replay->start == WEIR_REPLAY_FROM_STARTUP) position.first = WEIR_KAFKA_UNKNOWN;
-    position.offset = position.first;
+    position.offset = has_mark ? mark.offset : position.first;
     position.epoch = WEIR_KAFKA_NO_EPOCH;
-    position.skipped = position.record_count = 0;
+    position.skipped = 0;
+    position.record_count = has_mark ? mark.record_count : 0;
     position.end = until->offset;
     position.is_limit = !has_ended;
     return position;
@@ -108,6 +124,7 @@ static weir_status place(const placer *p, const weir_kafka_saved *saved,
         }
         weir_kafka_position position =
             begin(p, limit, &first, same_ends && limit->offset >= limit->end);
+        position.replayed_from = position.offset;
         if (resumed) {
             position.first = resumed->first;
             position.offset = resumed->offset;
@@ -123,6 +140,9 @@ static weir_status place(const placer *p, const weir_kafka_saved *saved,
         weir_kafka_position *position = &positions->items[i];
         position->offset = WEIR_MIN(position->offset, position->end);
         if (position->first == WEIR_KAFKA_UNKNOWN) position->first = position->offset;
+        if (position->replayed_from == WEIR_KAFKA_UNKNOWN)
+            position->replayed_from = position->first;
+        position->replayed_from = WEIR_MIN(position->replayed_from, position->offset);
     }
     return skip_what_is_gone(p, positions, err);
 }

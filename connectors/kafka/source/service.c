@@ -55,9 +55,12 @@ static void publish(service *s, const weir_kafka_positions *positions) {
         weir_kafka_partition *p = WEIR_NEW(&s->arena, weir_kafka_partition, 1);
         p->start = positions->items[i];
         p->start.topic = weir_arena_format(&s->arena, "%s", p->start.topic);
+        p->start.time_index.data = weir_arena_string(&s->arena, p->start.time_index);
         p->name = weir_kafka_partition_name(&s->arena, p->start.topic, p->start.partition);
         p->position = p->start;
         p->extent = (weir_extent){WEIR_UNKNOWN, p->start.offset, WEIR_UNKNOWN};
+        if (s->env->node->replay)
+            p->extent = (weir_extent){p->start.replayed_from, p->start.offset, p->start.end};
         p->durable_offset = -1;
         WEIR_VEC_PUSH(source->partitions, p);
         if (source->placed)

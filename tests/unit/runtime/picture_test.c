@@ -283,6 +283,26 @@ static void shares_add_up_and_survive_their_encoding(void **state) {
     weir_picture_free(&p);
 }
 
+static void a_picture_of_the_first_release_still_opens(void **state) {
+    (void)state;
+    static const char zeros[17 * 8];
+    weir_bytes bytes = {0};
+    weir_bytes_put_u64(&bytes, 0x4cdead598934b616); /* The hash of its tables. */
+    weir_bytes_put_string(&bytes, "old");
+    weir_bytes_append(&bytes, "\0\0\5\0", 4); /* Two strings, its number for "stopped", a flag. */
+    weir_bytes_append(&bytes, zeros, 5 * 8 + 2 + 2 * 8 + 1);
+    weir_bytes_put_i64(&bytes, 42);
+    weir_bytes_append(&bytes, zeros, 8 * 8 + 1 + 4 * 8 + 6);
+    weir_picture p = {0};
+    assert_true(weir_picture_decode(weir_bytes_text(&bytes), &p));
+    assert_string_equal(p.name, "old");
+    assert_int_equal(p.phase, WEIR_PHASE_STOPPED);
+    assert_int_equal(p.rows_read, 42);
+    assert_true(p.rebuild_percent == WEIR_UNKNOWN);
+    weir_picture_free(&p);
+    weir_bytes_free(&bytes);
+}
+
 /* Of each hundred rows, `percent` have the key 7, and the rest have keys of their own. */
 static double sample_share(int64_t percent, char key[WEIR_HOT_KEY_BYTES]) {
     const weir_type bigint = {.id = WEIR_BIGINT};
@@ -335,6 +355,7 @@ int main(void) {
         cmocka_unit_test(a_wait_comes_first_and_is_told_by_what_it_is_for),
         cmocka_unit_test(slow_troubles_are_seen_coming),
         cmocka_unit_test(shares_add_up_and_survive_their_encoding),
+        cmocka_unit_test(a_picture_of_the_first_release_still_opens),
         cmocka_unit_test(a_hot_key_is_found_and_an_even_spread_has_none),
         cmocka_unit_test(numbers_are_put_as_people_say_them),
     };
