@@ -14,6 +14,7 @@ typedef struct {
     const char *parameters_text, *result_text; /* As they were declared. */
     void *user;
     int (*scalar)(weir_context *context, const weir_row *arguments, weir_row *result, void *user);
+    bool is_async;
     weir_row_fn table;
 
     size_t state_size;
@@ -205,6 +206,7 @@ static weir_sql_function describe(weir_arena *arena, const char *name, definitio
                               .bind = bind_scalar,
                               .column = d->table ? run_table : run_scalar,
                               .flags = WEIR_SEES_NULLS | WEIR_NULLABLE | WEIR_MAY_FAIL |
+                                       (d->is_async ? WEIR_ASYNC | WEIR_STAYS_CALL : 0) |
                                        (d->parameters->field_count == 0 ? WEIR_VOLATILE : 0),
                               .context = d};
     return (weir_sql_function){
@@ -241,6 +243,15 @@ int weir_define_scalar(weir_flow *flow, const char *name, const char *parameters
                   (definition){.scalar = scalar, .user = user});
 }
 
+int weir_define_async_scalar(weir_flow *flow, const char *name, const char *parameters,
+                             const char *result_type,
+                             int (*scalar)(weir_context *context, const weir_row *arguments,
+                                           weir_row *result, void *user),
+                             void *user) {
+    return define(flow, __func__, name, parameters, result_type,
+                  (definition){.scalar = scalar, .is_async = true, .user = user});
+}
+
 int weir_define_table(weir_flow *flow, const char *name, const char *parameters,
                       const char *columns, weir_row_fn table, void *user) {
     return define(flow, __func__, name, parameters, columns,
@@ -262,7 +273,7 @@ int weir_define_aggregate(
 
 /* Signatures: each is a name, the two declarations, a kind and the size of a state. */
 
-enum { SCALAR, TABLE, AGGREGATE, MERGING_AGGREGATE };
+enum { SCALAR, TABLE, AGGREGATE, MERGING_AGGREGATE, ASYNC_SCALAR };
 
 void api_signatures_write(const weir_flow *flow, weir_bytes *into) {
     for (size_t i = 0; i < flow->functions.count; i++) {
@@ -271,10 +282,11 @@ void api_signatures_write(const weir_flow *flow, weir_bytes *into) {
         weir_bytes_put_string(into, weir_sql_function_name(f));
         weir_bytes_put_string(into, d->parameters_text);
         weir_bytes_put_string(into, d->result_text);
-        weir_bytes_put_u8(into, d->merge   ? MERGING_AGGREGATE
-                                : d->add   ? AGGREGATE
-                                : d->table ? TABLE
-                                           : SCALAR);
+        weir_bytes_put_u8(into, d->merge      ? MERGING_AGGREGATE
+                                : d->add      ? AGGREGATE
+                                : d->table    ? TABLE
+                                : d->is_async ? ASYNC_SCALAR
+                                              : SCALAR);
         weir_bytes_put_varint(into, d->state_size);
     }
 }
@@ -320,9 +332,10 @@ bool api_signatures_define(weir_flow *flow, weir_text signatures, const char *na
         const char *result = weir_reader_string(&r, arena);
         uint8_t kind = weir_reader_u8(&r);
         definition d = {.state_size = weir_reader_varint(&r),
-                        .scalar = kind == SCALAR ? absent_scalar : NULL,
+                        .scalar = kind == SCALAR || kind == ASYNC_SCALAR ? absent_scalar : NULL,
+                        .is_async = kind == ASYNC_SCALAR,
                         .table = kind == TABLE ? absent_table : NULL,
-                        .add = kind >= AGGREGATE ? absent_add : NULL,
+                        .add = kind == AGGREGATE || kind == MERGING_AGGREGATE ? absent_add : NULL,
                         .merge = kind == MERGING_AGGREGATE ? absent_merge : NULL,
                         .finish = absent_finish,
                         .user = its_name};

@@ -259,6 +259,14 @@ int weir_define_scalar(weir_flow *flow, const char *name, const char *parameters
                        int (*scalar)(weir_context *context, const weir_row *arguments,
                                      weir_row *result, void *user),
                        void *user);
+/* The same for a `scalar` that may block, such as one that asks a server. Several calls run at
+ * once, on threads of their own, and one that fails is tried again. See
+ * 'table.exec.async-scalar.*'. */
+int weir_define_async_scalar(weir_flow *flow, const char *name, const char *parameters,
+                             const char *result_type,
+                             int (*scalar)(weir_context *context, const weir_row *arguments,
+                                           weir_row *result, void *user),
+                             void *user);
 /* `table` calls weir_add_row() for each row that it gives. */
 int weir_define_table(weir_flow *flow, const char *name, const char *parameters,
                       const char *columns, weir_row_fn table, void *user);

@@ -50,7 +50,7 @@ weir_status weir_expr_refuse_overflow(weir_arena *arena, const weir_expr *expr, 
     bool constant = expr->can_fail && expr->deterministic;
     for (uint32_t i = 0; i < expr->arg_count; i++)
         constant &= expr->args[i]->kind == WEIR_EXPR_LITERAL;
-    if (!constant) return WEIR_OK;
+    if (!constant || expr->function->flags & WEIR_ASYNC) return WEIR_OK;
     weir_evaluated result = evaluate_constant(arena, expr);
     if (!result.overflowed) return WEIR_OK;
     return weir_error_set(err, WEIR_ERR_USAGE, "%s", result.faults->message);

@@ -68,6 +68,7 @@ struct sql_lowering {
     WEIR_VEC(sql_fed_node) feeds; /* The nodes that feed it. */
     bool keeps_columns;           /* Its state holds what it is fed, so its shape names that. */
     WEIR_VEC(sql_partition_column) partition_columns;
+    bool before_watermark; /* Its nodes must pass each batch on while the source emits it. */
 };
 
 /* Adds all that the planner's sinks need to its graph. */
@@ -254,5 +255,12 @@ static inline bool sql_is_own_state(const weir_node *node) {
 
 /* views.c: names the views of the nodes from `first_node` on, which `rel` has just added. */
 void sql_name_views(sql_lowering *l, const sql_rel *rel, size_t first_node);
+
+/* async.c. Both do nothing unless the stream's filter or first values call such a function. */
+
+/* The same stream, after a node for as much of its filter as needs no such call. */
+sql_stream sql_filter_before_async(sql_lowering *l, sql_stream stream, uint32_t width);
+/* `node` is the stream's projection. */
+void sql_offload_if_async(sql_lowering *l, const sql_stream *stream, weir_node *node);
 
 #endif

@@ -82,8 +82,10 @@ static const weir_project_upserts_config *for_upserts(sql_lowering *l, const sql
 
 /* A node that gives the stream's first values, which are all there, as `row_type`. The stream is
  * made from that of `rel`. */
-static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream *stream,
+static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream *given,
                           const weir_type *row_type) {
+    const sql_stream filtered = sql_filter_before_async(l, *given, row_type->field_count);
+    const sql_stream *stream = &filtered;
     const weir_type *input = port_type(stream);
     bool is_identity =
         !stream->filter && stream->port == 0 && input->field_count == row_type->field_count;
@@ -105,6 +107,7 @@ static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream 
     for (uint32_t i = 0; i < row_type->field_count; i++)
         node->traits.unrepeatable |= sql_expr_varies(stream->values[i]);
     weir_graph_connect(l->graph, node, (weir_edge){.from = stream->node, .port = stream->port});
+    sql_offload_if_async(l, stream, node);
     return node;
 }
 

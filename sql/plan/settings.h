@@ -2,6 +2,7 @@
 #ifndef WEIR_SQL_SETTINGS_H
 #define WEIR_SQL_SETTINGS_H
 
+#include "operators/async/async.h"
 #include "operators/window/window.h"
 #include "runtime/types/zone.h"
 
@@ -9,6 +10,7 @@ typedef enum { SQL_STREAMING, SQL_BATCH } sql_mode;
 typedef enum { SQL_NULLS_FAIL, SQL_NULLS_DROP } sql_null_enforcer;
 typedef enum { SQL_LENGTHS_IGNORE, SQL_LENGTHS_TRIM_PAD } sql_length_enforcer;
 typedef enum { SQL_MATERIALIZE_AUTO, SQL_MATERIALIZE_NONE, SQL_MATERIALIZE_FORCE } sql_materialize;
+typedef enum { SQL_FIXED_DELAY, SQL_NO_RETRY } sql_retry_strategy;
 
 /* A statement is planned under the settings that were in force where it stands. */
 typedef struct {
@@ -21,6 +23,8 @@ typedef struct {
     sql_null_enforcer null_enforcer;
     sql_length_enforcer length_enforcer;
     sql_materialize materialize;
+    weir_async_limits async_scalar;
+    sql_retry_strategy async_scalar_retries;
     /* Read only to check their values. */
     int legacy_casts, dialect, checkpoint_mode, update_strategy;
 } sql_settings;

@@ -144,7 +144,9 @@ static void remember_varying_columns(sql_lowering *l, const sql_rel *rel, sql_st
 
 static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     WEIR_TRY(add_source(l, rel, out));
+    l->before_watermark = true;
     if (as_scan(rel)->watermark) add_watermark(l, rel, out);
+    l->before_watermark = false;
     if (rel->changelog == WEIR_RETRACTS) remember_varying_columns(l, rel, out);
     return WEIR_OK;
 }

@@ -226,24 +226,91 @@ static int count_calls(weir_context *context, const weir_row *arguments, weir_ro
     return 0;
 }
 
-static void a_retraction_keeps_what_a_function_gave_its_row(void **state) {
-    (void)state;
+static void expect_retraction(bool is_async) {
     _Atomic int calls = 0;
     reader r = {.columns = "n BIGINT, `$op` STRING"};
     weir_flow *flow = weir_flow_new();
-    weir_define_scalar(flow, "ticket", "n INT", "BIGINT", count_calls, (void *)&calls);
+    (is_async ? weir_define_async_scalar : weir_define_scalar)(flow, "ticket", "n INT", "BIGINT",
+                                                               count_calls, (void *)&calls);
     char path[] = "/tmp/weir-changes-XXXXXX";
     FILE *file = fdopen(mkstemp(path), "w");
     fputs("{\"op\":\"c\",\"after\":{\"v\":7}}\n{\"op\":\"d\",\"before\":{\"v\":7}}\n", file);
     fclose(file);
     char *script =
-        weir_format("CREATE TABLE t (v INT) WITH ('connector' = 'filesystem', "
+        weir_format("SET 'table.exec.async-scalar.max-concurrent-operations' = '1';"
+                    "CREATE TABLE t (v INT) WITH ('connector' = 'filesystem', "
                     "'path' = '%s', 'format' = 'debezium-json'); SELECT ticket(v) n FROM t",
                     path);
     weir_sql(flow, script, print_batch, &r);
     expect_lines(flow, &r, "1|+I\n1|-D\n");
     remove(path);
     free(script);
+}
+
+static void a_retraction_keeps_what_a_function_gave_its_row(void **state) {
+    (void)state;
+    expect_retraction(false);
+    expect_retraction(true);
+}
+
+enum { TOGETHER = 4 };
+
+/* Returns only once that many calls are under way. */
+static int meet(weir_context *context, const weir_row *arguments, weir_row *result, void *barrier) {
+    (void)context;
+    pthread_barrier_wait(barrier);
+    weir_set_int(result, 0, 10 * weir_get_int(arguments, 0));
+    return 0;
+}
+
+static void calls_of_an_async_function_overlap(void **state) {
+    (void)state;
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, TOGETHER);
+    reader r = {.columns = "m BIGINT"};
+    weir_flow *flow = weir_flow_new();
+    weir_define_async_scalar(flow, "meet", "n INT", "BIGINT", meet, &barrier);
+    weir_sql(flow,
+             "SET 'parallelism.default' = '1';"
+             "SET 'table.exec.async-scalar.max-concurrent-operations' = '4';"
+             "SELECT meet(n) + 1 m FROM (VALUES 1, 2, 3, 4, 5, 6, 7, 8) t (n) "
+             "WHERE MOD(n, 2) = 0",
+             print_batch, &r);
+    expect_lines(flow, &r, "21\n41\n61\n81\n");
+    pthread_barrier_destroy(&barrier);
+}
+
+/* Fails the first n calls for n. */
+static int flaky(weir_context *context, const weir_row *arguments, weir_row *result, void *calls) {
+    int64_t n = weir_get_int(arguments, 0);
+    if (((_Atomic int *)calls)[n]++ < n) return weir_fail(context, "not yet");
+    weir_set_int(result, 0, n);
+    return 0;
+}
+
+static weir_flow *flaky_flow(const char *settings, const char *query, _Atomic int *calls,
+                             reader *r) {
+    weir_flow *flow = weir_flow_new();
+    weir_define_async_scalar(flow, "flaky", "n BIGINT", "BIGINT", flaky, (void *)calls);
+    char *script =
+        weir_format("SET 'table.exec.async-scalar.retry-delay' = '1 ms'; %s; %s", settings, query);
+    weir_sql(flow, script, r ? print_batch : NULL, r);
+    free(script);
+    return flow;
+}
+
+static void an_async_function_is_tried_again_and_then_fails_its_row(void **state) {
+    (void)state;
+    const char *query = "SELECT flaky(n) f FROM (VALUES 0, 1, 2, 3) t (n)";
+    reader r = {.columns = "f BIGINT"};
+    expect_lines(flaky_flow("SET 'weir.bad-records' = 'skip'", query, (_Atomic int[4]){0}, &r), &r,
+                 "0\n1\n2\n");
+    expect_lines(flaky_flow("SET 'table.exec.async-scalar.max-attempts' = '4'", query,
+                            (_Atomic int[4]){0}, &r),
+                 &r, "0\n1\n2\n3\n");
+    expect_error(flaky_flow("SET 'table.exec.async-scalar.retry-strategy' = 'NO_RETRY'",
+                            "SELECT flaky(1)", (_Atomic int[4]){0}, NULL),
+                 "flaky: not yet");
 }
 
 static void a_table_function_gives_any_number_of_rows(void **state) {
@@ -278,6 +345,8 @@ int main(void) {
         cmocka_unit_test(faulty_batches_are_refused),
         cmocka_unit_test(a_scalar_function_sees_nulls_and_can_fail_a_row),
         cmocka_unit_test(a_retraction_keeps_what_a_function_gave_its_row),
+        cmocka_unit_test(calls_of_an_async_function_overlap),
+        cmocka_unit_test(an_async_function_is_tried_again_and_then_fails_its_row),
         cmocka_unit_test(a_table_function_gives_any_number_of_rows),
         cmocka_unit_test(an_aggregate_function_works_in_overlapping_windows),
     };
