@@ -390,7 +390,7 @@ static weir_status get_some(weir_disk *disk, uint32_t table, const weir_address 
         all.keys[i] = disk->scratch.data + at;
         all.sizes[i] = PREFIX_BYTES + addresses[i].key.size;
     }
-    weir_reads_run(look_up, &all, count);
+    weir_reads_run(disk->run, look_up, &all, count);
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < count; i++) {
         if (status == WEIR_OK)

@@ -4,14 +4,14 @@
 #ifndef WEIR_KEYED_READS_H
 #define WEIR_KEYED_READS_H
 
-#include <stddef.h>
+#include "runtime/job/run.h"
 
 /* Makes `count` of the reads, from `first` on. It may be called from several threads at once. */
 typedef void (*weir_reads)(void *context, size_t first, size_t count);
 
 /* Tries a few, and spreads the rest unless the system had those in memory. */
-void weir_reads_run(weir_reads read, void *context, size_t count);
-/* Divides the reads among some threads, which last for the call. */
-void weir_reads_spread(weir_reads read, void *context, size_t first, size_t count);
+void weir_reads_run(weir_run *run, weir_reads read, void *context, size_t count);
+/* Divides the reads among the run's threads for them, which it gets when it first needs them. */
+void weir_reads_spread(weir_run *run, weir_reads read, void *context, size_t first, size_t count);
 
 #endif

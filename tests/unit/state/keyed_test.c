@@ -404,15 +404,19 @@ static void count_reads(void *counts, size_t first, size_t count) {
 static void each_read_is_made_once(void **unused) {
     (void)unused;
     enum { COUNT = 300 };
+    weir_run run;
+    weir_run_init(&run, &(weir_settings){0}, weir_threads_new(1), NULL);
     for (size_t count = 1; count < COUNT; count += 23) {
         int together[COUNT] = {0}, spread[COUNT] = {0};
-        weir_reads_run(count_reads, together, count);
-        weir_reads_spread(count_reads, spread, 1, count);
+        weir_reads_run(&run, count_reads, together, count);
+        weir_reads_spread(&run, count_reads, spread, 1, count);
         for (size_t i = 0; i < COUNT; i++) {
             assert_int_equal(together[i], i < count);
             assert_int_equal(spread[i], i >= 1 && i <= count);
         }
     }
+    weir_run_destroy(&run);
+    weir_threads_free(run.scheduler);
 }
 
 /* Restores from a copy of a part, with other data and another first piece. */
