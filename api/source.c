@@ -90,16 +90,16 @@ static weir_status read_lane(source *s, lane *l, weir_error *err) {
         l->split = NULL;
     } else if (context.row_count == 0) {
         weir_split_caught_up(l->split, started_ns);
-        return WEIR_AGAIN;
+        return WEIR_BLOCKED;
     }
     return WEIR_OK;
 }
 
 static weir_status poll_source(void *self, weir_error *err) {
     source *s = self;
-    weir_status status = WEIR_AGAIN;
+    weir_status status = WEIR_BLOCKED;
     lane *l = NULL;
-    while (status == WEIR_AGAIN && (l = next_lane(s)) != NULL) {
+    while (status == WEIR_BLOCKED && (l = next_lane(s)) != NULL) {
         l->tried = true;
         status = read_lane(s, l, err);
     }
@@ -107,7 +107,7 @@ static weir_status poll_source(void *self, weir_error *err) {
     bool takes_turns =
         l && l->split && weir_split_watermark_ms(l->split) == WEIR_TIME_MIN && next_lane(s);
     for (size_t i = 0; !takes_turns && i < s->lanes.count; i++) s->lanes.items[i].tried = false;
-    if (status == WEIR_AGAIN)
+    if (status == WEIR_BLOCKED)
         s->env->wake_at_ms = WEIR_MIN(s->env->wake_at_ms, s->env->now_ms + REST_MS);
     return status;
 }

@@ -63,7 +63,7 @@ void weir_decoder_free(weir_decoder *decoder); /* Accepts NULL. */
  * A record may hold many rows, so `rows` may be longer than a batch: see weir_emit_decoded().
  * `rejected` is NULL, or a flag per record: those that are set are passed over, and those of
  * faulty records get set. Sharing it between a key's and a value's decoder rejects a record once.
- * WEIR_AGAIN means that nothing was done, for want of a schema; env->task is woken when it comes.
+ * WEIR_BLOCKED means that nothing was done, for want of a schema; env->task is woken when it comes.
  */
 weir_status weir_decode(weir_decoder *decoder, const weir_origin *origin, uint32_t record_count,
                         bool *rejected, weir_arena *arena, weir_batch *rows, weir_error *err);

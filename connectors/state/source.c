@@ -238,7 +238,7 @@ static void let_go(source *self) {
 
 static weir_status source_poll(void *context, weir_error *err) {
     source *self = context;
-    if (!self->split || atomic_load(&self->loading)) return WEIR_AGAIN;
+    if (!self->split || atomic_load(&self->loading)) return WEIR_BLOCKED;
     if (!self->done && !self->scan) start_scan(self);
     if (self->done || weir_state_scan_done(self->scan)) {
         self->begun = self->done = true;
@@ -250,9 +250,9 @@ static weir_status source_poll(void *context, weir_error *err) {
     if (weir_state_scan_needs_slice(self->scan)) {
         atomic_store(&self->loading, true);
         weir_actor_wake(self->loader);
-        return WEIR_AGAIN;
+        return WEIR_BLOCKED;
     }
-    if (weir_split_too_far_ahead(self->split)) return WEIR_AGAIN;
+    if (weir_split_too_far_ahead(self->split)) return WEIR_BLOCKED;
     WEIR_TRY(weir_state_scan_step(self->scan, err));
     self->place = weir_state_scan_place(self->scan);
     self->done = weir_state_scan_done(self->scan);

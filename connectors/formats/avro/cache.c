@@ -212,7 +212,7 @@ static void want(weir_avro_cache *self, weir_text id) {
 }
 
 weir_status weir_avro_cache_prepare(weir_avro_cache *self, uint32_t record_count) {
-    if (self->busy) return WEIR_AGAIN;
+    if (self->busy) return WEIR_BLOCKED;
     if (self->asking_since_ms == WEIR_TIME_MAX && self->denied_count > DENIED_MAX)
         forget_denied(self);
     const weir_decoder *decoder = self->decoder;
@@ -232,7 +232,7 @@ weir_status weir_avro_cache_prepare(weir_avro_cache *self, uint32_t record_count
     self->denied_since_ms = WEIR_TIME_MAX;
     self->busy = true;
     weir_actor_wake(self->actor);
-    return WEIR_AGAIN;
+    return WEIR_BLOCKED;
 }
 
 weir_status weir_avro_cache_read(weir_avro_cache *self, uint32_t record, weir_error *err) {

@@ -17,7 +17,7 @@ typedef struct {
 weir_avro_cache *weir_avro_cache_new(weir_decoder *decoder, weir_avro_cache_config config);
 void weir_avro_cache_free(weir_avro_cache *cache);
 
-/* WEIR_AGAIN, and a wake-up later, until the registry has answered for every id in the decoder's
+/* WEIR_BLOCKED, and a wake-up later, until the registry has answered for every id in the decoder's
  * first records. */
 weir_status weir_avro_cache_prepare(weir_avro_cache *cache, uint32_t record_count);
 /* Adds the row of one of those records to the decoder. */

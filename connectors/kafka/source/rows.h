@@ -21,7 +21,8 @@ typedef struct {
 void weir_kafka_rows_open(weir_kafka_rows *rows, weir_env *env);
 void weir_kafka_rows_close(weir_kafka_rows *rows);
 
-/* With WEIR_AGAIN nothing was emitted: call again with the same messages once the task is woken. */
+/* With WEIR_BLOCKED nothing was emitted: call again with the same messages once the task is woken.
+ */
 weir_status weir_kafka_rows_emit(weir_kafka_rows *rows, weir_kafka_messages *messages,
                                  weir_split *split, weir_error *err);
 
