@@ -51,6 +51,7 @@ weir_stream *weir_test_input(weir_flow *flow, const char *columns) {
         api_flow_building(flow) ? api_parse_columns(flow, __func__, columns) : NULL;
     if (!type) return NULL;
     test_of(flow);
+    api_flow_merge_script(flow);
     weir_node *node = weir_graph_add(flow->graph, &weir_harness_input, NULL, type, "test input");
     return api_stream_new(flow, (weir_edge){.from = node});
 }

@@ -1,5 +1,8 @@
-/* arguments.c: parses the command line. */
+/* arguments.c: parses the command line.
+ *   (1) A flag cannot be abbreviated, so adding one never changes what a command means. */
 #include "cli/arguments.h"
+
+#include <getopt.h>
 
 weir_status cli_take_setting(cli_arguments *arguments, const char *value, weir_error *err) {
     const char *equals = strchr(value, '=');
@@ -94,19 +97,55 @@ static weir_status apply(cli_arguments *arguments, const cli_flag *f, const char
     return WEIR_OK;
 }
 
-/* Takes the flag at `**next`, and its value, off the NULL-ended list. */
-static weir_status take_flag(cli_arguments *arguments, char ***next, weir_error *err) {
-    const char *word = *(*next)++;
-    size_t name_size = strcspn(word, "=");
-    const char *name = weir_arena_string(&arguments->arena, (weir_text){word, name_size});
-    const char *value = word[name_size] == '=' ? word + name_size + 1 : NULL;
+enum { OPERAND = 1, LONG_FLAG = 256 }; /* What getopt_long() returns for them. */
+
+/* The command's flags as getopt_long() takes them. */
+static const struct option *list_flags(cli_arguments *arguments, const char **letters) {
+    WEIR_VEC(struct option) options = {0};
+    *letters = "-:"; /* Operands come in their places, and it prints no error. */
+    const cli_flag *f = NULL;
+    for (size_t i = 0; (f = cli_command_flag(arguments->command, i)); i++) {
+        struct option option = {f->name + 2, f->value ? required_argument : no_argument, NULL,
+                                LONG_FLAG};
+        WEIR_ARENA_PUSH(&arguments->arena, options, option);
+        if (f->letter)
+            *letters = weir_arena_format(&arguments->arena, "%s%c%s", *letters, f->letter[1],
+                                         f->value ? ":" : "");
+    }
+    WEIR_ARENA_PUSH(&arguments->arena, options, (struct option){0});
+    return options.items;
+}
+
+/* Applies what getopt_long() has made of `word`. */
+static weir_status take_flag(cli_arguments *arguments, const char *word, int found,
+                             weir_error *err) {
+    bool is_long = word[1] == '-', failed = found == '?' || found == ':';
+    const char *name =
+        is_long ? weir_arena_string(&arguments->arena, (weir_text){word, strcspn(word, "=")})
+                : weir_arena_format(&arguments->arena, "-%c", failed ? optopt : found);
     const cli_flag *f = &help_flag;
-    WEIR_TRY(find_flag(arguments->command, name, &f, err));
-    if (value && !f->value) return weir_error_set(err, WEIR_ERR_USAGE, "%s takes no value", name);
-    if (f->value && !value && **next) value = *(*next)++;
-    if (f->value && !value)
-        return weir_error_set(err, WEIR_ERR_USAGE, "%s needs %s", name, f->value);
-    return apply(arguments, f, value ? value : "true", err);
+    WEIR_TRY(find_flag(arguments->command, name, &f, err)); /* (1) */
+    if (found == ':') return weir_error_set(err, WEIR_ERR_USAGE, "%s needs %s", name, f->value);
+    if (failed) return weir_error_set(err, WEIR_ERR_USAGE, "%s takes no value", name);
+    if (!f->value) return apply(arguments, f, "true", err);
+    return apply(arguments, f, optarg + (!is_long && word[2] == '='), err);
+}
+
+/* `argv` starts at the command's last word. */
+static weir_status take_flags(cli_arguments *arguments, int argc, char **argv, weir_error *err) {
+    const char *letters = NULL;
+    const struct option *options = list_flags(arguments, &letters);
+    for (optind = 1; optind < argc;) {
+        const char *word = argv[optind];
+        int found = getopt_long(argc, argv, letters, options, NULL);
+        if (found == -1) break; /* At "--". */
+        if (found == OPERAND)
+            WEIR_ARENA_PUSH(&arguments->arena, arguments->operands, optarg);
+        else
+            WEIR_TRY(take_flag(arguments, word, found, err));
+    }
+    while (optind < argc) WEIR_ARENA_PUSH(&arguments->arena, arguments->operands, argv[optind++]);
+    return WEIR_OK;
 }
 
 static bool asks_for_help(const char *word) {
@@ -161,16 +200,7 @@ weir_status cli_parse(const cli_command *const *commands, int argc, char **argv,
     next += arguments->help;
     if (!*next) return WEIR_OK;
     WEIR_TRY(take_command(commands, arguments, &next, err));
-    for (bool flags_end = false; arguments->command && *next;) {
-        if (!flags_end && strcmp(*next, "--") == 0) {
-            flags_end = true;
-            next++;
-        } else if (!flags_end && (*next)[0] == '-') {
-            WEIR_TRY(take_flag(arguments, &next, err));
-        } else {
-            WEIR_ARENA_PUSH(&arguments->arena, arguments->operands, *next);
-            next++;
-        }
-    }
-    return arguments->help || !arguments->command ? WEIR_OK : check_operands(arguments, err);
+    if (!arguments->command) return WEIR_OK;
+    WEIR_TRY(take_flags(arguments, argc - (int)(next - 1 - argv), next - 1, err));
+    return arguments->help ? WEIR_OK : check_operands(arguments, err);
 }
