@@ -52,7 +52,7 @@ static bool add_once(removal *r, weir_names *names, const char *name) {
 /* What there is to delete */
 
 static weir_status read_log(removal *r, weir_error *err) {
-    weir_store *store = r->target.store;
+    weir_fs *store = r->target.store;
     if (!r->target.location.exists)
         return weir_error_set(err, WEIR_ERR_NOT_FOUND, "there is no such job in %s", store->uri);
     weir_status status = cli_await_no_owner(store, &r->latest, err);
@@ -250,15 +250,15 @@ static void abort_transactions(removal *r) {
 }
 
 /* In the order of their removal. (3) */
-static weir_status remove_files(weir_store *store, weir_arena *arena, weir_error *err) {
+static weir_status remove_files(weir_fs *store, weir_arena *arena, weir_error *err) {
     static const struct {
         const char *start;
         enum { WHOLE, NUMBERED, PREFIX } kind;
     } names[] = {{"data-", NUMBERED},    {"request", WHOLE},      {"reply-", PREFIX},
                  {"question", WHOLE},    {"status", WHOLE},       {WEIR_HEARTBEAT_FILE, WHOLE},
                  {"reached-", NUMBERED}, {"manifest-", NUMBERED}, {"identity-", NUMBERED}};
-    weir_store_listing files = {0};
-    WEIR_TRY(store->list(store, arena, &files, err));
+    weir_fs_listing files = {0};
+    WEIR_TRY(store->list_folder(store, "", arena, &files, err));
     for (size_t k = 0; k < WEIR_COUNT(names); k++) {
         for (size_t i = 0; i < files.count; i++) {
             const char *file = files.items[i].name;

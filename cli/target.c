@@ -9,7 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/recent.h"
-#include "connectors/file/content.h"
+#include "cli/script_file.h"
 #include "runtime/base/hash.h"
 #include "runtime/job/stores.h"
 #include "sql/salvage.h"
@@ -53,7 +53,7 @@ static uint64_t hash_source(const weir_bytes *script, const weir_options *settin
 weir_status cli_compile(cli_arguments *arguments, weir_graph **graph, weir_error *err) {
     const char *path = arguments->operands.items[0];
     weir_bytes script = {0};
-    weir_status status = weir_content_load(path, WEIR_SQL_BYTES_MAX + 1, &script, err);
+    weir_status status = cli_read_script(path, WEIR_SQL_BYTES_MAX + 1, &script, err);
     if (status != WEIR_OK) status = err->status = WEIR_ERR_USAGE;
     if (status == WEIR_OK)
         status =

@@ -9,7 +9,7 @@
 
 #include "engine/modules.h"
 #include "runtime/graph/layout.h"
-#include "state/store/stores.h"
+#include "runtime/job/stores.h"
 #include "weir/version.h"
 
 enum { SECRET_BYTES_MAX = 4096 };

@@ -8,9 +8,11 @@
 #include "cli/infer/guess.h"
 #include "cli/infer/layout.h"
 #include "cli/infer/sample.h"
+#include "cli/infer/saving.h"
 #include "cli/infer/timeline.h"
 #include "connectors/formats/avro/registry.h"
 #include "connectors/formats/scalar.h"
+#include "runtime/types/charset.h"
 #include "runtime/types/encoding.h"
 #include "sql/sql.h"
 
@@ -102,8 +104,7 @@ static void keep_messages(void *context, const weir_batch *batch) {
                            weir_registry_unframe(batch->origin, record, false, self->arena).id);
         else
             text = weir_utf8_repair(self->arena, text);
-        if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-            text = (weir_text){text.data + 3, text.size - 3};
+        text = weir_without_utf8_mark(text);
         self->unreadable_count += !weir_utf8_valid(record->value);
         /* A line of CSV may end with a carriage return alone. */
         for (const char *at; !self->is_topic && (at = memchr(text.data, '\r', text.size));) {
@@ -293,9 +294,24 @@ static weir_status infer_csv(inference *self, cli_layout layout, weir_error *err
     return WEIR_OK;
 }
 
+static weir_status infer_charset(inference *self, weir_error *err) {
+    if (self->is_topic || option(self, "weir.charset")) return WEIR_OK;
+    const char *charset;
+    WEIR_TRY(cli_guess_charset(option(self, "path"), option(self, "source.path.regex-pattern"),
+                               &charset, err));
+    if (!charset) return WEIR_OK;
+    suggest(self, "weir.charset", charset);
+    if (!weir_starts_with(charset, "UTF-"))
+        remark(self,
+               "The file is not UTF-8. Its 'weir.charset' is a guess: check the accented letters.");
+    return WEIR_OK;
+}
+
 static weir_status infer_format(inference *self, weir_error *err) {
-    /* As a string, a file in UTF-16 is converted. */
-    weir_field whole = {"line", weir_type_of(self->is_topic ? WEIR_VARBINARY : WEIR_VARCHAR)};
+    WEIR_TRY(infer_charset(self, err));
+    /* Only a string is converted, and only bytes may be anything. */
+    bool converts = !self->is_topic && option(self, "weir.charset");
+    weir_field whole = {"line", weir_type_of(converts ? WEIR_VARCHAR : WEIR_VARBINARY)};
     WEIR_TRY(sample(self, true, weir_type_row(self->arena, &whole, 1), keep_messages, self, err));
     if (self->messages.count == 0)
         return weir_error_set(err, WEIR_ERR_DATA, "there is nothing to sample");
@@ -314,7 +330,8 @@ static weir_status infer_format(inference *self, weir_error *err) {
     bool is_binary = self->is_topic && 2 * self->unreadable_count > self->messages.count;
     if (!is_json && !is_binary && layout.delimiter && layout.field_count <= WEIR_SQL_COLUMNS_MAX)
         return infer_csv(self, layout, err);
-    whole.type = weir_type_of(self->unreadable_count == 0 ? WEIR_VARCHAR : WEIR_VARBINARY);
+    whole.type =
+        weir_type_of(self->unreadable_count == 0 || converts ? WEIR_VARCHAR : WEIR_VARBINARY);
     suggest(self, "format", "raw");
     self->row_type = weir_type_row(self->arena, &whole, 1);
     return WEIR_OK;

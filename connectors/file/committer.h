@@ -11,7 +11,7 @@ extern const weir_two_phase_class weir_file_two_phase;
 
 /* What the sink's subtasks in one worker share. weir_two_phase_connector() gives it. */
 typedef struct {
-    char *root;   /* The table's folder, as an absolute path. */
+    weir_fs *fs;  /* Of the table's folder, whose URI is an absolute path. */
     uint64_t tag; /* Of this run's files. */
     /* The highest time that any of them had at a barrier, short of the end of time. */
     _Atomic int64_t highest_time_ms;
@@ -22,7 +22,7 @@ typedef struct {
 /* What has happened to a file since the last barrier. A subtask's work is a list of these. */
 typedef struct {
     weir_pending_file file;
-    bool is_new, has_grown;
+    uint64_t synced_bytes; /* Its size at the last barrier. */
     uint64_t row_count;
     int64_t due_ms; /* When its partition is complete. */
 } weir_file_change;

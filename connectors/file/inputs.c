@@ -5,14 +5,14 @@
 #include <pcre2.h>
 
 struct weir_file_inputs {
-    const char *root;
+    weir_fs *fs;
     pcre2_code *pattern;
 };
 
 weir_status weir_file_inputs_new(const weir_file_table *table, weir_file_inputs **inputs,
                                  weir_error *err) {
     weir_file_inputs *self = *inputs = weir_calloc(1, sizeof *self);
-    self->root = table->path;
+    WEIR_TRY(weir_fs_open(table->path, &(weir_fs_options){0}, &self->fs, err));
     if (!table->path_pattern) return WEIR_OK;
     int fault;
     PCRE2_SIZE offset;
@@ -26,8 +26,16 @@ weir_status weir_file_inputs_new(const weir_file_table *table, weir_file_inputs 
 }
 
 void weir_file_inputs_free(weir_file_inputs *self) {
-    if (self) pcre2_code_free(self->pattern);
+    if (!self) return;
+    if (self->fs) self->fs->close(self->fs);
+    pcre2_code_free(self->pattern);
     free(self);
+}
+
+weir_fs *weir_file_inputs_fs(const weir_file_inputs *self) { return self->fs; }
+
+weir_open_file weir_file_inputs_open(const weir_file_inputs *self, const char *path) {
+    return (weir_open_file){self->fs, weir_name_in(self->fs, path), .path = path};
 }
 
 static bool matches(const pcre2_code *pattern, const char *path) {
@@ -38,8 +46,8 @@ static bool matches(const pcre2_code *pattern, const char *path) {
 }
 
 bool weir_file_inputs_name(const weir_file_inputs *self, const char *path) {
-    if (!weir_starts_with(path, self->root)) return false;
-    const char *rest = path + strlen(self->root);
+    if (!weir_starts_with(path, self->fs->uri)) return false;
+    const char *rest = path + strlen(self->fs->uri);
     if (*rest && (*rest != '/' || weir_name_is_hidden(strrchr(rest, '/') + 1))) return false;
     return !self->pattern || matches(self->pattern, path);
 }
@@ -47,7 +55,7 @@ bool weir_file_inputs_name(const weir_file_inputs *self, const char *path) {
 weir_status weir_file_inputs_list(const weir_file_inputs *self, weir_arena *arena,
                                   weir_found_files *files, weir_error *err) {
     weir_found_files listing = {0};
-    WEIR_TRY(weir_walk(self->root, arena, &listing, err));
+    WEIR_TRY(weir_walk(self->fs, arena, &listing, err));
     for (size_t i = 0; i < listing.count; i++)
         if (weir_file_inputs_name(self, listing.items[i].path))
             WEIR_ARENA_PUSH(arena, *files, listing.items[i]);

@@ -12,6 +12,10 @@ weir_status weir_file_inputs_new(const weir_file_table *table, weir_file_inputs 
                                  weir_error *err);
 void weir_file_inputs_free(weir_file_inputs *inputs); /* Accepts NULL. */
 
+weir_fs *weir_file_inputs_fs(const weir_file_inputs *inputs);
+/* One of them, for a reader. The path must outlive it. */
+weir_open_file weir_file_inputs_open(const weir_file_inputs *inputs, const char *path);
+
 /* Whether a file of this path would be one of them, if it were there. */
 bool weir_file_inputs_name(const weir_file_inputs *inputs, const char *path);
 /* Those that are there now, in order. */

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #define STATE_VERSION 1
-#define HIDDEN_SUFFIX ".inprogress"
 
 /* The first byte of a committable. */
 enum { FINISHED_FILE = 1, PARTITION = 2 };
@@ -12,18 +11,6 @@ enum { FINISHED_FILE = 1, PARTITION = 2 };
 char *weir_part_path(const char *folder, weir_file_id id) {
     return weir_format("%s/part-%016" PRIx64 "-%" PRIu64 "-%" PRIu64 "-%" PRIu64, folder, id.tag,
                        id.run, id.subtask, id.number);
-}
-
-char *weir_hidden_path(const char *path) {
-    const char *name = strrchr(path, '/') + 1;
-    return weir_format("%.*s.%s" HIDDEN_SUFFIX, (int)(name - path), path, name);
-}
-
-const char *weir_hidden_path_in(weir_arena *arena, const char *path) {
-    char *hidden = weir_hidden_path(path);
-    const char *kept = weir_arena_string(arena, weir_text_of(hidden));
-    free(hidden);
-    return kept;
 }
 
 char *weir_folder_of(const char *path) {
@@ -41,8 +28,10 @@ bool weir_part_name_parse(const char *name, weir_file_id *id) {
         *numbers[i] = strtoull(at + 1, &end, i == 0 ? 16 : 10);
         at = end;
     }
-    return hidden ? weir_starts_with(at, HIDDEN_SUFFIX) : *at == '\0';
+    return hidden ? weir_starts_with(at, WEIR_UPLOAD_SUFFIX) : *at == '\0';
 }
+
+weir_fs *weir_pending_fs(void) { return weir_local_fs("/", &(weir_fs_options){0}); }
 
 void weir_pending_file_put(weir_bytes *into, const weir_pending_file *file) {
     weir_bytes_put_string(into, file->path);

@@ -11,6 +11,7 @@
 #define WEIR_FILE_PENDING_H
 
 #include "connectors/kit/two_phase/committable.h"
+#include "runtime/io/file_system.h"
 
 /* The name is stored, so it stays as format 1 had it. */
 #define WEIR_PENDING_FILES_PART "ledger"
@@ -19,11 +20,9 @@ typedef struct {
     uint64_t tag, run, subtask, number;
 } weir_file_id;
 
-/* These three allocate; release the result with free(). */
+/* These two allocate; release the result with free(). */
 char *weir_part_path(const char *folder, weir_file_id id);
-char *weir_hidden_path(const char *path);
 char *weir_folder_of(const char *path);
-const char *weir_hidden_path_in(weir_arena *arena, const char *path);
 /* Of a name in either form. False if it is not one of a sink's. */
 bool weir_part_name_parse(const char *name, weir_file_id *id);
 
@@ -33,6 +32,10 @@ typedef struct {
     uint32_t crc;
     bool finished; /* If not, its writer has gone on adding to it after the checkpoint. */
 } weir_pending_file;
+
+/* The file system that has every pending file. A checkpoint names them by their whole paths, since
+ * an earlier run, or another worker, may have found the table in another folder. */
+weir_fs *weir_pending_fs(void);
 
 void weir_pending_file_put(weir_bytes *into, const weir_pending_file *file);
 weir_pending_file weir_pending_file_read(weir_reader *reader, weir_arena *arena);

@@ -13,21 +13,23 @@
 /* How much of a file's start is compared when the file has changed. */
 #define HEAD_BYTES 4096
 
-enum { AT_END = 1, HAS_GROWN = 2, HAS_OPEN_LINE = 4, IS_UNPLACED = 8, WAS_REPLACED = 16 };
+enum { AT_END = 1, HAS_GROWN = 2, HAS_OPEN_RECORD = 4, LACKS_POSITION = 8, WAS_REPLACED = 16 };
 
-void weir_file_stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes) {
+void weir_file_stamp_head(weir_file_stamp *stamp, weir_fs *fs, const char *path,
+                          uint64_t size_bytes) {
     weir_bytes head = {0};
     weir_error ignored;
-    if (weir_file_read(path, 0, WEIR_MIN(size_bytes, HEAD_BYTES), &head, &ignored) != WEIR_OK)
+    if (fs->read(fs, weir_name_in(fs, path), 0, WEIR_MIN(size_bytes, HEAD_BYTES), &head,
+                 &ignored) != WEIR_OK)
         head.size = 0;
     stamp->head_bytes = (uint32_t)head.size;
     stamp->head_crc = head.size == 0 ? 0 : weir_crc32c(0, head.data, head.size);
     weir_bytes_free(&head);
 }
 
-bool weir_file_has_head(const char *path, const weir_file_stamp *stamp) {
+bool weir_file_has_head(weir_fs *fs, const char *path, const weir_file_stamp *stamp) {
     weir_file_stamp now;
-    weir_file_stamp_head(&now, path, stamp->head_bytes);
+    weir_file_stamp_head(&now, fs, path, stamp->head_bytes);
     return now.head_bytes == stamp->head_bytes && now.head_crc == stamp->head_crc;
 }
 
@@ -44,33 +46,33 @@ weir_input_file *weir_file_positions_find(weir_file_positions *self, weir_text p
 
 static void put_entry(weir_bytes *data, const weir_input_file *file) {
     weir_bytes_put_string(data, file->found.path);
-    weir_bytes_put_varint(data, file->place.offset_bytes);
-    weir_bytes_put_varint(data, file->place.line_count);
-    weir_bytes_put_u32(data, file->place.crc);
-    weir_bytes_put_u32(data, file->place.first_record_crc);
-    weir_bytes_put_varint(data, file->place.given_bytes);
+    weir_bytes_put_varint(data, file->position.offset_bytes);
+    weir_bytes_put_varint(data, file->position.record_count);
+    weir_bytes_put_u32(data, file->position.crc);
+    weir_bytes_put_u32(data, file->position.first_record_crc);
+    weir_bytes_put_varint(data, file->position.given_bytes);
     weir_bytes_put_varint(data, (uint64_t)file->stamp.size_bytes);
     weir_bytes_put_i64(data, file->stamp.modified_ms);
     weir_bytes_put_varint(data, file->stamp.inode);
     weir_bytes_put_varint(data, file->stamp.head_bytes);
     weir_bytes_put_u32(data, file->stamp.head_crc);
     weir_bytes_put_u8(data, (uint8_t)(file->at_end * AT_END | file->has_grown * HAS_GROWN |
-                                      file->has_open_line * HAS_OPEN_LINE |
-                                      file->is_unplaced * IS_UNPLACED |
+                                      file->has_open_record * HAS_OPEN_RECORD |
+                                      file->lacks_position * LACKS_POSITION |
                                       file->was_replaced * WAS_REPLACED));
 }
 
 static void read_entry(weir_reader *reader, uint8_t version, bool in_log, weir_input_file *file) {
     if (version == 1 && in_log) {
-        file->at_end = file->is_unplaced = true;
+        file->at_end = file->lacks_position = true;
         return;
     }
-    file->place.offset_bytes = weir_reader_varint(reader);
-    file->place.line_count = weir_reader_varint(reader);
-    file->place.crc = weir_reader_u32(reader);
+    file->position.offset_bytes = weir_reader_varint(reader);
+    file->position.record_count = weir_reader_varint(reader);
+    file->position.crc = weir_reader_u32(reader);
     if (version == 1) return;
-    file->place.first_record_crc = weir_reader_u32(reader);
-    file->place.given_bytes = weir_reader_varint(reader);
+    file->position.first_record_crc = weir_reader_u32(reader);
+    file->position.given_bytes = weir_reader_varint(reader);
     file->stamp.size_bytes = (int64_t)weir_reader_varint(reader);
     file->stamp.modified_ms = weir_reader_i64(reader);
     file->stamp.inode = weir_reader_varint(reader);
@@ -79,8 +81,8 @@ static void read_entry(weir_reader *reader, uint8_t version, bool in_log, weir_i
     uint8_t flags = weir_reader_u8(reader);
     file->at_end = flags & AT_END;
     file->has_grown = flags & HAS_GROWN;
-    file->has_open_line = flags & HAS_OPEN_LINE;
-    file->is_unplaced = flags & IS_UNPLACED;
+    file->has_open_record = flags & HAS_OPEN_RECORD;
+    file->lacks_position = flags & LACKS_POSITION;
     file->was_replaced = flags & WAS_REPLACED;
 }
 
@@ -147,9 +149,9 @@ void weir_file_positions_save(const weir_file_positions *self, const weir_input_
     for (size_t i = 0; i < open->count; i++) {
         const weir_input_file *file = open->items[i];
         open_count += file != NULL;
-        if (!file || file->at_end || file->place.offset_bytes == 0) continue;
+        if (!file || file->at_end || file->position.offset_bytes == 0) continue;
         put_entry(&data, file);
-        line_count += file->place.line_count;
+        line_count += file->position.record_count;
     }
     weir_snapshot_add(into, PART_NAME, weir_bytes_text(&data), self->log.items, self->log.count)
         ->summary =
@@ -161,7 +163,7 @@ void weir_file_positions_save(const weir_file_positions *self, const weir_input_
 void weir_file_positions_free(weir_file_positions *self) {
     clear_log(self);
     for (size_t i = 0; i < self->files.count; i++)
-        weir_content_close(&self->files.items[i]->content);
+        weir_open_file_close(&self->files.items[i]->open);
     free(self->log.items);
     free(self->files.items);
     weir_bytes_free(&self->log_tail);

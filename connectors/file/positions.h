@@ -6,8 +6,8 @@
 #ifndef WEIR_FILE_POSITIONS_H
 #define WEIR_FILE_POSITIONS_H
 
-#include "connectors/file/lines.h"
 #include "connectors/file/walk.h"
+#include "connectors/formats/file_format.h"
 #include "connectors/index.h"
 
 /* What a file was like when it was last read to its end. */
@@ -18,33 +18,34 @@ typedef struct {
 } weir_file_stamp;
 
 /* Notes the first `size_bytes` of a file in the stamp, or none if it cannot be read. */
-void weir_file_stamp_head(weir_file_stamp *stamp, const char *path, uint64_t size_bytes);
-bool weir_file_has_head(const char *path, const weir_file_stamp *stamp);
+void weir_file_stamp_head(weir_file_stamp *stamp, weir_fs *fs, const char *path,
+                          uint64_t size_bytes);
+bool weir_file_has_head(weir_fs *fs, const char *path, const weir_file_stamp *stamp);
 
 /* How far a replay reads a file. */
 typedef struct {
     uint64_t offset_bytes;
-    uint64_t line_count; /* 0 if this and the next are not known. */
+    uint64_t record_count; /* 0 if this and the next are not known. */
     uint32_t crc;
     bool is_all; /* The file has nothing after it. */
 } weir_file_limit;
 
 typedef struct {
     weir_found_file found; /* Only its path, until it is listed. */
-    weir_place place;
+    weir_file_position position;
     weir_file_stamp stamp;
-    bool at_end;        /* The place has not moved since the stamp was taken. */
-    bool has_grown;     /* Lines were added to it after it had been read. */
-    bool has_open_line; /* It ends in part of a line, after the place. */
-    bool is_unplaced;   /* Format 1 says that it was read, but not how long it was. */
-    bool was_replaced;  /* Lines of an earlier file were read under its path. */
+    bool at_end;          /* The position has not moved since the stamp was taken. */
+    bool has_grown;       /* Lines were added to it after it had been read. */
+    bool has_open_record; /* It ends in part of a line, after the position. */
+    bool lacks_position;  /* Format 1 says that it was read, but not how long it was. */
+    bool was_replaced;    /* Lines of an earlier file were read under its path. */
 
     /* The rest is not saved. */
     uint64_t listed_in;   /* The last listing that had it. */
     weir_split *split;    /* While it is being read. */
     int64_t resume_at_ms; /* It is left alone until then. */
     weir_file_limit limit;
-    weir_content content;
+    weir_open_file open;
     weir_extent extent;
 } weir_input_file;
 

@@ -6,18 +6,13 @@
  *   (4) It removes only hidden files with the sink's own tag, and none of a later run. */
 #include "connectors/file/recovery.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "connectors/file/pending.h"
 #include "connectors/file/walk.h"
 #include "runtime/base/hash.h"
 
-#define COPY_BYTES (1 << 20)
+#define CHUNK_BYTES (1 << 20)
 
 /* Format 1 kept the partitions that were owed a success file in a part of their own. */
 #define PARTITIONS_PART "marks"
@@ -25,6 +20,7 @@
 
 struct weir_file_recovery {
     weir_env *env;
+    weir_fs *fs;
     weir_arena arena;
     weir_bytes buffer;
     WEIR_VEC(weir_pending_files) subtasks;
@@ -38,7 +34,7 @@ typedef weir_file_recovery recovery;
 typedef struct {
     weir_pending_file file;
     weir_committable *committable; /* NULL if it is in a subtask's state. */
-    bool unpublished;
+    enum { LOST, UNPUBLISHED, PUBLISHED } state;
 } listed_file;
 
 /* With the flag, the refusal in `err` is only a warning. */
@@ -70,17 +66,16 @@ static weir_status found_lost(const recovery *r, const char *path, const char *f
     return unless_accepted(r, r->env->run->settings->accept_gaps, err);
 }
 
-/* Reads as much as the checkpoint covers, and copies it to `fd` unless that is -1. */
-static weir_status read_start(recovery *r, const char *path, const weir_pending_file *file, int fd,
+/* Reads as much as the checkpoint covers. */
+static weir_status read_start(recovery *r, const char *path, const weir_pending_file *file,
                               bool *intact, weir_error *err) {
     uint32_t crc = 0;
     uint64_t offset = 0;
     do {
         r->buffer.size = 0;
-        size_t size = (size_t)WEIR_MIN(file->size_bytes - offset, COPY_BYTES);
-        WEIR_TRY(weir_file_read(path, offset, size, &r->buffer, err));
+        size_t size = (size_t)WEIR_MIN(file->size_bytes - offset, CHUNK_BYTES);
+        WEIR_TRY(r->fs->read(r->fs, weir_name_in(r->fs, path), offset, size, &r->buffer, err));
         weir_text text = weir_bytes_text(&r->buffer);
-        if (fd >= 0) WEIR_TRY(weir_file_write_all(fd, text, file->path, err));
         crc = weir_crc32c(crc, text.data, text.size);
         offset += text.size;
     } while (r->buffer.size > 0 && offset < file->size_bytes);
@@ -90,21 +85,23 @@ static weir_status read_start(recovery *r, const char *path, const weir_pending_
 
 static weir_status check_file(recovery *r, listed_file *listed, weir_error *err) {
     const weir_pending_file *file = &listed->file;
-    struct stat info;
-    if (stat(file->path, &info) == 0) {
-        if ((uint64_t)info.st_size > file->size_bytes) return found_ahead(r, file->path, err);
-        if ((uint64_t)info.st_size == file->size_bytes) return WEIR_OK;
+    weir_fs_entry found;
+    weir_status status = r->fs->stat(r->fs, weir_name_in(r->fs, file->path), &found, err);
+    if (status == WEIR_OK) {
+        listed->state = PUBLISHED;
+        if ((uint64_t)found.size_bytes > file->size_bytes) return found_ahead(r, file->path, err);
+        if ((uint64_t)found.size_bytes == file->size_bytes) return WEIR_OK;
         return found_lost(r, file->path, "has been cut short", err);
     }
-    if (errno != ENOENT) return weir_file_error(err, errno, "read", file->path);
-    const char *hidden = weir_hidden_path_in(&r->arena, file->path);
+    if (status != WEIR_ERR_NOT_FOUND) return status;
+    const char *hidden = weir_upload_hidden_name(&r->arena, file->path);
     bool intact = false;
-    weir_status status = read_start(r, hidden, file, -1, &intact, err);
+    status = read_start(r, hidden, file, &intact, err);
     if (status == WEIR_ERR_NOT_FOUND)
         return found_lost(r, file->path, "is not there, under that name or its hidden one", err);
     WEIR_TRY(status);
     if (!intact) return found_lost(r, hidden, "is damaged", err);
-    listed->unpublished = true;
+    listed->state = UNPUBLISHED;
     return WEIR_OK;
 }
 
@@ -125,7 +122,9 @@ static file_age age_of(const recovery *r, const char *name, weir_file_id *id) {
 }
 
 static weir_status check_folder(recovery *r, weir_error *err) {
-    weir_status status = weir_walk(r->subtasks.items[0].root, &r->arena, &r->found, err);
+    weir_fs *root = weir_local_fs(r->subtasks.items[0].root, &(weir_fs_options){0});
+    weir_status status = weir_walk(root, &r->arena, &r->found, err);
+    root->close(root);
     if (status != WEIR_ERR_NOT_FOUND) WEIR_TRY(status);
     for (size_t i = 0; i < r->found.count; i++) {
         const weir_found_file *file = &r->found.items[i];
@@ -136,36 +135,17 @@ static weir_status check_folder(recovery *r, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status copy_start(recovery *r, const char *from, const weir_pending_file *file,
-                              const char *to, weir_error *err) {
-    int fd = open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd < 0) return weir_file_error(err, errno, "create", to);
-    bool intact = false;
-    weir_status status = read_start(r, from, file, fd, &intact, err);
-    if (status == WEIR_OK && !intact)
-        status = weir_error_set(err, WEIR_ERR_IO, "file \"%s\" changed while it was read", from);
-    if (status == WEIR_OK && fsync(fd) != 0) status = weir_file_error(err, errno, "sync", to);
-    close(fd);
-    return status;
-}
-
-static weir_status publish(recovery *r, const weir_pending_file *file, weir_error *err) {
-    const char *hidden = weir_hidden_path_in(&r->arena, file->path);
-    if (!file->finished) {
-        const char *copy = weir_arena_format(&r->arena, "%s.%" PRIu64, hidden, r->env->run->number);
-        WEIR_TRY(copy_start(r, hidden, file, copy, err));
-        hidden = copy;
-    }
-    if (rename(hidden, file->path) != 0) return weir_file_error(err, errno, "rename", hidden);
-    return WEIR_OK;
-}
-
-/* Also for a file that was published already, by a process that may have died before it synced. */
-static weir_status sync_name(const weir_pending_file *file, weir_error *err) {
-    char *folder = weir_folder_of(file->path);
-    weir_status status = weir_file_sync(folder, err);
-    free(folder);
-    return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
+/* A committable is left to the next commit. A file that is published already may be so by a process
+ * that died before its name was durable. */
+static weir_status publish(const recovery *r, const listed_file *listed, weir_error *err) {
+    if (listed->committable) listed->committable->done = listed->state != UNPUBLISHED;
+    if (listed->state == LOST || (listed->state == UNPUBLISHED && listed->committable))
+        return WEIR_OK;
+    weir_upload upload = {weir_name_in(r->fs, listed->file.path),
+                          .size_bytes = listed->file.size_bytes};
+    if (listed->state == UNPUBLISHED && listed->file.finished)
+        return r->fs->publish(r->fs, &upload, 1, err);
+    return r->fs->salvage(r->fs, &upload, err); /* (3) */
 }
 
 weir_status weir_file_recovery_remove_leftovers(const recovery *r, weir_error *err) {
@@ -173,8 +153,8 @@ weir_status weir_file_recovery_remove_leftovers(const recovery *r, weir_error *e
         const weir_found_file *file = &r->found.items[i];
         weir_file_id id;
         if (!weir_name_is_hidden(file->name) || age_of(r, file->name, &id) == NOT_OURS) continue;
-        if (id.run <= r->env->run->number && unlink(file->path) != 0 && errno != ENOENT)
-            return weir_file_error(err, errno, "remove", file->path);
+        if (id.run <= r->env->run->number)
+            WEIR_TRY(r->fs->remove(r->fs, weir_name_in(r->fs, file->path), err));
     }
     return WEIR_OK;
 }
@@ -208,17 +188,12 @@ weir_status weir_file_recovery_run(recovery *r, weir_committables *restored, wei
         weir_file_committable c;
         WEIR_TRY(weir_file_committable_read(&restored->items[i], &r->arena, &c, err));
         if (c.file.path)
-            WEIR_ARENA_PUSH(&r->arena, listed, (listed_file){c.file, &restored->items[i], false});
+            WEIR_ARENA_PUSH(&r->arena, listed, (listed_file){c.file, &restored->items[i], LOST});
     }
 
     WEIR_TRY(check_folder(r, err));
     for (size_t i = 0; i < listed.count; i++) WEIR_TRY(check_file(r, &listed.items[i], err));
-    for (size_t i = 0; i < listed.count; i++) { /* (1) */
-        const listed_file *l = &listed.items[i];
-        if (l->committable) l->committable->done = !l->unpublished;
-        if (!l->committable && l->unpublished) WEIR_TRY(publish(r, &l->file, err));
-    }
-    for (size_t i = 0; i < listed.count; i++) WEIR_TRY(sync_name(&listed.items[i].file, err));
+    for (size_t i = 0; i < listed.count; i++) WEIR_TRY(publish(r, &listed.items[i], err)); /* (1) */
     return WEIR_OK;
 }
 
@@ -227,6 +202,7 @@ weir_status weir_file_recovery_open(weir_env *env, recovery **result, uint64_t *
     recovery *r = *result = weir_calloc(1, sizeof *r);
     const weir_run *run = env->run;
     r->env = env;
+    r->fs = weir_pending_fs();
     for (size_t i = 0; i < env->restored_count; i++) {
         if (strcmp(env->restored[i].name, WEIR_PENDING_FILES_PART) != 0) continue;
         weir_pending_files saved;
@@ -247,6 +223,7 @@ weir_status weir_file_recovery_open(weir_env *env, recovery **result, uint64_t *
 
 void weir_file_recovery_free(recovery *r) {
     if (!r) return;
+    r->fs->close(r->fs);
     weir_bytes_free(&r->buffer);
     weir_arena_free(&r->arena);
     free(r);

@@ -1,5 +1,5 @@
 /* replay.c: works out how far a replay reads each file, and whether that much is still there.
- *   (1) A file that no longer fits its saved place is left out as a whole.
+ *   (1) A file that no longer fits its saved position is left out as a whole.
  *   (2) What the replay has read already need not be there any more. */
 #include "connectors/file/replay.h"
 
@@ -8,7 +8,7 @@
 
 typedef struct {
     weir_file_replay *plan;
-    weir_lines *lines;
+    weir_file_reader *reader;
     size_t gone_count;
 } planner;
 
@@ -32,41 +32,42 @@ static bool is_as_stamped(const weir_input_file *file) {
            file->found.inode == file->stamp.inode;
 }
 
-/* Compares the bytes before the place. */
-static bool reaches_place(const planner *p, const weir_input_file *saved) {
-    weir_content content = {.path = saved->found.path, .is_text = p->plan->table->is_text};
-    weir_place place = saved->place;
+/* Compares the bytes before the position. */
+static bool reaches_position(const planner *p, const weir_input_file *saved) {
+    weir_open_file file = weir_file_inputs_open(p->plan->inputs, saved->found.path);
+    weir_file_position position = saved->position;
     weir_error ignored;
     weir_status status;
-    p->lines->limit_bytes = place.offset_bytes;
-    do status = weir_lines_read(p->lines, &content, &place, &ignored);
-    while (status == WEIR_OK && !p->lines->ended);
-    weir_content_close(&content);
+    p->reader->limit_bytes = position.offset_bytes;
+    do status = p->reader->format->read(p->reader, &file, &position, &ignored);
+    while (status == WEIR_OK && !p->reader->ended);
+    weir_open_file_close(&file);
     return status == WEIR_OK;
 }
 
 static bool still_fits(const planner *p, const weir_input_file *saved) {
-    if (saved->is_unplaced || is_as_stamped(saved)) return true;
-    return weir_file_has_head(saved->found.path, &saved->stamp) &&
-           (uint64_t)saved->found.size_bytes >= saved->place.given_bytes &&
-           (saved->place.offset_bytes == 0 || reaches_place(p, saved));
+    if (saved->lacks_position || is_as_stamped(saved)) return true;
+    return weir_file_has_head(weir_file_inputs_fs(p->plan->inputs), saved->found.path,
+                              &saved->stamp) &&
+           (uint64_t)saved->found.size_bytes >= saved->position.given_bytes &&
+           (saved->position.offset_bytes == 0 || reaches_position(p, saved));
 }
 
 /* Format 1 said only that a file was read, and a packed file's size is no offset. */
 static weir_file_limit limit_of(const weir_input_file *saved) {
-    const weir_place *place = &saved->place;
+    const weir_file_position *position = &saved->position;
     bool is_all = saved->at_end && saved->found.size_bytes == saved->stamp.size_bytes;
-    if (saved->is_unplaced || (is_all && place->given_bytes > place->offset_bytes))
+    if (saved->lacks_position || (is_all && position->given_bytes > position->offset_bytes))
         return (weir_file_limit){.offset_bytes = UINT64_MAX, .is_all = true};
-    if (place->given_bytes > place->offset_bytes)
-        return (weir_file_limit){.offset_bytes = place->given_bytes};
-    return (weir_file_limit){place->offset_bytes, place->line_count, place->crc, is_all};
+    if (position->given_bytes > position->offset_bytes)
+        return (weir_file_limit){.offset_bytes = position->given_bytes};
+    return (weir_file_limit){position->offset_bytes, position->record_count, position->crc, is_all};
 }
 
 static void count_lines(weir_replay_size *size, const weir_input_file *file) {
-    if (file->limit.line_count == 0) size->records = WEIR_UNKNOWN_RECORDS;
+    if (file->limit.record_count == 0) size->records = WEIR_UNKNOWN_RECORDS;
     if (size->records != WEIR_UNKNOWN_RECORDS)
-        size->records += (int64_t)(file->limit.line_count - file->place.line_count);
+        size->records += (int64_t)(file->limit.record_count - file->position.record_count);
     size->bytes += (int64_t)WEIR_MIN(file->limit.offset_bytes, (uint64_t)file->found.size_bytes);
 }
 
@@ -77,7 +78,7 @@ static void plan_file(planner *p, const weir_input_file *saved, weir_file_positi
     if (saved->was_replaced) note_gone(p, saved, "has since been replaced or deleted");
     bool is_done = file->limit.offset_bytes == UINT64_MAX
                        ? file->at_end
-                       : file->place.offset_bytes >= file->limit.offset_bytes;
+                       : file->position.offset_bytes >= file->limit.offset_bytes;
     if (is_done) { /* (2) */
         plan->has_more |= saved->listed_in > 0 && !file->limit.is_all;
     } else if (saved->listed_in == 0) {
@@ -115,14 +116,13 @@ weir_status weir_file_replay_plan(weir_file_replay *plan, weir_file_positions *p
         status = weir_file_positions_restore(&until, &plan->replay->until.items[i], err);
     if (status == WEIR_OK) status = look_at_files(plan, &until, err);
 
-    planner p = {plan, .lines = weir_calloc(1, sizeof *p.lines)};
-    p.lines->format = &plan->table->format;
+    const weir_file_plan *files = &plan->table->files;
+    planner p = {plan, .reader = files->format->open_reader(files, NULL, NULL)};
     for (size_t i = 0; status == WEIR_OK && i < until.files.count; i++)
         if (weir_file_inputs_name(plan->inputs, until.files.items[i]->found.path))
             plan_file(&p, until.files.items[i], positions);
     count_the_rest(&p);
-    weir_bytes_free(&p.lines->chunk);
-    free(p.lines);
+    files->format->close_reader(p.reader);
     weir_file_positions_free(&until);
     return status;
 }

@@ -1,17 +1,13 @@
-/* sink.c: writes a subtask's rows to hidden files, one at a time for each partition.
- *   (1) At a barrier every byte has been handed to the system. The subtask's state lists the
+/* sink.c: writes a subtask's rows to uploads, one at a time for each partition.
+ *   (1) At a barrier every byte has been handed to the file system. The subtask's state lists the
  *       files that are unfinished, and committer.c hears of all that have changed.
  *   (2) No file is held open, so there can be any number of partitions.
  *   (3) At the end of the input, at a stop and for a savepoint, every file is finished. */
 #include "connectors/file/table.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "connectors/file/committer.h"
 #include "connectors/file/partition.h"
+#include "connectors/file/walk.h"
 #include "connectors/index.h"
 #include "runtime/base/hash.h"
 
@@ -23,9 +19,10 @@
 typedef struct {
     char *partition; /* Its folder below the root: "/a=1/b=2", or "". */
     char *path;
-    uint64_t size_bytes, submitted_bytes; /* In the file; and of those, at the last barrier. */
+    weir_upload upload;
+    uint64_t submitted_bytes; /* Its size at the last barrier. */
     uint32_t crc;
-    weir_bytes buffer;
+    weir_file_output output;
     int64_t row_count, begun_ms, written_ms;
     int64_t due_ms; /* When its partition is complete. */
     bool finished;
@@ -36,7 +33,7 @@ typedef struct {
     const weir_file_table *table;
     weir_file_sink_shared *shared;
     weir_work_queue *queue;
-    weir_encoder *encoder;
+    weir_file_writer *writer;
     weir_file_id next;
     bool ended;
     int64_t checked_ms;
@@ -59,53 +56,47 @@ static weir_status sink_open(weir_env *env, void **result, weir_error *err) {
     self->table = env->node->config;
     self->shared = weir_two_phase_connector(env);
     self->queue = weir_work_queue_open(env);
-    self->encoder = weir_encoder_new(&self->table->format, self->table->stored_columns, env);
+    const weir_file_plan *plan = &self->table->files;
+    self->writer = plan->format->open_writer(plan, self->table->stored_columns, env);
     self->next = (weir_file_id){self->shared->tag, env->run->number, env->subtask, 0};
     self->checked_ms = env->now_ms;
     return WEIR_OK;
 }
 
-/* committer.c makes these folders durable. */
-static int create_file(char *path, size_t root_size) {
-    for (char *slash = path + root_size; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        int result = mkdir(path, 0777);
-        *slash = '/';
-        if (result != 0 && errno != EEXIST) return -1;
-    }
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-}
-
 static weir_status flush_file(file_sink *self, output_file *file, weir_error *err) {
-    weir_text text = weir_bytes_text(&file->buffer);
+    weir_text text = weir_bytes_text(&file->output.bytes);
     if (text.size == 0) return WEIR_OK;
-    char *hidden = weir_hidden_path(file->path);
-    int fd = file->size_bytes > 0 ? open(hidden, O_WRONLY | O_APPEND | O_CLOEXEC)
-                                  : create_file(hidden, strlen(self->shared->root));
-    weir_status status = fd < 0 ? weir_file_error(err, errno, "write", hidden)
-                                : weir_file_write_all(fd, text, hidden, err);
-    if (fd >= 0 && close(fd) != 0 && status == WEIR_OK)
-        status = weir_file_error(err, errno, "write", hidden);
-    free(hidden);
+    weir_status status = self->shared->fs->append(self->shared->fs, &file->upload, text, err);
     file->crc = weir_crc32c(file->crc, text.data, text.size);
-    file->size_bytes += text.size;
     self->buffered_bytes -= text.size;
-    file->buffer.size = 0;
+    file->output.bytes.size = 0;
     /* Among many partitions, buffers that stayed would add up. */
     if (self->partitions.count > ALL_BUFFERS_BYTES / FILE_BUFFER_BYTES)
-        weir_bytes_free(&file->buffer);
+        weir_bytes_free(&file->output.bytes);
+    return status;
+}
+
+/* Has the format add what ends the file. */
+static weir_status end_output(file_sink *self, output_file *file, weir_error *err) {
+    file->finished = true;
+    if (!self->writer->format->finish) return WEIR_OK;
+    size_t size = file->output.bytes.size;
+    weir_status status = self->writer->format->finish(self->writer, &file->output, err);
+    self->buffered_bytes += file->output.bytes.size - size;
     return status;
 }
 
 static weir_status finish_file(file_sink *self, output_file *file, weir_error *err) {
-    file->finished = true;
+    if (file->finished) return WEIR_OK;
+    WEIR_TRY(end_output(self, file, err));
     WEIR_TRY(flush_file(self, file, err));
-    weir_bytes_free(&file->buffer);
-    return WEIR_OK;
+    weir_bytes_free(&file->output.bytes);
+    return self->shared->fs->finish(self->shared->fs, &file->upload, err);
 }
 
 static void free_file(output_file *file) {
-    weir_bytes_free(&file->buffer);
+    weir_bytes_free(&file->output.bytes);
+    weir_upload_free(&file->upload);
     free(file->partition);
     free(file->path);
     free(file);
@@ -135,8 +126,9 @@ static weir_status set_due(const file_sink *self, output_file *file, weir_error 
 static weir_status begin_file(file_sink *self, output_file **result, weir_error *err) {
     output_file *file = weir_calloc(1, sizeof *file);
     file->partition = weir_format("%.*s", WEIR_TEXT_ARGS(weir_bytes_text(&self->partition)));
-    char *folder = weir_format("%s%s", self->shared->root, file->partition);
+    char *folder = weir_format("%s%s", self->shared->fs->uri, file->partition);
     file->path = weir_part_path(folder, self->next);
+    file->upload.name = weir_name_in(self->shared->fs, file->path);
     free(folder);
     file->begun_ms = self->env->now_ms;
     if (set_due(self, file, err) != WEIR_OK) {
@@ -166,15 +158,20 @@ static weir_status file_for_row(file_sink *self, const weir_batch *batch, uint32
     return WEIR_OK;
 }
 
-static weir_status append(file_sink *self, output_file *file, weir_text line, weir_error *err) {
-    weir_bytes_append(&file->buffer, line.data, line.size);
-    weir_bytes_put_u8(&file->buffer, '\n');
-    self->buffered_bytes += line.size + 1;
-    file->row_count++;
+/* Adds rows from `*row` up to `end`, or until the file or its buffer is full. */
+static weir_status write_rows(file_sink *self, output_file *file, uint32_t *row, uint32_t end,
+                              weir_error *err) {
+    uint64_t roll_bytes = (uint64_t)self->table->roll_bytes;
+    const weir_bytes *buffer = &file->output.bytes;
+    size_t size = buffer->size;
+    uint32_t first = *row;
+    uint64_t room_bytes = WEIR_MIN(roll_bytes - file->upload.size_bytes, FILE_BUFFER_BYTES) - size;
+    WEIR_TRY(self->writer->format->write(self->writer, &file->output, row, end, room_bytes, err));
+    self->buffered_bytes += buffer->size - size;
+    file->row_count += *row - first;
     file->written_ms = self->env->now_ms;
-    if (file->size_bytes + file->buffer.size >= (uint64_t)self->table->roll_bytes)
-        return finish_file(self, file, err);
-    return file->buffer.size >= FILE_BUFFER_BYTES ? flush_file(self, file, err) : WEIR_OK;
+    if (file->upload.size_bytes + buffer->size >= roll_bytes) return finish_file(self, file, err);
+    return buffer->size >= FILE_BUFFER_BYTES ? flush_file(self, file, err) : WEIR_OK;
 }
 
 static weir_status sink_process(void *context, weir_input *in, weir_output *out, weir_error *err) {
@@ -182,15 +179,20 @@ static weir_status sink_process(void *context, weir_input *in, weir_output *out,
     file_sink *self = context;
     const weir_batch *batch = in->batch;
     bool rejected[WEIR_BATCH_ROWS] = {0};
-    const weir_text *lines;
-    WEIR_TRY(weir_encode(self->encoder, batch, rejected, &lines, err));
-    for (uint32_t row = 0; row < batch->row_count; row++) {
+    WEIR_TRY(self->writer->format->encode(self->writer, batch, rejected, err));
+    for (uint32_t row = 0; row < batch->row_count;) {
         output_file *file;
-        if (rejected[row]) continue;
-        if (file_for_row(self, batch, row, &file, err) == WEIR_OK)
-            WEIR_TRY(append(self, file, lines[row], err));
-        else
-            WEIR_TRY(weir_env_reject_row(self->env, batch, row, err));
+        if (rejected[row]) {
+            row++;
+        } else if (file_for_row(self, batch, row, &file, err) != WEIR_OK) {
+            WEIR_TRY(weir_env_reject_row(self->env, batch, row++, err));
+        } else {
+            uint32_t end = row + 1;
+            while (self->table->partition_key_count == 0 && end < batch->row_count &&
+                   !rejected[end])
+                end++;
+            WEIR_TRY(write_rows(self, file, &row, end, err));
+        }
     }
     if (self->buffered_bytes < ALL_BUFFERS_BYTES) return WEIR_OK;
     for (size_t i = 0; i < self->newest.count; i++)
@@ -281,24 +283,24 @@ static weir_status sink_snapshot(void *context, weir_snapshot *into, weir_error 
     note_progress(self);
     for (size_t i = 0; i < self->files.count; i++) {
         output_file *file = self->files.items[i];
-        if (into->last || must_finish(self, file))
+        if (into->last || self->writer->format->finish || must_finish(self, file))
             WEIR_TRY(finish_file(self, file, err));
         else
             WEIR_TRY(flush_file(self, file, err));
     }
     weir_pending_files state = {
-        .lineage = self->env->run->lineage, .root = self->shared->root, .next = self->next};
+        .lineage = self->env->run->lineage, .root = self->shared->fs->uri, .next = self->next};
     weir_bytes work = {0};
     for (size_t i = 0; i < self->files.count; i++) {
         output_file *file = self->files.items[i];
         weir_file_change change = {
-            .file = {file->path, file->size_bytes, file->crc, file->finished},
-            .is_new = file->submitted_bytes == 0,
-            .has_grown = file->size_bytes > file->submitted_bytes,
+            .file = {file->path, file->upload.size_bytes, file->crc, file->finished},
+            .synced_bytes = file->submitted_bytes,
             .row_count = (uint64_t)file->row_count,
             .due_ms = file->due_ms};
-        file->submitted_bytes = file->size_bytes;
-        if (change.has_grown || file->finished) weir_file_change_put(&work, &change);
+        file->submitted_bytes = file->upload.size_bytes;
+        if (change.file.size_bytes > change.synced_bytes || file->finished)
+            weir_file_change_put(&work, &change);
         if (!file->finished) WEIR_ARENA_PUSH(self->env->scratch, state.files, change.file);
     }
     weir_pending_files_save(&state, into);
@@ -322,10 +324,14 @@ static bool sink_wants_checkpoint(void *context) {
 
 static void sink_close(void *context) {
     file_sink *self = context;
-    for (size_t i = 0; i < self->files.count; i++) free_file(self->files.items[i]);
+    for (size_t i = 0; i < self->files.count; i++) {
+        weir_error ignored;
+        if (!self->files.items[i]->finished) end_output(self, self->files.items[i], &ignored);
+        free_file(self->files.items[i]);
+    }
     free(self->files.items);
     free(self->newest.items);
-    weir_encoder_free(self->encoder);
+    if (self->writer) self->writer->format->close_writer(self->writer);
     weir_bytes_free(&self->partition);
     weir_bytes_free(&self->spelling);
     weir_arena_free(&self->arena);

@@ -1,7 +1,7 @@
-/* source.c: reads the files under a path, each line once.
- *   (1) A place moves in the same call that emits the rows before it.
+/* source.c: reads the files under a path, each record once.
+ *   (1) A position moves in the same call that emits the rows before it.
  *   (2) A file is a split only while it has lines to read. One that grows becomes a split again.
- *   (3) A file that no longer fits its place is a new one if the old one was read to its end and
+ *   (3) A file that no longer fits its position is a new one if the old one was read to its end and
  *       began with another record. Otherwise lines could be lost or repeated, so the job stops.
  *   (4) A replay lists the files once, and takes each to end at its limit. */
 #include "connectors/file/table.h"
@@ -10,7 +10,6 @@
 
 #include "connectors/file/partition.h"
 #include "connectors/file/replay.h"
-#include "connectors/formats/csv/header.h"
 #include "runtime/types/encoding.h"
 
 /* A last line without an ending is whole if its file has never grown and is this old. */
@@ -36,26 +35,22 @@ typedef struct {
     const source_config *config;
     const weir_replay *replay;
     weir_file_inputs *inputs;
-    weir_decoder *decoder;
+    weir_fs *fs; /* Theirs. */
     int64_t list_at_ms;
     uint64_t listing_count;
 
     weir_file_positions positions;
     weir_input_files unread; /* In order, with NULL for those that have finished since. */
     size_t first_unread, current, open_count;
-    weir_lines lines;
+    weir_file_reader *reader;
 } file_source;
 
-static const char *place_name(const weir_input_file *file, weir_arena *arena) {
+static const char *split_name(const weir_input_file *file, weir_arena *arena) {
     return weir_arena_format(arena, "file \"%s\"", file->found.path);
 }
 
 static bool is_monitored(const file_source *self) {
     return self->config->table->monitor_interval_ms != WEIR_OPTION_UNSET && !self->replay;
-}
-
-static weir_content content_of(const file_source *self, const char *path) {
-    return (weir_content){.path = path, .is_text = self->config->table->is_text};
 }
 
 static void note_end(file_source *self, weir_input_file *file) {
@@ -67,22 +62,22 @@ static void note_end(file_source *self, weir_input_file *file) {
 }
 
 /* The file is taken to have been as long as it is now. */
-static void place_at_end(file_source *self, weir_input_file *file) {
-    weir_log_rarely(self->env->run->monitor, "unplaced file", WEIR_LOG_INFO,
+static void put_at_end(file_source *self, weir_input_file *file) {
+    weir_log_rarely(self->env->run->monitor, "file without a position", WEIR_LOG_INFO,
                     "%s: the checkpoint does not say how long files such as \"%s\" were. Lines "
                     "that are added to them from now on are read",
                     self->env->node->label, file->found.path);
-    file->is_unplaced = false;
-    file->place.given_bytes = (uint64_t)file->found.size_bytes;
-    weir_file_stamp_head(&file->stamp, file->found.path, file->place.given_bytes);
+    file->lacks_position = false;
+    file->position.given_bytes = (uint64_t)file->found.size_bytes;
+    weir_file_stamp_head(&file->stamp, self->fs, file->found.path, file->position.given_bytes);
     note_end(self, file);
 }
 
 static bool has_news(const file_source *self, const weir_input_file *file) {
-    if (file->place.given_bytes > 0 && file->found.size_bytes == file->stamp.size_bytes)
+    if (file->position.given_bytes > 0 && file->found.size_bytes == file->stamp.size_bytes)
         return !file->at_end || (file->found.modified_ms != file->stamp.modified_ms &&
-                                 !weir_file_has_head(file->found.path, &file->stamp));
-    return !file->at_end || (file->has_open_line && !is_monitored(self)) ||
+                                 !weir_file_has_head(self->fs, file->found.path, &file->stamp));
+    return !file->at_end || (file->has_open_record && !is_monitored(self)) ||
            file->found.size_bytes != file->stamp.size_bytes ||
            file->found.modified_ms != file->stamp.modified_ms ||
            file->found.inode != file->stamp.inode;
@@ -94,10 +89,10 @@ static void open_split(file_source *self, weir_input_file *file, weir_arena *are
         file->at_end && file->stamp.size_bytes > 0 && size_bytes > file->stamp.size_bytes;
     if (self->replay && !file->limit.is_all)
         size_bytes = (int64_t)WEIR_MIN(file->limit.offset_bytes, (uint64_t)size_bytes);
-    file->content = content_of(self, file->found.path);
-    file->split = weir_splits_add(self->env->splits, place_name(file, arena));
+    file->open = weir_file_inputs_open(self->inputs, file->found.path);
+    file->split = weir_splits_add(self->env->splits, split_name(file, arena));
     file->extent = (weir_extent){
-        0, (int64_t)WEIR_MIN(file->place.offset_bytes, (uint64_t)size_bytes), size_bytes};
+        0, (int64_t)WEIR_MIN(file->position.offset_bytes, (uint64_t)size_bytes), size_bytes};
     weir_split_show_extent(file->split, &file->extent);
     WEIR_VEC_PUSH(self->unread, file);
     self->open_count++;
@@ -116,7 +111,8 @@ static weir_status check_not_renamed(file_source *self, weir_input_file *file,
                                      const weir_found_files *inputs, weir_error *err) {
     for (size_t i = 0; i < inputs->count && file->stamp.head_bytes > 0; i++) {
         const weir_found_file *found = &inputs->items[i];
-        if (found->inode != file->stamp.inode || !weir_file_has_head(found->path, &file->stamp))
+        if (found->inode != file->stamp.inode ||
+            !weir_file_has_head(self->fs, found->path, &file->stamp))
             continue;
         weir_error_set(err, WEIR_ERR_REFUSED,
                        "file \"%s\" was read, and has been renamed to \"%s\"", file->found.path,
@@ -149,23 +145,24 @@ static weir_status list_files(file_source *self, weir_error *err) {
             file->resume_at_ms = self->env->now_ms;
         if (file->split) continue;
         weir_input_file_set_found(file, found);
-        if (file->is_unplaced) place_at_end(self, file);
+        if (file->lacks_position) put_at_end(self, file);
         if (has_news(self, file)) open_split(self, file, &arena);
     }
     for (size_t i = 0; status == WEIR_OK && i < self->positions.files.count; i++) {
         weir_input_file *file = self->positions.files.items[i];
         bool is_gone = file->listed_in != self->listing_count;
         if (!file->at_end) continue;
-        if (is_gone && file->is_unplaced && !weir_file_inputs_name(self->inputs, file->found.path))
+        if (is_gone && file->lacks_position &&
+            !weir_file_inputs_name(self->inputs, file->found.path))
             continue;
-        if (is_gone && file->is_unplaced) {
-            file->is_unplaced = false; /* What comes under its name is new. */
+        if (is_gone && file->lacks_position) {
+            file->lacks_position = false; /* What comes under its name is new. */
             file->was_replaced = true;
             weir_file_positions_log(&self->positions, file);
         }
         if (file->stamp.inode == 0 || (!is_gone && file->found.inode == file->stamp.inode))
             continue;
-        if (is_gone && file->has_open_line)
+        if (is_gone && file->has_open_record)
             weir_env_count_bad(self->env, "a file was removed before its last line had ended");
         status = check_not_renamed(self, file, &inputs, err);
     }
@@ -181,8 +178,8 @@ static weir_status check_none_lost(file_source *self, weir_error *err) {
         weir_input_file *file = self->positions.files.items[i];
         if (file->at_end || file->split) continue;
         weir_error_set(err, WEIR_ERR_REFUSED,
-                       "file \"%s\" was read up to line %" PRIu64 ", and is not in the table now",
-                       file->found.path, file->place.line_count);
+                       "file \"%s\" was read up to %s %" PRIu64 ", and is not in the table now",
+                       file->found.path, self->reader->unit, file->position.record_count);
         if (weir_file_inputs_name(self->inputs, file->found.path)) /* Or an edit left it out. */
             WEIR_TRY(refuse_unless_accepted(
                 self, "Put it back, or run with --accept-gaps to go without the rest of it.", err));
@@ -215,10 +212,9 @@ static weir_status source_open(weir_env *env, void **result, weir_error *err) {
     self->replay = env->node->replay;
     self->config = env->node->config;
     const weir_file_table *table = self->config->table;
-    self->lines.format = &table->format;
-    self->lines.title_lines = (uint64_t)table->title_lines;
-    self->decoder = weir_decoder_new(&table->format, &self->config->decoding, env);
+    self->reader = table->files.format->open_reader(&table->files, &self->config->decoding, env);
     WEIR_TRY(weir_file_inputs_new(table, &self->inputs, err));
+    self->fs = weir_file_inputs_fs(self->inputs);
     for (size_t i = 0; i < env->restored_count; i++)
         WEIR_TRY(weir_file_positions_restore(&self->positions, &env->restored[i], err));
     if (self->replay) return open_replay(self, err);
@@ -271,9 +267,9 @@ static weir_status file_constant(const file_source *self, const weir_input_file 
 static weir_status emit_records(file_source *self, const weir_input_file *file, weir_error *err) {
     weir_arena *arena = self->env->scratch;
     const weir_type *row_type = self->env->node->row_type;
-    weir_origin origin = {place_name(file, arena), "line", self->lines.records, NULL};
     weir_batch rows;
-    WEIR_TRY(weir_decode(self->decoder, &origin, self->lines.count, NULL, arena, &rows, err));
+    WEIR_TRY(self->reader->format->decode(self->reader, &file->open, arena, &rows, err));
+    if (rows.row_count == 0) return WEIR_OK;
     const weir_column *decoded = rows.columns;
     rows.column_count = row_type->field_count;
     rows.columns = WEIR_NEW(arena, weir_column, rows.column_count);
@@ -291,20 +287,10 @@ static weir_status emit_records(file_source *self, const weir_input_file *file, 
     return weir_emit_decoded(file->split, &rows, arena, err);
 }
 
-static weir_status check_header(const file_source *self, const weir_input_file *file,
-                                weir_error *err) {
-    const weir_lines *lines = &self->lines;
-    if (lines->format->format != &weir_csv_format ||
-        weir_csv_check_header(lines->format, weir_bytes_text(&lines->chunk), lines->title_lines,
-                              self->env, err) == WEIR_OK)
-        return WEIR_OK;
-    return weir_error_context(err, "reading file \"%s\"", file->found.path);
-}
-
 static void end_split(file_source *self, weir_input_file *file) {
     bool goes_on = self->replay && !self->replay->has_ended && !file->limit.is_all;
     (goes_on ? weir_split_reach_limit : weir_split_end)(file->split);
-    weir_content_close(&file->content);
+    weir_open_file_close(&file->open);
     file->split = NULL;
     file->resume_at_ms = 0;
     self->unread.items[self->current] = NULL;
@@ -314,15 +300,15 @@ static void end_split(file_source *self, weir_input_file *file) {
 /* The checksum of the first record that the file has now, or 0 if it has none yet. */
 static weir_status peek_first_record(file_source *self, const weir_input_file *file, uint32_t *crc,
                                      weir_error *err) {
-    weir_content content = content_of(self, file->found.path);
-    weir_place place = {0};
+    weir_open_file open = weir_file_inputs_open(self->inputs, file->found.path);
+    weir_file_position position = {0};
     weir_status status;
-    self->lines.in_hand = false;
-    do status = weir_lines_read(&self->lines, &content, &place, err);
-    while (status == WEIR_OK && place.first_record_crc == 0 && !self->lines.ended);
-    self->lines.in_hand = false;
-    weir_content_close(&content);
-    *crc = place.first_record_crc;
+    self->reader->in_hand = false;
+    do status = self->reader->format->read(self->reader, &open, &position, err);
+    while (status == WEIR_OK && position.first_record_crc == 0 && !self->reader->ended);
+    self->reader->in_hand = false;
+    weir_open_file_close(&open);
+    *crc = position.first_record_crc;
     return status;
 }
 
@@ -330,9 +316,10 @@ static weir_status peek_first_record(file_source *self, const weir_input_file *f
 static weir_status start_over(file_source *self, weir_input_file *file, weir_error *err) {
     uint32_t first_crc;
     weir_error change = *err;
-    bool is_old = self->lines.line_grew || (file->place.given_bytes > 0 &&
-                                            weir_file_has_head(file->found.path, &file->stamp));
-    self->lines.may_grow = false;
+    bool is_old =
+        self->reader->record_grew || (file->position.given_bytes > 0 &&
+                                      weir_file_has_head(self->fs, file->found.path, &file->stamp));
+    self->reader->may_grow = false;
     WEIR_TRY(peek_first_record(self, file, &first_crc, err));
     if (file->at_end && first_crc == 0) {
         end_split(self, file); /* It has no record so far, and may yet be written as it was. */
@@ -340,7 +327,7 @@ static weir_status start_over(file_source *self, weir_input_file *file, weir_err
         return WEIR_OK;
     }
     *err = change;
-    if (file->at_end && first_crc != file->place.first_record_crc && !is_old)
+    if (file->at_end && first_crc != file->position.first_record_crc && !is_old)
         weir_log_rarely(self->env->run->monitor, "replaced file", WEIR_LOG_WARN,
                         "%s: file \"%s\" has been replaced, and is read from its start",
                         self->env->node->label, file->found.path);
@@ -349,13 +336,13 @@ static weir_status start_over(file_source *self, weir_input_file *file, weir_err
             self,
             "Put the old file back, or run with --accept-gaps to read this one from its start.",
             err));
-    if (file->has_open_line)
+    if (file->has_open_record)
         weir_env_count_bad(self->env, "a file was replaced before its last line had ended");
-    weir_content_close(&file->content);
-    file->was_replaced |= file->place.first_record_crc != 0 || file->place.given_bytes > 0;
-    file->place = (weir_place){0};
+    weir_open_file_close(&file->open);
+    file->was_replaced |= file->position.first_record_crc != 0 || file->position.given_bytes > 0;
+    file->position = (weir_file_position){0};
     file->stamp = (weir_file_stamp){.size_bytes = -1};
-    file->has_grown = file->has_open_line = false;
+    file->has_grown = file->has_open_record = false;
     file->resume_at_ms = 0;
     file->at_end = true;
     weir_file_positions_log(&self->positions, file);
@@ -366,65 +353,53 @@ static weir_status start_over(file_source *self, weir_input_file *file, weir_err
 static weir_status abandon_replay(file_source *self, weir_input_file *file, weir_error *err) {
     weir_error change = *err;
     WEIR_TRY(weir_replay_go_without(self->replay, change.message, err));
-    self->lines.in_hand = false;
+    self->reader->in_hand = false;
     end_split(self, file);
     note_end(self, file);
     return WEIR_OK;
 }
 
 static bool has_missed_limit(const file_source *self, const weir_input_file *file) {
-    return self->lines.ended && file->limit.line_count > 0 &&
-           (file->place.offset_bytes != file->limit.offset_bytes ||
-            file->place.crc != file->limit.crc);
+    return self->reader->ended && file->limit.record_count > 0 &&
+           (file->position.offset_bytes != file->limit.offset_bytes ||
+            file->position.crc != file->limit.crc);
 }
 
 /* Whether a last line without an ending can come to be taken for whole just by waiting. */
 static bool can_wait_for_quiet(const file_source *self, const weir_input_file *file) {
-    return !file->has_grown && !weir_lines_are_json(&self->lines);
+    return !file->has_grown && !self->reader->sees_own_ends;
 }
 
-static weir_status read_lines(file_source *self, weir_input_file *file, weir_error *err) {
+static weir_status read_records(file_source *self, weir_input_file *file, weir_error *err) {
     const char *path = file->found.path;
     if (file->resume_at_ms > 0) {
-        weir_found_files now = {0};
-        WEIR_TRY(weir_walk(path, self->env->scratch, &now, err));
-        file->has_grown |= now.count != 1 || now.items[0].size_bytes != file->found.size_bytes;
+        weir_fs_entry now;
+        WEIR_TRY(self->fs->stat(self->fs, file->open.name, &now, err));
+        file->has_grown |= !now.is_file || now.size_bytes != file->found.size_bytes;
     }
-    self->lines.may_grow = is_monitored(self) && (file->resume_at_ms == 0 || file->has_grown);
-    self->lines.line_grew = false;
-    self->lines.limit_bytes = file->limit.offset_bytes;
-    if (!file->at_end || weir_file_has_head(path, &file->stamp)) {
-        WEIR_TRY(weir_lines_read(&self->lines, &file->content, &file->place, err));
+    self->reader->may_grow = is_monitored(self) && (file->resume_at_ms == 0 || file->has_grown);
+    self->reader->record_grew = false;
+    self->reader->limit_bytes = file->limit.offset_bytes;
+    if (!file->at_end || weir_file_has_head(self->fs, path, &file->stamp)) {
+        WEIR_TRY(self->reader->format->read(self->reader, &file->open, &file->position, err));
         /* Only in a plain file is a size also an offset. */
-        uint64_t given_bytes = file->place.given_bytes;
-        bool has_given = given_bytes == 0 || (!file->content.converter &&
-                                              (uint64_t)file->found.size_bytes >= given_bytes);
+        uint64_t given_bytes = file->position.given_bytes;
+        bool has_given = given_bytes == 0 ||
+                         (file->open.is_plain && (uint64_t)file->found.size_bytes >= given_bytes);
         if (has_given && !has_missed_limit(self, file)) return WEIR_OK;
     }
     return weir_error_set(err, WEIR_ERR_REFUSED, "file \"%s\" has changed since it was read", path);
 }
 
-/* What follows the end of packed data may be rows, so it is a faulty record. */
-static weir_status reject_leftovers(file_source *self, const weir_input_file *file,
-                                    weir_error *err) {
-    const weir_record rest = {.value = weir_text_of(""),
-                              .position = (int64_t)file->place.line_count + 1,
-                              .timestamp_ms = WEIR_TIME_MIN};
-    weir_origin origin = {place_name(file, self->env->scratch), "line", &rest, NULL};
-    weir_error_set(err, WEIR_ERR_DATA, "the file goes on after its packed data ends");
-    weir_error_hint(err, "Pack what was added too, or put it in a file of its own.");
-    return weir_env_reject_record(self->env, &origin, &rest, err);
-}
-
 static void finish_file(file_source *self, weir_input_file *file) {
     weir_env *env = self->env;
-    file->has_open_line = self->lines.has_open_line;
-    if (file->has_open_line)
+    file->has_open_record = self->reader->has_open_record;
+    if (file->has_open_record)
         weir_log_rarely(env->run->monitor, "open line", WEIR_LOG_WARN,
-                        "%s: line %" PRIu64 " of file \"%s\" will be read when it has ended",
-                        env->node->label, file->place.line_count + 1, file->found.path);
-    weir_file_stamp_head(&file->stamp, file->found.path,
-                         weir_content_stored_bytes(&file->content, file->place.offset_bytes));
+                        "%s: %s %" PRIu64 " of file \"%s\" will be read when it has ended",
+                        env->node->label, self->reader->unit, file->position.record_count + 1,
+                        file->found.path);
+    weir_file_stamp_head(&file->stamp, self->fs, file->found.path, file->open.stored_bytes);
     end_split(self, file);
     note_end(self, file);
 }
@@ -436,32 +411,29 @@ static weir_status source_poll(void *context, weir_error *err) {
         if (env->now_ms >= self->list_at_ms) WEIR_TRY(list_files(self, err));
         env->wake_at_ms = WEIR_MIN(env->wake_at_ms, self->list_at_ms);
     }
-    if (!self->lines.in_hand &&
+    if (!self->reader->in_hand &&
         (!choose_file(self) || weir_split_too_far_ahead(self->unread.items[self->current]->split)))
         return WEIR_AGAIN;
 
     weir_input_file *file = self->unread.items[self->current];
-    uint64_t start_bytes = file->place.offset_bytes;
-    weir_status status = read_lines(self, file, err);
+    uint64_t start_bytes = file->position.offset_bytes;
+    weir_status status = read_records(self, file, err);
     if (self->replay && (status == WEIR_ERR_REFUSED || status == WEIR_ERR_NOT_FOUND))
         return abandon_replay(self, file, err);
     if (status == WEIR_ERR_REFUSED) return start_over(self, file, err);
     WEIR_TRY(status);
-    file->at_end &= file->place.offset_bytes == start_bytes;
-    if (start_bytes == 0) WEIR_TRY(check_header(self, file, err));
-    if (start_bytes == 0 && !self->lines.ended && !file->content.converter)
-        weir_file_stamp_head(&file->stamp, file->found.path, file->place.offset_bytes);
-    weir_split_set_backlog(file->split, !self->lines.ended);
-    if (self->lines.count > 0) WEIR_TRY(emit_records(self, file, err));
-    weir_counter_set(&file->extent.offset,
-                     (int64_t)weir_content_stored_bytes(&file->content, file->place.offset_bytes));
-    if (!self->lines.ended) return WEIR_OK;
-    if (self->lines.has_open_line && can_wait_for_quiet(self, file)) {
+    file->at_end &= file->position.offset_bytes == start_bytes;
+    if (start_bytes == 0 && !self->reader->ended && file->open.is_plain)
+        weir_file_stamp_head(&file->stamp, self->fs, file->found.path, file->position.offset_bytes);
+    weir_split_set_backlog(file->split, !self->reader->ended);
+    WEIR_TRY(emit_records(self, file, err));
+    weir_counter_set(&file->extent.offset, (int64_t)file->open.stored_bytes);
+    if (!self->reader->ended) return WEIR_OK;
+    if (self->reader->has_open_record && can_wait_for_quiet(self, file)) {
         /* It holds time back meanwhile. */
         file->resume_at_ms = WEIR_MIN(WEIR_MAX(file->found.modified_ms, 0), env->now_ms) + QUIET_MS;
-        weir_content_close(&file->content);
+        weir_open_file_close(&file->open);
     } else {
-        if (file->content.has_leftovers) WEIR_TRY(reject_leftovers(self, file, err));
         finish_file(self, file);
     }
     return WEIR_OK;
@@ -480,8 +452,7 @@ static void source_close(void *context) {
     file_source *self = context;
     weir_file_positions_free(&self->positions);
     free(self->unread.items);
-    weir_bytes_free(&self->lines.chunk);
-    weir_decoder_free(self->decoder);
+    self->reader->format->close_reader(self->reader);
     weir_file_inputs_free(self->inputs);
     free(self);
 }

@@ -3,7 +3,7 @@
 
 #include "connectors/file/committer.h"
 #include "connectors/file/partition.h"
-#include "connectors/formats/format_class.h"
+#include "runtime/types/charset.h"
 #include "runtime/types/codec.h"
 
 #define FIELD(name) offsetof(weir_file_table, name)
@@ -21,6 +21,9 @@ static const weir_option options[] = {
      .help = "Reads only the files whose whole path matches."},
     {"weir.skip-lines", WEIR_OPTION_INT, FIELD(title_lines), "0", .max = INT32_MAX,
      .help = "Skips this many lines at the top of each file, such as a title above a header."},
+    {"weir.charset", WEIR_OPTION_STRING, FIELD(files.charset),
+     .help = "The charset of a source's files, such as `UTF-16` or `windows-1252`, if it is not "
+             "UTF-8."},
     {"sink.parallelism", WEIR_OPTION_INT, FIELD(sink_parallelism), .min = 1, .max = WEIR_KEY_GROUPS,
      .help = "The number of subtasks that write."},
     {"sink.rolling-policy.file-size", WEIR_OPTION_SIZE, FIELD(roll_bytes), "128 MB", .min = 1,
@@ -92,12 +95,9 @@ static weir_status read_format(weir_arena *arena, const weir_table *table, weir_
     WEIR_TRY(weir_format_plan_read(arena, table->options, "", file->format_name,
                                    weir_type_row(arena, fields, count), &file->format, err));
     weir_format_plan_key(arena, table, &file->format);
-    file->is_text =
-        file->format.format != &weir_raw_format ||
-        (weir_type_is_string(fields[0].type) && !weir_options_take(table->options, "raw.charset"));
-    if (!file->format.format->is_binary) return WEIR_OK;
-    return refuse(table, "format",
-                  "must be one with a record to a line: Avro files are not supported", err);
+    file->files.records = &file->format;
+    file->files.title_lines = (uint64_t)file->title_lines;
+    return weir_file_plan_complete(&file->files, table->options, err);
 }
 
 static weir_status read_table(weir_graph *graph, const weir_table *table, weir_file_table **result,
@@ -140,10 +140,15 @@ static weir_status describe_source(weir_graph *graph, const weir_table *table,
     return WEIR_OK;
 }
 
+static bool names_charset(const weir_file_table *file) {
+    return file->files.charset && !weir_charset_is_utf8(file->files.charset);
+}
+
 /* Of all but its format that decides which rows its files give. */
 static uint64_t digest_reading(const weir_file_table *file) {
     uint64_t digest = weir_digest_string((uint64_t)file->title_lines,
                                          file->path_pattern ? file->path_pattern : "");
+    if (names_charset(file)) digest = weir_digest_string(digest, file->files.charset);
     for (uint32_t i = 0; i < file->partition_key_count; i++)
         digest = weir_digest_string(weir_digest_string(digest, file->default_partition),
                                     file->row_type->fields[file->partition_keys[i]].name);
@@ -211,6 +216,8 @@ static weir_status plan_sink(weir_graph *graph, const weir_table_use *use, weir_
         return weir_error_hint(err, "A file stays open across checkpoints, so "
                                     "'sink.rolling-policy.file-size' alone decides its size.");
     }
+    if (names_charset(file))
+        return refuse(table, "weir.charset", "is not supported in a sink, which writes UTF-8", err);
     if (file->shuffles)
         return refuse(table, "sink.shuffle-by-partition.enable", "is not supported", err);
     if (file->commit_policy) WEIR_TRY(check_commits(graph, table, file, err));

@@ -2,7 +2,7 @@
 #ifndef WEIR_FILE_TABLE_H
 #define WEIR_FILE_TABLE_H
 
-#include "connectors/formats/format.h"
+#include "connectors/formats/file_format.h"
 #include "runtime/types/zone.h"
 
 typedef enum { WEIR_COMMIT_BY_CLOCK, WEIR_COMMIT_BY_WATERMARK } weir_commit_trigger;
@@ -24,7 +24,7 @@ typedef struct {
     /* A file holds the columns that are not in its path. */
     weir_format_plan format;
     const uint32_t *stored_columns;
-    bool is_text; /* And not bytes, or in a charset that the format sees to. */
+    weir_file_plan files;
     const weir_zone *commit_zone;
 } weir_file_table;
 

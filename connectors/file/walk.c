@@ -2,23 +2,21 @@
  *   (1) What vanishes between being listed and being looked at was never there. */
 #include "connectors/file/walk.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 #define DEPTH_MAX 32
 
-static weir_status visit(const char *path, int depth, weir_arena *arena, weir_found_files *files,
-                         weir_error *err) {
+static weir_status visit(weir_fs *fs, const char *path, weir_fs_entry entry, int depth,
+                         weir_arena *arena, weir_found_files *files, weir_error *err) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    struct stat info;
-    if (stat(path, &info) != 0) return weir_file_error(err, errno, "read", path);
-    if (S_ISREG(info.st_mode)) {
-        int64_t modified_ms = info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
-        WEIR_ARENA_PUSH(arena, *files,
-                        (weir_found_file){path, name, info.st_size, modified_ms, info.st_ino});
+    /* A listing does not say why it could not look at something. */
+    if (!entry.is_file && !entry.is_folder)
+        WEIR_TRY(fs->stat(fs, weir_name_in(fs, path), &entry, err));
+    if (entry.is_file) {
+        WEIR_ARENA_PUSH(
+            arena, *files,
+            (weir_found_file){path, name, entry.size_bytes, entry.modified_ms, entry.inode});
         return WEIR_OK;
     }
-    if (!S_ISDIR(info.st_mode)) {
+    if (!entry.is_folder) {
         if (depth > 0) return WEIR_OK;
         weir_error_set(err, WEIR_ERR_USAGE, "\"%s\" is neither a file nor a folder", path);
         return weir_error_hint(err, "Input must be there to read again after a crash.");
@@ -29,11 +27,11 @@ static weir_status visit(const char *path, int depth, weir_arena *arena, weir_fo
                        DEPTH_MAX, path);
         return weir_error_hint(err, "Look for a link that leads back to a folder above it.");
     }
-    weir_names names = {0};
-    WEIR_TRY(weir_folder_list(path, arena, &names, err));
-    for (size_t i = 0; i < names.count; i++) {
-        const char *child = weir_arena_format(arena, "%s/%s", path, names.items[i]);
-        weir_status status = visit(child, depth + 1, arena, files, err);
+    weir_fs_listing listing = {0};
+    WEIR_TRY(fs->list_folder(fs, weir_name_in(fs, path), arena, &listing, err));
+    for (size_t i = 0; i < listing.count; i++) {
+        const char *child = weir_arena_format(arena, "%s/%s", path, listing.items[i].name);
+        weir_status status = visit(fs, child, listing.items[i], depth + 1, arena, files, err);
         if (status != WEIR_ERR_NOT_FOUND) WEIR_TRY(status);
     }
     return WEIR_OK;
@@ -43,9 +41,9 @@ static int by_path(const void *a, const void *b) {
     return strverscmp(((const weir_found_file *)a)->path, ((const weir_found_file *)b)->path);
 }
 
-weir_status weir_walk(const char *root, weir_arena *arena, weir_found_files *files,
-                      weir_error *err) {
-    WEIR_TRY(visit(root, 0, arena, files, err));
+weir_status weir_walk(weir_fs *fs, weir_arena *arena, weir_found_files *files, weir_error *err) {
+    const char *root = weir_arena_string(arena, weir_text_of(fs->uri));
+    WEIR_TRY(visit(fs, root, (weir_fs_entry){0}, 0, arena, files, err));
     if (files->count > 1) qsort(files->items, files->count, sizeof *files->items, by_path);
     return WEIR_OK;
 }

@@ -318,6 +318,7 @@ weir_status weir_encoder_start(weir_encoder *encoder, const char *subject, weir_
 
 void weir_encoder_free(weir_encoder *encoder) {
     if (!encoder) return;
+    if (encoder->plan->format->close_encoder) encoder->plan->format->close_encoder(encoder);
     weir_bytes_free(&encoder->out);
     weir_bytes_free(&encoder->buffer);
     weir_arena_free(&encoder->own);

@@ -64,7 +64,10 @@ struct weir_format_class {
     /* `rows` is a column of the plan's row type. */
     weir_status (*encode)(weir_encoder *encoder, const weir_column *rows, uint32_t row,
                           uint8_t kind, weir_error *err);
+    void (*close_encoder)(weir_encoder *encoder); /* Optional. */
 
+    /* How its files are read and written. NULL if they have a record to a line. */
+    const struct weir_file_format *files;
     /* In a file: the last byte of the first record's line ending, or NULL if there is none yet.
      * Only for a format whose records may span lines. */
     const char *(*find_end)(const weir_format_plan *plan, weir_text text);
@@ -76,6 +79,9 @@ struct weir_format_class {
 extern const weir_format_class *const weir_formats[];
 extern const weir_format_class weir_json_format, weir_debezium_format, weir_csv_format,
     weir_raw_format, weir_avro_format, weir_avro_confluent_format;
+
+/* Whether a plan of 'raw' is for a string in UTF-8. */
+bool weir_raw_is_utf8(const weir_format_plan *plan);
 
 /* Whether one of the wanted columns is in the plan's primary key. */
 static inline bool weir_decoder_is_key(const weir_decoder *decoder, uint32_t column) {

@@ -4,15 +4,16 @@
  */
 #include "connectors/formats/format_class.h"
 
+#include "runtime/types/charset.h"
 #include "runtime/types/encoding.h"
 #include "runtime/types/number.h"
 
-#define BYTE_ORDER_MARK 0xfeff
-
-typedef enum { UTF_8, US_ASCII, ISO_8859_1, UTF_16, UTF_16BE, UTF_16LE } charset;
+/* In the order of the option's choices. */
+static const char *const charsets[] = {"UTF-8",  "US-ASCII", "ISO-8859-1",
+                                       "UTF-16", "UTF-16BE", "UTF-16LE"};
 
 typedef struct {
-    charset charset;
+    int charset;
     int little_endian;
 } raw_config;
 
@@ -34,9 +35,42 @@ static size_t width_of(const weir_type *type) {
     return widths[type->id];
 }
 
+bool weir_raw_is_utf8(const weir_format_plan *plan) {
+    const raw_config *config = plan->config;
+    return weir_type_is_string(plan->row_type->fields[0].type) && config->charset == 0;
+}
+
+/* `*converter` stays NULL for UTF-8. */
+static weir_status new_converter(const raw_config *config, weir_direction direction,
+                                 weir_converter **converter, weir_error *err) {
+    *converter = NULL;
+    if (config->charset == 0) return WEIR_OK;
+    return weir_converter_new(charsets[config->charset], direction, NULL, converter, err);
+}
+
+/* For a charset that planning has found. */
+static weir_converter *open_converter(const weir_format_plan *plan, weir_direction direction) {
+    weir_converter *converter;
+    weir_error err;
+    weir_status status = new_converter(plan->config, direction, &converter, &err);
+    WEIR_ASSERT(status == WEIR_OK);
+    return converter;
+}
+
+static void open_decoder(weir_decoder *decoder) {
+    decoder->self = open_converter(decoder->plan, WEIR_TO_UTF8);
+}
+static void open_encoder(weir_encoder *encoder) {
+    encoder->self = open_converter(encoder->plan, WEIR_FROM_UTF8);
+}
+static void close_decoder(weir_decoder *decoder) { weir_converter_free(decoder->self); }
+static void close_encoder(weir_encoder *encoder) { weir_converter_free(encoder->self); }
+
 static weir_status plan_format(weir_arena *arena, weir_format_plan *plan, void *config,
                                weir_error *err) {
-    (void)config;
+    weir_converter *converter;
+    WEIR_TRY(new_converter(config, WEIR_TO_UTF8, &converter, err));
+    weir_converter_free(converter);
     if (plan->row_type->field_count != 1)
         return weir_error_set(err, WEIR_ERR_USAGE, "the 'raw' format holds one column, not %u",
                               plan->row_type->field_count);
@@ -58,57 +92,21 @@ static void store(weir_bytes *out, uint64_t value, size_t width, bool little_end
     weir_bytes_append(out, &value, width);
 }
 
-/* NULL if the text is malformed. */
-static char *from_utf16(char *out, weir_text text, charset from) {
-    bool little_endian = from == UTF_16LE;
-    size_t at = 0;
-    if (from == UTF_16 && text.size >= 2) {
-        little_endian = load(text.data, 2, true) == BYTE_ORDER_MARK;
-        if (load(text.data, 2, little_endian) == BYTE_ORDER_MARK) at = 2;
-    }
-    for (; at + 2 <= text.size; at += 2) {
-        uint64_t point = load(text.data + at, 2, little_endian);
-        if (point >= 0xd800 && point < 0xe000) {
-            uint64_t low = at + 4 <= text.size ? load(text.data + at + 2, 2, little_endian) : 0;
-            if (point >= 0xdc00 || low < 0xdc00 || low >= 0xe000) return NULL;
-            point = 0x10000 + ((point - 0xd800) << 10) + (low - 0xdc00);
-            at += 2;
-        }
-        out = weir_utf8_put(out, (uint32_t)point);
-    }
-    return at < text.size ? NULL : out;
+static bool read_string(weir_decoder *decoder, weir_text message, weir_text *string) {
+    *string = message;
+    if (!decoder->self) return weir_utf8_valid(message);
+    decoder->buffer.size = 0;
+    if (!weir_convert(decoder->self, &message, true, &decoder->buffer)) return false;
+    *string = weir_bytes_text(&decoder->buffer);
+    string->data = weir_arena_string(decoder->arena, *string);
+    return true;
 }
 
-static bool read_string(weir_arena *arena, weir_text text, charset from, weir_text *string) {
-    *string = text;
-    if (from == UTF_8) return weir_utf8_valid(text);
-    char *start = weir_arena_alloc(arena, text.size * 2 + 1), *out = start;
-    if (from >= UTF_16) out = from_utf16(out, text, from);
-    for (size_t i = 0; from < UTF_16 && i < text.size; i++) {
-        uint8_t byte = (uint8_t)text.data[i];
-        if (from == US_ASCII && byte >= 0x80) return false;
-        out = weir_utf8_put(out, byte);
-    }
-    if (out) *string = (weir_text){start, (size_t)(out - start)};
-    return out != NULL;
-}
-
-static weir_status write_string(weir_bytes *out, weir_text text, charset to, weir_error *err) {
-    if (to == UTF_16 && text.size > 0) store(out, BYTE_ORDER_MARK, 2, false);
-    for (size_t offset = 0; offset < text.size;) {
-        uint32_t point = weir_utf8_next(text, &offset);
-        if (to < UTF_16 && point >= (to == US_ASCII ? 0x80 : 0x100)) {
-            weir_error_set(err, WEIR_ERR_DATA, "the 'raw.charset' has no character U+%04X", point);
-            return weir_error_hint(err, "Use 'UTF-8', or replace such characters in the query.");
-        }
-        if (to < UTF_16) {
-            weir_bytes_put_u8(out, (uint8_t)point);
-            continue;
-        }
-        if (point > 0xffff) store(out, 0xd7c0 + (point >> 10), 2, to == UTF_16LE);
-        store(out, point > 0xffff ? 0xdc00 + (point & 0x3ff) : point, 2, to == UTF_16LE);
-    }
-    return WEIR_OK;
+static weir_status write_string(weir_encoder *encoder, weir_text text, weir_error *err) {
+    if (weir_convert(encoder->self, &text, true, &encoder->out)) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_DATA, "the 'raw.charset' has no character U+%04X",
+                   weir_utf8_next(text, &(size_t){0}));
+    return weir_error_hint(err, "Use 'UTF-8', or replace such characters in the query.");
 }
 
 typedef union {
@@ -130,8 +128,7 @@ static weir_status decode(weir_decoder *decoder, weir_text message, weir_error *
     weir_column *column = &row.column->fields[0];
     number value = {width ? load(message.data, width, config->little_endian) : 0};
     if (weir_type_is_string(field.type)) {
-        if (read_string(decoder->arena, message, config->charset, &column->text[row.row]))
-            return WEIR_OK;
+        if (read_string(decoder, message, &column->text[row.row])) return WEIR_OK;
         weir_error_set(err, WEIR_ERR_DATA, "the message is not valid text in its 'raw.charset'");
         return weir_error_hint(err, "Set that option, or declare column \"%s\" as BYTES.",
                                field.name);
@@ -156,8 +153,8 @@ static weir_status encode(weir_encoder *encoder, const weir_column *rows, uint32
     size_t width = width_of(column->type);
     if (weir_column_is_null(column, row)) {
         encoder->null = true;
-    } else if (weir_type_is_string(column->type) && config->charset != UTF_8) {
-        return write_string(&encoder->out, column->text[row], config->charset, err);
+    } else if (weir_type_is_string(column->type) && encoder->self) {
+        return write_string(encoder, column->text[row], err);
     } else if (width == 0) {
         weir_bytes_append(&encoder->out, column->text[row].data, column->text[row].size);
     } else {
@@ -179,6 +176,10 @@ const weir_format_class weir_raw_format = {
     .options = options,
     .config_bytes = sizeof(raw_config),
     .plan = plan_format,
+    .open_decoder = open_decoder,
     .decode = decode,
+    .close_decoder = close_decoder,
+    .open_encoder = open_encoder,
     .encode = encode,
+    .close_encoder = close_encoder,
 };

@@ -5,7 +5,7 @@
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/edit/parts.h"
-#include "state/store/stores.h"
+#include "runtime/job/stores.h"
 
 static weir_text script_id(const weir_manifest *manifest) {
     const weir_part *part = weir_snapshot_script_part(&manifest->snapshot);

@@ -7,7 +7,7 @@
 #include "runtime/checkpoint/manifest.h"
 
 typedef struct {
-    weir_store *store;
+    weir_fs *store;
     weir_manifest manifest;
     bool is_savepoint;
     weir_text text;    /* The saved script, in the graph. Empty if there is none. */

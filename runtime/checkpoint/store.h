@@ -5,11 +5,6 @@
 
 #include "runtime/io/file_system.h"
 
-/* The old names, until their last users have moved. */
-typedef weir_fs weir_store;
-typedef weir_fs_entry weir_store_entry;
-typedef weir_fs_listing weir_store_listing;
-
 /* How a job reaches stores by URI. Opening one writes nothing. */
 typedef struct {
     weir_status (*open)(void *context, const char *uri, weir_fs **store, weir_error *err);

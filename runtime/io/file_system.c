@@ -1,6 +1,8 @@
 /* file_system.c: opens the file system that a URI names. */
 #include "runtime/io/file_system.h"
 
+#include <errno.h>
+
 #include "runtime/base/files.h"
 
 typedef struct {
@@ -32,7 +34,15 @@ weir_status weir_fs_open(const char *uri, const weir_fs_options *options, weir_f
     WEIR_ASSERT(weir_fs_serves(uri));
     const scheme *remote = scheme_of(uri);
     if (remote) return remote->open(uri + strlen(remote->prefix), options, fs, err);
-    *fs = weir_local_fs(weir_path_of_uri(uri), options);
+    const char *path = weir_path_of_uri(uri);
+    char *real = NULL;
+    if (options->makes_root) {
+        WEIR_TRY(weir_folder_create(path, err));
+        real = realpath(path, NULL);
+        if (!real) return weir_file_error(err, errno, "open", path);
+    }
+    *fs = weir_local_fs(real ? real : path, options);
+    free(real);
     return WEIR_OK;
 }
 

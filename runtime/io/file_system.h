@@ -1,7 +1,7 @@
 /* file_system.h: the files below one URI, on a disk or on S3. Checkpoints and tables both use it.
  *   (1) A name is relative to the URI, and may have folders in it. "" names the URI itself.
  *   (2) `create` is the only agreement that Weir needs: of all who create one name, one succeeds.
- *   (3) `put`, `put_file`, `create` and `publish` are durable when they succeed.
+ *   (3) `put`, `put_file`, `create`, `publish` and `salvage` are durable when they succeed.
  *   (4) Every call blocks, and may be made from several threads at once. */
 #ifndef WEIR_FILE_SYSTEM_H
 #define WEIR_FILE_SYSTEM_H
@@ -23,6 +23,7 @@ typedef struct {
     const char *name;
     uint64_t expected_bytes; /* 0 if that is not known. */
     uint64_t size_bytes;
+    uint64_t synced_bytes; /* A caller that knows may set it, to spare `sync` some work. */
     /* Once the upload is finished, any process can publish it with its name and this. */
     weir_bytes handle;
     weir_bytes unsent;
@@ -45,9 +46,6 @@ struct weir_fs {
      * does not exist is empty. */
     weir_status (*list_folder)(weir_fs *fs, const char *folder, weir_arena *arena,
                                weir_fs_listing *listing, weir_error *err);
-
-    /* For callers that have yet to move to the one above. */
-    weir_status (*list)(weir_fs *fs, weir_arena *arena, weir_fs_listing *listing, weir_error *err);
 
     /* These three write a whole file, whose contents are its parts end to end. */
     weir_status (*put)(weir_fs *fs, const char *name, const weir_text *parts, size_t part_count,
@@ -72,6 +70,11 @@ struct weir_fs {
     weir_status (*sync)(weir_fs *fs, const weir_upload *uploads, size_t count, weir_error *err);
     weir_status (*publish)(weir_fs *fs, const weir_upload *uploads, size_t count, weir_error *err);
 
+    /* Publishes the first `size_bytes` of an unfinished upload, to which a process that has been
+     * replaced may still be adding. If the name exists, it only makes that durable. NULL where an
+     * upload must be finished to outlast its process. */
+    weir_status (*salvage)(weir_fs *fs, const weir_upload *upload, weir_error *err);
+
     /* An absent file is no error. */
     weir_status (*remove)(weir_fs *fs, const char *name, weir_error *err);
     void (*close)(weir_fs *fs);
@@ -84,6 +87,7 @@ struct weir_fs {
 /* Zeroed, they suit a table. */
 typedef struct {
     bool is_private;  /* The folder that the first write makes is for its owner alone. */
+    bool makes_root;  /* Opening makes the folder, and `uri` means the same in any process. */
     bool holds_files; /* Without this, `is_held` is NULL. */
     /* Says why a call is waiting for a server, or with NULL that it no longer is. May be NULL. */
     void (*on_wait)(void *context, const char *uri, const char *why);
@@ -92,14 +96,14 @@ typedef struct {
 
 /* Whether a file system serves this path or URI. */
 bool weir_fs_serves(const char *uri);
-/* Opens the one that does. It writes nothing, and touches no network. */
+/* Opens the one that does. It touches no network. */
 weir_status weir_fs_open(const char *uri, const weir_fs_options *options, weir_fs **fs,
                          weir_error *err);
 
 weir_fs *weir_local_fs(const char *path, const weir_fs_options *options);
-/* On a disk, an upload to "a/b" is the file "a/.b.inprogress". The caller frees the name. */
+/* On a disk, an upload to "a/b" is the file "a/.b.inprogress". */
 #define WEIR_UPLOAD_SUFFIX ".inprogress"
-char *weir_upload_hidden_name(const char *name);
+const char *weir_upload_hidden_name(weir_arena *arena, const char *name);
 
 /* `location` is "bucket/folder". The rest comes from AWS's usual variables and files. */
 weir_status weir_s3_fs(const char *location, const weir_fs_options *options, weir_fs **fs,

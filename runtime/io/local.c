@@ -41,7 +41,8 @@ typedef struct {
 
 static path_buffer path_of(const weir_fs *fs, const char *name) {
     path_buffer path;
-    snprintf(path.string, sizeof path.string, "%s%s%s", fs->uri, *name ? "/" : "", name);
+    snprintf(path.string, sizeof path.string, "%s%s%s", fs->uri,
+             *name && strcmp(fs->uri, "/") != 0 ? "/" : "", name);
     return path;
 }
 
@@ -142,14 +143,19 @@ static weir_status put_file(weir_fs *fs, const char *name, const char *from, wei
     return sync_name(path, err);
 }
 
+/* A path beside this one that no other process will use. */
+static char *draft_of(const char *path) {
+    uint64_t unique = 0;
+    WEIR_ASSERT(getentropy(&unique, sizeof unique) == 0);
+    return weir_format("%s.%016" PRIx64, path, unique);
+}
+
 static weir_status create(weir_fs *fs, const char *name, const weir_text *parts, size_t part_count,
                           bool hold, weir_error *err) {
     local_fs *d = (local_fs *)fs;
     WEIR_TRY(create_root(fs, err));
-    uint64_t unique = 0;
-    if (getentropy(&unique, sizeof unique) != 0) return weir_error_errno(err, errno, "no entropy");
     path_buffer path = path_of(fs, name);
-    char *draft = weir_format("%s.%016" PRIx64, path.string, unique);
+    char *draft = draft_of(path.string);
 
     int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     weir_status status = fd < 0 ? weir_file_error(err, errno, "create", path.string)
@@ -254,17 +260,17 @@ static weir_status list(weir_fs *fs, const char *folder, weir_arena *arena,
     return status == WEIR_ERR_NOT_FOUND ? WEIR_OK : status;
 }
 
-/* (6) */
-static path_buffer hidden_path_of(const weir_fs *fs, const weir_upload *upload) {
-    char *name = weir_upload_hidden_name(upload->name);
-    path_buffer path = path_of(fs, name);
-    free(name);
-    return path;
+const char *weir_upload_hidden_name(weir_arena *arena, const char *name) {
+    const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
+    return weir_arena_format(arena, "%.*s.%s" WEIR_UPLOAD_SUFFIX, (int)(last - name), name, last);
 }
 
-char *weir_upload_hidden_name(const char *name) {
-    const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
-    return weir_format("%.*s.%s" WEIR_UPLOAD_SUFFIX, (int)(last - name), name, last);
+/* (6) */
+static path_buffer hidden_path_of(const weir_fs *fs, const weir_upload *upload) {
+    weir_arena arena = {0};
+    path_buffer path = path_of(fs, weir_upload_hidden_name(&arena, upload->name));
+    weir_arena_free(&arena);
+    return path;
 }
 
 /* With the folders that it is in. `sync` makes those durable. */
@@ -303,20 +309,23 @@ static int compare_strings(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Syncs each folder that has one of the uploads once, and with `ancestors` those above it too. */
+/* Syncs the uploads' folders, each once. With `of_new`, that is for the uploads that were never
+ * synced, and takes in the folders above, which may be as new. */
 static weir_status sync_folders(const weir_fs *fs, const weir_upload *uploads, size_t count,
-                                bool ancestors, weir_error *err) {
+                                bool of_new, weir_error *err) {
     weir_arena arena = {0};
     weir_names folders = {0};
     for (size_t i = 0; i < count; i++) {
+        if (of_new && uploads[i].synced_bytes > 0) continue;
         weir_text name = weir_text_of(uploads[i].name);
         do {
             const char *slash = memrchr(name.data, '/', name.size);
             name.size = slash ? (size_t)(slash - name.data) : 0;
             WEIR_ARENA_PUSH(&arena, folders, weir_arena_string(&arena, name));
-        } while (ancestors && name.size > 0);
+        } while (of_new && name.size > 0);
     }
-    if (count > 0) qsort(folders.items, folders.count, sizeof *folders.items, compare_strings);
+    if (folders.count > 0)
+        qsort(folders.items, folders.count, sizeof *folders.items, compare_strings);
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < folders.count && status == WEIR_OK; i++)
         if (i == 0 || strcmp(folders.items[i], folders.items[i - 1]) != 0)
@@ -325,32 +334,74 @@ static weir_status sync_folders(const weir_fs *fs, const weir_upload *uploads, s
     return status;
 }
 
+static bool is_synced(const weir_upload *upload) {
+    return upload->synced_bytes > 0 && upload->synced_bytes == upload->size_bytes;
+}
+
 static weir_status sync_uploads(weir_fs *fs, const weir_upload *uploads, size_t count,
                                 weir_error *err) {
     /* All the writes start before any is waited for. The syncs report what goes wrong. */
     for (size_t i = 0; i < count && count > 1; i++) {
+        if (is_synced(&uploads[i])) continue;
         int fd = open(hidden_path_of(fs, &uploads[i]).string, O_RDONLY | O_CLOEXEC);
         if (fd < 0) continue;
         sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         close(fd);
     }
     for (size_t i = 0; i < count; i++)
-        WEIR_TRY(weir_file_sync(hidden_path_of(fs, &uploads[i]).string, err));
+        if (!is_synced(&uploads[i]))
+            WEIR_TRY(weir_file_sync(hidden_path_of(fs, &uploads[i]).string, err));
     return sync_folders(fs, uploads, count, true, err);
 }
 
-static weir_status publish(weir_fs *fs, const weir_upload *uploads, size_t count, weir_error *err) {
-    for (size_t i = 0; i < count; i++) {
-        path_buffer path = path_of(fs, uploads[i].name), hidden = hidden_path_of(fs, &uploads[i]);
-        if (access(path.string, F_OK) != 0) {
-            if (rename(hidden.string, path.string) != 0)
-                return weir_file_error(err, errno, "rename", hidden.string);
-        } else if (access(hidden.string, F_OK) == 0) {
-            /* Another file has the name, and rename() would destroy it without a word. */
-            return weir_file_error(err, EEXIST, "publish", path.string);
-        }
+static weir_status rename_hidden(const char *hidden, const char *path, weir_error *err) {
+    if (access(path, F_OK) == 0) {
+        /* If another file has the name, rename() would destroy it without a word. */
+        return access(hidden, F_OK) == 0 ? weir_file_error(err, EEXIST, "publish", path) : WEIR_OK;
     }
+    if (rename(hidden, path) == 0) return WEIR_OK;
+    int errnum = errno;
+    /* A process that has yet to learn of its replacement may have been quicker. */
+    return access(path, F_OK) == 0 ? WEIR_OK : weir_file_error(err, errnum, "rename", hidden);
+}
+
+static weir_status publish(weir_fs *fs, const weir_upload *uploads, size_t count, weir_error *err) {
+    for (size_t i = 0; i < count; i++)
+        WEIR_TRY(rename_hidden(hidden_path_of(fs, &uploads[i]).string,
+                               path_of(fs, uploads[i].name).string, err));
     return sync_folders(fs, uploads, count, false, err);
+}
+
+static weir_status copy_start(const char *from, uint64_t size_bytes, const char *to,
+                              weir_error *err) {
+    int fd = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return weir_file_error(err, errno, "create", to);
+    weir_bytes block = {0};
+    weir_status status = WEIR_OK;
+    for (uint64_t offset = 0; status == WEIR_OK && offset < size_bytes; offset += BLOCK_BYTES) {
+        size_t size = WEIR_MIN(size_bytes - offset, BLOCK_BYTES);
+        block.size = 0;
+        status = weir_file_read(from, offset, size, &block, err);
+        if (status == WEIR_OK && block.size < size)
+            status = weir_error_set(err, WEIR_ERR_IO, "%s shrank while it was being copied", from);
+        if (status == WEIR_OK) status = weir_file_write_all(fd, weir_bytes_text(&block), to, err);
+    }
+    if (status == WEIR_OK && fsync(fd) != 0) status = weir_file_error(err, errno, "sync", to);
+    weir_bytes_free(&block);
+    close(fd);
+    return status;
+}
+
+static weir_status salvage(weir_fs *fs, const weir_upload *upload, weir_error *err) {
+    path_buffer path = path_of(fs, upload->name), hidden = hidden_path_of(fs, upload);
+    if (access(path.string, F_OK) == 0) return sync_name(path, err);
+    char *copy = draft_of(hidden.string);
+    weir_status status = copy_start(hidden.string, upload->size_bytes, copy, err);
+    if (status == WEIR_OK && rename(copy, path.string) != 0)
+        status = weir_file_error(err, errno, "rename", copy);
+    if (status != WEIR_OK) unlink(copy);
+    free(copy);
+    return status == WEIR_OK ? sync_name(path, err) : status;
 }
 
 static weir_status remove_file(weir_fs *fs, const char *name, weir_error *err) {
@@ -393,6 +444,7 @@ weir_fs *weir_local_fs(const char *path, const weir_fs_options *options) {
                         .finish = finish,
                         .sync = sync_uploads,
                         .publish = publish,
+                        .salvage = salvage,
                         .remove = remove_file,
                         .close = close_fs};
     return &d->base;

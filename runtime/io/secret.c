@@ -1,6 +1,8 @@
 /* secret.c: replaces references to variables and files. Errors name a reference, never a value. */
 #include "runtime/io/secret.h"
 
+#include "runtime/types/charset.h"
+
 #define FILE_BYTES_MAX (4 << 20)
 #define BLANKS " \t\f"
 
@@ -52,7 +54,7 @@ static weir_status fetch(char *reference, weir_arena *arena, weir_text *value, w
     char *key = strrchr(name, ':');
     if (key) *key++ = '\0';
     WEIR_TRY(weir_secret_file(name, arena, value, err));
-    if (weir_starts_with(value->data, "\xef\xbb\xbf")) value->data += 3, value->size -= 3;
+    *value = weir_without_utf8_mark(*value);
     if (strlen(value->data) != value->size)
         return weir_error_set(err, WEIR_ERR_USAGE, "%s is not UTF-8 text", name);
     if (!key) {

@@ -157,10 +157,10 @@ weir_status weir_early_rebuild_remove(const weir_stores *stores, const char *uri
     /* In this order, what is left at any moment is a sound store or an empty one. */
     static const char *const prefixes[] = {"reached-", "manifest-", ""};
     weir_arena arena = {0};
-    weir_store *store = NULL;
-    weir_store_listing files = {0};
+    weir_fs *store = NULL;
+    weir_fs_listing files = {0};
     weir_status status = stores->open(stores->context, folder_in(&arena, uri), &store, err);
-    if (status == WEIR_OK) status = store->list(store, &arena, &files, err);
+    if (status == WEIR_OK) status = store->list_folder(store, "", &arena, &files, err);
     for (size_t k = 0; k < WEIR_COUNT(prefixes); k++)
         for (size_t i = 0; i < files.count && status == WEIR_OK; i++)
             if (weir_starts_with(files.items[i].name, prefixes[k]))

@@ -19,7 +19,7 @@ typedef struct {
     bool caught_up, over;
     const char *ticket; /* Of the request, until it is answered. */
 
-    weir_store *store;
+    weir_fs *store;
     weir_manifest saved;
     uint64_t copied_in_run; /* The job's store has the pieces of `saved` while this run lasts. */
 } weir_early_rebuild;

@@ -123,7 +123,7 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
 }
 
 weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err) {
-    weir_store *store = weir_job_store(job);
+    weir_fs *store = weir_job_store(job);
     int64_t every_ns = (store->is_held ? POLL_EVERY_MS : REMOTE_POLL_EVERY_MS) * WEIR_NS_PER_MS;
     int64_t now_ns = weir_job_now_ns(job);
     if (now_ns >= job->polled_ns + every_ns) {

@@ -13,20 +13,12 @@ static void show_wait(void *monitor, const char *uri, const char *why) {
     free(who);
 }
 
-static weir_status list(weir_fs *fs, weir_arena *arena, weir_fs_listing *listing, weir_error *err) {
-    return fs->list_folder(fs, "", arena, listing, err);
-}
-
 weir_status weir_store_open(void *monitor, const char *uri, weir_fs **store, weir_error *err) {
     const weir_fs_options options = {.is_private = true,
                                      .holds_files = true,
                                      .on_wait = monitor ? show_wait : NULL,
                                      .context = monitor};
-    if (weir_fs_serves(uri)) {
-        WEIR_TRY(weir_fs_open(uri, &options, store, err));
-        (*store)->list = list;
-        return WEIR_OK;
-    }
+    if (weir_fs_serves(uri)) return weir_fs_open(uri, &options, store, err);
     /* Only the scheme is shown, since the rest may hold a password. */
     weir_error_set(err, WEIR_ERR_USAGE, "checkpoints cannot be kept at \"%.*s%s\"",
                    (int)strcspn(uri, ":"), uri, weir_path_of_uri(uri) ? "" : "://...");

@@ -130,7 +130,7 @@ void weir_job_answer(weir_job *job, const weir_error *outcome);
 weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err);
 const char *weir_job_random_id(weir_job *job, weir_arena *arena);
 
-static inline weir_store *weir_job_store(const weir_job *job) { return job->ledger.shelf.store; }
+static inline weir_fs *weir_job_store(const weir_job *job) { return job->ledger.shelf.store; }
 static inline int64_t weir_job_now_ns(const weir_job *job) {
     return weir_monotonic_ns(job->host.scheduler);
 }

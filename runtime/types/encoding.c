@@ -36,6 +36,16 @@ bool weir_utf8_valid(weir_text text) {
     return true;
 }
 
+size_t weir_utf8_malformed_bytes(weir_text text) {
+    size_t count = 0;
+    for (size_t at = 0; at < text.size;) {
+        int size = measure(text, at);
+        if (size < 0) count += (size_t)-size;
+        at += (size_t)abs(size);
+    }
+    return count;
+}
+
 weir_text weir_utf8_repair(weir_arena *arena, weir_text text) {
     if (weir_utf8_valid(text)) return text;
     char *start = weir_arena_alloc(arena, text.size * 3), *out = start;

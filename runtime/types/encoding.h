@@ -5,6 +5,7 @@
 #include "runtime/base/arena.h"
 
 bool weir_utf8_valid(weir_text text);
+size_t weir_utf8_malformed_bytes(weir_text text);
 /* The text itself if it is valid; else a copy with U+FFFD for each malformed sequence. */
 weir_text weir_utf8_repair(weir_arena *arena, weir_text text);
 /* Writes up to four bytes. */

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "runtime/types/charset.h"
 #include "sql/sql.h"
 
 typedef struct {
@@ -263,7 +264,7 @@ weir_status sql_tokenize(sql_script *script, const sql_token **tokens) {
                             ? "Unpack it with gunzip."
                             : "If it is in UTF-16, convert it with iconv -f UTF-16 -t UTF-8.");
     }
-    if (looking_at(&l, "\xef\xbb\xbf")) l.next += 3;
+    l.next = weir_without_utf8_mark(script->text).data;
     while (l.next < l.end) WEIR_TRY(read_token(&l));
     while (l.next > script->text.data && is_space(l.next[-1])) l.next--;
     add_plain_token(&l, SQL_TOKEN_END, l.next);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import re
 
 import pytest
@@ -46,6 +47,23 @@ def test_csv_gets_its_delimiter_and_header(weir):
     assert "`qty` BIGINT" in table
     assert "event_time AS TO_TIMESTAMP_LTZ(`sold`, 3)" in table
     assert "1 row" in weir.run(table + "SELECT * FROM sales WHERE id = 0 AND qty IS NULL;").stdout
+
+
+@pytest.mark.parametrize(
+    ("codec", "charset"), [("utf-16", "UTF-16"), ("utf-32", "UTF-32"), ("cp1252", "windows-1252")]
+)
+def test_a_charset_is_guessed_and_written_as_an_option(weir, codec, charset):
+    path = weir.folder / "sales.csv"
+    path.write_bytes("id,name\n1,é€\n2,b\n".encode(codec))
+    table = infer(weir, path).stdout
+    assert f"'weir.charset' = '{charset}'" in table
+    assert "é€" in weir.run(table + "SELECT name FROM sales;").stdout
+
+
+def test_a_compression_that_cannot_be_read_is_named(weir):
+    path = weir.folder / "sales.csv"
+    path.write_bytes(lzma.compress(b"1,a\n"))
+    assert "unxz" in infer(weir, path, expect=1).log
 
 
 @pytest.mark.parametrize("title", ["", "\n", "Sales, by day\n\n", "Sales;;\n;;\n", "sep=;\n"])

@@ -1,15 +1,16 @@
 """Files as people save them give the clean file's rows, or words that say what to do."""
 
-import bz2
 import gzip
 import io
 import lzma
+import shutil
 import tarfile
 import zlib
 
 import pytest
 
 from test_files import OFTEN, copy_job, deliver, output, published
+from weirdev import ROOT
 
 COLUMNS = "id INT, s STRING"
 CLEAN = {"json": '{"id":1,"s":"é😁"}\n{"id":2,"s":"上"}\n', "csv": "1,é😁\n2,上\n"}
@@ -50,20 +51,82 @@ def test_each_way_of_saving_gives_the_same_rows(weir, form):
         "members.gzip": gzip.compress(clean[:3]) + gzip.compress(b"") + gzip.compress(clean[3:]),
         "padded.gz": gzip.compress(clean) + bytes(500),
         "a.deflate": zlib.compress(clean),
-        "utf-16.gz": gzip.compress(text.encode("utf-16")),
-        **{
-            f"{charset}{len(mark)}": (mark + text.replace("\n", "\r\n")).encode(charset)
-            for charset in ("utf-16-le", "utf-16-be")
-            for mark in ("", "\ufeff")
-        },
     }
-    empty = {"0": b"", "1": b"\xef\xbb\xbf", "2": b"\xff\xfe", "3.gz": gzip.compress(b"")}
+    empty = {"0": b"", "1": b"\xef\xbb\xbf", "2.gz": gzip.compress(b"")}
     (weir.folder / "in/deeper").mkdir(parents=True)
     for name, data in (variants | empty).items():
         (weir.folder / "in/deeper" / name).write_bytes(data)
     (weir.folder / "in/_notes").write_text("not data")
     weir.run(copy_job(weir.folder, COLUMNS, {"format": form}), parallelism=2)
     assert rows(weir) == sorted(ROWS * len(variants))
+
+
+@pytest.mark.parametrize(
+    ("charset", "codecs"),
+    [
+        ("UTF-16", ["\ufeffutf-16-le", "\ufeffutf-16-be", "utf-16-be"]),
+        ("utf-16le", ["\ufeffutf-16-le", "utf-16-le"]),
+        ("UTF-32", ["\ufeffutf-32-le", "utf-32-be"]),
+        ("GB18030", ["gb18030"]),
+        ("utf8", ["\ufeffutf-8"]),
+    ],
+)
+def test_an_option_names_the_charset(weir, charset, codecs):
+    (weir.folder / "in").mkdir()
+    for i, codec in enumerate(codecs):
+        name = codec.removeprefix("\ufeff")
+        mark = codec.removesuffix(name)
+        data = (mark + CLEAN["csv"].replace("\n", "\r\n")).encode(name)
+        (weir.folder / f"in/{i}").write_bytes(data)
+        (weir.folder / f"in/{i}.gz").write_bytes(gzip.compress(data))
+        (weir.folder / f"in/{i}.empty").write_bytes(mark.encode(name))
+    weir.run(copy_job(weir.folder, COLUMNS, {"format": "csv", "weir.charset": charset}))
+    assert rows(weir) == sorted(ROWS * 2 * len(codecs))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "a,b\n".encode("utf-16"),
+        "a,b\n".encode("utf-16-le"),
+        "да,нет\n".encode("utf-16-le"),
+        "да,нет\n".encode("cp1251"),
+        lzma.compress(CSV),
+        tar(CSV),
+    ],
+    ids=["marked", "unmarked", "cyrillic", "8-bit", "xz", "tar"],
+)
+def test_a_file_that_is_not_utf8_is_neither_misread_nor_skipped(weir, data):
+    reading = {"format": "csv", "csv.ignore-parse-errors": "true"}
+    log = read(weir, data, reading, "a STRING, b STRING", expect=1)
+    assert "is not text in UTF-8" in log
+    assert "'weir.charset'" in log
+
+
+@pytest.mark.parametrize(
+    ("charset", "code", "words"),
+    [
+        ("UTF-16", 1, "line 2"),
+        ("US-ASCII", 1, "'weir.charset', which is 'US-ASCII'"),
+        ("klingon", 2, "no charset 'klingon'"),
+        ("UTF-16//IGNORE", 2, "no charset"),
+    ],
+)
+def test_a_charset_that_does_not_fit_is_explained(weir, charset, code, words):
+    data = "1,a\n2,\ud83d\n3,c\n".encode("utf-16", "surrogatepass")
+    assert words in read(weir, data, {"format": "csv", "weir.charset": charset}, expect=code)
+
+
+def test_a_file_whose_charset_format_1_had_guessed_is_read_on_with_the_option(weir):
+    shutil.copytree(ROOT / "tests/formats/1-utf16", weir.folder, dirs_exist_ok=True)
+    (weir.folder / "in").mkdir()
+    lines = [f"{n},é😁\n" for n in range(27_166)]  # The checkpoint covers all but three.
+    (weir.folder / "in/a").write_bytes("".join(lines).encode("utf-16"))
+    sql, store = (weir.folder / "utf16.sql").read_text(), {"execution.checkpointing.dir": "store"}
+    assert "'weir.charset'" in weir.run(sql, parallelism=1, settings=store, expect=1).log
+    sql = sql.replace("'csv'", "'csv', 'weir.charset' = 'UTF-16'")
+    printed = weir.run(sql, parallelism=1, settings=store).stdout
+    assert printed.splitlines() == [f"+I[{n}, é😁]" for n in range(27_163, 27_166)]
 
 
 def test_zeros_that_part_fields_are_not_taken_for_utf16(weir):
@@ -75,7 +138,7 @@ def test_converted_files_take_turns_and_resume_in_the_middle(weir):
     count, long = 120_000, "x" * 700_000
     expected = [(n, long if n % 50_000 == 9 else f"😁{n}") for n in range(3 * count)]
     savers = [
-        lambda text: gzip.compress(text.encode(), 1),
+        lambda text: gzip.compress(text.encode("utf-16"), 1),
         lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.encode("utf-16-be"), 1),
     ]
@@ -85,7 +148,8 @@ def test_converted_files_take_turns_and_resume_in_the_middle(weir):
         (weir.folder / f"in/{i}").write_bytes(save(text))
     # The fault stops the job two thirds of the way through each file, after some checkpoints.
     sql = """CREATE TABLE a (id INT, s STRING, t AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR t AS t)
-          WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv');
+          WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv',
+                'weir.charset' = 'UTF-16');
         CREATE TABLE b (id INT, s STRING)
           WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'json');
         INSERT INTO b SELECT id, s FROM a WHERE SHA512(s) <> '' AND 1 / (id - {}) < 2;"""
@@ -99,12 +163,8 @@ def test_converted_files_take_turns_and_resume_in_the_middle(weir):
     [
         ("json", gzip.compress(JSON)[:-9], ["cannot be unpacked", "ends too soon"]),
         ("json", gzip.compress(JSON)[:-8] + bytes(8), ["cannot be unpacked", "data check"]),
-        ("json", bz2.compress(JSON), ["bzip2"]),
-        ("csv", lzma.compress(CSV), ["unxz"]),
-        ("csv", tar(CSV), ["tar archive"]),
-        ("csv", CLEAN["csv"].encode("utf-32"), ["UTF-32", "iconv"]),
-        ("csv", "1,a\n2,\ud83d\n".encode("utf-16", "surrogatepass"), ["line 2", "not valid"]),
-        ("csv", "1,a\n2,é\n".encode("cp1252"), ["line 2", "iconv"]),
+        ("csv", "1,a\n2,é\n".encode("cp1252"), ["line 2", "'weir.charset'"]),
+        ("json", '{"id":1,"s":"é"}\n'.encode("cp1252"), ["line 1", "'weir.charset'"]),
         ("json", JSON + b'\n{"id":"x"}\n', ['/in" line 4', 'column "id"']),
         ("csv", b'1,"a\nb"\nx,c\n', ['/in" line 3', 'column "id"']),
         ("csv", b"ID,S\n" + CSV, ["csv.ignore-first-line"]),
@@ -184,7 +244,7 @@ def test_a_key_in_another_letter_case_is_null_with_a_warning(weir):
     assert 'key "ID" does not fill column "id"' in log
 
 
-@pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_script_is_read_however_it_was_saved(weir, charset, pack):
     script = weir.folder / "job.sql"

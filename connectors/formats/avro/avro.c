@@ -1,7 +1,7 @@
 /* avro.c: the formats 'avro', whose schema is the table's, and 'avro-confluent', whose messages
  * name theirs in a registry. */
 #include "connectors/formats/avro/cache.h"
-#include "connectors/formats/avro/enrolment.h"
+#include "connectors/formats/avro/registration.h"
 
 typedef struct {
     weir_registry_access access;
@@ -127,7 +127,7 @@ static void close_framed_decoder(weir_decoder *decoder) { weir_avro_cache_free(d
 
 typedef struct {
     const weir_avro_writer *writer;
-    const weir_avro_enrolment *enrolment; /* NULL without a registry. */
+    const weir_schema_registration *registration; /* NULL without a registry. */
 } avro_encoder;
 
 static weir_status start_encoder(weir_encoder *encoder, const char *subject, weir_error *err) {
@@ -140,9 +140,9 @@ static weir_status start_encoder(weir_encoder *encoder, const char *subject, wei
     if (!subject)
         return weir_error_set(err, WEIR_ERR_USAGE,
                               "'avro-confluent.subject' is required for a sink of several topics");
-    self->enrolment =
-        weir_avro_enrol(encoder->env, (weir_avro_enrolment){&config->access, subject, config->json,
-                                                            .registers = config->registers});
+    self->registration = weir_register_schema(
+        encoder->env, (weir_schema_registration){&config->access, subject, config->json,
+                                                 .registers = config->registers});
     return WEIR_OK;
 }
 
@@ -150,8 +150,8 @@ static weir_status encode(weir_encoder *encoder, const weir_column *rows, uint32
                           uint8_t kind, weir_error *err) {
     (void)kind;
     const avro_encoder *self = encoder->self;
-    if (self->enrolment)
-        weir_bytes_append(&encoder->out, self->enrolment->prefix, WEIR_REGISTRY_PREFIX_BYTES);
+    if (self->registration)
+        weir_bytes_append(&encoder->out, self->registration->prefix, WEIR_REGISTRY_PREFIX_BYTES);
     return weir_avro_write(self->writer, rows, row, &encoder->out, err);
 }
 

@@ -87,7 +87,6 @@ weir_status weir_csv_check_header(const weir_format_plan *plan, weir_text start,
                                   uint64_t title_lines, const weir_env *env, weir_error *err) {
     weir_csv_names names = weir_csv_names_of(plan->row_type, env->scratch);
     const char *at = start.data, *end = at + start.size;
-    if (start.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0) at += 3;
     for (uint64_t lines_above = 0; at < end && lines_above < LINES_MAX; lines_above++) {
         const char *ending = weir_csv_find_end(plan, (weir_text){at, (size_t)(end - at)});
         if (lines_above < title_lines) ending = memchr(at, '\n', (size_t)(end - at));

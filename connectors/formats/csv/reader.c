@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "connectors/formats/csv/header.h"
+#include "runtime/types/charset.h"
 #include "runtime/types/encoding.h"
 
 typedef struct {
@@ -134,7 +135,7 @@ static weir_status read_simple(weir_decoder *decoder, const char *name, weir_tex
         if (is_word(text, blanks[i]))
             return weir_error_hint(err, "Set 'csv.null-literal' = '%.*s' to read it as NULL.",
                                    WEIR_TEXT_ARGS(text));
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+    if (weir_has_utf8_mark(text))
         return weir_error_hint(err, "It starts with a byte-order mark, as where two files were "
                                     "joined. Put them side by side in a folder instead.");
     if (text.data[0] == ' ' && target.column->type->id == WEIR_DATE)

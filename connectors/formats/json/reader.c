@@ -14,6 +14,7 @@
 #include "connectors/formats/json/connect.h"
 #include "connectors/formats/json/usual.h"
 #include "connectors/index.h"
+#include "runtime/types/charset.h"
 
 #define LEAD_BYTES_MAX 64
 /* How many unwanted keys an object learns, since a stream may invent keys for ever. */
@@ -382,8 +383,7 @@ WEIR_INLINE const char *start_message(weir_json_reader *r, weir_text message, we
     r->culprit = NULL;
     r->err = err;
     if (message.size > 0 && *at == '{') return at;
-    if (message.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0) at += 3;
-    return weir_json_skip_space(at, end);
+    return weir_json_skip_space(weir_without_utf8_mark(message).data, end);
 }
 
 static weir_status explain_grammar(const weir_json_reader *r) {

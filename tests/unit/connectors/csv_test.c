@@ -1,6 +1,6 @@
 /* csv_test.c: the 'csv' format. Rows and bytes are Flink 2.2's, except where that would change a
  * value. The errors are Weir's. */
-#include "connectors/file/lines.h"
+#include "connectors/formats/lines/lines.h"
 #include "runtime/base/hash.h"
 #include "tests/support/formats.h"
 
@@ -133,22 +133,24 @@ static void check_round_trip(format_bench *bench, const char *path, uint64_t see
     weir_text file = weir_text_of(format_write(bench, &rows));
     assert_ok(weir_file_write(path, &file, 1, &err));
 
-    weir_lines *lines = WEIR_NEW(&bench->arena, weir_lines, 1);
-    lines->format = &bench->plan;
-    weir_content content = {.path = path, .is_text = true};
+    const weir_file_format *format = &weir_lines_format;
+    weir_file_plan plan = {format, .records = &bench->plan};
+    weir_decoding all_columns = {0};
+    weir_file_reader *reader = format->open_reader(&plan, &all_columns, &bench->env);
+    weir_open_file open = {weir_local_fs(path, &(weir_fs_options){0}), "", .path = path};
     uint32_t row = 0;
-    for (weir_place place = {0}; !lines->ended;) {
-        assert_ok(weir_lines_read(lines, &content, &place, &err));
-        for (uint32_t i = 0; i < lines->count; i++, row++) {
-            assert_int_equal(format_decode(bench, &lines->records[i].value, 1), WEIR_OK);
+    for (weir_file_position position = {0}; !reader->ended;) {
+        weir_batch read;
+        assert_ok(format->read(reader, &open, &position, &err));
+        assert_ok(format->decode(reader, &open, &bench->arena, &read, &err));
+        for (uint32_t i = 0; i < read.row_count; i++, row++)
             for (uint32_t c = 0; c < 3; c++)
-                assert_true(
-                    weir_text_equal(bench->rows.columns[c].text[0], rows.columns[c].text[row]));
-        }
+                assert_true(weir_text_equal(read.columns[c].text[i], rows.columns[c].text[row]));
     }
     assert_int_equal(row, rows.row_count);
-    weir_content_close(&content);
-    weir_bytes_free(&lines->chunk);
+    weir_open_file_close(&open);
+    open.fs->close(open.fs);
+    format->close_reader(reader);
 }
 
 static void any_text_survives_a_file(void **state) {

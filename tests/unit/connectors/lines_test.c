@@ -3,7 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "connectors/file/lines.h"
+#include "connectors/formats/lines/lines.h"
 #include "tests/support/formats.h"
 
 enum { LINE_COUNT = 30000, LONG_LINE = 20000 };
@@ -30,47 +30,51 @@ static void save(const char *path, bool packed, bool utf16) {
     weir_bytes_free(&text);
 }
 
-static void read_with_restarts(const weir_format_plan *plan, const char *path) {
-    weir_lines *lines = weir_calloc(1, sizeof *lines);
-    weir_content file = {.path = path, .is_text = true};
-    weir_place place = {0};
+static void read_with_restarts(format_bench *bench, const char *path, const char *charset) {
+    const weir_file_format *format = &weir_lines_format;
+    weir_file_plan plan = {format, &bench->plan, .charset = charset};
+    weir_decoding all_columns = {0};
+    weir_file_reader *reader = format->open_reader(&plan, &all_columns, &bench->env);
+    weir_open_file file = {weir_local_fs(path, &(weir_fs_options){0}), "", .path = path};
+    weir_file_position position = {0};
     weir_bytes expected = {0};
     weir_error err;
-    lines->format = plan;
     int number = 0;
-    for (int batches = 0; !lines->ended;) {
-        assert_ok(weir_lines_read(lines, &file, &place, &err));
-        for (uint32_t i = 0; i < lines->count; i++) {
+    for (int batches = 0; !reader->ended;) {
+        weir_batch rows;
+        assert_ok(format->read(reader, &file, &position, &err));
+        assert_ok(format->decode(reader, &file, &bench->arena, &rows, &err));
+        for (uint32_t i = 0; i < rows.row_count; i++) {
             expected.size = 0;
             put_line(&expected, number++, false);
-            assert_int_equal(lines->records[i].position, number);
-            assert_true(weir_text_equal(lines->records[i].value,
+            assert_int_equal(weir_batch_record(&rows, i)->position, number);
+            assert_true(weir_text_equal(rows.columns[0].text[i],
                                         (weir_text){expected.data, expected.size - 1}));
         }
-        if (lines->count == 0 || ++batches % 7 != 0) continue;
-        weir_content_close(&file); /* Only the place is in a checkpoint. */
-        lines->in_hand = false;
+        if (rows.row_count == 0 || ++batches % 7 != 0) continue;
+        weir_open_file_close(&file); /* Only the position is in a checkpoint. */
+        reader->in_hand = false;
     }
     assert_int_equal(number, LINE_COUNT);
-    weir_content_close(&file);
+    weir_open_file_close(&file);
+    file.fs->close(file.fs);
+    format->close_reader(reader);
     weir_bytes_free(&expected);
-    weir_bytes_free(&lines->chunk);
-    free(lines);
 }
 
-static void reading_resumes_from_a_place_alone(void **state) {
+static void reading_resumes_from_a_position_alone(void **state) {
     format_bench *bench = *state;
     format_use(bench, "raw", "", "v STRING");
     char path[] = "/tmp/weir-lines-XXXXXX";
     close(mkstemp(path));
     for (int way = 0; way < 4; way++) {
         save(path, way & 1, way & 2);
-        read_with_restarts(&bench->plan, path);
+        read_with_restarts(bench, path, way & 2 ? "UTF-16" : NULL);
     }
     unlink(path);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {format_test(reading_resumes_from_a_place_alone)};
+    const struct CMUnitTest tests[] = {format_test(reading_resumes_from_a_position_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

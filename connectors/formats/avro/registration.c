@@ -1,10 +1,11 @@
-/* enrolment.c: an actor for each run, which puts its sinks' schemas to the registry in turn. */
-#include "connectors/formats/avro/enrolment.h"
+/* registration.c: an actor for each run, which registers its sinks' schemas, or looks them up, in
+ * turn. */
+#include "connectors/formats/avro/registration.h"
 
 #include "runtime/job/hold.h"
 
 typedef struct {
-    weir_avro_enrolment enrolment;
+    weir_schema_registration registration;
     const char *who;
 } request;
 
@@ -15,21 +16,21 @@ typedef struct {
     pthread_mutex_t lock; /* Guards the rest. */
     weir_arena arena;
     WEIR_VEC(request *) requests;
-} enroller;
+} registrar;
 
-static weir_status ask(weir_avro_enrolment *enrolment, weir_error *err) {
-    weir_registry *registry = weir_registry_new(enrolment->access);
+static weir_status ask(weir_schema_registration *registration, weir_error *err) {
+    weir_registry *registry = weir_registry_new(registration->access);
     uint32_t id = 0;
-    weir_status status = weir_registry_identify(registry, enrolment->subject, enrolment->json,
-                                                enrolment->registers, &id, err);
+    weir_status status = weir_registry_identify(registry, registration->subject, registration->json,
+                                                registration->registers, &id, err);
     weir_registry_free(registry);
     id = __builtin_bswap32(id);
-    memcpy(enrolment->prefix + 1, &id, sizeof id);
+    memcpy(registration->prefix + 1, &id, sizeof id);
     return status;
 }
 
 static int64_t ask_next(void *context) {
-    enroller *self = context;
+    registrar *self = context;
     weir_run *run = self->run;
     pthread_mutex_lock(&self->lock);
     request *next =
@@ -38,7 +39,7 @@ static int64_t ask_next(void *context) {
     if (!next) return WEIR_DUE_NEVER;
 
     weir_error err;
-    weir_status status = ask(&next->enrolment, &err);
+    weir_status status = ask(&next->registration, &err);
     if (status == WEIR_ERR_IO) {
         weir_monitor_wait(run->monitor, next->who, "%s", err.message);
         return weir_monotonic_ns(run->scheduler) + WEIR_REGISTRY_RETRY_MS * WEIR_NS_PER_MS;
@@ -54,25 +55,25 @@ static int64_t ask_next(void *context) {
     return WEIR_DUE_NOW;
 }
 
-static void *create_enroller(weir_run *run) {
-    enroller *self = weir_calloc(1, sizeof *self);
+static void *create_registrar(weir_run *run) {
+    registrar *self = weir_calloc(1, sizeof *self);
     self->run = run;
     pthread_mutex_init(&self->lock, NULL);
     self->actor = run->scheduler->create(run->scheduler, "registry", WEIR_BLOCKING, ask_next, self);
     return self;
 }
 
-static void destroy_enroller(void *context) {
-    enroller *self = context;
+static void destroy_registrar(void *context) {
+    registrar *self = context;
     weir_actor_free(self->actor);
     pthread_mutex_destroy(&self->lock);
     weir_arena_free(&self->arena);
     free(self);
 }
 
-static request *find_or_add(enroller *self, const weir_env *env, weir_avro_enrolment wanted) {
+static request *find_or_add(registrar *self, const weir_env *env, weir_schema_registration wanted) {
     for (size_t i = 0; i < self->requests.count; i++) {
-        const weir_avro_enrolment *known = &self->requests.items[i]->enrolment;
+        const weir_schema_registration *known = &self->requests.items[i]->registration;
         if (known->access == wanted.access && strcmp(known->subject, wanted.subject) == 0)
             return self->requests.items[i];
     }
@@ -85,14 +86,15 @@ static request *find_or_add(enroller *self, const weir_env *env, weir_avro_enrol
     return added;
 }
 
-const weir_avro_enrolment *weir_avro_enrol(weir_env *env, weir_avro_enrolment wanted) {
-    static const weir_shared_class kind = {create_enroller, destroy_enroller};
+const weir_schema_registration *weir_register_schema(weir_env *env,
+                                                     weir_schema_registration wanted) {
+    static const weir_shared_class kind = {create_registrar, destroy_registrar};
     /* What is shared is destroyed in reverse, so the count of holds will outlast the actor. */
     weir_run_is_held(env->run);
-    enroller *self = weir_run_shared(env->run, &kind);
+    registrar *self = weir_run_shared(env->run, &kind);
     pthread_mutex_lock(&self->lock);
     const request *found = find_or_add(self, env, wanted);
     pthread_mutex_unlock(&self->lock);
     weir_actor_wake(self->actor);
-    return &found->enrolment;
+    return &found->registration;
 }

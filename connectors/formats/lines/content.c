@@ -1,0 +1,168 @@
+/* content.c: takes a file through zlib and iconv.
+ *
+ *   file ▸ stored ─inflate─▶ unpacked ─iconv─▶ ready ▸ the reader */
+#include "connectors/formats/lines/content.h"
+
+#include <zlib.h>
+
+#include "runtime/types/charset.h"
+
+#define STEP_BYTES (32 << 10)
+#define SKIPPED_BYTES_MAX (1 << 20) /* In one call. */
+#define ANY_HEADER 32               /* For zlib: gzip's or its own. */
+
+struct weir_content {
+    weir_fs *fs;
+    const char *name, *path;
+    weir_converter *converter; /* NULL for UTF-8. */
+    bool packed, between_members, ended, has_leftovers, has_begun;
+    z_stream zlib;
+    uint64_t file_offset; /* Of the first byte that has not been taken. */
+    uint64_t offset;      /* Of the first that is ready. */
+    weir_bytes unpacked, ready;
+};
+
+static bool starts_gzip(weir_text stored) {
+    return stored.size >= 2 && memcmp(stored.data, "\x1f\x8b", 2) == 0;
+}
+
+/* zlib's own header is too short to be told from text, so that takes Flink's name for it. */
+static weir_status start_unpacking(weir_content *self, weir_error *err) {
+    weir_bytes start = {0};
+    const char *extension = strrchr(self->path, '.');
+    weir_status status = self->fs->read(self->fs, self->name, 0, 3, &start, err);
+    bool packed = weir_text_equal(weir_bytes_text(&start), weir_text_of("\x1f\x8b\x08")) ||
+                  (start.size > 0 && extension && strcmp(extension, ".deflate") == 0);
+    weir_bytes_free(&start);
+    if (status != WEIR_OK || !packed) return status;
+    self->packed = inflateInit2(&self->zlib, MAX_WBITS + ANY_HEADER) == Z_OK;
+    if (self->packed) return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_IO, "cannot start to unpack file \"%s\"", self->path);
+}
+
+weir_status weir_content_open(weir_fs *fs, const char *name, const char *path, const char *charset,
+                              weir_content **content, weir_error *err) {
+    weir_content *self = weir_calloc(1, sizeof *self);
+    *self = (weir_content){.fs = fs, .name = name, .path = path};
+    weir_status status = start_unpacking(self, err);
+    if (status == WEIR_OK && charset && !weir_charset_is_utf8(charset))
+        status = weir_converter_new(charset, WEIR_TO_UTF8, "\xff", &self->converter, err); /* (3) */
+    *content = status == WEIR_OK ? self : NULL;
+    if (status != WEIR_OK) weir_content_close(self);
+    return status;
+}
+
+void weir_content_close(weir_content *self) {
+    if (!self) return;
+    if (self->packed) inflateEnd(&self->zlib);
+    weir_converter_free(self->converter);
+    weir_bytes_free(&self->unpacked);
+    weir_bytes_free(&self->ready);
+    free(self);
+}
+
+/* A gzip file may be several, end to end. What follows the last is only noted. */
+static weir_status inflate_some(weir_content *self, weir_text stored, weir_error *err) {
+    self->ended = self->between_members && !starts_gzip(stored);
+    for (size_t i = 0; self->ended && i < stored.size; i++)
+        self->has_leftovers |= stored.data[i] != '\0'; /* Zeros are only padding. */
+    if (self->ended) return WEIR_OK;
+    if (self->between_members) inflateReset(&self->zlib);
+    z_stream *zlib = &self->zlib;
+    zlib->next_in = (Bytef *)stored.data;
+    zlib->avail_in = (uInt)stored.size;
+    zlib->next_out = (Bytef *)weir_bytes_reserve(&self->unpacked, STEP_BYTES);
+    zlib->avail_out = STEP_BYTES;
+    int result = inflate(zlib, Z_NO_FLUSH);
+    self->file_offset += stored.size - zlib->avail_in;
+    self->unpacked.size += STEP_BYTES - zlib->avail_out;
+    self->between_members = result == Z_STREAM_END;
+    if (result == Z_OK || result == Z_STREAM_END) return WEIR_OK;
+    weir_error_set(err, result == Z_MEM_ERROR ? WEIR_ERR_IO : WEIR_ERR_DATA,
+                   "file \"%s\" cannot be unpacked: %s", self->path,
+                   result == Z_BUF_ERROR ? "it ends too soon"
+                   : zlib->msg           ? zlib->msg
+                                         : zError(result));
+    return weir_error_hint(err, "Copy it again, and move it into place when it is complete.");
+}
+
+static weir_status unpack_some(weir_content *self, weir_error *err) {
+    weir_bytes stored = {0};
+    weir_status status =
+        self->fs->read(self->fs, self->name, self->file_offset, STEP_BYTES, &stored, err);
+    if (status == WEIR_OK && self->packed) {
+        status = inflate_some(self, weir_bytes_text(&stored), err);
+    } else if (status == WEIR_OK) {
+        weir_bytes_append(&self->unpacked, stored.data, stored.size);
+        self->file_offset += stored.size;
+        self->ended = stored.size == 0;
+    }
+    weir_bytes_free(&stored);
+    return status;
+}
+
+static void drop_front(weir_bytes *bytes, size_t size) {
+    if (size > 0) memmove(bytes->data, bytes->data + size, bytes->size -= size);
+}
+
+static weir_status convert_some(weir_content *self, weir_error *err) {
+    WEIR_TRY(unpack_some(self, err));
+    weir_text rest = weir_bytes_text(&self->unpacked);
+    if (!self->converter) {
+        weir_bytes_append(&self->ready, rest.data, rest.size);
+        self->unpacked.size = 0;
+        return WEIR_OK;
+    }
+    weir_convert(self->converter, &rest, self->ended, &self->ready);
+    drop_front(&self->unpacked, self->unpacked.size - rest.size);
+    if (self->has_begun || self->ready.size == 0) return WEIR_OK;
+    self->has_begun = true;
+    if (weir_has_utf8_mark(weir_bytes_text(&self->ready)))
+        drop_front(&self->ready, strlen(WEIR_UTF8_MARK)); /* (3) */
+    return WEIR_OK;
+}
+
+static void pass(weir_content *self, size_t size) {
+    drop_front(&self->ready, size);
+    self->offset += size;
+}
+
+weir_status weir_content_read(weir_content *self, uint64_t offset, size_t size, weir_bytes *into,
+                              weir_error *err) {
+    if (weir_content_is_plain(self))
+        return self->fs->read(self->fs, self->name, offset, size, into, err);
+    WEIR_ASSERT(offset >= self->offset);
+    for (uint64_t first = self->offset;;) {
+        pass(self, (size_t)WEIR_MIN(offset - self->offset, self->ready.size));
+        if (self->ended || self->ready.size >= size) break;
+        if (self->offset < offset && self->offset - first > SKIPPED_BYTES_MAX) return WEIR_AGAIN;
+        WEIR_TRY(convert_some(self, err));
+    }
+    size = WEIR_MIN(size, self->ready.size);
+    weir_bytes_append(into, self->ready.data, size);
+    pass(self, size);
+    return WEIR_OK;
+}
+
+static void shrink(weir_bytes *bytes, weir_text front) {
+    weir_bytes smaller = {0};
+    weir_bytes_append(&smaller, front.data, front.size);
+    weir_bytes_append(&smaller, bytes->data, bytes->size);
+    weir_bytes_free(bytes);
+    *bytes = smaller;
+}
+
+void weir_content_put_back(weir_content *self, weir_text tail) {
+    if (weir_content_is_plain(self)) return;
+    self->offset -= tail.size;
+    shrink(&self->ready, tail); /* (2) */
+    shrink(&self->unpacked, (weir_text){0});
+}
+
+bool weir_content_is_plain(const weir_content *self) { return !self->packed && !self->converter; }
+
+uint64_t weir_content_stored_bytes(const weir_content *self, uint64_t offset) {
+    return weir_content_is_plain(self) ? offset : self->file_offset;
+}
+
+bool weir_content_has_leftovers(const weir_content *self) { return self->has_leftovers; }
