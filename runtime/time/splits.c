@@ -15,6 +15,9 @@
 
 enum { FORMAT_VERSION = 1, ALIGNMENT_RETRY_MS = 10, HOLD_RETRY_MS = 100, SHOWN_MAX = 4096 };
 
+/* The name under which (5) is saved. No split has it. */
+#define ENDED_SPLITS ""
+
 struct weir_split {
     weir_splits *splits;
     char *name;
@@ -46,13 +49,18 @@ struct weir_splits {
     weir_seat *group;       /* In its alignment group. */
     weir_seat *leads; /* Each subtask posts how far its rows run ahead of the present, negated. */
     weir_seat *furthest; /* For (5), or NULL: each subtask posts the complement of `highest_ms`. */
-    int64_t ended_at_ms; /* When it last had a split, by the clock. */
+    int64_t ended_highest_ms; /* Of the splits that have ended, in earlier runs too. */
+    int64_t ended_at_ms;      /* When it last had a split, by the clock. */
     weir_recent_rows *recent; /* Of a split that has ended. The next one can confirm its leap. */
 };
 
 weir_splits *weir_splits_new(weir_env *env, weir_output *out, weir_time_use use) {
     weir_splits *splits = weir_malloc(sizeof *splits);
-    *splits = (weir_splits){.env = env, .out = out, .use = use, .highest_ms = WEIR_TIME_MIN};
+    *splits = (weir_splits){.env = env,
+                            .out = out,
+                            .use = use,
+                            .highest_ms = WEIR_TIME_MIN,
+                            .ended_highest_ms = WEIR_TIME_MIN};
     pthread_mutex_init(&splits->lock, NULL);
     return splits;
 }
@@ -91,7 +99,7 @@ void weir_splits_configure(weir_splits *splits, const weir_watermark_config *con
     splits->ended_at_ms = splits->env->now_ms;
     splits->leads = join_own_group(splits, "lead", 0);
     if (splits->use.matters && splits->use.meets_others && !splits->env->node->read_first)
-        splits->furthest = join_own_group(splits, "furthest", ~WEIR_TIME_MIN);
+        splits->furthest = join_own_group(splits, "furthest", ~splits->highest_ms);
     if (!config->alignment_group) return;
     char *name = weir_format("group %s", config->alignment_group);
     splits->group = weir_board_join(splits->env->run, name, WEIR_TIME_MIN);
@@ -174,6 +182,11 @@ weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir
     while (weir_reader_left(&reader) > 0) {
         weir_text name = weir_reader_text(&reader);
         int64_t watermark_ms = weir_reader_i64(&reader);
+        if (weir_text_equal(name, weir_text_of(ENDED_SPLITS))) {
+            splits->ended_highest_ms = WEIR_MAX(splits->ended_highest_ms, watermark_ms);
+            splits->highest_ms = splits->ended_highest_ms;
+            continue;
+        }
         weir_split *split = find(&splits->restored, name);
         if (!split) split = add(splits, &splits->restored, name);
         split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
@@ -213,6 +226,10 @@ void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into) {
     weir_bytes_put_u8(&data, FORMAT_VERSION);
     put_watermarks(&data, &splits->open);
     put_watermarks(&data, &splits->restored);
+    if (splits->furthest && splits->ended_highest_ms != WEIR_TIME_MIN) {
+        weir_bytes_put_string(&data, ENDED_SPLITS);
+        weir_bytes_put_i64(&data, splits->ended_highest_ms);
+    }
     into->owner = splits->env->node->state_name;
     if (into->owner && data.size > 1)
         weir_snapshot_add(into, WEIR_SPLITS_PART, weir_bytes_text(&data), NULL, 0);
@@ -244,6 +261,8 @@ void weir_split_end(weir_split *split) {
         split->splits->recent = split->recent;
         split->recent = NULL;
     }
+    split->splits->ended_highest_ms =
+        WEIR_MAX(split->splits->ended_highest_ms, split->watermark_ms);
     split->splits->ended_at_ms = split->splits->env->now_ms;
     split_list *open = &split->splits->open;
     size_t index = 0;

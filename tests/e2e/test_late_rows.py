@@ -75,20 +75,23 @@ def test_a_folder_that_is_ahead_makes_no_row_of_another_late(weir, parallelism):
     a, b = weir.folder / "a", weir.folder / "b"
     for folder in a, b:
         (folder / "in").mkdir(parents=True)
-    job = weir.start(
+    sql = (
         table("a", EVENTS, a / "in", WATCHING)
         + table("b", EVENTS, b / "in", WATCHING)
         + f"""CREATE TABLE results (id INT) WITH ('connector' = 'print');
         CREATE TABLE seen (ms BIGINT) WITH ('connector' = 'print', 'print-identifier' = 'seen');
         INSERT INTO seen SELECT ms FROM b;
-        INSERT INTO results SELECT {JOINS["window"]};""",
-        parallelism=parallelism,
+        INSERT INTO results SELECT {JOINS["window"]};"""
     )
+    job = weir.start(sql, parallelism=parallelism)
     deliver(b, "all", [{"id": n, "ms": n * 10_000} for n in range(1, 9)])
     job.wait_until(lambda: "80000" in job.stdout, "the rows that are ahead")
     for n in range(1, 6):
+        if n == 4:  # How far the other folder has come is in the checkpoint.
+            job.terminate()
+            job = weir.start(sql, parallelism=2)
         deliver(a, str(n), [{"id": n, "ms": n * 10_000}, {"id": 0, "ms": (n + 1) * 10_000}])
-        job.wait_until(lambda n=n: f"+I[{n}]" in job.stdout, f"window {n}")
+        job.wait_until(lambda n=n, job=job: f"+I[{n}]" in job.stdout, f"window {n}")
 
 
 def test_a_view_that_is_read_twice_still_gives_its_older_versions(weir):
