@@ -10,7 +10,7 @@ static bool looks_rows_up(const weir_node *node) {
            node->operator_class == &weir_temporal_join_operator;
 }
 
-bool weir_follows_keyed_tables(const weir_graph *graph, const weir_node *node) {
+bool weir_follows_changing_tables(const weir_graph *graph, const weir_node *node) {
     bool *follows = weir_calloc(node->id + 1, sizeof *follows);
     for (size_t id = 0; id <= node->id; id++) {
         const weir_node *step = graph->nodes.items[id];

@@ -10,6 +10,6 @@
 #include "runtime/graph/graph.h"
 
 /* Whether the node's rows are computed from nothing but the present rows of changing tables. */
-bool weir_follows_keyed_tables(const weir_graph *graph, const weir_node *node);
+bool weir_follows_changing_tables(const weir_graph *graph, const weir_node *node);
 
 #endif

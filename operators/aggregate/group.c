@@ -446,7 +446,7 @@ weir_status weir_group_add(weir_graph *graph, weir_node *input, const weir_group
     weir_grouping_fields(arena, grouping, &fields);
     *node = weir_keyed_node_add(graph, &group_class, config, weir_fields_type(arena, &fields),
                                 input, keys, grouping->key_count);
-    (*node)->keeps_keys = weir_follows_keyed_tables(graph, input);
+    (*node)->keeps_keys = weir_follows_changing_tables(graph, input);
     (*node)->detail = weir_grouping_words(arena, grouping, input_type);
     const char *shape = weir_arena_format(
         arena, "groups%s: %s", plan->final_only ? ", final" : "",

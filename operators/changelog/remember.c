@@ -142,7 +142,7 @@ weir_node *weir_remember_add(weir_graph *graph, weir_node *input, const weir_rem
     weir_node *node = weir_keyed_node_add(graph, &weir_remember_operator, config,
                                           weir_columns_type(arena, type, NULL, plan->width), input,
                                           plan->identity, plan->identity_count);
-    node->keeps_keys = weir_follows_keyed_tables(graph, input);
+    node->keeps_keys = weir_follows_changing_tables(graph, input);
     node->detail = weir_arena_format(
         arena, "(%s) by (%s)", weir_columns_words(arena, type, plan->columns, plan->column_count),
         weir_columns_words(arena, type, plan->identity, plan->identity_count));

@@ -297,7 +297,7 @@ weir_node *weir_upsert_add(weir_graph *graph, weir_node *input, const weir_upser
     weir_node *node =
         weir_keyed_node_add(graph, plan->materialise ? &materialise_operator : &upsert_operator,
                             plan, type, input, plan->keys, plan->key_count);
-    node->keeps_keys = weir_follows_keyed_tables(graph, input);
+    node->keeps_keys = weir_follows_changing_tables(graph, input);
     node->detail = weir_arena_format(arena, "by %s",
                                      weir_columns_words(arena, type, plan->keys, plan->key_count));
     if (!plan->materialise) {

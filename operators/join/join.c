@@ -70,7 +70,7 @@ static const weir_join_config *make_config(weir_graph *graph, const weir_join_pl
     for (uint32_t i = 0; i < 2; i++) {
         weir_join_side *side = &config->plan.sides[i];
         side->keys = weir_columns_copy(arena, side->keys, plan->key_count);
-        if (!methods[plan->method].has_ttl || weir_follows_keyed_tables(graph, inputs[i]))
+        if (!methods[plan->method].has_ttl || weir_follows_changing_tables(graph, inputs[i]))
             side->ttl_ms = 0;
         config->row_types[i] = inputs[i]->row_type;
         choose_stored_columns(arena, config, i);
@@ -167,7 +167,7 @@ weir_status weir_join_add(weir_graph *graph, weir_node *left, weir_node *right,
                                 result_type(arena, config), left, plan->sides[WEIR_LEFT].keys,
                                 plan->key_count);
     (*node)->keeps_keys =
-        weir_follows_keyed_tables(graph, left) && weir_follows_keyed_tables(graph, right);
+        weir_follows_changing_tables(graph, left) && weir_follows_changing_tables(graph, right);
     weir_edge right_edge = {right, 0, WEIR_HASH, plan->sides[WEIR_RIGHT].keys, plan->key_count};
     weir_graph_connect(graph, *node, right_edge);
     (*node)->detail = weir_arena_format(

@@ -301,7 +301,7 @@ weir_node *weir_sorted_over_add(weir_graph *graph, weir_node *input,
     weir_node *node =
         weir_keyed_node_add(graph, &sorted_over_operator, copy, weir_fields_type(arena, &fields),
                             input, plan->grouping.keys, plan->grouping.key_count);
-    node->keeps_keys = weir_follows_keyed_tables(graph, input);
+    node->keeps_keys = weir_follows_changing_tables(graph, input);
     node->detail = weir_grouping_words(arena, &copy->grouping, input_type);
     /* The calls are part of the shape because rows that were emitted are retracted by them. */
     weir_graph_name_state(

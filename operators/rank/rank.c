@@ -423,7 +423,7 @@ weir_node *weir_rank_add(weir_graph *graph, weir_node *input, const weir_rank_pl
     weir_node *node =
         weir_keyed_node_add(graph, &rank_operator, config, weir_fields_type(arena, &fields), input,
                             plan->keys, plan->key_count);
-    node->keeps_keys = weir_follows_keyed_tables(graph, input);
+    node->keeps_keys = weir_follows_changing_tables(graph, input);
     if (plan->key_count == 0) node->parallelism = 1;
     if (plan->final_only) node->label = "sort";
     node->detail = describe(arena, config, false);
