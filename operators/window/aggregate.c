@@ -1,37 +1,22 @@
-/* aggregate.c: chooses the operators for a window aggregate, and adds them to a graph. */
+/* aggregate.c: adds the nodes of a window aggregate to a graph. */
 #include "operators/aggregate/combiner.h"
 #include "operators/view.h"
 #include "operators/window/plan.h"
 #include "operators/window/sliced.h"
 #include "operators/window/trigger.h"
 
-/* Marks cost the same however many values a window has, but can neither keep an order nor be
- * retracted. */
-static const bool *mark_distinct_calls(weir_arena *arena, weir_grouping *grouping,
-                                       const weir_type *input_type) {
-    weir_aggregate_call *calls = WEIR_NEW(arena, weir_aggregate_call, grouping->call_count);
-    bool *marked = WEIR_NEW(arena, bool, grouping->call_count), any = false;
-    for (uint32_t i = 0; i < grouping->call_count; i++) {
-        calls[i] = grouping->calls[i];
-        marked[i] = calls[i].distinct && !grouping->retracts &&
-                    !weir_call_kernel(&calls[i], input_type)->ordered;
-        if (marked[i]) calls[i].distinct = false;
-        any |= marked[i];
-    }
+/* The accumulator of a call with a distinct set is given each value only once. */
+static void clear_distinct(weir_arena *arena, weir_grouping *grouping, const bool *distinct_sets) {
+    weir_aggregate_call *calls =
+        weir_arena_copy(arena, grouping->calls, grouping->call_count * sizeof *calls);
+    for (uint32_t i = 0; i < grouping->call_count; i++)
+        if (distinct_sets[i]) calls[i].distinct = false;
     grouping->calls = calls;
-    return any ? marked : NULL;
-}
-
-static bool combines_before_shuffle(const weir_sliced *config) {
-    if (config->marked || config->window.processing_time) return false;
-    for (uint32_t i = 0; i < config->grouping.call_count; i++)
-        if (config->grouping.calls[i].distinct) return false;
-    /* Flink adds up windows in two phases too, so their sums round in no fixed way. */
-    return weir_grouping_combines(&config->grouping, config->input_type, true);
 }
 
 static weir_node *add_sliced(weir_graph *graph, weir_node *input,
-                             const weir_window_aggregate_plan *plan, const weir_type *row_type) {
+                             const weir_window_aggregate_plan *plan, weir_slicing slicing,
+                             const weir_type *row_type) {
     weir_arena *arena = &graph->arena;
     weir_sliced *config = WEIR_NEW(arena, weir_sliced, 1);
     weir_grouping *grouping = &config->grouping;
@@ -41,9 +26,9 @@ static weir_node *add_sliced(weir_graph *graph, weir_node *input,
     grouping->keys = weir_window_keys(arena, &plan->window, grouping->keys, &grouping->key_count);
     config->key_type =
         weir_columns_type(arena, input->row_type, grouping->keys, grouping->key_count);
-    config->marked = mark_distinct_calls(arena, grouping, input->row_type);
-    /* A late row can only be set aside if it is still whole. */
-    config->partial = !plan->late_port && combines_before_shuffle(config);
+    config->distinct_sets = slicing.distinct_sets;
+    config->partial = slicing.pre_aggregates;
+    if (slicing.distinct_sets) clear_distinct(arena, grouping, slicing.distinct_sets);
 
     const uint32_t *keys = grouping->keys;
     if (config->partial) {
@@ -63,23 +48,28 @@ static weir_node *add_sliced(weir_graph *graph, weir_node *input,
     return node;
 }
 
-weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
-                                      const weir_window_aggregate_plan *plan,
-                                      weir_window_nodes *nodes, weir_error *err) {
+weir_status weir_window_add_sliced(weir_graph *graph, weir_node *input,
+                                   const weir_window_aggregate_plan *plan, weir_slicing slicing,
+                                   weir_window_nodes *nodes, weir_error *err) {
     weir_arena *arena = &graph->arena;
     const weir_grouping *grouping = &plan->grouping;
     WEIR_TRY(weir_window_check_input(&plan->window, input->row_type, err));
-    if (plan->window.kind == WEIR_WINDOW_SESSION || weir_window_emit_updates(&plan->emit)) {
-        weir_triggered_plan triggered;
-        WEIR_TRY(weir_triggered_plan_of(arena, plan, &triggered, err));
-        return weir_window_add_triggered(graph, input, &triggered, nodes, err);
-    }
-    weir_node *node = add_sliced(
-        graph, input, plan, weir_window_row_type(arena, &plan->window, grouping, input->row_type));
+    weir_node *node =
+        add_sliced(graph, input, plan, slicing,
+                   weir_window_row_type(arena, &plan->window, grouping, input->row_type));
     const char *shape =
         weir_grouping_outline(arena, grouping, input->row_type, &node->state_members);
     *nodes = weir_window_finish(graph, node, &plan->window, plan->state_name,
                                 weir_grouping_words(arena, grouping, input->row_type), shape,
                                 plan->late_port);
     return WEIR_OK;
+}
+
+weir_status weir_window_add_unsliced(weir_graph *graph, weir_node *input,
+                                     const weir_window_aggregate_plan *plan,
+                                     weir_window_nodes *nodes, weir_error *err) {
+    WEIR_TRY(weir_window_check_input(&plan->window, input->row_type, err));
+    weir_triggered_plan triggered;
+    WEIR_TRY(weir_triggered_plan_of(&graph->arena, plan, &triggered, err));
+    return weir_window_add_triggered(graph, input, &triggered, nodes, err);
 }

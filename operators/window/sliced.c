@@ -132,13 +132,13 @@ static void add_distinct(slicer *s, uint32_t index, const weir_batch *batch, con
 static void add_rows(slicer *s, const weir_batch *batch, const placed *p) {
     const weir_sliced *config = s->config;
     char **accumulators = locate_rows(s, p, batch->row_count);
-    if (!config->marked) weir_aggregator_add(s->terms.aggregator, batch, accumulators);
-    for (uint32_t i = 0; config->marked && i < config->grouping.call_count; i++)
-        if (!config->marked[i])
+    if (!config->distinct_sets) weir_aggregator_add(s->terms.aggregator, batch, accumulators);
+    for (uint32_t i = 0; config->distinct_sets && i < config->grouping.call_count; i++)
+        if (!config->distinct_sets[i])
             weir_aggregator_add_call(s->terms.aggregator, i, batch, accumulators);
     weir_terms_commit(&s->terms);
-    for (uint32_t i = 0; config->marked && i < config->grouping.call_count; i++)
-        if (config->marked[i]) add_distinct(s, i, batch, p);
+    for (uint32_t i = 0; config->distinct_sets && i < config->grouping.call_count; i++)
+        if (config->distinct_sets[i]) add_distinct(s, i, batch, p);
 }
 
 static void add_partials(slicer *s, const weir_column *accumulators, const placed *p) {

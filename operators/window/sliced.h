@@ -7,10 +7,10 @@
 /* The configuration of both. Columns are those of `input_type`. */
 typedef struct {
     weir_window window;
-    /* An attached window's start and end are its last two keys. A call that is `marked` is
-     * DISTINCT, although the grouping no longer says so: state has a mark for each value seen. */
+    /* An attached window's start and end are its last two keys. A call with a distinct set is
+     * DISTINCT, although the grouping no longer says so. */
     weir_grouping grouping;
-    const bool *marked; /* NULL if no call is. */
+    const bool *distinct_sets; /* As in weir_slicing. */
     const weir_type *input_type, *key_type;
     bool partial; /* The keyed operator is fed by the partial one, with the rows of combiner.h. */
 } weir_sliced;

@@ -183,6 +183,6 @@ weir_status weir_window_add_table(weir_graph *graph, weir_node *input,
         .grouping = {plan->keys, plan->key_count, &rows, 1, plan->retracts},
         .late_port = plan->late_port,
         .state_name = plan->state_name};
-    WEIR_TRY(weir_window_add_aggregate(graph, input, &sessions, nodes, err));
+    WEIR_TRY(weir_window_add_unsliced(graph, input, &sessions, nodes, err));
     return add_spreading(graph, nodes->rows, row_type, &nodes->rows, err);
 }

@@ -93,9 +93,22 @@ typedef struct {
     const char *state_name;
 } weir_window_aggregate_plan;
 
-weir_status weir_window_add_aggregate(weir_graph *graph, weir_node *input,
-                                      const weir_window_aggregate_plan *plan,
-                                      weir_window_nodes *nodes, weir_error *err);
+/* What the planner has chosen for a sliced aggregate. */
+typedef struct {
+    /* For each call, whether the values that it has seen are a set in keyed state. It lives in the
+     * graph's arena, and is NULL if none has one. */
+    const bool *distinct_sets;
+    bool pre_aggregates; /* Rows are added up before the shuffle too. */
+} weir_slicing;
+
+/* Folds each row into one slice. The windows must lie on a grid, and fire once. */
+weir_status weir_window_add_sliced(weir_graph *graph, weir_node *input,
+                                   const weir_window_aggregate_plan *plan, weir_slicing slicing,
+                                   weir_window_nodes *nodes, weir_error *err);
+/* Keeps an accumulator for each window, as sessions and early or late firing need. */
+weir_status weir_window_add_unsliced(weir_graph *graph, weir_node *input,
+                                     const weir_window_aggregate_plan *plan,
+                                     weir_window_nodes *nodes, weir_error *err);
 
 /* Window Top-N over attached windows: the input's columns, then ROW_NUMBER() as a BIGINT, for the
  * places `first` to `last`, counted from 1. Deduplication is place 1 in order of time. Rows that

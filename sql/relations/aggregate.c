@@ -2,6 +2,7 @@
  * aggregate. Where it can, it assigns the windows itself, so that a row is folded into one slice
  * and never copied for each window that it is in. */
 #include "sql/lower/lowering.h"
+#include "sql/lower/window_aggregate.h"
 #include "sql/relations/relations.h"
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "operators/over/sorted.h"
 #include "operators/window/window.h"
 #include "runtime/base/hash.h"
+#include "sql/lower/window_aggregate.h"
 #include "tests/support/calls.h"
 #include "tests/support/harness.h"
 

@@ -4,6 +4,7 @@
 #include "operators/window/window.h"
 #include "runtime/base/hash.h"
 #include "runtime/types/number.h"
+#include "sql/lower/window_aggregate.h"
 #include "tests/support/calls.h"
 #include "tests/support/harness.h"
 

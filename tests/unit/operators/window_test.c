@@ -4,6 +4,7 @@
 #include "operators/window/grid.h"
 #include "operators/window/trigger.h"
 #include "runtime/types/zone.h"
+#include "sql/lower/window_aggregate.h"
 #include "tests/support/calls.h"
 #include "tests/support/harness.h"
 
