@@ -5,25 +5,33 @@
 
 static weir_status explain(cli_arguments *arguments, weir_error *err) {
     weir_graph *graph = NULL;
+    weir_bytes text = {0};
+    if (cli_flag_given(arguments, "--logical")) arguments->session->host.logical_plan = &text;
     weir_status status = cli_load_script(arguments, &graph, err);
     if (status == WEIR_OK) {
         weir_layout layout;
-        weir_bytes text = {0};
+        if (text.size > 0) weir_bytes_printf(&text, "\n");
         weir_layout_init(&layout, graph, (uint32_t)graph->settings.parallelism);
         weir_layout_explain(&layout, &text);
         fwrite(weir_bytes_text(&text).data, 1, text.size, stdout);
-        weir_bytes_free(&text);
         weir_layout_free(&layout);
     }
+    arguments->session->host.logical_plan = NULL;
+    weir_bytes_free(&text);
     weir_graph_free(graph);
     return status;
 }
 
+static const cli_flag explain_flags[] = {
+    {"--logical", .help = "first print each rule that rewrote the plan, and the logical plan"},
+    {0},
+};
+
 const cli_command cli_explain_command = {
     .name = "explain",
     .operands = "JOB.sql",
-    .flags = {cli_script_flags},
+    .flags = {cli_script_flags, explain_flags},
     .summary = "print a script's tasks and shuffles",
-    .examples = {"weir explain --parallelism 4 totals.sql"},
+    .examples = {"weir explain --parallelism 4 totals.sql", "weir explain --logical totals.sql"},
     .run = explain,
 };

@@ -149,6 +149,7 @@ static weir_status make_job(compiler *c) {
                         statements->count > 0 ? statements->items[statements->count - 1]->at
                                               : c->script.text.data,
                         "the script has no INSERT or SELECT, so there is nothing to run");
+    if (c->binder.host->logical_plan) sql_explain(&c->planner, c->binder.host->logical_plan);
     WEIR_TRY(sql_lower(&c->planner));
     if (!c->binder.host->owns_dead_letters &&
         weir_kafka_plan_dead_letters(c->planner.graph, c->script.err) != WEIR_OK)
@@ -185,10 +186,13 @@ weir_status weir_sql_execute(const weir_sql_host *host, const weir_sql_source *s
                               .arena = arena,
                               .err = err,
                               .graph = *graph,
-                              .exprs = {.arena = arena}};
+                              .exprs = {.arena = arena},
+                              .records_rewrites = host->logical_plan != NULL};
     c.binder =
         (sql_binder){.planner = &c.planner, .host = host, .script = &c.script, .arena = arena};
-    weir_sql_add_loader(*graph, host);
+    weir_sql_host for_saved_scripts = *host;
+    for_saved_scripts.logical_plan = NULL;
+    weir_sql_add_loader(*graph, &for_saved_scripts);
     weir_status status = bind_script(&c);
     bool is_job = !catalog || c.planner.sinks.count > 0;
     if (status == WEIR_OK && is_job) status = make_job(&c);

@@ -68,6 +68,8 @@ typedef struct {
     weir_status (*resolve_options)(void *context, const weir_table *table, weir_error *err);
     void *options_context;
     bool owns_dead_letters; /* If the settings ask for that sink, the host sees to it. */
+    /* If set, it is given each rewrite of the plan, and then the logical plan, as text. */
+    weir_bytes *logical_plan;
 } weir_sql_host;
 
 /* The tables, views, functions and settings that a session has defined. Zeroed, it is empty. */

@@ -26,8 +26,11 @@ static const char *value_text(sql_planner *p, const sql_rel *rel, const sql_prop
     if (property->input == SQL_ALL_INPUTS)
         return weir_expr_sql(p->arena, property->expr, type_of_all_inputs(p, rel));
     const sql_rel *input = rel->inputs.items[property->input].rel;
-    return property->call ? sql_call_text(p, input, property->call)
-                          : sql_expr_name(p, input, property->expr);
+    if (property->call) return sql_call_text(p, input, property->call);
+    const char *sql = sql_expr_name(p, input, property->expr);
+    if (property->kind != SQL_OUTPUT || rel->columns.count == 0) return sql;
+    const char *name = rel->columns.items[property->number].name;
+    return strcmp(name, sql) == 0 ? sql : weir_arena_format(p->arena, "%s AS %s", sql, name);
 }
 
 /* `: keys = a, b; size_ms = 1000; attached` */
@@ -50,7 +53,7 @@ static void print_properties(sql_planner *p, const sql_rel *rel, weir_bytes *lin
 
 /* ` [retracts, key (id)]` */
 static void print_changelog(const sql_rel *rel, weir_bytes *line) {
-    if (rel->changelog == WEIR_APPENDS) return;
+    if (rel->changelog == WEIR_APPENDS || rel->columns.count == 0) return; /* A draft, or a sink. */
     weir_bytes_printf(line, " [%s", rel->changelog == WEIR_UPSERTS ? "upserts" : "retracts");
     if (rel->keyed) weir_bytes_printf(line, ", key (");
     for (size_t i = 0; rel->keyed && i < rel->key.count; i++)

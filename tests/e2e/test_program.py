@@ -64,6 +64,10 @@ def test_check_and_explain_write_nothing(weir, ledger):
     plan = finished(weir, "explain", "--parallelism", 3, job).stdout
     assert "task 2, parallelism 3" in plan
     assert "hash shuffle" in plan
+    assert "logical plan" not in plan
+    logical = finished(weir, "explain", "--logical", "--parallelism", 3, job).stdout
+    assert "logical plan\n  sink: " in logical
+    assert logical.endswith(plan)
     assert not (weir.folder / "job.checkpoints").exists()
 
 
