@@ -5,6 +5,7 @@
 #include "api/context.h"
 #include "operators/aggregate/function.h"
 #include "operators/window/grid.h"
+#include "sql/lower/window_aggregate.h"
 
 #define TRIGGER_STATE_BYTES_MAX 65536
 

@@ -5,7 +5,7 @@
 #ifndef WEIR_SQL_BINDER_H
 #define WEIR_SQL_BINDER_H
 
-#include "sql/plan/plan.h"
+#include "sql/relations/relations.h"
 #include "sql/sql.h"
 
 /* Something that CREATE has made. */
@@ -120,10 +120,10 @@ void sql_set_option(sql_binder *b, sql_options *options, sql_option option);
 /* The table that a CREATE TABLE defines, checked, with what LIKE or AS SELECT brings to it. */
 weir_status sql_define_table(sql_binder *b, const sql_statement *create, const sql_rel *query,
                              sql_table_def *def);
-/* Gives a relation the table's columns, watermark and key. `stored` has the value of each column
+/* Gives a scan the table's columns, watermark and key. `stored` has the value of each column
  * that is not computed. */
 weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_exprs *stored,
-                             sql_rel *scan);
+                             sql_scan_rel *scan);
 
 /* tables.c */
 

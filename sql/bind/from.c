@@ -1,6 +1,5 @@
 /* from.c: binds a FROM clause: tables, views, subqueries, table functions and joins. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 weir_status sql_rename(sql_binder *b, const sql_names *names, sql_rel **rel) {
     if (names->count == 0) return WEIR_OK;

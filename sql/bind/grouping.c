@@ -1,7 +1,6 @@
 /* grouping.c: binds GROUP BY, and the aggregate calls of the clauses that follow it. The calls are
  * found and planned first, so that binding those clauses then finds each one as a column. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 enum { SET_KEYS_MAX = 63, SETS_MAX = 4096 };
 
@@ -120,7 +119,7 @@ uint32_t sql_calls_intern(sql_binder *b, sql_calls *calls, sql_call call) {
     return (uint32_t)calls->count - 1;
 }
 
-/* Keys past the last bit are left out; there may be none such once there are several sets. */
+/* A key past the last bit has none. Such keys are refused if there are several sets. */
 static uint64_t bit_of(size_t key) { return key < SET_KEYS_MAX ? UINT64_C(1) << key : 0; }
 
 /* A key, or several in parentheses. */

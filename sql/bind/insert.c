@@ -1,7 +1,6 @@
 /* insert.c: fits a query's rows to the table that they are written to.
  *   (1) All statements that write one table with the same options share one sink. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 static bool is_written(const sql_column_def *column) {
     return !column->value && !column->is_virtual;

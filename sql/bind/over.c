@@ -1,6 +1,5 @@
 /* over.c: binds calls with OVER. Those that share a frame share one step. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 typedef struct {
     const char *at;
@@ -100,7 +99,7 @@ static bool looks_ahead(const sql_call *call) {
 }
 
 /* In time order, a rank or a LAG would see only the rows of a bounded frame. */
-static bool outreaches(const sql_call *call, const sql_frame *frame) {
+static bool reads_beyond_frame(const sql_call *call, const sql_frame *frame) {
     if (!weir_aggregate_needs_over(call->function) || frame->from == INT64_MIN) return false;
     if (call->args.count == 0 || !frame->by_rows) return true;
     if (call->args.count == 1) return frame->from == 0;
@@ -144,7 +143,7 @@ weir_status sql_bind_over_calls(sql_binder *b, const sql_query *query, sql_scope
                        terms.items[i]->text.data);
             return sql_hint(b->script, "Use LAG with an offset of 0 or more.");
         }
-        if (own->in_time_order && outreaches(&own->calls.items[call_of[i]], &own->frame)) {
+        if (own->in_time_order && reads_beyond_frame(&own->calls.items[call_of[i]], &own->frame)) {
             sql_report(b->script, terms.items[i]->at, "%s does not take a frame",
                        terms.items[i]->text.data);
             return sql_hint(b->script, "Leave ROWS or RANGE out of its OVER.");

@@ -1,6 +1,5 @@
 /* query.c: binds WITH, VALUES and the set operations, which become joins and aggregations. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 static const char *const query_words[] = {[SQL_QUERY_VALUES] = "VALUES",
                                           [SQL_QUERY_UNION] = "UNION",
@@ -79,7 +78,7 @@ static weir_status bind_operands(sql_binder *b, const sql_query *query, sql_rels
     return WEIR_OK;
 }
 
-/* INTERSECT and EXCEPT: the left's rows that have, or lack, their like on the right. */
+/* INTERSECT and EXCEPT: the left's rows that have, or lack, an equal row on the right. */
 static weir_status match_rows(sql_binder *b, const sql_query *query, sql_rel *right,
                               sql_rel **left) {
     sql_exprs equalities = {0};

@@ -1,6 +1,5 @@
 /* schema.c: works out a table's columns, watermark and key from its CREATE TABLE. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 int32_t sql_find_column_def(const sql_table_def *def, const char *name) {
     for (size_t i = 0; i < def->columns.count; i++)
@@ -183,7 +182,7 @@ weir_status sql_define_table(sql_binder *b, const sql_statement *create, const s
 static weir_status bind_watermark(sql_binder *b, const sql_table_def *def, sql_scan_rel *scan) {
     uint32_t index = 0;
     WEIR_TRY(sql_find_declared(b, def, def->time_column, &index));
-    sql_column *time = &scan->columns.items[index];
+    sql_column *time = &scan->rel.columns.items[index];
     if (time->role == SQL_ROLE_PROCTIME) {
         sql_report(b->script, def->time_column.at, "processing time has no watermark");
         return sql_hint(b->script, "For ingestion time, compute it as CURRENT_ROW_TIMESTAMP().");
@@ -195,7 +194,7 @@ static weir_status bind_watermark(sql_binder *b, const sql_table_def *def, sql_s
         return sql_hint(b->script,
                         "Convert it in a computed column and put the watermark on that.");
     }
-    sql_scope scope = sql_scope_of(b, scan, NULL);
+    sql_scope scope = sql_scope_of(b, &scan->rel, NULL);
     scope.clause = "WATERMARK";
     scope.fixed = true;
     WEIR_TRY(sql_bind_term(b, &scope, def->watermark, &scan->watermark));
@@ -210,9 +209,8 @@ static weir_status bind_watermark(sql_binder *b, const sql_table_def *def, sql_s
 }
 
 weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_exprs *stored,
-                             sql_rel *rel) {
-    sql_scan_rel *scan = (sql_scan_rel *)rel;
-    sql_rel *row = sql_rel_new(b->planner, &sql_values_class, scan->at, NULL);
+                             sql_scan_rel *scan) {
+    sql_rel *row = sql_rel_new(b->planner, &sql_values_class, scan->rel.at, NULL);
     for (size_t i = 0; i < def->columns.count; i++)
         if (!def->columns.items[i].value)
             sql_add_column(b->planner, row, def->columns.items[i].name.text,
@@ -233,12 +231,13 @@ weir_status sql_bind_columns(sql_binder *b, const sql_table_def *def, const sql_
             value = stored->items[next++];
         }
         WEIR_ARENA_PUSH(b->arena, scan->values, value);
-        sql_add_column(b->planner, scan, column->name.text, value->type);
-        if (weir_expr_is_call(value, "PROCTIME")) scan->columns.items[i].role = SQL_ROLE_PROCTIME;
+        sql_add_column(b->planner, &scan->rel, column->name.text, value->type);
+        if (weir_expr_is_call(value, "PROCTIME"))
+            scan->rel.columns.items[i].role = SQL_ROLE_PROCTIME;
     }
-    scan->keyed = def->primary_key.count > 0;
+    scan->rel.keyed = def->primary_key.count > 0;
     for (size_t i = 0; i < def->primary_key.count; i++)
-        WEIR_ARENA_PUSH(b->arena, scan->key,
+        WEIR_ARENA_PUSH(b->arena, scan->rel.key,
                         (uint32_t)sql_find_column_def(def, def->primary_key.items[i].text));
     return def->watermark ? bind_watermark(b, def, scan) : WEIR_OK;
 }

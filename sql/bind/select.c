@@ -1,6 +1,5 @@
 /* select.c: binds one SELECT, clause by clause, in the order in which they take effect. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 /* The select list, and after it whatever ORDER BY or a correlation needs besides. */
 typedef struct {

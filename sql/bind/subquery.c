@@ -1,7 +1,6 @@
 /* subquery.c: turns subqueries into joins. EXISTS and IN, where they decide whether a row stays,
  * are semi and anti joins. Anywhere else a subquery is a left join with at most one match. */
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 weir_status sql_bind_correlated(sql_binder *b, sql_scope *outer, const sql_query *query,
                                 sql_correlation *correlation, sql_rel **rel) {
@@ -215,7 +214,7 @@ bool sql_has_subquery(const sql_term *term) {
     return term->query != NULL;
 }
 
-/* Where NULLs can spoil it, NOT IN leaves an anti join without keys. As a value it has some. */
+/* If either side may be NULL, NOT IN as an anti join has no keys. As a value it has some. */
 static bool compares_every_pair(const subquery *sub) {
     return !sub->two_valued && !sub->correlation.condition && sub->correlation.visible == 1 &&
            weir_expr_is_call(sub->equal, "=");

@@ -208,26 +208,26 @@ static weir_status plan_scan(sql_binder *b, const sql_object *object, const sql_
         WEIR_TRY(sql_cast_at(b, column->name.at, column->type, &value));
         WEIR_ARENA_PUSH(b->arena, stored, value);
     }
-    sql_rel *scan = sql_rel_new(b->planner, SQL_REL_SCAN, table->at, NULL);
+    sql_scan_rel *scan = sql_rel_new(b->planner, &sql_scan_class, table->at, NULL);
+    *rel = &scan->rel;
     scan->table = table;
-    scan->changelog = table->traits.changelog;
-    scan->bounded = table->traits.bounded;
+    scan->rel.changelog = table->traits.changelog;
+    scan->rel.bounded = table->traits.bounded;
     WEIR_TRY(sql_bind_columns(b, def, &stored, scan));
     if (table->traits.change_metadata) {
         const weir_field *field = &table->raw_type->fields[next_metadata];
         WEIR_ARENA_PUSH(b->arena, scan->values,
                         weir_expr_column(b->arena, next_metadata, field->type));
-        sql_add_column(b->planner, scan, field->name, field->type);
+        sql_add_column(b->planner, *rel, field->name, field->type);
     }
-    if (sql_is_batch(scan)) {
-        if (!scan->bounded)
+    if (sql_is_batch(*rel)) {
+        if (!scan->rel.bounded)
             return sql_fail(b->script, table->at,
                             "table \"%s\" never ends, so it cannot be read "
                             "in batch mode",
                             table->table.name);
         scan->watermark = NULL; /* Time then stands still until the end, so no row is late. */
     }
-    *rel = scan;
     return WEIR_OK;
 }
 
@@ -252,7 +252,7 @@ weir_status sql_bind_scan(sql_binder *b, sql_object *object, const sql_hints *hi
         return sql_fail(b->script, (*rel)->at,
                         "with 'table.exec.source.cdc-events-duplicate', table \"%s\" needs a "
                         "PRIMARY KEY",
-                        (*rel)->table->table.name);
+                        sql_object_name(b, object));
     if (repeats || (*rel)->changelog == WEIR_UPSERTS) *rel = sql_normalize(b->planner, *rel);
     return WEIR_OK;
 }

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "sql/bind/binder.h"
-#include "sql/relations/relations.h"
 
 enum { DATA, TIMECOL, FIRST_LENGTH, PARAMETERS_MAX = 5 };
 

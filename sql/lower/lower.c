@@ -2,7 +2,7 @@
 #include "operators/rebuild/rebuild.h"
 #include "sql/lower/lowering.h"
 
-weir_status sql_placed(sql_lowering *l, const sql_rel *rel, weir_status status) {
+weir_status sql_locate_error(sql_lowering *l, const sql_rel *rel, weir_status status) {
     return status == WEIR_OK ? WEIR_OK : sql_locate(l->planner->script, rel->at);
 }
 

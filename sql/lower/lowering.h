@@ -148,8 +148,8 @@ weir_node *sql_chain(sql_lowering *l, weir_node *input, const weir_operator_clas
                      const void *config, const weir_type *row_type, const char *label);
 /* `kind for "table" by key, key`, with the class's state_kind(). */
 const char *sql_state_name(sql_lowering *l, const sql_rel *rel);
-/* Gives another layer's refusal the relation's place. */
-weir_status sql_placed(sql_lowering *l, const sql_rel *rel, weir_status status);
+/* Gives another layer's error the relation's position in the script. */
+weir_status sql_locate_error(sql_lowering *l, const sql_rel *rel, weir_status status);
 
 /* remember.c */
 

@@ -140,6 +140,8 @@ void *sql_draft(sql_planner *p, const sql_rel_class *rel_class, const char *at, 
  * does, adds the draft to the plan and returns NULL. The draft then has its inputs' changelog and,
  * if it extends its first input, that one's columns. */
 sql_rel *sql_finish(sql_planner *p, sql_rel *draft);
+/* A draft that is added to the plan at once, with no rule applied. */
+void *sql_rel_new(sql_planner *p, const sql_rel_class *rel_class, const char *at, sql_rel *input);
 
 /* explain.c: a draft or a relation, and the first few levels below it. */
 const char *sql_outline(sql_planner *p, const sql_rel *rel);

@@ -95,11 +95,6 @@ struct sql_rel {
     bool keyed;
     sql_indexes key;
     bool looked_up; /* It serves only the right side of a lookup join. */
-
-    /* Only for a scan. */
-    const sql_table *table;
-    sql_exprs values;           /* Its columns, over the table's raw rows. */
-    const weir_expr *watermark; /* Over its own columns; may be NULL. */
 };
 
 /* A rule that was applied, and the part of the plan that it changed, as text. */
@@ -193,12 +188,6 @@ const bool *sql_identity_of(sql_planner *p, const sql_rel *rel);
 sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel);
 /* Names the first step that makes the relation's rows change: "a ranking". */
 const char *sql_cause_of_updates(const sql_rel *rel);
-
-/* For sql/bind/tables.c, which makes scans. */
-extern const sql_rel_class sql_scan_class;
-#define SQL_REL_SCAN (&sql_scan_class)
-void *sql_rel_new(sql_planner *p, const sql_rel_class *rel_class, const char *at, sql_rel *input);
-sql_rel *sql_normalize(sql_planner *p, sql_rel *scan);
 
 /* explain.c: appends the rewrites that were recorded, and the plan of each sink. */
 void sql_explain(sql_planner *p, weir_bytes *text);

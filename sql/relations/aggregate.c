@@ -309,10 +309,10 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
                                  .state_name = plan.state_name};
     unbounded.passes_deletes = !input->window && plan.grouping.retracts &&
                                rel->changelog != WEIR_APPENDS && !own->needs_old_rows;
-    WEIR_TRY(sql_placed(l, rel,
-                        input->window
-                            ? weir_window_add_aggregate(l->graph, node, &plan, &nodes, l->err)
-                            : weir_group_add(l->graph, node, &unbounded, &nodes.rows, l->err)));
+    WEIR_TRY(sql_locate_error(
+        l, rel,
+        input->window ? weir_window_add_aggregate(l->graph, node, &plan, &nodes, l->err)
+                      : weir_group_add(l->graph, node, &unbounded, &nodes.rows, l->err)));
     read_groups(l, rel, &plan.grouping, nodes.rows, out);
     out->upserts = unbounded.passes_deletes;
     sql_connect_late_rows(&feed, rel, nodes.late_rows);

@@ -160,9 +160,9 @@ weir_status sql_lower_join(sql_lowering *l, const sql_rel *rel, sql_stream *out)
     open_feeds(l, rel, feeds);
     sql_feed_late_rows(feeds, rel);
     weir_node *node = NULL;
-    WEIR_TRY(sql_placed(l, rel,
-                        join->method == SQL_BY_WINDOW ? add_window_join(l, rel, feeds, &node)
-                                                      : add_join(l, rel, feeds, &node)));
+    WEIR_TRY(sql_locate_error(l, rel,
+                              join->method == SQL_BY_WINDOW ? add_window_join(l, rel, feeds, &node)
+                                                            : add_join(l, rel, feeds, &node)));
     sql_connect_late_rows(feeds, rel, node);
     *out = sql_stream_of(l, node, rel->columns.count);
     sql_stream_pass(out, 0, &feeds[0], 0);

@@ -23,18 +23,19 @@ static bool reads_large_column(const weir_expr *expr) {
 /* Drops the column that describes the changes. A column that is computed from one which a change
  * may leave out is computed here, where the rows are whole. */
 static sql_rel *whole_rows(sql_planner *p, sql_rel *normalized, const sql_scan_rel *scan) {
-    uint32_t width = sql_width(scan) - 1, physical_count = scan->table->table.row_type->field_count;
+    uint32_t width = sql_width(&scan->rel) - 1,
+             physical_count = scan->table->table.row_type->field_count;
     uint32_t *column_of = WEIR_NEW(p->arena, uint32_t, physical_count);
     const char **names = WEIR_NEW(p->arena, const char *, width);
     for (uint32_t i = 0; i < physical_count; i++)
-        while (strcmp(scan->columns.items[column_of[i]].name,
+        while (strcmp(scan->rel.columns.items[column_of[i]].name,
                       scan->table->table.row_type->fields[i].name) != 0)
             column_of[i]++;
-    sql_exprs values = sql_columns_of(p, scan, width);
+    sql_exprs values = sql_columns_of(p, &scan->rel, width);
     for (uint32_t i = 0; i < width; i++) {
         const weir_expr *value = scan->values.items[i];
-        names[i] = scan->columns.items[i].name;
-        if (reads_large_column(value) && !sql_is_time(scan->columns.items[i]) &&
+        names[i] = scan->rel.columns.items[i].name;
+        if (reads_large_column(value) && !sql_is_time(scan->rel.columns.items[i]) &&
             !sql_expr_reads(value, physical_count, SIZE_MAX))
             values.items[i] = weir_expr_remap(p->arena, value, column_of);
     }

@@ -92,7 +92,8 @@ static weir_status add_over_in_time(sql_lowering *l, const sql_rel *rel, sql_fee
         plan.tie_count = (uint32_t)frame->order.count - 1;
     }
     sql_feed_late_rows(feed, rel);
-    WEIR_TRY(sql_placed(l, rel, weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err)));
+    WEIR_TRY(sql_locate_error(l, rel,
+                              weir_over_add(l->graph, sql_feed_node(feed), &plan, node, l->err)));
     sql_connect_late_rows(feed, rel, *node);
     return WEIR_OK;
 }

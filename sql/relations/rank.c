@@ -151,7 +151,7 @@ static weir_status lower_window_rank(sql_lowering *l, const sql_rel *rel, sql_fe
     plan.window = sql_feed_window(feed, input);
     plan.late_port = sql_feed_late_rows(feed, rel);
     weir_window_nodes nodes = {0};
-    WEIR_TRY(sql_placed(
+    WEIR_TRY(sql_locate_error(
         l, rel, weir_window_add_rank(l->graph, sql_feed_node(feed), &plan, &nodes, l->err)));
     sql_stream_extend(out, rel, feed, nodes.rows);
     sql_connect_late_rows(feed, rel, nodes.late_rows);

@@ -13,7 +13,13 @@ static inline const void *sql_as(const sql_rel *rel, const sql_rel_class *rel_cl
 
 /* scan.c. The binder fills it in. */
 
-typedef sql_rel sql_scan_rel;
+typedef struct {
+    sql_rel rel;
+    const sql_table *table;
+    sql_exprs values;           /* Its columns, over the table's raw rows. */
+    const weir_expr *watermark; /* Over its own columns; may be NULL. */
+} sql_scan_rel;
+extern const sql_rel_class sql_scan_class;
 
 /* values.c */
 
@@ -28,6 +34,9 @@ sql_rel *sql_one_row(sql_planner *p, const char *at);
 /* normalize.c */
 
 extern const sql_rel_class sql_normalize_class;
+
+/* Gives a scan of upserts the missing first half of each update, and whole deletes. */
+sql_rel *sql_normalize(sql_planner *p, sql_rel *scan);
 
 /* project.c */
 

@@ -86,7 +86,7 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
         !plan.window.remembers_times || plan.window.kind == WEIR_WINDOW_SESSION;
     plan.late_port = sql_feed_late_rows(&feed, rel);
     weir_window_nodes nodes = {0};
-    WEIR_TRY(sql_placed(
+    WEIR_TRY(sql_locate_error(
         l, rel, weir_window_add_table(l->graph, sql_feed_node(&feed), &plan, &nodes, l->err)));
     sql_stream_extend(out, rel, &feed, nodes.rows);
     sql_connect_late_rows(&feed, rel, nodes.late_rows);
