@@ -39,6 +39,7 @@ target_include_directories(weir_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SO
 set_target_properties(weir_library PROPERTIES OUTPUT_NAME weir EXPORT_NAME weir
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
+include(cmake/isolate.cmake)
 include(cmake/modules.cmake)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
@@ -54,11 +55,8 @@ include(cmake/page.cmake)
 weir_use_mimalloc(weir)
 
 include(cmake/install.cmake)
-# UBSan's runtime would bring the system's libstdc++ to the examples ahead of RocksDB's own.
-if(NOT WEIR_SANITIZE)
-  add_subdirectory(examples/c)
-  add_subdirectory(examples/modules)
-endif()
+add_subdirectory(examples/c)
+add_subdirectory(examples/modules)
 
 if(WEIR_TESTS)
   enable_testing()

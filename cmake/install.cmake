@@ -3,16 +3,23 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Libraries that did not come from the system are copied to lib/weir, where only Weir looks.
+# The private copies of the libraries go to lib/weir, where only Weir looks.
 set(private_libdir ${CMAKE_INSTALL_LIBDIR}/weir)
 file(RELATIVE_PATH bin_to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/weir)
 set_target_properties(weir PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_private})
 set_target_properties(weir_library PROPERTIES INSTALL_RPATH $ORIGIN/weir)
 
-install(TARGETS weir RUNTIME_DEPENDENCY_SET dependencies)
+install(TARGETS weir)
 install(TARGETS weir_library EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${private_libdir}
-        POST_EXCLUDE_REGEXES "^(/usr)?/lib")
+if(TARGET weir_private_libraries)
+  install(DIRECTORY ${private_dir}/ DESTINATION ${private_libdir} USE_SOURCE_PERMISSIONS
+          PATTERN symbols.txt EXCLUDE)
+  install(CODE "set(command [[${isolate};bind;${private_dir}]])
+                set(program [[${CMAKE_INSTALL_BINDIR}/weir]])")
+  install(CODE [[cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+                 execute_process(COMMAND ${command} "$ENV{DESTDIR}${program}"
+                                 COMMAND_ERROR_IS_FATAL ANY)]])
+endif()
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
 install(TARGETS weir_module EXPORT weir)
 install(DIRECTORY runtime state operators connectors sql engine

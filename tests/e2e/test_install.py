@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.weir import program
-from weirdev import ROOT
+from weirdev import ROOT, installed
 
 BUILD = program().parent
 
@@ -17,7 +17,7 @@ USER_C = r"""
 #include <stdio.h>
 #include <weir/weir.h>
 
-static void print(const char *line, void *out) { fprintf(out, "%s\n", line); }
+static void print(const char *line, void *out) { fprintf((FILE *)out, "%s\n", line); }
 
 int main(void) {
     const char *source[] = {"connector", "datagen", "fields.n.kind", "sequence",
@@ -32,6 +32,20 @@ int main(void) {
     weir_flow_free(flow);
     return failed;
 }
+"""
+
+HOST_CPP = """
+#include <openssl/ssl.h>
+#include <stdexcept>
+
+static const bool ready = [] {
+    try {
+        SSL_CTX_free(SSL_CTX_new(TLS_method()));
+        throw std::runtime_error("caught below");
+    } catch (const std::exception &) {
+        return true;
+    }
+}();
 """
 
 USER_CMAKE = """
@@ -50,14 +64,6 @@ def run(*command, cwd=None, env=None):
     )
     assert done.returncode == 0, f"{command}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
     return done.stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Installed in one place and then moved, as an unpacked archive is."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
 
 
 def assert_self_contained(prefix):
@@ -96,17 +102,62 @@ def test_the_manual_page_and_completions_are_where_their_programs_look(prefix):
         assert "weir completion" in (prefix / "share" / path).read_text()
 
 
-def test_the_library_exports_only_what_its_headers_declare(prefix):
-    headers = "".join(path.read_text() for path in prefix.glob("include/weir/*.h"))
+def test_the_library_exports_only_names_of_its_own(prefix):
     symbols = run("nm", "--dynamic", "--defined-only", next(prefix.glob("lib*/**/libweir.so")))
     exported = {line.split()[-1] for line in symbols.splitlines()}
     assert "weir_flow_new" in exported
-    assert exported <= set(re.findall(r"\bweir_\w+", headers))
+    assert [name for name in exported if not name.startswith("weir_")] == []
+
+
+def pkg_config(prefix):
+    where = {"PKG_CONFIG_PATH": str(next(prefix.glob("lib*/**/pkgconfig")))}
+    return shlex.split(run("pkg-config", "--cflags", "--libs", "weir", env=where))
+
+
+def test_its_libraries_export_only_names_of_its_own_and_do_not_know_the_cache(prefix):
+    libraries = list(prefix.glob("lib*/**/libweir-*"))
+    symbols = run("nm", "--dynamic", "--defined-only", *libraries)
+    assert "weir_private_SSL_new" in symbols
+    assert not re.findall(r"(?m)^\w+ [^A] (?!weir_).*", symbols)  # Kind A is a version.
+    cache = bytes(installed("build"))
+    assert not [path for path in libraries if cache in path.read_bytes()]
+
+
+@pytest.mark.parametrize("weir_first", [True, False])
+def test_a_cpp_program_shares_no_symbol_with_its_libraries(prefix, tmp_path, weir_first):
+    others = ["-lssl", "-lcrypto", "-l:libcurl.so.4", "-l:libpq.so.5"]
+    flags = [*pkg_config(prefix), *others] if weir_first else [*others, *pkg_config(prefix)]
+    (tmp_path / "user.cpp").write_text(USER_C + HOST_CPP)
+    run("c++", "user.cpp", "-o", "user", "-Wl,--no-as-needed", *flags, cwd=tmp_path)
+    tracing = {"LD_BIND_NOW": "1", "LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": "trace"}
+    assert "+I[7]" in run("./user", cwd=tmp_path, env=tracing)
+
+    trace = next(tmp_path.glob("trace.*")).read_text()
+    bindings = set(re.findall(r"binding file \S*?([^/ ]+) \S+ to \S*?([^/ ]+) ", trace))
+    assert ("libweir-rdkafka.so.1", "libweir-ssl.so.3") in bindings
+    assert ("libpq.so.5", "libssl.so.3") in bindings
+    shared = re.compile(r"lib(c|m|resolv|gcc_s)\.so|ld-linux|user$")  # `user` has stdout.
+    crossing = {
+        (user, owner)
+        for user, owner in bindings
+        if user.startswith("libweir") != owner.startswith("libweir") and not shared.match(owner)
+    }
+    assert crossing == {("user", "libweir.so.0")}
+
+
+def test_cmake_refuses_an_old_library(tmp_path):
+    (tmp_path / "include/librdkafka").mkdir(parents=True)
+    (tmp_path / "include/librdkafka/rdkafka.h").write_text("#define RD_KAFKA_VERSION 0x020d02ff\n")
+    paths = f"-DCMAKE_PREFIX_PATH={tmp_path};{installed('build')}"
+    command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", paths]
+    refused = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert refused.returncode != 0
+    words = " ".join(refused.stderr.split())
+    assert re.search(r"needs librdkafka .* is 2\.13\.2\. Run `tools/setup build`", words)
 
 
 def test_a_program_builds_with_pkg_config(prefix, tmp_path):
-    where = {"PKG_CONFIG_PATH": str(next(prefix.glob("lib*/**/pkgconfig")))}
-    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "weir", env=where))
+    flags = pkg_config(prefix)
     (tmp_path / "user.c").write_text(USER_C)
     run("cc", "-Wall", "-Wextra", "-Werror", "user.c", "-o", "user", *flags, cwd=tmp_path)
     assert_user_program_works(tmp_path / "user")
@@ -124,8 +175,7 @@ def test_a_project_builds_with_fetch_content(tmp_path):
         FetchContent_Declare(weir GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
         FetchContent_MakeAvailable(weir)
     """
-    libraries = run(ROOT / "tools/setup", "build").strip()
-    assert_user_program_works(build_with_cmake(tmp_path, find_weir, libraries))
+    assert_user_program_works(build_with_cmake(tmp_path, find_weir, installed("build")))
 
 
 @pytest.mark.soak

@@ -1,6 +1,9 @@
 """Java-style security properties, against a broker that wants TLS, a login and ACLs."""
 
 import random
+import shutil
+import ssl
+import subprocess
 import time
 import uuid
 from contextlib import closing
@@ -8,12 +11,17 @@ from contextlib import closing
 import pytest
 
 from harness import assert_same_rows
+from harness.elsewhere import Elsewhere
+from harness.kerberos import REALM
 from harness.registry import Registry
+from harness.s3 import S3Proxy, s3_environment
 from harness.secure import (
+    KERBEROS_MODULE,
     KEY_PASSWORD,
     MODULES,
     PASSWORD,
     STORE_PASSWORD,
+    TRUSTED_USER,
     SecureKafka,
     TokenService,
 )
@@ -272,3 +280,117 @@ def test_each_avro_record_is_output_or_a_dead_letter_once_through_kills(
     job.terminate()
     assert_same_rows(secure.rows(copy.sink), rows)
     assert sorted(letter.value for letter in secure.records(letters)) == sorted(garbage)
+
+
+PYTHON_HOST = """
+import ctypes, glob, sys
+
+def load_the_systems():
+    import ssl
+    for name in ("libssl.so.3", "libcurl.so.4", "libpq.so.5", "libstdc++.so.6"):
+        ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
+    ssl.create_default_context()
+
+def load_weir():
+    global weir
+    weir = ctypes.CDLL(glob.glob("/tmp/weir/lib*/**/libweir.so", recursive=True)[0],
+                       ctypes.RTLD_GLOBAL)
+
+for load in sys.argv[1:]:
+    globals()[load]()
+weir.weir_flow_new.restype, weir.weir_flow_error.restype = ctypes.c_void_p, ctypes.c_char_p
+flow = ctypes.c_void_p(weir.weir_flow_new())
+log = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(lambda line, _: print(line.decode()))
+weir.weir_flow_log(flow, log, None)
+if weir.weir_sql(flow, open("job.sql", "rb").read(), None, None) or weir.weir_flow_run(flow):
+    sys.exit(weir.weir_flow_error(flow))
+"""
+
+
+@pytest.fixture(scope="module")
+def services(secure, minio):
+    """A registry and S3 that show the broker's certificate, and a keytab."""
+    tls = secure.mutual_tls()
+    tls.verify_mode = ssl.CERT_NONE
+    with closing(Registry(tls)) as registry, closing(S3Proxy(minio.port, tls)) as s3:
+        yield registry, s3, secure.realm.keytab(TRUSTED_USER)
+
+
+class Installed(Elsewhere):
+    """A job for an installed Weir. It logs in with Kerberos, and uses TLS for Kafka, a registry
+    and S3, with no trust store in its script."""
+
+    def __init__(self, folder, prefix, secure, bucket, services):
+        super().__init__(folder, prefix)
+        registry, s3, keytab = services
+        self.kafka, self.topic, schema = secure, secure.topic("in"), record("Order", id="int")
+        secure.produce(self.topic, [encode(schema, {"id": 7}, registry.add("s", schema))])
+        shutil.copy(secure.realm.settings, self.etc)
+        shutil.copyfile(keytab, self.home / "keytab")
+        self.checkpoints = f"s3://{bucket}/job"
+        self.env = s3_environment(s3.port, AWS_ENDPOINT_URL=f"https://127.0.0.1:{s3.port}")
+        self.options = framed(registry) | {
+            "properties.security.protocol": "SASL_SSL",
+            "properties.sasl.mechanism": "GSSAPI",
+            "properties.sasl.kerberos.service.name": "kafka",
+            "properties.sasl.jaas.config": f"{KERBEROS_MODULE} required useKeyTab=true "
+            f'keyTab="/tmp/home/keytab" principal="{TRUSTED_USER}@{REALM}";',
+        }
+
+    def trust(self, path="ssl/certs/ca-certificates.crt"):
+        shutil.copy(self.kafka.folder / "broker.pem", self.etc / path)
+
+    def job(self, *command):
+        (self.home / "job.sql").write_text(
+            f"SET 'execution.checkpointing.dir' = '{self.checkpoints}';"
+            + print_job(self.kafka.table(self.topic, self.options | TO_THE_END))
+        )
+        return self.run(*(command or ("weir", "run", "job.sql")), env=self.env)
+
+    def succeeds(self, *command):
+        done = self.job(*command)
+        assert (done.returncode, printed(done)) == (0, ["+I[7]"]), done.stderr
+
+
+@pytest.fixture
+def installed(tmp_path, prefix, secure, minio, services):
+    return Installed(tmp_path / "elsewhere", prefix, secure, minio.bucket(), services)
+
+
+def test_an_installed_copy_uses_the_systems_authorities_and_kerberos(installed):
+    installed.trust()
+    installed.succeeds()
+
+
+@pytest.mark.parametrize(
+    ("variable", "path"), [("SSL_CERT_FILE", "/etc/ssl/own.pem"), ("SSL_CERT_DIR", "/etc/ssl")]
+)
+def test_a_variable_may_name_the_authorities(installed, variable, path):
+    installed.trust("ssl/own.pem")
+    subprocess.run(["openssl", "rehash", installed.etc / "ssl"], check=True)
+    installed.env[variable] = path
+    installed.succeeds()
+
+
+def test_each_service_is_refused_until_its_authority_is_trusted(installed):
+    assert "certificate" in installed.job().stderr
+    installed.checkpoints = "checkpoints"
+    assert "certificate verify failed" in installed.job().stderr
+    installed.trust("ssl/own.pem")
+    installed.options["properties.ssl.ca.location"] = "/etc/ssl/own.pem"
+    refused = installed.job()
+    assert refused.returncode != 0
+    assert "registry" in refused.stderr
+    assert "certificate" in refused.stderr
+
+
+def test_a_trust_store_replaces_the_systems_authorities(installed, secure):
+    installed.trust()
+    installed.options["properties.ssl.truststore.certificates"] = secure.client_pem()[1]
+    assert "certificate verify failed" in installed.job().stderr
+
+
+@pytest.mark.parametrize("order", ["load_the_systems load_weir", "load_weir load_the_systems"])
+def test_the_library_does_all_that_in_the_systems_python(installed, order):
+    installed.trust()
+    installed.succeeds("/usr/bin/python3", "-c", PYTHON_HOST, *order.split())

@@ -14,12 +14,14 @@ from pathlib import Path
 
 from confluent_kafka import admin
 
+from harness.kerberos import REALM, Realm
 from harness.topics import TIMEOUT_S, Kafka
 from weirdev.kafka import FRUGAL_JVM, Cluster
 from weirdev.process import LOOPBACK, free_ports, wait_until
 
 PASSWORD, STORE_PASSWORD, KEY_PASSWORD = "s3cret;phrase", "store-phrase", "key-phrase"
 MODULES = "org.apache.kafka.common.security"
+KERBEROS_MODULE = "com.sun.security.auth.module.Krb5LoginModule"
 TRUSTED_USER = "trusted"  # Needs no ACL, and nor does the client's certificate.
 
 Right = tuple[str, str, str]  # Operation, kind of resource, and name; a final * makes it a prefix.
@@ -55,6 +57,8 @@ class SecureKafka(Kafka):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         make_stores(folder)
+        self.realm = Realm(folder / "realm")
+        service = f"kafka/{LOOPBACK}@{REALM}"
         self.mutual_address = f"{LOOPBACK}:{free_ports(1)[0]}"
         logins = {
             "plain": f'plain.PlainLoginModule required user_{TRUSTED_USER}="{PASSWORD}"',
@@ -71,7 +75,11 @@ class SecureKafka(Kafka):
             "ssl.truststore.location": folder / "client.jks",
             "ssl.truststore.password": STORE_PASSWORD,
             "listener.name.mutual.ssl.client.auth": "required",
-            "sasl.enabled.mechanisms": ",".join(logins).upper(),
+            "sasl.enabled.mechanisms": ",".join([*logins, "gssapi"]).upper(),
+            "sasl.kerberos.service.name": "kafka",
+            "listener.name.client.gssapi.sasl.jaas.config": f"{KERBEROS_MODULE} required "
+            f'isInitiator=false useKeyTab=true storeKey=true principal="{service}" '
+            f'keyTab="{self.realm.keytab(service)}";',
             "connections.max.reauth.ms": 3_600_000,  # So a session ends with its token.
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": f"User:ANONYMOUS;User:{TRUSTED_USER};User:CN=client",
@@ -80,7 +88,8 @@ class SecureKafka(Kafka):
                 for mechanism, login in logins.items()
             },
         }
-        Cluster.create(folder / "cluster", properties=properties)
+        jvm_flags = [*FRUGAL_JVM, f"-Djava.security.krb5.conf={self.realm.settings}"]
+        Cluster.create(folder / "cluster", properties=properties, jvm_flags=jvm_flags)
         cluster = Cluster(folder / "cluster")
         settings = cluster.nodes[1].configuration
         mutual = f"listeners=MUTUAL://{self.mutual_address},"
@@ -91,6 +100,7 @@ class SecureKafka(Kafka):
     def close(self) -> None:
         super().close()
         self.cluster.kill()
+        self.realm.close()
 
     def mutual_tls(self) -> ssl.SSLContext:
         """For another server, with the broker's key, that wants the client's certificate."""
