@@ -1,6 +1,8 @@
 /* kafka.c: joins the source and the sink into the 'kafka' and 'upsert-kafka' connectors. */
 #include "connectors/kafka/kafka.h"
 
+#include <librdkafka/rdkafka.h>
+
 #include "connectors/kafka/sink.h"
 #include "connectors/kafka/source/scan.h"
 
@@ -72,3 +74,5 @@ const weir_connector weir_upsert_kafka_connector = {
     .sink = {describe_sink, plan_sink},
     .option_tables = upsert_options,
 };
+
+const char *weir_kafka_library_version(void) { return rd_kafka_version_str(); }

@@ -1,4 +1,4 @@
-/* disk.c: all of Weir's use of RocksDB. It keeps to what versions 7.8 and 11 have in common.
+/* disk.c: all of Weir's use of RocksDB.
  *
  *   key   = u8 table, slot, u8 key group, hash, the entry's key     (numbers ordered as bytes)
  *   value = varint time of the write, the entry's value
@@ -78,7 +78,8 @@ static const char common_options[] =
     "allow_fallocate=false; writable_file_max_buffer_size=64K;"
     /* Each entry is rewritten several times, and each read would expand a whole block. */
     "compression=kNoCompression;"
-    /* Version 5 is the newest that 7.8 reads. A merge pays by the block, and a read by its size. */
+    /* Checkpoints hold these files, so their version is fixed. A merge pays by the block, and a
+       read by its size. */
     "block_based_table_factory={format_version=5; filter_policy=bloomfilter:10:false;"
     "  block_size=8K;"
     "  index_type=kTwoLevelIndexSearch; partition_filters=true; index_block_restart_interval=4;"
@@ -267,27 +268,27 @@ static weir_status fit_memtables(weir_disk *disk, weir_error *err) {
     return check(disk, message, "resize", err);
 }
 
-/* (3) RocksDB 7.8 refuses the change, and keeps to partitions. */
-static void fit_filters(weir_disk *disk) {
+/* (3) */
+static weir_status fit_filters(weir_disk *disk, weir_error *err) {
     /* The estimate leaves out each removal and what it removes, and a filter has both. */
     uint64_t key_count = weir_disk_entry_count(disk) + 2 * disk->removal_count;
     uint64_t room_bytes =
         block_cache_bytes(disk->run) / BLOCK_CACHE_SHARDS / atomic_load(disk->open_count);
     /* Half of it at first, so that a state of about that size does not go to and fro. */
     bool whole = key_count * KEY_FILTER_BITS / 8 < room_bytes / (disk->whole_filters ? 1 : 2);
-    if (whole == disk->whole_filters) return;
+    if (whole == disk->whole_filters) return WEIR_OK;
     disk->whole_filters = whole;
     const char *value = whole ? "{partition_filters=false}" : "{partition_filters=true}";
     char *message = NULL;
     rocksdb_set_options(disk->db, 1, (const char *[]){"block_based_table_factory"}, &value,
                         &message);
-    rocksdb_free(message);
+    return check(disk, message, "change the filters of", err);
 }
 
 weir_status weir_disk_flush(weir_disk *disk, weir_error *err) {
     if (disk->batch_bytes == 0) return WEIR_OK;
     WEIR_TRY(fit_memtables(disk, err));
-    fit_filters(disk);
+    WEIR_TRY(fit_filters(disk, err));
     char *message = NULL;
     rocksdb_write(disk->db, disk->write_options, disk->batch, &message);
     rocksdb_writebatch_clear(disk->batch);

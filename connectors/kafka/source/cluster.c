@@ -85,6 +85,38 @@ static weir_status view_topics(weir_kafka_cluster *cluster, const rd_kafka_metad
     return WEIR_OK;
 }
 
+static rd_kafka_resp_err_t take_ids(rd_kafka_event_t *answer, const char **topics, size_t count,
+                                    weir_kafka_id *ids) {
+    size_t found_count;
+    const rd_kafka_TopicDescription_t **found = rd_kafka_DescribeTopics_result_topics(
+        rd_kafka_event_DescribeTopics_result(answer), &found_count);
+    if (found_count != count) return RD_KAFKA_RESP_ERR__BAD_MSG;
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_error_t *error = rd_kafka_TopicDescription_error(found[i]);
+        if (error && rd_kafka_error_code(error)) return rd_kafka_error_code(error);
+        if (strcmp(rd_kafka_TopicDescription_name(found[i]), topics[i]) != 0)
+            return RD_KAFKA_RESP_ERR__BAD_MSG;
+        const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(found[i]);
+        bool known = rd_kafka_Uuid_most_significant_bits(id) != 0 ||
+                     rd_kafka_Uuid_least_significant_bits(id) != 0;
+        snprintf(ids[i].text, sizeof ids[i].text, "%s", known ? rd_kafka_Uuid_base64str(id) : "");
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t ask_topic_ids(rd_kafka_t *handle, const char **topics, size_t count,
+                                         int timeout_ms, weir_kafka_id *ids) {
+    if (count == 0) return RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_TopicCollection_t *names = rd_kafka_TopicCollection_of_topic_names(topics, count);
+    weir_kafka_request request = weir_kafka_request_begin(handle, timeout_ms);
+    rd_kafka_DescribeTopics(handle, names, request.options, request.queue);
+    rd_kafka_resp_err_t code = weir_kafka_request_await(&request, timeout_ms);
+    if (!code) code = take_ids(request.answer, topics, count, ids);
+    weir_kafka_request_end(&request);
+    rd_kafka_TopicCollection_destroy(names);
+    return code;
+}
+
 static weir_status identify(weir_kafka_cluster *cluster, weir_arena *arena,
                             weir_kafka_survey *survey, weir_error *err) {
     rd_kafka_t *handle = weir_kafka_client_handle(cluster->client);
@@ -97,8 +129,7 @@ static weir_status identify(weir_kafka_cluster *cluster, weir_arena *arena,
     const char **names = WEIR_NEW(arena, const char *, count);
     weir_kafka_id *ids = WEIR_NEW(arena, weir_kafka_id, count);
     for (size_t i = 0; i < count; i++) names[i] = survey->topics.items[i].name;
-    rd_kafka_resp_err_t code =
-        weir_kafka_topic_ids(handle, names, count, deadline_ms(cluster), ids);
+    rd_kafka_resp_err_t code = ask_topic_ids(handle, names, count, deadline_ms(cluster), ids);
     for (size_t i = 0; i < count; i++) survey->topics.items[i].id = ids[i];
     return conclude(cluster, "the ids of its topics", code, err);
 }

@@ -95,12 +95,13 @@ static void on_queue_event(rd_kafka_t *handle, void *opaque) {
 
 /* Only a seek has the leader confirm that its log still leads up to an offset. */
 static void validate(rd_kafka_t *handle, const weir_kafka_position *from) {
+    if (from->epoch == WEIR_KAFKA_NO_EPOCH) return;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_t *target =
         rd_kafka_topic_partition_list_add(list, from->topic, from->partition);
     target->offset = from->offset;
-    if (weir_kafka_position_set_epoch(target, from->epoch))
-        rd_kafka_error_destroy(rd_kafka_seek_partitions(handle, list, 0));
+    rd_kafka_topic_partition_set_leader_epoch(target, from->epoch);
+    rd_kafka_error_destroy(rd_kafka_seek_partitions(handle, list, 0));
     rd_kafka_topic_partition_list_destroy(list);
 }
 

@@ -4,11 +4,17 @@
 #ifndef WEIR_KAFKA_POSITION_H
 #define WEIR_KAFKA_POSITION_H
 
-#include "connectors/kafka/compat.h"
+#include "connectors/kafka/client.h"
 #include "runtime/checkpoint/snapshot.h"
 
 #define WEIR_KAFKA_NO_END INT64_MAX
+#define WEIR_KAFKA_NO_EPOCH (-1)
 #define WEIR_KAFKA_UNKNOWN INT64_C(-1)
+
+/* A topic's or a cluster's id, as text. Empty if the broker has none. */
+typedef struct {
+    char text[64];
+} weir_kafka_id;
 
 typedef struct {
     const char *topic;

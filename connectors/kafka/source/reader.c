@@ -247,10 +247,19 @@ static int32_t marker_epoch(const reader *r, const lane *l, int64_t offset) {
     const rd_kafka_topic_partition_t *reached =
         rd_kafka_topic_partition_list_add(list, l->position.topic, l->position.partition);
     rd_kafka_position(r->source->fetch_handle, list);
-    int32_t epoch =
-        reached->offset == offset ? weir_kafka_position_epoch(reached) : WEIR_KAFKA_NO_EPOCH;
+    int32_t epoch = reached->offset == offset ? rd_kafka_topic_partition_get_leader_epoch(reached)
+                                              : WEIR_KAFKA_NO_EPOCH;
     rd_kafka_topic_partition_list_destroy(list);
     return epoch;
+}
+
+/* From an error that says a position is not in the log: where the log forks from what was read,
+ * which is -1 if they share nothing; or, if it was not cut, the offset that could not be fetched.
+ */
+static int64_t lost_offset(const rd_kafka_message_t *error) {
+    static const char lead_in[] = "broker end offset is "; /* Only the words have the fork. */
+    const char *found = strstr(rd_kafka_message_errstr(error), lead_in);
+    return found ? strtoll(found + strlen(lead_in), NULL, 10) : error->offset;
 }
 
 static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *message,
@@ -259,7 +268,7 @@ static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *me
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
         pthread_mutex_lock(&r->source->lock);
-        l->shared->lost_at = weir_kafka_lost_offset(message);
+        l->shared->lost_at = lost_offset(message);
         ask_service(r, l, WEIR_KAFKA_LOST);
         pthread_mutex_unlock(&r->source->lock);
         return WEIR_OK;
@@ -283,7 +292,7 @@ static weir_status advance(reader *r, lane *l, weir_error *err) {
     if (r->messages.count > 0) {
         last = r->messages.records[r->messages.count - 1].handle;
         position->offset = last->offset + 1;
-        position->epoch = weir_kafka_message_epoch(last);
+        position->epoch = rd_kafka_message_leader_epoch(last);
         if (position->record_count != WEIR_KAFKA_UNKNOWN)
             position->record_count += r->messages.count;
         l->drained = false;

@@ -88,7 +88,7 @@ static weir_column metadata_column(weir_arena *arena, const weir_type *type,
             column.text[row] = weir_text_of(timestamp_type(record));
             break;
         case WEIR_KAFKA_META_LEADER_EPOCH:
-            column.i64[row] = weir_kafka_message_epoch(record->handle);
+            column.i64[row] = rd_kafka_message_leader_epoch(record->handle);
             if (column.i64[row] < 0) weir_column_set_null(arena, &column, rows->row_count, row);
             break;
         case WEIR_KAFKA_META_COUNT: WEIR_ASSERT(false);
