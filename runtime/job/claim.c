@@ -28,20 +28,21 @@ static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *
 /* A coordinator that is frozen, or cut off from everything, still holds its lock. So a worker takes
  * over when the coordinator neither answers nor writes. One that has just begun gets longer. */
 static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, weir_error *err) {
-    weir_crew *crew = &job->crew;
+    weir_crew *crew = &job->cluster.crew;
     crew->leading = false;
-    bool resigned = latest->run == job->resigned_run;
+    bool resigned = latest->run == job->cluster.resigned_run;
     weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
     if (resigned || owner == WEIR_OWNER_GONE) return WEIR_OK;
     bool busy = owner == WEIR_OWNER_ALIVE
                     ? weir_ledger_is_borrowed(latest)
-                    : weir_heartbeat_heard(weir_job_store(job), latest, &job->watched_beat);
-    if (busy || latest->number != job->watched_number) {
-        job->watched_number = latest->number;
-        job->watched_ns = weir_job_now_ns(job);
+                    : weir_heartbeat_heard(weir_job_store(job), latest, &job->claim.watched_beat);
+    if (busy || latest->number != job->claim.watched_number) {
+        job->claim.watched_number = latest->number;
+        job->claim.watched_ns = weir_job_now_ns(job);
     }
     int64_t patience_ms = latest->number == latest->run ? WEIR_SILENCE_MS : WEIR_SILENCE_MS / 2;
-    if (weir_job_now_ns(job) - job->watched_ns >= patience_ms * WEIR_NS_PER_MS) return WEIR_OK;
+    if (weir_job_now_ns(job) - job->claim.watched_ns >= patience_ms * WEIR_NS_PER_MS)
+        return WEIR_OK;
 
     if (!latest->address[0]) return WEIR_AGAIN; /* A borrower takes no calls. */
     if (crew->peers.count > 0 && strcmp(crew->peers.items[0]->address, latest->address) == 0)
@@ -56,27 +57,28 @@ static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, w
 
 /* WEIR_OK if nobody else runs the job, or WEIR_AGAIN until that is known. */
 static weir_status check_unowned(weir_job *job, const weir_manifest *latest, weir_error *err) {
-    if (strcmp(latest->owner, job->ledger.owner) == 0) return WEIR_OK;
+    if (strcmp(latest->owner, job->store.ledger.owner) == 0) return WEIR_OK;
     bool is_shared = latest->address[0] || weir_ledger_is_borrowed(latest);
-    if (job->crew.address && is_shared && (job->has_run || !job->settings->takeover))
+    if (job->cluster.crew.address && is_shared && (job->claim.has_run || !job->settings->takeover))
         return join_or_outwait(job, latest, err);
-    if (job->has_run) return weir_ledger_fenced(latest, err);
+    if (job->claim.has_run) return weir_ledger_fenced(latest, err);
     weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
     if (owner == WEIR_OWNER_GONE || job->settings->takeover) return WEIR_OK;
-    if (job->watched_number == 0) {
-        job->watched_number = latest->number;
-        job->watched_ns = weir_job_now_ns(job);
+    if (job->claim.watched_number == 0) {
+        job->claim.watched_number = latest->number;
+        job->claim.watched_ns = weir_job_now_ns(job);
         /* The log of a live job stands still between rare checkpoints, and while it waits. */
-        job->knocked = owner == WEIR_OWNER_UNKNOWN && weir_request_knock(weir_job_store(job));
+        job->claim.asked_owner =
+            owner == WEIR_OWNER_UNKNOWN && weir_request_knock(weir_job_store(job));
         if (owner == WEIR_OWNER_UNKNOWN)
             weir_log(job->host.monitor, WEIR_LOG_INFO,
                      "watching for %d s whether %s still runs this job", WEIR_SILENCE_MS / 1000,
                      latest->process);
     }
-    int64_t watched_ms = (weir_job_now_ns(job) - job->watched_ns) / WEIR_NS_PER_MS;
-    bool answered = (job->knocked && !weir_request_waiting(weir_job_store(job))) ||
-                    weir_heartbeat_heard(weir_job_store(job), latest, &job->watched_beat);
-    if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->watched_number && !answered)
+    int64_t watched_ms = (weir_job_now_ns(job) - job->claim.watched_ns) / WEIR_NS_PER_MS;
+    bool answered = (job->claim.asked_owner && !weir_request_waiting(weir_job_store(job))) ||
+                    weir_heartbeat_heard(weir_job_store(job), latest, &job->claim.watched_beat);
+    if (owner == WEIR_OWNER_UNKNOWN && latest->number == job->claim.watched_number && !answered)
         return watched_ms >= WEIR_SILENCE_MS ? WEIR_OK : WEIR_AGAIN;
     if (owner == WEIR_OWNER_ALIVE && watched_ms < LOCK_GRACE_MS) return WEIR_AGAIN;
     return refuse_second_copy(job, latest, err);
@@ -140,7 +142,7 @@ static bool settles_first(weir_job *job, weir_manifest *latest) {
     weir_error ignored;
     latest->decisions = latest->settled ? 0 : WEIR_SETTLE;
     return weir_job_plan_run(job, &ignored) == WEIR_OK &&
-           (job->plan.kind == WEIR_RUN_SETTLE ? !latest->settled : !job->plan.edit.graph);
+           (job->run.plan.kind == WEIR_RUN_SETTLE ? !latest->settled : !job->run.plan.edit.graph);
 }
 
 /* Replaces `start` with the savepoint's checkpoint, in a new lineage. WEIR_AGAIN if the run that it
@@ -148,7 +150,7 @@ static bool settles_first(weir_job *job, weir_manifest *latest) {
 static weir_status branch(weir_job *job, const char *name, weir_savepoint *savepoint,
                           weir_manifest *start, weir_error *err) {
     weir_status status =
-        weir_savepoint_open(&job->host.stores, job->savepoints_uri, name, savepoint, err);
+        weir_savepoint_open(&job->host.stores, job->shared.savepoints_uri, name, savepoint, err);
     /* The option stays in a script long after the job has made its own copy. */
     if (status == WEIR_ERR_NOT_FOUND && !job->settings->from && start->number > 0 &&
         start->origin[0]) {
@@ -163,7 +165,7 @@ static weir_status branch(weir_job *job, const char *name, weir_savepoint *savep
     if (started_from_already(job, start, origin)) return WEIR_OK;
     bool corrects = corrects_sinks(job, start);
     if (corrects && settles_first(job, start)) return WEIR_AGAIN;
-    weir_run_plan_free(&job->plan);
+    weir_run_plan_free(&job->run.plan);
     weir_snapshot_drop_prefix(&saved->snapshot, WEIR_WRITTEN_PREFIX);
     if (corrects) weir_written_add(saved, start);
     say_what_is_repeated(job, saved, start);
@@ -193,8 +195,8 @@ static void begin_afresh(weir_job *job, weir_manifest *start) {
 }
 
 static weir_status stay_finished(weir_job *job, const weir_manifest *latest, weir_error *err) {
-    job->marked = WEIR_MARK_FINISHED;
-    if (job->serving && job->letter.request.savepoint)
+    job->run.marked = WEIR_MARK_FINISHED;
+    if (job->control.serving && job->control.current.request.savepoint)
         return weir_job_save(job, latest->number, err);
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "this job has already finished, and all of its output is committed. To run it anew, "
@@ -206,79 +208,81 @@ static weir_status stay_finished(weir_job *job, const weir_manifest *latest, wei
 /* The takeover has made sure that no process will go on with what is ended here. */
 static weir_status abandon(weir_job *job, weir_error *err) {
     weir_worker *worker = weir_job_new_worker(job, 1);
-    weir_status status = weir_worker_abandon(worker, &job->plan.start, err);
+    weir_status status = weir_worker_abandon(worker, &job->run.plan.start, err);
     weir_worker_free(worker);
     return status;
 }
 
 static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
-    weir_manifest *start = &job->takeover;
-    weir_crew_disband(&job->crew);
-    bool first = !job->has_run,
-         relieving = job->has_run && strcmp(start->owner, job->ledger.owner) != 0;
+    weir_manifest *start = &job->run.takeover;
+    weir_crew_disband(&job->cluster.crew);
+    bool first = !job->claim.has_run,
+         relieving = job->claim.has_run && strcmp(start->owner, job->store.ledger.owner) != 0;
     start->process = job->process;
-    start->address = job->crew.address;
+    start->address = job->cluster.crew.address;
     if (start->name && start->name[0]) start->parent = start->name;
     start->name = NULL;
     start->time_ms = weir_wall_ms(job->host.scheduler);
-    weir_status status = weir_ledger_take_over(&job->ledger, start, after, err);
+    weir_status status = weir_ledger_take_over(&job->store.ledger, start, after, err);
     if (status == WEIR_ERR_EXISTS) return WEIR_AGAIN;
     if (status != WEIR_OK) return weir_error_context(err, "starting a run");
-    job->has_run = true;
-    if (job->serving && job->letter.request.abandon) return abandon(job, err);
-    job->parent = weir_arena_string(&job->arena, weir_text_of(start->parent));
+    job->claim.has_run = true;
+    if (job->control.serving && job->control.current.request.abandon) return abandon(job, err);
+    job->store.last_savepoint = weir_arena_string(&job->arena, weir_text_of(start->parent));
     weir_job_announce_run(job);
 
-    job->crew.leading = true;
-    weir_crew_set_job_id(&job->crew, start->job_id);
+    job->cluster.crew.leading = true;
+    weir_crew_set_job_id(&job->cluster.crew, start->job_id);
     weir_monitor_forget_waits(job->host.monitor);
     if (first || relieving)
-        job->expected_workers = start->worker_count - (start->worker_count > 0 && relieving);
+        job->cluster.expected_workers =
+            start->worker_count - (start->worker_count > 0 && relieving);
     weir_job_enter(job, WEIR_JOB_GATHERING);
     return WEIR_AGAIN;
 }
 
 /* It has lost the coordinator's last word, or was frozen or cut off while the job was stopped. */
 static bool missed_the_stop(const weir_job *job, const weir_manifest *latest) {
-    if (!job->crew.address || !job->has_run || strcmp(latest->owner, job->ledger.owner) == 0)
+    if (!job->cluster.crew.address || !job->claim.has_run ||
+        strcmp(latest->owner, job->store.ledger.owner) == 0)
         return false;
-    bool own_run = latest->run == job->ledger.run && latest->number != latest->run;
+    bool own_run = latest->run == job->store.ledger.run && latest->number != latest->run;
     return own_run ? latest->mark == WEIR_MARK_STOPPED : weir_ledger_was_stopped(latest);
 }
 
 static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_ns,
                          weir_error *err) {
-    weir_manifest *start = &job->takeover;
+    weir_manifest *start = &job->run.takeover;
     const char *from = job->settings->from ? job->settings->from : job->settings->first_from;
     uint64_t after = 0;
     weir_status status = weir_ledger_latest(weir_job_store(job), start, err);
     if (status == WEIR_OK) {
         after = start->number;
         if (missed_the_stop(job, start)) {
-            job->crew.leading = false;
+            job->cluster.crew.leading = false;
             weir_log(job->host.monitor, WEIR_LOG_INFO, "the job has been stopped");
             return WEIR_OK;
         }
         WEIR_TRY(check_unowned(job, start, err));
-    } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->has_run) {
+    } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->claim.has_run) {
         /* A savepoint is the way out of a damaged log. */
         weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", err->message);
         WEIR_TRY(weir_ledger_last_number(weir_job_store(job), &after, err));
     } else if (status != WEIR_ERR_NOT_FOUND) {
         return status;
-    } else if (job->has_run) {
+    } else if (job->claim.has_run) {
         return weir_error_context(err, "restarting; it was there when the job began");
     }
-    status = from && !job->past_rollback ? branch(job, from, savepoint, start, err) : WEIR_OK;
+    status = from && !job->claim.past_rollback ? branch(job, from, savepoint, start, err) : WEIR_OK;
     if (status > WEIR_AGAIN) return status;
     bool branched = status == WEIR_OK;
     if (!start->job_id) begin_afresh(job, start);
     if (branched) WEIR_TRY(weir_job_decide_run(job, err));
-    if (weir_run_plan_is_finished(&job->plan)) return stay_finished(job, start, err);
+    if (weir_run_plan_is_finished(&job->run.plan)) return stay_finished(job, start, err);
     if (branched) WEIR_TRY(weir_early_rebuild_begin(job, err));
     *due_ns = WEIR_DUE_NOW;
     status = take_over(job, after, err);
-    job->past_rollback |= branched && job->stage == WEIR_JOB_GATHERING;
+    job->claim.past_rollback |= branched && job->stage == WEIR_JOB_GATHERING;
     return status;
 }
 
@@ -287,28 +291,29 @@ weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
     *due_ns =
         early->round ? WEIR_DUE_NEVER : weir_job_now_ns(job) + REPLY_EVERY_MS * WEIR_NS_PER_MS;
     WEIR_TRY(weir_early_rebuild_wait(job, err));
-    bool prepares = early->took_ns > 0 || (job->settings->takeover && job->report.unmeasured);
-    if (weir_job_stopping(job) && prepares && !early->over && !job->has_run) {
+    bool prepares = early->took_ns > 0 || (job->settings->takeover && job->run.report.unmeasured);
+    if (weir_job_stopping(job) && prepares && !early->over && !job->claim.has_run) {
         weir_log(job->host.monitor, WEIR_LOG_INFO, "stopped before taking the job over");
         return WEIR_OK;
     }
-    if (job->crew.address && !job->crew.leading && weir_job_stopping(job)) return WEIR_OK;
-    bool was_calling = job->crew.peers.count > 0;
+    if (job->cluster.crew.address && !job->cluster.crew.leading && weir_job_stopping(job))
+        return WEIR_OK;
+    bool was_calling = job->cluster.crew.peers.count > 0;
     weir_status status = weir_job_hear_leader(job, err);
     *due_ns = weir_job_now_ns(job) + WATCH_EVERY_MS * WEIR_NS_PER_MS;
     if (job->stage != WEIR_JOB_CLAIMING) *due_ns = WEIR_DUE_NOW;
     if (status != WEIR_AGAIN || job->stage != WEIR_JOB_CLAIMING) return status;
-    if (was_calling && job->crew.peers.count == 0)
+    if (was_calling && job->cluster.crew.peers.count == 0)
         return WEIR_AGAIN; /* Do not call again at once. */
     if (was_calling &&
-        weir_link_silence_ms(job->crew.peers.items[0]->link) < WEIR_LINK_SILENCE_MS) {
-        job->watched_ns = weir_job_now_ns(job);
+        weir_link_silence_ms(job->cluster.crew.peers.items[0]->link) < WEIR_LINK_SILENCE_MS) {
+        job->claim.watched_ns = weir_job_now_ns(job);
         return WEIR_AGAIN;
     }
 
     weir_savepoint savepoint = {0};
-    weir_run_plan_free(&job->plan);
-    weir_manifest_free(&job->takeover);
+    weir_run_plan_free(&job->run.plan);
+    weir_manifest_free(&job->run.takeover);
     status = claim(job, &savepoint, due_ns, err);
     weir_savepoint_close(&savepoint);
     return status;

@@ -16,9 +16,9 @@ static const char *folder_in(weir_arena *arena, const char *uri) {
 }
 
 static bool is_wanted(const weir_job *job) {
-    const weir_manifest *latest = &job->takeover;
-    return job->settings->takeover && !job->has_run && !job->early_rebuild.over &&
-           !weir_job_stopping(job) && job->plan.edit.rebuilds && latest->run > 0 &&
+    const weir_manifest *latest = &job->run.takeover;
+    return job->settings->takeover && !job->claim.has_run && !job->early_rebuild.over &&
+           !weir_job_stopping(job) && job->run.plan.edit.rebuilds && latest->run > 0 &&
            !weir_snapshot_has_prefix(&latest->snapshot, WEIR_REBUILD_PREFIX) &&
            weir_ledger_owner(weir_job_store(job), latest) != WEIR_OWNER_GONE;
 }
@@ -27,41 +27,41 @@ static weir_status read_saved(weir_job *job, weir_error *err) {
     weir_early_rebuild *early = &job->early_rebuild;
     const weir_stores *stores = &job->host.stores;
     if (!early->store)
-        WEIR_TRY(stores->open(stores->context, folder_in(&job->arena, job->checkpoints_uri),
+        WEIR_TRY(stores->open(stores->context, folder_in(&job->arena, job->shared.checkpoints_uri),
                               &early->store, err));
     early->copied_in_run = 0;
     weir_manifest_free(&early->saved);
     WEIR_TRY(weir_ledger_latest(early->store, &early->saved, err));
     if (weir_wall_ms(job->host.scheduler) - early->saved.time_ms < GIVEN_UP_MS) return WEIR_OK;
     weir_manifest_free(&early->saved);
-    return weir_early_rebuild_remove(stores, job->checkpoints_uri, err);
+    return weir_early_rebuild_remove(stores, job->shared.checkpoints_uri, err);
 }
 
 static void wake_supervisor(void *job) { weir_actor_wake(((weir_job *)job)->supervisor); }
 
 static void set_round(weir_job *job, weir_job *round) {
     weir_job *last = job->early_rebuild.round;
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     job->early_rebuild.round = round;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
     weir_job_free(last);
 }
 
 static void begin_round(weir_job *job) {
     weir_early_rebuild *early = &job->early_rebuild;
-    const weir_edit *edit = &job->plan.edit;
+    const weir_edit *edit = &job->run.plan.edit;
     if (early->took_ns == 0) {
         weir_error ignored; /* The round will meet the same fault. */
         read_saved(job, &ignored);
         weir_job_list_edit(job);
         weir_log(job->host.monitor, WEIR_LOG_INFO,
                  "rebuilding state for the edited script, while %s goes on with the earlier one",
-                 job->takeover.process);
+                 job->run.takeover.process);
     }
     early->graph = weir_rebuild_graph(edit, weir_rebuild_prefix(edit), false);
     weir_settings *settings = &early->graph->settings;
     settings->name = weir_settings_job_name(settings);
-    settings->checkpoint_dir = folder_in(&early->graph->arena, job->checkpoints_uri);
+    settings->checkpoint_dir = folder_in(&early->graph->arena, job->shared.checkpoints_uri);
     settings->script = settings->address = settings->first_from = NULL;
     settings->takeover = false;
     settings->accept_state_loss = true; /* The folder may hold the state of another edit. */
@@ -87,9 +87,9 @@ static void end_round(weir_job *job) {
 /* The takeover would copy them too, but while no output flows. */
 static weir_status copy_pieces(weir_job *job, weir_error *err) {
     WEIR_TRY(read_saved(job, err));
-    weir_ledger_follow(&job->ledger, job->takeover.run);
-    WEIR_TRY(weir_shelf_put(&job->ledger.shelf, &job->early_rebuild.saved.snapshot, 0, err));
-    job->early_rebuild.copied_in_run = job->takeover.run;
+    weir_ledger_follow(&job->store.ledger, job->run.takeover.run);
+    WEIR_TRY(weir_shelf_put(&job->store.ledger.shelf, &job->early_rebuild.saved.snapshot, 0, err));
+    job->early_rebuild.copied_in_run = job->run.takeover.run;
     return WEIR_OK;
 }
 
@@ -98,10 +98,10 @@ static weir_status ask_to_stop(weir_job *job, weir_error *err) {
     weir_early_rebuild *early = &job->early_rebuild;
     weir_letter letter = {{.stop = true}, .ticket = weir_job_random_id(job, &job->arena)};
     weir_log(job->host.monitor, WEIR_LOG_INFO, "the rebuild has caught up; asking %s to stop",
-             job->takeover.process);
+             job->run.takeover.process);
     early->over = true;
     early->began_ns = weir_job_now_ns(job);
-    if (weir_request_send(weir_job_store(job), job->takeover.owner, &letter, err) == WEIR_OK)
+    if (weir_request_send(weir_job_store(job), job->run.takeover.owner, &letter, err) == WEIR_OK)
         early->ticket = letter.ticket;
     return WEIR_AGAIN;
 }
@@ -133,13 +133,13 @@ weir_status weir_early_rebuild_wait(weir_job *job, weir_error *err) {
 
 bool weir_early_rebuild_adopt(weir_job *job) {
     const weir_early_rebuild *early = &job->early_rebuild;
-    const char *prefix = job->plan.rebuild_prefix;
-    weir_snapshot *into = &job->takeover.snapshot;
-    if (job->plan.kind != WEIR_RUN_REBUILD || job->takeover.run == 0 || is_wanted(job) ||
+    const char *prefix = job->run.plan.rebuild_prefix;
+    weir_snapshot *into = &job->run.takeover.snapshot;
+    if (job->run.plan.kind != WEIR_RUN_REBUILD || job->run.takeover.run == 0 || is_wanted(job) ||
         weir_snapshot_has_prefix(into, prefix))
         return false;
     weir_error ignored; /* (2) */
-    if (early->copied_in_run != job->takeover.run && read_saved(job, &ignored) != WEIR_OK)
+    if (early->copied_in_run != job->run.takeover.run && read_saved(job, &ignored) != WEIR_OK)
         return false;
     weir_snapshot_copy_prefix(into, &early->saved.snapshot, prefix, prefix);
     return weir_snapshot_has_prefix(into, prefix);

@@ -9,11 +9,11 @@
 
 enum { MESH_MS = 2 * WEIR_LINK_SILENCE_MS, LOOK_EVERY_MS = 500 };
 
-static weir_peer *leader_of(const weir_job *job) { return job->crew.peers.items[0]; }
+static weir_peer *leader_of(const weir_job *job) { return job->cluster.crew.peers.items[0]; }
 
 /* `lost` is the worker whose link failed, or 0. */
 static weir_status give_up(weir_job *job, uint32_t lost, const weir_error *fault) {
-    if (job->worker) weir_worker_halt(job->worker);
+    if (job->shared.worker) weir_worker_halt(job->shared.worker);
     weir_log(job->host.monitor, WEIR_LOG_WARN, "%s%s", lost > 0 ? "lost another worker: " : "",
              fault->message);
     weir_peer_say(leader_of(job),
@@ -24,25 +24,25 @@ static weir_status give_up(weir_job *job, uint32_t lost, const weir_error *fault
 
 /* Each worker calls those before it, and is called by those after it. */
 static weir_status begin_run(weir_job *job, const weir_note *plan) {
-    weir_crew *crew = &job->crew;
+    weir_crew *crew = &job->cluster.crew;
     weir_error err;
     crew->worker = plan->worker;
     while (crew->peers.count < plan->addresses.count) WEIR_VEC_PUSH(crew->peers, NULL);
-    job->planned_parallelism = plan->parallelism;
-    job->expected_workers = (uint32_t)plan->addresses.count;
-    job->has_run = true;
-    job->told = (weir_report){0};
+    job->cluster.planned_parallelism = plan->parallelism;
+    job->cluster.expected_workers = (uint32_t)plan->addresses.count;
+    job->claim.has_run = true;
+    job->cluster.last_report = (weir_report){0};
     weir_monitor_forget_waits(job->host.monitor);
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "joined as worker %" PRIu32 " of %zu, coordinated by %s", plan->worker + 1,
              plan->addresses.count, leader_of(job)->address);
     weir_job_enter(job, WEIR_JOB_MESHING);
-    weir_manifest_free(&job->takeover);
-    if (weir_ledger_read(weir_job_store(job), plan->run, &job->takeover, &err) != WEIR_OK ||
+    weir_manifest_free(&job->run.takeover);
+    if (weir_ledger_read(weir_job_store(job), plan->run, &job->run.takeover, &err) != WEIR_OK ||
         weir_job_plan_run(job, &err) != WEIR_OK)
         return give_up(job, 0, &err);
-    weir_ledger_follow(&job->ledger, plan->run);
-    job->past_rollback |= !weir_job_is_editing(job) || job->plan.kind == WEIR_RUN_REBUILD;
+    weir_ledger_follow(&job->store.ledger, plan->run);
+    job->claim.past_rollback |= !weir_job_is_editing(job) || job->run.plan.kind == WEIR_RUN_REBUILD;
     for (uint32_t other = 1; other < plan->worker; other++)
         if (weir_crew_call(crew, plan->addresses.items[other], plan->run, &crew->peers.items[other],
                            &err) != WEIR_OK)
@@ -51,12 +51,12 @@ static weir_status begin_run(weir_job *job, const weir_note *plan) {
 }
 
 static weir_status mesh(weir_job *job) {
-    weir_crew *crew = &job->crew;
+    weir_crew *crew = &job->cluster.crew;
     weir_error err;
     for (size_t i = crew->lobby.count; i-- > 0;) {
         const weir_peer *caller = crew->lobby.items[i];
         uint32_t worker = caller->worker;
-        if (caller->run == job->takeover.run && worker > crew->worker &&
+        if (caller->run == job->run.takeover.run && worker > crew->worker &&
             worker < crew->peers.count && !crew->peers.items[worker])
             crew->peers.items[worker] = weir_crew_take_from_lobby(crew, i);
     }
@@ -66,7 +66,7 @@ static weir_status mesh(weir_job *job) {
         weir_error_set(&err, WEIR_ERR_IO, "it has not called");
         return give_up(job, other, &err);
     }
-    if (weir_job_deploy(job, job->planned_parallelism, &err) != WEIR_OK)
+    if (weir_job_deploy(job, job->cluster.planned_parallelism, &err) != WEIR_OK)
         return give_up(job, 0, &err);
     weir_job_enter(job, WEIR_JOB_FOLLOWING);
     weir_actor_wake(job->supervisor);
@@ -75,14 +75,14 @@ static weir_status mesh(weir_job *job) {
 
 static weir_status run_ends(weir_job *job, const weir_note *end, weir_error *err) {
     if (end->ending == WEIR_JOB_ENDS || weir_job_stopping(job)) {
-        job->dismissed = true;
+        job->cluster.dismissed = true;
         *err = end->error;
         if (err->status == WEIR_OK)
             weir_log(job->host.monitor, WEIR_LOG_INFO,
                      end->ending == WEIR_JOB_ENDS ? "the job has ended" : "left the job");
         return err->status;
     }
-    if (end->ending == WEIR_LEADER_ENDS) job->resigned_run = job->takeover.run;
+    if (end->ending == WEIR_LEADER_ENDS) job->cluster.resigned_run = job->run.takeover.run;
     weir_job_undeploy(job);
     weir_actor_wake(job->supervisor);
     return WEIR_AGAIN;
@@ -100,22 +100,22 @@ static weir_status lose_leader(weir_job *job, weir_error *err) {
         return weir_error_context(err, "calling the coordinator at %s", address);
     weir_monitor_wait(job->host.monitor, "this worker", "the coordinator at %s: %s", address,
                       fault.message);
-    weir_crew_disband(&job->crew);
+    weir_crew_disband(&job->cluster.crew);
     return WEIR_AGAIN;
 }
 
 weir_status weir_job_hear_leader(weir_job *job, weir_error *err) {
-    while (job->crew.peers.count > 0) {
+    while (job->cluster.crew.peers.count > 0) {
         weir_note note;
-        weir_status status = weir_peer_hear(&job->crew, leader_of(job), &note, err);
+        weir_status status = weir_peer_hear(&job->cluster.crew, leader_of(job), &note, err);
         if (status != WEIR_OK) return status == WEIR_AGAIN ? status : lose_leader(job, err);
         status = WEIR_AGAIN;
         if (note.kind == WEIR_NOTE_END) status = run_ends(job, &note, err);
         if (note.kind == WEIR_NOTE_PLAN && job->stage == WEIR_JOB_CLAIMING) begin_run(job, &note);
         if (note.kind == WEIR_NOTE_PICTURE) weir_watch_hear(job, 0, note.picture);
         if (note.kind == WEIR_NOTE_ORDERS && job->stage == WEIR_JOB_FOLLOWING) {
-            job->has_pinned |= note.orders.completed_id > 0 && !weir_job_is_editing(job);
-            weir_worker_order(job->worker, &note.orders);
+            job->claim.has_pinned |= note.orders.completed_id > 0 && !weir_job_is_editing(job);
+            weir_worker_order(job->shared.worker, &note.orders);
         }
         weir_note_free(&note);
         if (status != WEIR_AGAIN) return status;
@@ -125,39 +125,39 @@ weir_status weir_job_hear_leader(weir_job *job, weir_error *err) {
 
 static weir_status report(weir_job *job, weir_error *err) {
     weir_note note = {.kind = WEIR_NOTE_REPORT, .leaving = weir_job_stopping(job)};
-    WEIR_TRY(weir_worker_report(job->worker, &note.report, err));
-    if (note.report.prepared_id > job->told.prepared_id) {
-        weir_shelf *shelf = &job->ledger.shelf;
-        WEIR_TRY(weir_shelf_put(shelf, &job->worker->prepared, 0, err));
-        note.parts = job->worker->prepared;
-        job->worker->prepared = (weir_snapshot){0};
+    WEIR_TRY(weir_worker_report(job->shared.worker, &note.report, err));
+    if (note.report.prepared_id > job->cluster.last_report.prepared_id) {
+        weir_shelf *shelf = &job->store.ledger.shelf;
+        WEIR_TRY(weir_shelf_put(shelf, &job->shared.worker->prepared, 0, err));
+        note.parts = job->shared.worker->prepared;
+        job->shared.worker->prepared = (weir_snapshot){0};
         if (shelf->written.count > 0) weir_shelf_prune(shelf, &note.parts);
         weir_file_list_free(&shelf->written); /* The coordinator removes them in their time. */
     }
-    if (note.leaving || !weir_report_equal(note.report, job->told))
+    if (note.leaving || !weir_report_equal(note.report, job->cluster.last_report))
         weir_peer_say(leader_of(job), &note);
-    job->told = note.report;
+    job->cluster.last_report = note.report;
     weir_note_free(&note);
     return WEIR_OK;
 }
 
 weir_status weir_job_follow(weir_job *job, int64_t *due_ns, weir_error *err) {
     *due_ns = weir_job_now_ns(job) + LOOK_EVERY_MS * WEIR_NS_PER_MS;
-    if (job->serving && !weir_job_stopping(job)) {
+    if (job->control.serving && !weir_job_stopping(job)) {
         weir_error_set(err, WEIR_ERR_REFUSED, "only the coordinator takes savepoints");
         weir_job_answer(job, err);
     }
     weir_status status = weir_job_hear_leader(job, err);
     if (status != WEIR_AGAIN || job->stage == WEIR_JOB_CLAIMING || job->stage == WEIR_JOB_HALTED)
         return status;
-    for (uint32_t other = 1; other < job->crew.peers.count; other++) {
-        weir_peer *peer = job->crew.peers.items[other];
+    for (uint32_t other = 1; other < job->cluster.crew.peers.count; other++) {
+        weir_peer *peer = job->cluster.crew.peers.items[other];
         weir_note note;
-        status = peer ? weir_peer_hear(&job->crew, peer, &note, err) : WEIR_AGAIN;
+        status = peer ? weir_peer_hear(&job->cluster.crew, peer, &note, err) : WEIR_AGAIN;
         if (status == WEIR_OK) weir_note_free(&note); /* Fellow workers have nothing to say. */
         if (status > WEIR_AGAIN) return give_up(job, other, err);
     }
     if (job->stage == WEIR_JOB_MESHING) return mesh(job);
     if (report(job, err) != WEIR_OK) return give_up(job, 0, err);
-    return weir_job_check_patience(job, job->told.waiting, false, err);
+    return weir_job_check_patience(job, job->cluster.last_report.waiting, false, err);
 }

@@ -19,7 +19,7 @@ const char *weir_job_random_id(weir_job *job, weir_arena *arena) {
 
 static weir_status check_owner(void *owner, weir_error *err) {
     const weir_job *job = owner;
-    return weir_ledger_check_run(weir_job_store(job), job->takeover.run, err);
+    return weir_ledger_check_run(weir_job_store(job), job->run.takeover.run, err);
 }
 
 void weir_job_enter(weir_job *job, weir_job_stage stage) {
@@ -28,12 +28,12 @@ void weir_job_enter(weir_job *job, weir_job_stage stage) {
 }
 
 static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *err) {
-    weir_peer *const *peers = job->crew.peers.items;
+    weir_peer *const *peers = job->cluster.crew.peers.items;
     uint32_t count = worker->run.worker_count;
     weir_mailbox **mailboxes = WEIR_NEW(&worker->arena, weir_mailbox *, count);
     for (uint32_t i = 0; i < count; i++)
         if (peers[i]) mailboxes[i] = weir_link_mailbox(peers[i]->link);
-    WEIR_TRY(weir_worker_open(worker, &job->plan.start, mailboxes, err));
+    WEIR_TRY(weir_worker_open(worker, &job->run.plan.start, mailboxes, err));
     for (uint32_t i = 0; i < count; i++)
         if (peers[i])
             weir_link_carry(peers[i]->link, &worker->pool, worker->channels, worker->channel_count);
@@ -41,26 +41,26 @@ static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *e
 }
 
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
-    const weir_manifest *takeover = &job->takeover;
+    const weir_manifest *takeover = &job->run.takeover;
     /* A person's decisions were about the checkpoint that they saw, not about later ones. */
-    job->run_settings = *job->settings;
-    if (job->has_pinned)
-        job->run_settings.reset_watermarks = job->run_settings.accept_duplicates = false;
+    job->run.settings = *job->settings;
+    if (job->claim.has_pinned)
+        job->run.settings.reset_watermarks = job->run.settings.accept_duplicates = false;
     /* Rows in flight could not be told from those that the checkpoint carries for the job. */
-    if (job->plan.graph->stops_at_limits)
-        job->run_settings.unaligned = job->run_settings.reset_watermarks = false;
-    if (job->plan.kind == WEIR_RUN_REBUILD || job->graph->stops_at_limits)
-        job->run_settings.checkpoint_interval_ms = REBUILD_CHECKPOINT_MS;
+    if (job->run.plan.graph->stops_at_limits)
+        job->run.settings.unaligned = job->run.settings.reset_watermarks = false;
+    if (job->run.plan.kind == WEIR_RUN_REBUILD || job->graph->stops_at_limits)
+        job->run.settings.checkpoint_interval_ms = REBUILD_CHECKPOINT_MS;
 
     weir_worker *worker =
-        weir_worker_new(job->plan.graph, &job->run_settings, parallelism, &job->host);
+        weir_worker_new(job->run.plan.graph, &job->run.settings, parallelism, &job->host);
     weir_run *run = &worker->run;
     run->memory.pool = job->host.memory;
     run->job_id = takeover->job_id;
     run->lineage = takeover->lineage;
     run->number = takeover->run;
     run->checkpoint_id = takeover->snapshot.checkpoint_id;
-    run->local_dir = job->workspace.run_dir;
+    run->local_dir = job->run.workspace.run_dir;
     run->check_owner = check_owner;
     run->owner = job;
     run->supervisor = job->supervisor;
@@ -68,109 +68,111 @@ weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
 }
 
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
-    const weir_manifest *takeover = &job->takeover;
-    WEIR_TRY(weir_workspace_open(&job->workspace, job->settings, takeover->job_id, takeover->run,
-                                 job->crew.worker, err));
-    job->ledger.shelf.kept_dir = job->workspace.kept_dir;
-    weir_shelf_reuse(&job->ledger.shelf, &takeover->snapshot);
-    weir_shelf_prune(&job->ledger.shelf, &takeover->snapshot);
+    const weir_manifest *takeover = &job->run.takeover;
+    WEIR_TRY(weir_workspace_open(&job->run.workspace, job->settings, takeover->job_id,
+                                 takeover->run, job->cluster.crew.worker, err));
+    job->store.ledger.shelf.kept_dir = job->run.workspace.kept_dir;
+    weir_shelf_reuse(&job->store.ledger.shelf, &takeover->snapshot);
+    weir_shelf_prune(&job->store.ledger.shelf, &takeover->snapshot);
 
     weir_worker *worker = weir_job_new_worker(job, parallelism);
     weir_run *run = &worker->run;
-    run->worker = job->crew.worker;
-    run->worker_count = (uint32_t)job->crew.peers.count;
+    run->worker = job->cluster.crew.worker;
+    run->worker_count = (uint32_t)job->cluster.crew.peers.count;
     weir_status status = open_worker(job, worker, err);
-    pthread_mutex_lock(&job->lock);
-    job->worker = worker;
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.worker = worker;
     if (status == WEIR_OK) weir_watch_begin_run(job);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
     return status;
 }
 
 void weir_job_undeploy(weir_job *job) {
-    weir_worker *worker = job->worker;
+    weir_worker *worker = job->shared.worker;
     if (worker) weir_worker_halt(worker);
     if (job->stage == WEIR_JOB_LEADING)
-        weir_crew_tell_all(&job->crew,
+        weir_crew_tell_all(&job->cluster.crew,
                            &(weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_RUN_ENDS});
-    weir_crew_disband(&job->crew);
-    pthread_mutex_lock(&job->lock);
-    if (worker) weir_worker_measure(worker, &job->figures);
-    job->figures.rows_behind = 0;
-    job->figures.watermark_ms = WEIR_TIME_MIN;
+    weir_crew_disband(&job->cluster.crew);
+    pthread_mutex_lock(&job->shared.lock);
+    if (worker) weir_worker_measure(worker, &job->shared.figures);
+    job->shared.figures.rows_behind = 0;
+    job->shared.figures.watermark_ms = WEIR_TIME_MIN;
     weir_watch_end_run(&job->watch);
-    job->worker = NULL;
-    pthread_mutex_unlock(&job->lock);
+    job->shared.worker = NULL;
+    pthread_mutex_unlock(&job->shared.lock);
     weir_worker_free(worker);
-    weir_edit_report_free(&job->report);
-    weir_run_plan_free(&job->plan);
-    job->at_limits = false;
-    weir_manifest_free(&job->takeover);
-    weir_workspace_close(&job->workspace, !job->coordinator.finished && !job->graph->ephemeral &&
-                                              !job->graph->stops_at_limits);
-    job->ledger.shelf.kept_dir = NULL;
+    weir_edit_report_free(&job->run.report);
+    weir_run_plan_free(&job->run.plan);
+    job->run.at_limits = false;
+    weir_manifest_free(&job->run.takeover);
+    weir_workspace_close(&job->run.workspace, !job->run.coordinator.finished &&
+                                                  !job->graph->ephemeral &&
+                                                  !job->graph->stops_at_limits);
+    job->store.ledger.shelf.kept_dir = NULL;
     weir_monitor_forget_waits(job->host.monitor);
-    job->watched_number = 0;
+    job->claim.watched_number = 0;
     weir_job_enter(job, WEIR_JOB_CLAIMING);
 }
 
 weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err) {
-    const weir_request *request = &job->letter.request;
+    const weir_request *request = &job->control.current.request;
     weir_manifest checkpoint = {0};
     weir_status status = weir_ledger_read(weir_job_store(job), number, &checkpoint, err);
     if (checkpoint.mark < WEIR_MARK_STOPPED) checkpoint.mark = WEIR_MARK_STOPPED;
     if (status == WEIR_OK)
-        status = weir_savepoint_create(&job->host.stores, job->savepoints_uri, request->savepoint,
-                                       request->message, &checkpoint, err);
+        status = weir_savepoint_create(&job->host.stores, job->shared.savepoints_uri,
+                                       request->savepoint, request->message, &checkpoint, err);
     weir_manifest_free(&checkpoint);
     if (status != WEIR_OK) return status;
-    job->parent = weir_arena_string(&job->arena, weir_text_of(request->savepoint));
+    job->store.last_savepoint = weir_arena_string(&job->arena, weir_text_of(request->savepoint));
     weir_log(job->host.monitor, WEIR_LOG_INFO, "created savepoint \"%s\" in %s", request->savepoint,
-             job->savepoints_uri);
+             job->shared.savepoints_uri);
     return WEIR_OK;
 }
 
 void weir_job_answer(weir_job *job, const weir_error *outcome) {
-    if (job->letter.ticket)
-        weir_request_reply(weir_job_store(job), job->letter.ticket, outcome);
+    if (job->control.current.ticket)
+        weir_request_reply(weir_job_store(job), job->control.current.ticket, outcome);
     else if (outcome->status != WEIR_OK && job->stage != WEIR_JOB_ENDED)
         weir_log(job->host.monitor, WEIR_LOG_ERROR, "%s", outcome->message);
-    weir_letter_free(&job->letter);
-    job->serving = false;
+    weir_letter_free(&job->control.current);
+    job->control.serving = false;
 }
 
 static bool next_letter(weir_job *job) {
-    pthread_mutex_lock(&job->lock);
-    job->serving = job->letters.count > 0;
-    if (job->serving) {
-        job->letter = job->letters.items[0];
-        WEIR_VEC_REMOVE(job->letters, 0, 1);
+    pthread_mutex_lock(&job->shared.lock);
+    job->control.serving = job->shared.requests.count > 0;
+    if (job->control.serving) {
+        job->control.current = job->shared.requests.items[0];
+        WEIR_VEC_REMOVE(job->shared.requests, 0, 1);
     }
-    pthread_mutex_unlock(&job->lock);
-    return job->serving;
+    pthread_mutex_unlock(&job->shared.lock);
+    return job->control.serving;
 }
 
 /* Once the last checkpoint on the way to rest is stored, it is too late to mark it for a request.
  * Until then one must be taken, since coming to rest may wait for a server for ever. */
 static void take_request(weir_job *job) {
-    if (job->stage == WEIR_JOB_LEADING && job->coordinator.phase > WEIR_SEALING) return;
-    while (!job->serving && next_letter(job)) {
-        weir_request *request = &job->letter.request;
+    if (job->stage == WEIR_JOB_LEADING && job->run.coordinator.phase > WEIR_SEALING) return;
+    while (!job->control.serving && next_letter(job)) {
+        weir_request *request = &job->control.current.request;
         request->stop |= request->drain || request->abandon;
-        job->held_up_ns = weir_job_now_ns(job);
+        job->control.held_up_ns = weir_job_now_ns(job);
         weir_error err = {0};
-        if (request->savepoint ? weir_savepoint_check_name(&job->host.stores, job->savepoints_uri,
-                                                           request->savepoint, &err) != WEIR_OK
-                               : !request->stop)
+        if (request->savepoint
+                ? weir_savepoint_check_name(&job->host.stores, job->shared.savepoints_uri,
+                                            request->savepoint, &err) != WEIR_OK
+                : !request->stop)
             weir_job_answer(job, &err);
     }
 }
 
 static void dismiss_crew(weir_job *job, const weir_error *outcome) {
-    weir_crew *crew = &job->crew;
+    weir_crew *crew = &job->cluster.crew;
     weir_note end = {.kind = WEIR_NOTE_END, .ending = WEIR_LEADER_ENDS};
-    bool leaving =
-        weir_job_stopping(job) && !job->letter.ticket && job->marked != WEIR_MARK_FINISHED;
+    bool leaving = weir_job_stopping(job) && !job->control.current.ticket &&
+                   job->run.marked != WEIR_MARK_FINISHED;
     if (!leaving)
         end = (weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_JOB_ENDS, .error = *outcome};
     weir_crew_tell_all(crew, &end);
@@ -180,9 +182,10 @@ static void dismiss_crew(weir_job *job, const weir_error *outcome) {
 
 /* This process may end well without the job having done what was asked: it may only have left. */
 static void answer_at_end(weir_job *job, const weir_error *outcome, bool served) {
-    const weir_request *request = &job->letter.request;
+    const weir_request *request = &job->control.current.request;
     weir_mark asked = request->drain ? WEIR_MARK_FINISHED : WEIR_MARK_STOPPED;
-    bool undone = (request->savepoint && !served) || (job->letter.ticket && job->marked < asked);
+    bool undone =
+        (request->savepoint && !served) || (job->control.current.ticket && job->run.marked < asked);
     weir_error answer = *outcome;
     if (answer.status == WEIR_OK && undone)
         weir_error_set(&answer, WEIR_ERR_REFUSED, "%s ended first; ask again", job->process);
@@ -191,31 +194,32 @@ static void answer_at_end(weir_job *job, const weir_error *outcome, bool served)
 
 static void end(weir_job *job, const weir_error *outcome) {
     weir_watch_end(job, outcome);
-    if (job->crew.leading) dismiss_crew(job, outcome);
+    if (job->cluster.crew.leading) dismiss_crew(job, outcome);
     weir_job_undeploy(job);
-    weir_crew_destroy(&job->crew);
+    weir_crew_destroy(&job->cluster.crew);
     weir_job_enter(job, WEIR_JOB_ENDED);
-    if (job->serving) answer_at_end(job, outcome, true);
+    if (job->control.serving) answer_at_end(job, outcome, true);
     while (next_letter(job)) answer_at_end(job, outcome, false);
-    pthread_mutex_lock(&job->lock);
-    job->outcome = *outcome;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.outcome = *outcome;
+    pthread_mutex_unlock(&job->shared.lock);
     if (job->host.on_end) job->host.on_end(job->host.context);
 }
 
 /* Returns whether the job goes on. */
 static bool restart(weir_job *job, weir_error *fault) {
-    if (fault->status == WEIR_ERR_FENCED && job->crew.address && job->stage != WEIR_JOB_CLAIMING) {
+    if (fault->status == WEIR_ERR_FENCED && job->cluster.crew.address &&
+        job->stage != WEIR_JOB_CLAIMING) {
         weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", fault->message);
         weir_job_undeploy(job);
         return true;
     }
-    if (fault->status != WEIR_ERR_IO || weir_job_stopping(job) || job->dismissed ||
+    if (fault->status != WEIR_ERR_IO || weir_job_stopping(job) || job->cluster.dismissed ||
         job->graph->ephemeral)
         return false;
     weir_scheduler *scheduler = job->host.scheduler;
     int64_t delay_ms =
-        weir_restart_delay_ms(&job->settings->restart, &job->restarts,
+        weir_restart_delay_ms(&job->settings->restart, &job->claim.restarts,
                               weir_job_now_ns(job) / WEIR_NS_PER_MS, scheduler->seed(scheduler));
     if (delay_ms == WEIR_GIVE_UP) {
         if (fault->hint[0] == '\0')
@@ -226,13 +230,13 @@ static bool restart(weir_job *job, weir_error *fault) {
              "restarting from the last checkpoint in %.1f s: %s%s%s", (double)delay_ms / 1000,
              fault->message, fault->hint[0] ? ". " : "", fault->hint);
     weir_job_undeploy(job);
-    if (job->serving) weir_job_answer(job, fault);
-    job->last_fault = *fault;
+    if (job->control.serving) weir_job_answer(job, fault);
+    job->claim.last_fault = *fault;
     weir_watch_fault(job, fault);
-    job->claim_ns = weir_job_now_ns(job) + delay_ms * WEIR_NS_PER_MS;
-    pthread_mutex_lock(&job->lock);
-    job->figures.restarts++;
-    pthread_mutex_unlock(&job->lock);
+    job->claim.not_before_ns = weir_job_now_ns(job) + delay_ms * WEIR_NS_PER_MS;
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.figures.restarts++;
+    pthread_mutex_unlock(&job->shared.lock);
     return true;
 }
 
@@ -247,49 +251,52 @@ static bool keeps_identity(const weir_job *job) {
 static weir_status open_store(weir_job *job, weir_error *err) {
     weir_settings settings = *job->settings;
     if (job->graph->ephemeral) {
-        WEIR_TRY(weir_workspace_open(&job->ephemeral, job->settings, job->ledger.owner, 0, 0, err));
-        settings.checkpoint_dir = job->ephemeral.run_dir;
+        WEIR_TRY(weir_workspace_open(&job->store.ephemeral, job->settings, job->store.ledger.owner,
+                                     0, 0, err));
+        settings.checkpoint_dir = job->store.ephemeral.run_dir;
     }
     const weir_stores *stores = &job->host.stores;
     weir_job_location location = {.checkpoints = settings.checkpoint_dir,
                                   .savepoints = weir_savepoints_uri(&job->arena, &settings)};
     if (keeps_identity(job))
         WEIR_TRY(weir_job_register(stores, job->graph, &job->arena, &location, err));
-    pthread_mutex_lock(&job->lock);
-    job->checkpoints_uri = location.checkpoints;
-    job->savepoints_uri = location.savepoints;
-    pthread_mutex_unlock(&job->lock);
-    WEIR_TRY(stores->open(stores->context, location.checkpoints, &job->ledger.shelf.store, err));
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.checkpoints_uri = location.checkpoints;
+    job->shared.savepoints_uri = location.savepoints;
+    pthread_mutex_unlock(&job->shared.lock);
+    WEIR_TRY(
+        stores->open(stores->context, location.checkpoints, &job->store.ledger.shelf.store, err));
     if (!weir_job_store(job)->is_held && !job->graph->ephemeral)
-        job->heartbeat = weir_heartbeat_new(job->host.scheduler, weir_job_store(job));
+        job->store.heartbeat = weir_heartbeat_new(job->host.scheduler, weir_job_store(job));
     return WEIR_OK;
 }
 
 /* Only once it owns the store, so that a script which is refused changes nothing. */
 static weir_status update_identity(weir_job *job, weir_error *err) {
-    if (!is_owning(job) || job->has_identity || !keeps_identity(job)) return WEIR_OK;
-    WEIR_TRY(weir_job_identity_update(weir_job_store(job), job->graph, job->savepoints_uri, err));
-    job->has_identity = true;
+    if (!is_owning(job) || job->store.has_identity || !keeps_identity(job)) return WEIR_OK;
+    WEIR_TRY(
+        weir_job_identity_update(weir_job_store(job), job->graph, job->shared.savepoints_uri, err));
+    job->store.has_identity = true;
     return WEIR_OK;
 }
 
 static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     if (!weir_job_store(job)) WEIR_TRY(open_store(job, err));
-    job->crew.store = weir_job_store(job);
-    if (job->settings->address && !job->crew.listener)
-        WEIR_TRY(weir_crew_listen(&job->crew, job->settings, &job->arena, err));
-    weir_crew_tend_lobby(&job->crew);
+    job->cluster.crew.store = weir_job_store(job);
+    if (job->settings->address && !job->cluster.crew.listener)
+        WEIR_TRY(weir_crew_listen(&job->cluster.crew, job->settings, &job->arena, err));
+    weir_crew_tend_lobby(&job->cluster.crew);
     take_request(job);
     WEIR_TRY(update_identity(job, err));
     if (job->stage == WEIR_JOB_GATHERING) return weir_job_gather(job, due_ns, err);
     if (job->stage == WEIR_JOB_LEADING) return weir_job_lead(job, due_ns, err);
     if (job->stage != WEIR_JOB_CLAIMING) return weir_job_follow(job, due_ns, err);
-    if (weir_job_now_ns(job) >= job->claim_ns) return weir_job_claim(job, due_ns, err);
-    *due_ns = job->claim_ns;
+    if (weir_job_now_ns(job) >= job->claim.not_before_ns) return weir_job_claim(job, due_ns, err);
+    *due_ns = job->claim.not_before_ns;
     /* A job that keeps failing must still hear `weir stop`. A rival is left to the next claim. */
-    if (job->crew.leading) weir_job_poll_store(job, due_ns, err);
+    if (job->cluster.crew.leading) weir_job_poll_store(job, due_ns, err);
     if (!weir_job_stopping(job)) return WEIR_AGAIN;
-    *err = job->last_fault;
+    *err = job->claim.last_fault;
     return err->status;
 }
 
@@ -306,9 +313,9 @@ static int64_t supervise(void *self) {
     if (job->stage == WEIR_JOB_ENDED) return WEIR_DUE_NEVER;
     weir_error err;
     int64_t due_ns = WEIR_DUE_NEVER;
-    weir_heartbeat_busy(job->heartbeat, is_owning(job) ? job->ledger.run : 0);
+    weir_heartbeat_busy(job->store.heartbeat, is_owning(job) ? job->store.ledger.run : 0);
     err.status = advance(job, &due_ns, &err);
-    weir_heartbeat_busy(job->heartbeat, 0);
+    weir_heartbeat_busy(job->store.heartbeat, 0);
     if (err.status == WEIR_AGAIN) {
         weir_watch_tend(job, &due_ns);
         return due_ns;
@@ -326,22 +333,23 @@ weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
     job->graph = graph;
     job->settings = &graph->settings;
     job->host = *host;
-    job->outcome.status = WEIR_AGAIN;
-    job->figures.watermark_ms = WEIR_TIME_MIN;
+    job->shared.outcome.status = WEIR_AGAIN;
+    job->shared.figures.watermark_ms = WEIR_TIME_MIN;
     job->watch = (weir_watch){.started_ms = weir_wall_ms(host->scheduler),
                               .cores = weir_machine_cores(),
                               .checkpoint_pending_since_ms = WEIR_TIME_MIN};
-    job->ledger.owner = weir_arena_format(&job->arena, "%s%s", weir_job_random_id(job, &job->arena),
-                                          request && request->borrow ? WEIR_BORROWER_SUFFIX : "");
+    job->store.ledger.owner =
+        weir_arena_format(&job->arena, "%s%s", weir_job_random_id(job, &job->arena),
+                          request && request->borrow ? WEIR_BORROWER_SUFFIX : "");
     char machine[256] = "";
     gethostname(machine, sizeof machine - 1);
     job->process = weir_arena_format(&job->arena, "process %ld on %s", (long)getpid(), machine);
-    pthread_mutex_init(&job->lock, NULL);
+    pthread_mutex_init(&job->shared.lock, NULL);
     job->supervisor =
         host->scheduler->create(host->scheduler, "weir-job", WEIR_BLOCKING, supervise, job);
-    job->crew =
-        (weir_crew){.host = &job->host, .supervisor = job->supervisor, .owner = job->ledger.owner};
-    job->benched = "";
+    job->cluster.crew = (weir_crew){
+        .host = &job->host, .supervisor = job->supervisor, .owner = job->store.ledger.owner};
+    job->cluster.excluded = "";
     if (request) weir_job_request(job, request);
     weir_actor_wake(job->supervisor);
     return job;
@@ -354,32 +362,32 @@ weir_job *weir_job_start(const weir_graph *graph, const weir_host *host) {
 void weir_job_request(weir_job *job, const weir_request *request) {
     weir_letter letter = {0};
     weir_letter_write(&letter, request, NULL);
-    pthread_mutex_lock(&job->lock);
-    WEIR_VEC_PUSH(job->letters, letter);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    WEIR_VEC_PUSH(job->shared.requests, letter);
+    pthread_mutex_unlock(&job->shared.lock);
     weir_actor_wake(job->supervisor);
 }
 
 void weir_job_folders(weir_job *job, const char **checkpoints, const char **savepoints) {
-    pthread_mutex_lock(&job->lock);
-    *checkpoints = job->checkpoints_uri;
-    *savepoints = job->savepoints_uri;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    *checkpoints = job->shared.checkpoints_uri;
+    *savepoints = job->shared.savepoints_uri;
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 weir_status weir_job_outcome(weir_job *job, weir_error *err) {
-    pthread_mutex_lock(&job->lock);
-    weir_status status = job->outcome.status;
-    if (status > WEIR_AGAIN) *err = job->outcome;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    weir_status status = job->shared.outcome.status;
+    if (status > WEIR_AGAIN) *err = job->shared.outcome;
+    pthread_mutex_unlock(&job->shared.lock);
     return status;
 }
 
 weir_job_figures weir_job_measure(weir_job *job) {
-    pthread_mutex_lock(&job->lock);
-    weir_job_figures figures = job->figures;
-    if (job->worker) weir_worker_measure(job->worker, &figures);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    weir_job_figures figures = job->shared.figures;
+    if (job->shared.worker) weir_worker_measure(job->shared.worker, &figures);
+    pthread_mutex_unlock(&job->shared.lock);
     return figures;
 }
 
@@ -389,19 +397,19 @@ void weir_job_free(weir_job *job) {
     job->stage = WEIR_JOB_ENDED;
     weir_early_rebuild_free(job);
     weir_job_undeploy(job);
-    weir_crew_destroy(&job->crew);
+    weir_crew_destroy(&job->cluster.crew);
     weir_actor_free(job->supervisor);
     do {
-        weir_letter_free(&job->letter);
+        weir_letter_free(&job->control.current);
     } while (next_letter(job));
     weir_watch_destroy(&job->watch);
-    free(job->letters.items);
-    free(job->restarts.faults_ms.items);
-    weir_heartbeat_free(job->heartbeat);
-    weir_shelf_destroy(&job->ledger.shelf);
+    free(job->shared.requests.items);
+    free(job->claim.restarts.faults_ms.items);
+    weir_heartbeat_free(job->store.heartbeat);
+    weir_shelf_destroy(&job->store.ledger.shelf);
     if (weir_job_store(job)) weir_job_store(job)->close(weir_job_store(job));
-    weir_workspace_close(&job->ephemeral, false);
-    pthread_mutex_destroy(&job->lock);
+    weir_workspace_close(&job->store.ephemeral, false);
+    pthread_mutex_destroy(&job->shared.lock);
     weir_arena_free(&job->arena);
     free(job);
 }

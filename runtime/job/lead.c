@@ -12,34 +12,38 @@ enum { POLL_EVERY_MS = 200, REMOTE_POLL_EVERY_MS = 1000, UNSTARTED_STOP_MS = 100
 
 /* A drain ends only with its input, however often the job comes to rest on the way. */
 static bool stops_at_rest(const weir_job *job) {
-    return weir_job_stopping(job) && !job->letter.request.drain;
+    return weir_job_stopping(job) && !job->control.current.request.drain;
 }
 
 static weir_mark mark_of(const weir_job *job) {
-    const weir_coordinator *c = &job->coordinator;
+    const weir_coordinator *c = &job->run.coordinator;
     if (c->phase == WEIR_SEALING && c->finished && !weir_job_is_editing(job))
         return WEIR_MARK_FINISHED;
-    if (c->drained || weir_mark_ends_time(job->plan.start.mark)) return WEIR_MARK_DRAINING;
+    if (c->drained || weir_mark_ends_time(job->run.plan.start.mark)) return WEIR_MARK_DRAINING;
     /* A signal stops one worker, and a request through the store stops them all. */
-    bool all_stop = stops_at_rest(job) && (job->letter.ticket || !job->others_stay);
+    bool all_stop =
+        stops_at_rest(job) && (job->control.current.ticket || !job->cluster.others_stay);
     return c->phase == WEIR_SEALING && all_stop ? WEIR_MARK_STOPPED : WEIR_MARK_RUNNING;
 }
 
 static weir_goal goal_of(const weir_job *job) {
-    if (job->rescaling || job->at_limits) return WEIR_GOAL_REST;
+    if (job->run.rescaling || job->run.at_limits) return WEIR_GOAL_REST;
     if (weir_job_is_editing(job))
-        return job->serving && !job->letter.request.drain ? WEIR_GOAL_REST : WEIR_GOAL_RUN;
-    if (job->plan.start.mark == WEIR_MARK_DRAINING || job->coordinator.goal == WEIR_GOAL_DRAIN)
+        return job->control.serving && !job->control.current.request.drain ? WEIR_GOAL_REST
+                                                                           : WEIR_GOAL_RUN;
+    if (job->run.plan.start.mark == WEIR_MARK_DRAINING ||
+        job->run.coordinator.goal == WEIR_GOAL_DRAIN)
         return WEIR_GOAL_DRAIN;
-    if (!job->serving) return WEIR_GOAL_RUN;
-    return job->letter.request.drain ? WEIR_GOAL_DRAIN : WEIR_GOAL_REST;
+    if (!job->control.serving) return WEIR_GOAL_RUN;
+    return job->control.current.request.drain ? WEIR_GOAL_DRAIN : WEIR_GOAL_REST;
 }
 
 static void give_orders(weir_job *job) {
-    const weir_orders *orders = &job->coordinator.orders;
-    if (weir_orders_equal(orders, &job->worker->orders)) return;
-    weir_crew_tell_all(&job->crew, &(weir_note){.kind = WEIR_NOTE_ORDERS, .orders = *orders});
-    weir_worker_order(job->worker, orders);
+    const weir_orders *orders = &job->run.coordinator.orders;
+    if (weir_orders_equal(orders, &job->shared.worker->orders)) return;
+    weir_crew_tell_all(&job->cluster.crew,
+                       &(weir_note){.kind = WEIR_NOTE_ORDERS, .orders = *orders});
+    weir_worker_order(job->shared.worker, orders);
 }
 
 static weir_status tolerate(weir_job *job, uint64_t checkpoint_id, weir_error *err) {
@@ -48,31 +52,31 @@ static weir_status tolerate(weir_job *job, uint64_t checkpoint_id, weir_error *e
     bool in_doubt = err->status == WEIR_ERR_EXISTS;
     if (in_doubt || err->status == WEIR_ERR_NOT_FOUND) err->status = WEIR_ERR_IO;
     if (in_doubt || err->status != WEIR_ERR_IO ||
-        ++job->failed_checkpoints > job->settings->checkpoint_failures_max)
+        ++job->run.failed_checkpoints > job->settings->checkpoint_failures_max)
         return weir_error_context(err, "storing checkpoint %" PRIu64, checkpoint_id);
     weir_log(job->host.monitor, WEIR_LOG_WARN, "checkpoint %" PRIu64 " failed: %s", checkpoint_id,
              err->message);
-    weir_coordinator_stored(&job->coordinator, WEIR_NOT_STORED, weir_job_now_ns(job));
+    weir_coordinator_stored(&job->run.coordinator, WEIR_NOT_STORED, weir_job_now_ns(job));
     return WEIR_OK;
 }
 
 static void complete(weir_job *job, const weir_manifest *manifest, bool firing) {
     uint64_t in_flight_bytes = weir_snapshot_size(&manifest->snapshot, WEIR_IN_FLIGHT);
-    int64_t now_ns = weir_job_now_ns(job), took_ns = now_ns - job->coordinator.started_ns;
-    weir_coordinator_stored(&job->coordinator,
+    int64_t now_ns = weir_job_now_ns(job), took_ns = now_ns - job->run.coordinator.started_ns;
+    weir_coordinator_stored(&job->run.coordinator,
                             in_flight_bytes > 0 ? WEIR_STORED_UNALIGNED
                             : firing            ? WEIR_STORED_FIRING
                                                 : WEIR_STORED_ALIGNED,
                             now_ns);
     give_orders(job);
-    job->failed_checkpoints = 0;
-    job->has_pinned |= !weir_job_is_editing(job);
-    job->marked = manifest->mark;
+    job->run.failed_checkpoints = 0;
+    job->claim.has_pinned |= !weir_job_is_editing(job);
+    job->run.marked = manifest->mark;
     weir_watch_checkpoint(job, manifest, took_ns);
-    pthread_mutex_lock(&job->lock);
-    job->figures.checkpoint_id = manifest->snapshot.checkpoint_id;
-    job->figures.in_flight_bytes += in_flight_bytes;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.figures.checkpoint_id = manifest->snapshot.checkpoint_id;
+    job->shared.figures.in_flight_bytes += in_flight_bytes;
+    pthread_mutex_unlock(&job->shared.lock);
     weir_log(job->host.monitor, WEIR_LOG_DEBUG,
              "checkpoint %" PRIu64 " took %.1f ms and holds %" PRIu64 " bytes, %" PRIu64
              " in flight",
@@ -80,13 +84,13 @@ static void complete(weir_job *job, const weir_manifest *manifest, bool firing) 
              weir_snapshot_size(&manifest->snapshot, NULL), in_flight_bytes);
 
     weir_error err;
-    if (weir_ledger_sweep(&job->ledger, manifest, &err) != WEIR_OK)
+    if (weir_ledger_sweep(&job->store.ledger, manifest, &err) != WEIR_OK)
         weir_log_rarely(job->host.monitor, "sweep", WEIR_LOG_WARN,
                         "old checkpoint files stay for now: %s", err.message);
 }
 
 static weir_status store_checkpoint(weir_job *job, weir_error *err) {
-    const weir_manifest *takeover = &job->takeover;
+    const weir_manifest *takeover = &job->run.takeover;
     weir_manifest manifest = {.mark = mark_of(job),
                               .time_ms = weir_wall_ms(job->host.scheduler),
                               .job_id = takeover->job_id,
@@ -94,26 +98,27 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
                               .process = job->process,
                               .address = takeover->address,
                               .origin = takeover->origin,
-                              .parent = job->parent,
-                              .parallelism = job->worker->layout.job_parallelism,
-                              .worker_count = (uint32_t)job->crew.peers.count,
-                              .snapshot = job->worker->prepared};
-    job->worker->prepared = (weir_snapshot){0};
-    for (size_t i = 1; i < job->crew.peers.count; i++)
-        weir_snapshot_absorb(&manifest.snapshot, &job->crew.peers.items[i]->parts);
-    if (weir_worker_collect(job->worker, &manifest.snapshot, err) != WEIR_OK) {
+                              .parent = job->store.last_savepoint,
+                              .parallelism = job->shared.worker->layout.job_parallelism,
+                              .worker_count = (uint32_t)job->cluster.crew.peers.count,
+                              .snapshot = job->shared.worker->prepared};
+    job->shared.worker->prepared = (weir_snapshot){0};
+    for (size_t i = 1; i < job->cluster.crew.peers.count; i++)
+        weir_snapshot_absorb(&manifest.snapshot, &job->cluster.crew.peers.items[i]->parts);
+    if (weir_worker_collect(job->shared.worker, &manifest.snapshot, err) != WEIR_OK) {
         weir_manifest_free(&manifest);
         return err->status;
     }
     bool firing = weir_snapshot_has_prefix(&manifest.snapshot, WEIR_FIRING);
-    weir_run_plan_describe(&job->plan, job->coordinator.phase == WEIR_SEALING, job->at_limits,
-                           &manifest);
+    weir_run_plan_describe(&job->run.plan, job->run.coordinator.phase == WEIR_SEALING,
+                           job->run.at_limits, &manifest);
     /* A stop of the whole job leaves no address, unlike a signal to its last known worker. */
-    if (manifest.mark == WEIR_MARK_STOPPED && job->letter.ticket) manifest.address = "";
+    if (manifest.mark == WEIR_MARK_STOPPED && job->control.current.ticket) manifest.address = "";
     /* A job that stops here will write no later manifest to say where it came from. */
-    if (manifest.mark >= WEIR_MARK_STOPPED && job->serving && job->letter.request.savepoint)
-        manifest.name = job->letter.request.savepoint;
-    weir_status status = weir_ledger_append(&job->ledger, &manifest, err);
+    if (manifest.mark >= WEIR_MARK_STOPPED && job->control.serving &&
+        job->control.current.request.savepoint)
+        manifest.name = job->control.current.request.savepoint;
+    weir_status status = weir_ledger_append(&job->store.ledger, &manifest, err);
     if (status == WEIR_OK)
         complete(job, &manifest, firing);
     else
@@ -126,29 +131,29 @@ weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err)
     weir_fs *store = weir_job_store(job);
     int64_t every_ns = (store->is_held ? POLL_EVERY_MS : REMOTE_POLL_EVERY_MS) * WEIR_NS_PER_MS;
     int64_t now_ns = weir_job_now_ns(job);
-    if (now_ns >= job->polled_ns + every_ns) {
-        job->polled_ns = now_ns;
-        if (weir_ledger_check_next(&job->ledger, err) == WEIR_ERR_FENCED) return err->status;
+    if (now_ns >= job->run.polled_ns + every_ns) {
+        job->run.polled_ns = now_ns;
+        if (weir_ledger_check_next(&job->store.ledger, err) == WEIR_ERR_FENCED) return err->status;
         weir_watch_answer(job);
         weir_letter letter = {0};
-        if (weir_request_receive(store, job->ledger.owner, &letter)) {
-            pthread_mutex_lock(&job->lock);
-            WEIR_VEC_PUSH(job->letters, letter);
-            pthread_mutex_unlock(&job->lock);
+        if (weir_request_receive(store, job->store.ledger.owner, &letter)) {
+            pthread_mutex_lock(&job->shared.lock);
+            WEIR_VEC_PUSH(job->shared.requests, letter);
+            pthread_mutex_unlock(&job->shared.lock);
             *due_ns = WEIR_DUE_NOW;
         }
     }
-    *due_ns = WEIR_MIN(*due_ns, job->polled_ns + every_ns);
+    *due_ns = WEIR_MIN(*due_ns, job->run.polled_ns + every_ns);
     return WEIR_OK;
 }
 
 weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted, weir_error *err) {
-    const weir_request *request = &job->letter.request;
-    unstarted &= !request->savepoint && !request->drain && !job->letter.ticket;
+    const weir_request *request = &job->control.current.request;
+    unstarted &= !request->savepoint && !request->drain && !job->control.current.ticket;
     int64_t patience_ms = unstarted ? UNSTARTED_STOP_MS : job->settings->stop_timeout_ms;
-    if (!waiting) job->held_up_ns = weir_job_now_ns(job);
-    if (!job->serving || !waiting ||
-        weir_job_now_ns(job) - job->held_up_ns < patience_ms * WEIR_NS_PER_MS)
+    if (!waiting) job->control.held_up_ns = weir_job_now_ns(job);
+    if (!job->control.serving || !waiting ||
+        weir_job_now_ns(job) - job->control.held_up_ns < patience_ms * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
     weir_bytes waits = {0};
     if (weir_monitor_waits(job->host.monitor, &waits) == 0)
@@ -196,41 +201,41 @@ static void say_farewell(weir_job *job) {
     weir_log(monitor, WEIR_LOG_INFO,
              "%s at checkpoint %" PRIu64 " with all output committed; this run read %" PRIu64
              " rows",
-             job->marked == WEIR_MARK_FINISHED  ? "finished"
-             : job->marked == WEIR_MARK_STOPPED ? "stopped"
-                                                : "left the job",
+             job->run.marked == WEIR_MARK_FINISHED  ? "finished"
+             : job->run.marked == WEIR_MARK_STOPPED ? "stopped"
+                                                    : "left the job",
              figures.checkpoint_id, figures.rows_read);
 }
 
 static weir_status at_rest(weir_job *job, weir_error *err) {
-    bool saving = job->serving && job->letter.request.savepoint;
-    if ((job->coordinator.finished && !weir_job_is_editing(job)) || stops_at_rest(job)) {
+    bool saving = job->control.serving && job->control.current.request.savepoint;
+    if ((job->run.coordinator.finished && !weir_job_is_editing(job)) || stops_at_rest(job)) {
         say_farewell(job);
-        return saving ? weir_job_save(job, job->ledger.number, err) : WEIR_OK;
+        return saving ? weir_job_save(job, job->store.ledger.number, err) : WEIR_OK;
     }
-    if (job->at_limits && job->graph->stops_at_limits) return WEIR_OK;
-    if (job->rescaling || job->at_limits) {
+    if (job->run.at_limits && job->graph->stops_at_limits) return WEIR_OK;
+    if (job->run.rescaling || job->run.at_limits) {
         weir_job_undeploy(job);
         return WEIR_AGAIN;
     }
     /* Rows flow again while the savepoint is copied; only the next checkpoint waits for it. */
-    weir_coordinator_resume(&job->coordinator);
+    weir_coordinator_resume(&job->run.coordinator);
     give_orders(job);
-    if (!saving || job->letter.request.drain) return WEIR_AGAIN;
-    if (weir_job_save(job, job->ledger.number, err) == WEIR_OK) err->status = WEIR_OK;
+    if (!saving || job->control.current.request.drain) return WEIR_AGAIN;
+    if (weir_job_save(job, job->store.ledger.number, err) == WEIR_OK) err->status = WEIR_OK;
     weir_job_answer(job, err);
     return WEIR_AGAIN;
 }
 
 weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
-    weir_coordinator *coordinator = &job->coordinator;
+    weir_coordinator *coordinator = &job->run.coordinator;
     weir_report report;
-    WEIR_TRY(weir_worker_report(job->worker, &report, err));
+    WEIR_TRY(weir_worker_report(job->shared.worker, &report, err));
     *due_ns = WEIR_DUE_NOW;
     WEIR_TRY(weir_job_hear_crew(job, &report, err));
-    job->at_limits |= weir_job_is_editing(job) && (report.reached || report.ended);
+    job->run.at_limits |= weir_job_is_editing(job) && (report.reached || report.ended);
     coordinator->goal = goal_of(job);
-    coordinator->fires_all = job->at_limits && !stops_at_rest(job);
+    coordinator->fires_all = job->run.at_limits && !stops_at_rest(job);
     uint64_t ordered_id = coordinator->orders.checkpoint_id;
     weir_decision decision = weir_coordinator_decide(coordinator, report, weir_job_now_ns(job));
     give_orders(job);

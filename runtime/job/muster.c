@@ -16,41 +16,43 @@ enum {
 
 static bool wants_a_place(const weir_job *job, const weir_peer *peer) {
     if (!peer->owner || peer->run != 0) return false;
-    return strcmp(peer->owner, job->benched) != 0 || weir_job_now_ns(job) >= job->benched_until_ns;
+    return strcmp(peer->owner, job->cluster.excluded) != 0 ||
+           weir_job_now_ns(job) >= job->cluster.excluded_until_ns;
 }
 
 static uint32_t count_newcomers(const weir_job *job) {
     uint32_t count = 0;
-    for (size_t i = 0; i < job->crew.lobby.count; i++)
-        count += wants_a_place(job, job->crew.lobby.items[i]);
+    for (size_t i = 0; i < job->cluster.crew.lobby.count; i++)
+        count += wants_a_place(job, job->cluster.crew.lobby.items[i]);
     return count;
 }
 
 static uint32_t choose_parallelism(weir_job *job) {
-    const weir_manifest *start = &job->takeover;
+    const weir_manifest *start = &job->run.takeover;
     uint64_t wanted = (uint64_t)job->settings->parallelism;
     if (!job->settings->parallelism_given)
-        wanted = WEIR_MIN(wanted * job->crew.peers.count, WEIR_KEY_GROUPS);
+        wanted = WEIR_MIN(wanted * job->cluster.crew.peers.count, WEIR_KEY_GROUPS);
     uint64_t in_flight_bytes = weir_snapshot_size(&start->snapshot, WEIR_IN_FLIGHT);
-    bool settles = job->plan.kind == WEIR_RUN_SETTLE;
-    job->rescaling = in_flight_bytes > 0 && start->parallelism != wanted;
-    job->at_limits = settles;
+    bool settles = job->run.plan.kind == WEIR_RUN_SETTLE;
+    job->run.rescaling = in_flight_bytes > 0 && start->parallelism != wanted;
+    job->run.at_limits = settles;
     if (in_flight_bytes == 0) return (uint32_t)wanted;
     weir_log(job->host.monitor, WEIR_LOG_INFO,
              "replaying %" PRIu64 " bytes in flight at parallelism %" PRIu32 "%s", in_flight_bytes,
              start->parallelism,
-             settles          ? ", through the earlier plan"
-             : job->rescaling ? ", before rescaling"
-                              : "");
-    pthread_mutex_lock(&job->lock);
-    job->figures.replayed_bytes += in_flight_bytes;
-    pthread_mutex_unlock(&job->lock);
+             settles              ? ", through the earlier plan"
+             : job->run.rescaling ? ", before rescaling"
+                                  : "");
+    pthread_mutex_lock(&job->shared.lock);
+    job->shared.figures.replayed_bytes += in_flight_bytes;
+    pthread_mutex_unlock(&job->shared.lock);
     return start->parallelism;
 }
 
 static void hand_out_plans(weir_job *job, uint32_t parallelism) {
-    weir_crew *crew = &job->crew;
-    weir_note plan = {.kind = WEIR_NOTE_PLAN, .run = job->takeover.run, .parallelism = parallelism};
+    weir_crew *crew = &job->cluster.crew;
+    weir_note plan = {
+        .kind = WEIR_NOTE_PLAN, .run = job->run.takeover.run, .parallelism = parallelism};
     for (size_t i = 0; i < crew->peers.count; i++)
         WEIR_ARENA_PUSH(&plan.parts.arena, plan.addresses,
                         i == 0 ? crew->address : crew->peers.items[i]->address);
@@ -62,9 +64,9 @@ static void hand_out_plans(weir_job *job, uint32_t parallelism) {
 }
 
 weir_status weir_job_gather(weir_job *job, int64_t *due_ns, weir_error *err) {
-    weir_crew *crew = &job->crew;
+    weir_crew *crew = &job->cluster.crew;
     if (crew->address) {
-        bool all_here = 1 + count_newcomers(job) >= job->expected_workers;
+        bool all_here = 1 + count_newcomers(job) >= job->cluster.expected_workers;
         *due_ns = job->stage_ns + (all_here ? GATHER_MIN_MS : GATHER_MAX_MS) * WEIR_NS_PER_MS;
         if (weir_job_now_ns(job) < *due_ns) return WEIR_AGAIN;
     }
@@ -72,17 +74,17 @@ weir_status weir_job_gather(weir_job *job, int64_t *due_ns, weir_error *err) {
     for (size_t i = crew->lobby.count; i-- > 0 && crew->peers.count < WEIR_KEY_GROUPS;)
         if (wants_a_place(job, crew->lobby.items[i]))
             WEIR_VEC_PUSH(crew->peers, weir_crew_take_from_lobby(crew, i));
-    job->expected_workers = (uint32_t)crew->peers.count;
+    job->cluster.expected_workers = (uint32_t)crew->peers.count;
     uint32_t parallelism = choose_parallelism(job);
     if (crew->address) hand_out_plans(job, parallelism);
     WEIR_TRY(weir_job_deploy(job, parallelism, err));
-    if (job->plan.kind == WEIR_RUN_REBUILD)
-        WEIR_TRY(weir_early_rebuild_remove(&job->host.stores, job->checkpoints_uri, err));
-    job->coordinator = weir_coordinator_new(
-        &job->run_settings, job->takeover.snapshot.checkpoint_id,
+    if (job->run.plan.kind == WEIR_RUN_REBUILD)
+        WEIR_TRY(weir_early_rebuild_remove(&job->host.stores, job->shared.checkpoints_uri, err));
+    job->run.coordinator = weir_coordinator_new(
+        &job->run.settings, job->run.takeover.snapshot.checkpoint_id,
         weir_job_store(job)->is_held && !crew->address ? WEIR_LOCKED_HEARTBEAT_MS
                                                        : WEIR_HEARTBEAT_MS);
-    job->failed_checkpoints = 0;
+    job->run.failed_checkpoints = 0;
     weir_job_enter(job, WEIR_JOB_LEADING);
     *due_ns = WEIR_DUE_NOW;
     return WEIR_AGAIN;
@@ -92,30 +94,30 @@ static weir_status go_on_without(weir_job *job, const weir_peer *lost, const cha
     weir_log(job->host.monitor, WEIR_LOG_WARN,
              "lost the worker at %s: %s. Going on from the last checkpoint without it.",
              lost->address, why);
-    job->expected_workers--;
+    job->cluster.expected_workers--;
     weir_job_undeploy(job);
     return WEIR_AGAIN;
 }
 
 static weir_status heed_fault(weir_job *job, const weir_peer *peer, const weir_note *fault,
                               weir_error *err) {
-    if (fault->worker == 0 || fault->worker >= job->crew.peers.count) {
+    if (fault->worker == 0 || fault->worker >= job->cluster.crew.peers.count) {
         *err = fault->error;
         return weir_error_context(err, "running on the worker at %s", peer->address);
     }
-    const weir_peer *lost = job->crew.peers.items[fault->worker];
+    const weir_peer *lost = job->cluster.crew.peers.items[fault->worker];
     if (weir_link_silence_ms(lost->link) < WEIR_LINK_SILENCE_MS / 2) {
-        job->benched = weir_arena_string(&job->arena, weir_text_of(lost->owner));
-        job->benched_until_ns = weir_job_now_ns(job) + SIT_OUT_MS * WEIR_NS_PER_MS;
+        job->cluster.excluded = weir_arena_string(&job->arena, weir_text_of(lost->owner));
+        job->cluster.excluded_until_ns = weir_job_now_ns(job) + SIT_OUT_MS * WEIR_NS_PER_MS;
     }
     return go_on_without(job, lost, "another worker cannot reach it");
 }
 
 static weir_status hear_peer(weir_job *job, uint32_t worker, weir_error *err) {
-    weir_peer *peer = job->crew.peers.items[worker];
+    weir_peer *peer = job->cluster.crew.peers.items[worker];
     weir_note note;
     weir_status status = WEIR_OK;
-    while ((status = weir_peer_hear(&job->crew, peer, &note, err)) == WEIR_OK) {
+    while ((status = weir_peer_hear(&job->cluster.crew, peer, &note, err)) == WEIR_OK) {
         if (note.kind == WEIR_NOTE_PICTURE) {
             weir_watch_hear(job, worker, note.picture);
             weir_note_free(&note);
@@ -139,20 +141,20 @@ static weir_status hear_peer(weir_job *job, uint32_t worker, weir_error *err) {
 }
 
 weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err) {
-    uint32_t staying = 0, workers = (uint32_t)job->crew.peers.count;
+    uint32_t staying = 0, workers = (uint32_t)job->cluster.crew.peers.count;
     for (size_t i = 1; i < workers; i++) {
-        weir_peer *peer = job->crew.peers.items[i];
+        weir_peer *peer = job->cluster.crew.peers.items[i];
         WEIR_TRY(hear_peer(job, (uint32_t)i, err));
         *report = weir_report_merge(*report, peer->report);
         staying += !peer->leaving;
     }
     uint32_t newcomers = WEIR_MIN(count_newcomers(job), WEIR_KEY_GROUPS - workers);
-    job->others_stay = staying + newcomers > 0;
+    job->cluster.others_stay = staying + newcomers > 0;
     if (newcomers == 0 && staying == workers - 1) return WEIR_OK;
-    if (!job->rescaling)
+    if (!job->run.rescaling)
         weir_log(job->host.monitor, WEIR_LOG_INFO, "a worker is %s, so the job rescales",
                  newcomers > 0 ? "joining" : "leaving");
-    job->rescaling = true;
-    job->expected_workers = 1 + staying + newcomers;
+    job->run.rescaling = true;
+    job->cluster.expected_workers = 1 + staying + newcomers;
     return WEIR_OK;
 }

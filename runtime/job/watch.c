@@ -57,8 +57,8 @@ static void add_run(const weir_job *job, weir_picture *picture) {
         return;
     }
     picture->run_started_ms = watch->run_started_ms;
-    picture->parallelism = job->worker->layout.job_parallelism;
-    weir_picture_add_operators(picture, &job->worker->layout);
+    picture->parallelism = job->shared.worker->layout.job_parallelism;
+    weir_picture_add_operators(picture, &job->shared.worker->layout);
     weir_gauge_read(watch->gauge, picture);
     for (size_t id = 0; id < watch->state_bytes.count; id++)
         picture->operators.items[id].state_bytes = watch->state_bytes.items[id];
@@ -76,7 +76,7 @@ static void take_share(const weir_job *job, weir_picture *picture) {
     picture->time_ms = weir_wall_ms(job->host.scheduler);
     picture->started_ms = watch->started_ms;
     picture->parallelism = job->settings->parallelism;
-    picture->restarts = (int64_t)job->figures.restarts;
+    picture->restarts = (int64_t)job->shared.figures.restarts;
     if (watch->fault.status != WEIR_OK) {
         /* The innermost context says where, as in "while reading ... offset 7". */
         const char *where = watch->fault.context + strspn(watch->fault.context, "\n ");
@@ -86,7 +86,7 @@ static void take_share(const weir_job *job, weir_picture *picture) {
         picture->fault_ms = watch->fault_ms;
     }
     if (watch->gauge || !job->settings->address)
-        picture->worker = watch->gauge ? job->worker->run.worker : 0;
+        picture->worker = watch->gauge ? job->shared.worker->run.worker : 0;
     picture->rows_read = picture->lag = 0;
     picture->checkpoint_interval_ms = job->settings->checkpoint_interval_ms;
     picture->checkpoints_completed = watch->checkpoints_completed;
@@ -109,7 +109,7 @@ static void take_whole(const weir_job *job, weir_picture *picture) {
     const weir_watch *watch = &job->watch;
     if (watch->heard.count > 0 && watch->heard.items[0].size > 0) { /* (2) */
         if (weir_picture_decode(weir_bytes_text(&watch->heard.items[0]), picture)) {
-            picture->worker = job->worker->run.worker;
+            picture->worker = job->shared.worker->run.worker;
             picture->ready &= weir_monitor_waits(job->host.monitor, NULL) == 0;
             return;
         }
@@ -125,18 +125,18 @@ static void take_whole(const weir_job *job, weir_picture *picture) {
     picture->ready = is_ready(picture);
     /* Until every worker has been heard, part of the work is unknown. */
     if (picture->phase == WEIR_PHASE_REBUILDING && watch->gauge &&
-        picture->workers.count == job->worker->run.worker_count)
+        picture->workers.count == job->shared.worker->run.worker_count)
         weir_progress_estimate(picture);
     weir_diagnose(picture);
 }
 
 void weir_job_picture(weir_job *job, weir_picture *picture) {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     if (job->early_rebuild.round)
         weir_job_picture(job->early_rebuild.round, picture);
     else
         take_whole(job, picture);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 /* Call it with the lock held. */
@@ -152,21 +152,22 @@ static void take_here(const weir_job *job, weir_picture *picture) {
 }
 
 void weir_job_picture_here(weir_job *job, weir_picture *picture) {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     if (job->early_rebuild.round)
         weir_job_picture_here(job->early_rebuild.round, picture);
     else
         take_here(job, picture);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 static weir_job_phase phase_of(const weir_job *job) {
     if (weir_job_stopping(job)) return WEIR_PHASE_STOPPING;
-    bool leads = job->stage == WEIR_JOB_LEADING && job->coordinator.phase >= WEIR_RUNNING;
-    bool follows = job->stage == WEIR_JOB_FOLLOWING && job->worker->orders.completed_id > 0;
+    bool leads = job->stage == WEIR_JOB_LEADING && job->run.coordinator.phase >= WEIR_RUNNING;
+    bool follows = job->stage == WEIR_JOB_FOLLOWING && job->shared.worker->orders.completed_id > 0;
     if (leads || follows)
         return weir_job_is_editing(job) ? WEIR_PHASE_REBUILDING : WEIR_PHASE_RUNNING;
-    if (job->stage == WEIR_JOB_CLAIMING && job->crew.peers.count > 0) return WEIR_PHASE_STANDBY;
+    if (job->stage == WEIR_JOB_CLAIMING && job->cluster.crew.peers.count > 0)
+        return WEIR_PHASE_STANDBY;
     /* Only the supervisor writes the phase, so it may read it freely. */
     return job->watch.phase == WEIR_PHASE_RESTARTING ? WEIR_PHASE_RESTARTING : WEIR_PHASE_STARTING;
 }
@@ -174,18 +175,18 @@ static weir_job_phase phase_of(const weir_job *job) {
 static void publish(weir_job *job) {
     weir_watch *watch = &job->watch;
     weir_job_phase phase = phase_of(job);
-    bool pending = job->stage == WEIR_JOB_LEADING && job->coordinator.pending;
-    int64_t pending_ms = (weir_job_now_ns(job) - job->coordinator.started_ns) / WEIR_NS_PER_MS;
-    pthread_mutex_lock(&job->lock);
+    bool pending = job->stage == WEIR_JOB_LEADING && job->run.coordinator.pending;
+    int64_t pending_ms = (weir_job_now_ns(job) - job->run.coordinator.started_ns) / WEIR_NS_PER_MS;
+    pthread_mutex_lock(&job->shared.lock);
     watch->phase = phase;
-    watch->rebuild_step = job->plan.kind == WEIR_RUN_SETTLE    ? "settling"
-                          : job->plan.kind == WEIR_RUN_CORRECT ? "correcting"
-                                                               : "reading";
+    watch->rebuild_step = job->run.plan.kind == WEIR_RUN_SETTLE    ? "settling"
+                          : job->run.plan.kind == WEIR_RUN_CORRECT ? "correcting"
+                                                                   : "reading";
     watch->store = weir_job_store(job) ? weir_job_store(job)->uri : NULL;
-    watch->address = job->crew.address;
+    watch->address = job->cluster.crew.address;
     watch->checkpoint_pending_since_ms =
         pending ? weir_wall_ms(job->host.scheduler) - pending_ms : WEIR_TIME_MIN;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 /* Whether the diagnosis is news: it has not been logged in this standstill, or lately. */
@@ -222,19 +223,19 @@ static void explain_standstill(weir_job *job, const weir_picture *picture) {
 static void tick(weir_job *job) {
     bool leading = job->stage == WEIR_JOB_LEADING;
     weir_picture picture = {0};
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     weir_gauge_tick(job->watch.gauge);
     (leading ? take_whole : take_share)(job, &picture);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
     if (leading && !weir_job_stopping(job)) explain_standstill(job, &picture);
-    if (job->crew.peers.count > 1) {
+    if (job->cluster.crew.peers.count > 1) {
         weir_bytes bytes = {0};
         weir_picture_encode(&picture, &bytes);
         weir_note note = {.kind = WEIR_NOTE_PICTURE, .picture = weir_bytes_text(&bytes)};
         if (leading)
-            weir_crew_tell_all(&job->crew, &note);
+            weir_crew_tell_all(&job->cluster.crew, &note);
         else
-            weir_peer_say(job->crew.peers.items[0], &note);
+            weir_peer_say(job->cluster.crew.peers.items[0], &note);
         weir_bytes_free(&bytes);
     }
     weir_picture_free(&picture);
@@ -254,20 +255,20 @@ void weir_watch_tend(weir_job *job, int64_t *due_ns) {
 void weir_watch_hear(weir_job *job, uint32_t worker, weir_text picture) {
     weir_watch *watch = &job->watch;
     if (!watch->gauge) return;
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     while (watch->heard.count <= worker) WEIR_VEC_PUSH(watch->heard, (weir_bytes){0});
     watch->heard.items[worker].size = 0;
     weir_bytes_append(&watch->heard.items[worker], picture.data, picture.size);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 void weir_watch_checkpoint(weir_job *job, const weir_manifest *manifest, int64_t took_ns) {
     weir_watch *watch = &job->watch;
     const weir_snapshot *snapshot = &manifest->snapshot;
-    const weir_graph *graph = job->worker->layout.graph;
+    const weir_graph *graph = job->shared.worker->layout.graph;
     weir_picture_checkpoint checkpoint = weir_checkpoint_of(manifest);
     checkpoint.duration_ms = took_ns / WEIR_NS_PER_MS;
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     watch->checkpoints_completed++;
     if (watch->checkpoints.count == WEIR_CHECKPOINTS_SHOWN)
         WEIR_VEC_REMOVE(watch->checkpoints, 0, 1);
@@ -277,56 +278,56 @@ void weir_watch_checkpoint(weir_job *job, const weir_manifest *manifest, int64_t
         const char *name = graph->nodes.items[id]->state_name;
         WEIR_VEC_PUSH(watch->state_bytes, name ? (int64_t)weir_snapshot_size(snapshot, name) : 0);
     }
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 void weir_watch_checkpoint_failed(weir_job *job) {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     job->watch.checkpoints_failed++;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 void weir_watch_fault(weir_job *job, const weir_error *fault) {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->shared.lock);
     job->watch.phase = WEIR_PHASE_RESTARTING;
     job->watch.fault = *fault;
     job->watch.fault_ms = weir_wall_ms(job->host.scheduler);
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 }
 
 void weir_watch_answer(weir_job *job) {
     if (!weir_picture_take_question(weir_job_store(job))) return;
     weir_picture picture = {0};
     weir_job_picture(job, &picture);
-    weir_picture_store(&picture, weir_job_store(job), job->ledger.run);
+    weir_picture_store(&picture, weir_job_store(job), job->store.ledger.run);
     weir_picture_free(&picture);
 }
 
 void weir_watch_end(weir_job *job, const weir_error *outcome) {
     if (outcome->status != WEIR_OK) weir_watch_fault(job, outcome);
-    pthread_mutex_lock(&job->lock);
-    job->watch.phase = outcome->status != WEIR_OK          ? WEIR_PHASE_FAILED
-                       : job->marked == WEIR_MARK_FINISHED ? WEIR_PHASE_FINISHED
-                                                           : WEIR_PHASE_STOPPED;
+    pthread_mutex_lock(&job->shared.lock);
+    job->watch.phase = outcome->status != WEIR_OK              ? WEIR_PHASE_FAILED
+                       : job->run.marked == WEIR_MARK_FINISHED ? WEIR_PHASE_FINISHED
+                                                               : WEIR_PHASE_STOPPED;
     job->watch.checkpoint_pending_since_ms = WEIR_TIME_MIN;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->shared.lock);
 
-    bool owns = job->crew.leading && outcome->status != WEIR_ERR_FENCED;
-    bool ends = outcome->status != WEIR_OK || job->marked >= WEIR_MARK_STOPPED;
+    bool owns = job->cluster.crew.leading && outcome->status != WEIR_ERR_FENCED;
+    bool ends = outcome->status != WEIR_OK || job->run.marked >= WEIR_MARK_STOPPED;
     if (!owns || !ends || job->graph->ephemeral) return;
     weir_picture picture = {0};
     weir_job_picture(job, &picture);
     if (!weir_picture_waits_for_store(&picture))
-        weir_picture_store(&picture, weir_job_store(job), job->ledger.run);
+        weir_picture_store(&picture, weir_job_store(job), job->store.ledger.run);
     weir_picture_free(&picture);
 }
 
 void weir_watch_begin_run(weir_job *job) {
     weir_watch *watch = &job->watch;
-    watch->gauge = weir_gauge_new(job->worker);
+    watch->gauge = weir_gauge_new(job->shared.worker);
     watch->run_started_ms = weir_wall_ms(job->host.scheduler);
     watch->due_ns = weir_job_now_ns(job) + WEIR_GAUGE_EVERY_MS * WEIR_NS_PER_MS;
-    snprintf(watch->job_id, sizeof watch->job_id, "%s", job->takeover.job_id);
+    snprintf(watch->job_id, sizeof watch->job_id, "%s", job->run.takeover.job_id);
 }
 
 void weir_watch_end_run(weir_watch *watch) {

@@ -50,7 +50,7 @@ void weir_watch_answer(weir_job *job);
 /* Before the last run is undeployed: leaves a last picture in the store, if the job owns that. */
 void weir_watch_end(weir_job *job, const weir_error *outcome);
 
-/* With the job's lock held, as job->worker is set and before it is cleared. */
+/* With the job's lock held, as job->shared.worker is set and before it is cleared. */
 void weir_watch_begin_run(weir_job *job);
 void weir_watch_end_run(weir_watch *watch);
 
