@@ -81,9 +81,9 @@ weir_sql_host *api_flow_host(weir_flow *flow);
  * keeps its state by name, as any graph that is built by code does. */
 void api_flow_merge_script(weir_flow *flow);
 
-/* A source whose columns are as in CREATE TABLE: a connector's, or else the stand-in's. */
+/* A source whose columns are as in CREATE TABLE: a connector's, or else the override's. */
 weir_stream *api_read_table(weir_flow *flow, const char *name, const char *columns,
-                            const char *const *options, const weir_sql_stand_in *stand_in);
+                            const char *const *options, const weir_table_override *override);
 
 void api_test_free(api_test *test); /* Accepts NULL. */
 

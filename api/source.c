@@ -165,7 +165,7 @@ weir_stream *weir_source(weir_flow *flow, const char *name, const char *columns,
                         "1 to 4096 splits"))
         return NULL;
     source_config config = {split_count, read, user};
-    weir_sql_stand_in stand_in = {
+    weir_table_override override = {
         .plan = plan, .context = weir_arena_copy(&flow->graph->arena, &config, sizeof config)};
-    return api_read_table(flow, name, columns, NULL, &stand_in);
+    return api_read_table(flow, name, columns, NULL, &override);
 }

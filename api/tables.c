@@ -30,7 +30,7 @@ void api_flow_merge_script(weir_flow *flow) {
 /* The node at which a script meets the rest of the flow, and which is then left out. */
 typedef struct {
     weir_node *node;
-    const weir_sql_stand_in *source;
+    const weir_table_override *source;
 } seam;
 
 static const weir_operator_class seam_class = {.name = "seam"};
@@ -44,21 +44,21 @@ static weir_status plan_seam(void *context, weir_graph *graph, const weir_table 
 }
 
 static weir_status find_for_reading(void *context, weir_graph *graph, const weir_table *table,
-                                    bool for_writing, weir_sql_stand_in *stand_in,
+                                    bool for_writing, weir_table_override *override,
                                     weir_error *err) {
     (void)graph, (void)table, (void)err;
     const seam *s = context;
-    if (for_writing) *stand_in = (weir_sql_stand_in){.plan = plan_seam, .context = context};
-    if (!for_writing && s->source) *stand_in = *s->source;
+    if (for_writing) *override = (weir_table_override){.plan = plan_seam, .context = context};
+    if (!for_writing && s->source) *override = *s->source;
     return WEIR_OK;
 }
 
 static weir_status find_for_writing(void *context, weir_graph *graph, const weir_table *table,
-                                    bool for_writing, weir_sql_stand_in *stand_in,
+                                    bool for_writing, weir_table_override *override,
                                     weir_error *err) {
     (void)graph, (void)table, (void)err;
     if (!for_writing)
-        *stand_in = (weir_sql_stand_in){.bounded = true, .plan = plan_seam, .context = context};
+        *override = (weir_table_override){.bounded = true, .plan = plan_seam, .context = context};
     return WEIR_OK;
 }
 
@@ -89,7 +89,7 @@ static weir_graph *compile(weir_flow *flow, const char *name, const char *column
             WEIR_ARENA_PUSH(arena, settings, all->given.items[i]);
 
     weir_sql_host host = *api_flow_host(flow);
-    host.find_stand_in = stream ? find_for_writing : find_for_reading;
+    host.find_override = stream ? find_for_writing : find_for_reading;
     host.table_context = s;
     weir_sql_table table = {weir_arena_string(arena, weir_text_of(name)), &options, stream};
     weir_sql_source source = {weir_text_of(columns ? columns : ""), name, settings.items,
@@ -101,8 +101,8 @@ static weir_graph *compile(weir_flow *flow, const char *name, const char *column
 }
 
 weir_stream *api_read_table(weir_flow *flow, const char *name, const char *columns,
-                            const char *const *options, const weir_sql_stand_in *stand_in) {
-    seam s = {.source = stand_in};
+                            const char *const *options, const weir_table_override *override) {
+    seam s = {.source = override};
     weir_graph *script = compile(flow, name, columns, options, NULL, &s);
     if (!script) return NULL;
     adopt(flow, script, s.node);

@@ -110,7 +110,7 @@ static weir_status run_case(cli_arguments *arguments, const char *folder, size_t
     cli_trial trial = {.folder = folder, .recording = cli_flag_given(arguments, "--update")};
     weir_graph *graph = NULL;
     weir_sql_host *host = &arguments->session->host;
-    host->find_stand_in = cli_trial_stand_in;
+    host->find_override = cli_trial_override;
     host->table_context = &trial;
     host->owns_dead_letters = true;
     WEIR_TRY(cli_compile(arguments, &graph, err));

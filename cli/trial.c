@@ -116,21 +116,21 @@ static weir_status plan_output(void *context, weir_graph *graph, const weir_tabl
 }
 
 static weir_status find_input(cli_trial *trial, weir_arena *arena, const char *table,
-                              weir_sql_stand_in *stand_in, weir_error *err) {
+                              weir_table_override *override, weir_error *err) {
     for (size_t i = 0; i < WEIR_COUNT(input_kinds); i++) {
         input_file file = {
             weir_arena_format(arena, "%s/%s%s", trial->folder, table, input_kinds[i].suffix),
             .format = input_kinds[i].format};
         if (access(file.path, F_OK) != 0) continue;
         bool has_changes = strcmp(file.format, "debezium-json") == 0;
-        if (has_changes && stand_in->changelog == WEIR_APPENDS)
+        if (has_changes && override->changelog == WEIR_APPENDS)
             return weir_error_set(err, WEIR_ERR_USAGE,
                                   "%s holds changes, but the table has only inserts", file.path);
 
-        if (!has_changes) stand_in->change_metadata = NULL;
-        file.described = stand_in->change_metadata != NULL;
-        stand_in->plan = plan_input;
-        stand_in->context = weir_arena_copy(arena, &file, sizeof file);
+        if (!has_changes) override->change_metadata = NULL;
+        file.described = override->change_metadata != NULL;
+        override->plan = plan_input;
+        override->context = weir_arena_copy(arena, &file, sizeof file);
         return WEIR_OK;
     }
     weir_error_set(err, WEIR_ERR_USAGE, "there is no input for table \"%s\"", table);
@@ -139,7 +139,7 @@ static weir_status find_input(cli_trial *trial, weir_arena *arena, const char *t
 }
 
 static weir_status find_output(cli_trial *trial, weir_arena *arena, const char *table,
-                               weir_sql_stand_in *stand_in, weir_error *err) {
+                               weir_table_override *override, weir_error *err) {
     for (size_t i = 0; i < trial->outcomes.count; i++)
         if (strcmp(trial->outcomes.items[i]->name, table) == 0)
             return weir_error_set(err, WEIR_ERR_USAGE,
@@ -148,7 +148,7 @@ static weir_status find_output(cli_trial *trial, weir_arena *arena, const char *
     *outcome = (cli_outcome){
         .name = table,
         .expected_path = weir_arena_format(arena, "%s/%s.expected.jsonl", trial->folder, table),
-        .by_key = stand_in->changelog == WEIR_UPSERTS,
+        .by_key = override->changelog == WEIR_UPSERTS,
         .has_expected = !trial->recording};
     if (outcome->has_expected && access(outcome->expected_path, F_OK) != 0) {
         weir_error_set(err, WEIR_ERR_USAGE, "there are no expected rows for \"%s\"", table);
@@ -157,13 +157,13 @@ static weir_status find_output(cli_trial *trial, weir_arena *arena, const char *
     }
     WEIR_ARENA_PUSH(arena, trial->outcomes, outcome);
 
-    stand_in->plan = plan_output;
-    stand_in->context = outcome;
+    override->plan = plan_output;
+    override->context = outcome;
     return WEIR_OK;
 }
 
-weir_status cli_trial_stand_in(void *trial, weir_graph *graph, const weir_table *table,
-                               bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+weir_status cli_trial_override(void *trial, weir_graph *graph, const weir_table *table,
+                               bool for_writing, weir_table_override *override, weir_error *err) {
     /* The real connector says which changes the table has, so the plan is the one that will run. */
     weir_table_traits traits = {.changelog = WEIR_RETRACTS};
     if (table->name) {
@@ -173,13 +173,13 @@ weir_status cli_trial_stand_in(void *trial, weir_graph *graph, const weir_table 
         if (!side->describe) return WEIR_OK; /* The compiler refuses it. */
         WEIR_TRY(side->describe(graph, table, &traits, err));
     }
-    *stand_in = (weir_sql_stand_in){.changelog = traits.changelog, .bounded = true};
+    *override = (weir_table_override){.changelog = traits.changelog, .bounded = true};
     if (traits.change_metadata) {
-        stand_in->metadata = traits.metadata;
-        stand_in->change_metadata = traits.change_metadata;
+        override->metadata = traits.metadata;
+        override->change_metadata = traits.change_metadata;
     }
     const char *name = table->name ? table->name : "select";
     if (strchr(name, '/'))
         return weir_error_set(err, WEIR_ERR_USAGE, "no file can be named after table \"%s\"", name);
-    return (for_writing ? find_output : find_input)(trial, &graph->arena, name, stand_in, err);
+    return (for_writing ? find_output : find_input)(trial, &graph->arena, name, override, err);
 }

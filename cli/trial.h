@@ -1,4 +1,4 @@
-/* trial.h: one case of `weir test`: a folder whose files stand in for a script's tables. */
+/* trial.h: one case of `weir test`: a folder whose files override a script's tables. */
 #ifndef WEIR_CLI_TRIAL_H
 #define WEIR_CLI_TRIAL_H
 
@@ -33,7 +33,7 @@ typedef struct {
 } cli_trial;
 
 /* For weir_sql_host. What it allocates lives in the graph, apart from each outcome's arena. */
-weir_status cli_trial_stand_in(void *trial, weir_graph *graph, const weir_table *table,
-                               bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
+weir_status cli_trial_override(void *trial, weir_graph *graph, const weir_table *table,
+                               bool for_writing, weir_table_override *override, weir_error *err);
 
 #endif

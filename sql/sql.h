@@ -48,7 +48,7 @@ typedef struct {
     const weir_connector_side *side;
     const weir_type *metadata;
     const char *change_metadata;
-} weir_sql_stand_in;
+} weir_table_override;
 
 /* What the program around the compiler adds to a script. Any part may be left zero. */
 typedef struct {
@@ -59,10 +59,10 @@ typedef struct {
     weir_status (*load_function)(void *context, weir_arena *arena, const char *name,
                                  const char *symbol, weir_sql_function *function, weir_error *err);
     void *function_context; /* It must live as long as the graph. */
-    /* Is asked about each table that is read or written, and may fill in a stand-in. The result of
+    /* Is asked about each table that is read or written, and may fill in an override. The result of
      * a bare SELECT is a table with no name. */
-    weir_status (*find_stand_in)(void *context, weir_graph *graph, const weir_table *table,
-                                 bool for_writing, weir_sql_stand_in *stand_in, weir_error *err);
+    weir_status (*find_override)(void *context, weir_graph *graph, const weir_table *table,
+                                 bool for_writing, weir_table_override *override, weir_error *err);
     void *table_context; /* It must live as long as a graph that keeps checkpoints. */
     /* May change the options of each table that is read or written, before any is looked at. */
     weir_status (*resolve_options)(void *context, const weir_table *table, weir_error *err);

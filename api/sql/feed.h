@@ -11,7 +11,7 @@ const char *api_feed_table(const api_feed *feed);
 /* Whether the source has taken all that was fed before the first of these calls. */
 bool api_feed_drain(api_feed *feed);
 
-/* For weir_sql_stand_in. */
+/* For weir_table_override. */
 weir_status api_feed_plan(void *feed, weir_graph *graph, const weir_table *table, weir_node **node,
                           weir_error *err);
 

@@ -76,34 +76,34 @@ static api_feed *feed_for(weir_flow *flow, const char *table) {
 }
 
 static weir_status find_callback(weir_flow *flow, const weir_table *table, bool for_writing,
-                                 weir_sql_stand_in *stand_in, weir_error *err) {
+                                 weir_table_override *override, weir_error *err) {
     if (!for_writing)
         return weir_error_set(err, WEIR_ERR_USAGE, "a 'callback' table can only be written");
-    *stand_in = (weir_sql_stand_in){.changelog =
-                                        table->primary_key_count > 0 ? WEIR_UPSERTS : WEIR_RETRACTS,
-                                    .plan = api_sink_plan,
-                                    .context = flow};
+    *override = (weir_table_override){.changelog = table->primary_key_count > 0 ? WEIR_UPSERTS
+                                                                                : WEIR_RETRACTS,
+                                      .plan = api_sink_plan,
+                                      .context = flow};
     return weir_options_refuse_rest(table->options, "a 'callback' table", err);
 }
 
-static weir_status find_stand_in(void *context, weir_graph *graph, const weir_table *table,
-                                 bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+static weir_status find_override(void *context, weir_graph *graph, const weir_table *table,
+                                 bool for_writing, weir_table_override *override, weir_error *err) {
     (void)graph;
     receiver *r = context;
     if (table->name) {
         const char *connector = weir_options_take(table->options, "connector");
         if (connector && strcmp(connector, "callback") == 0)
-            return find_callback(r->flow, table, for_writing, stand_in, err);
+            return find_callback(r->flow, table, for_writing, override, err);
         if (!connector || strcmp(connector, "arrow") != 0) return WEIR_OK;
         WEIR_TRY(weir_options_refuse_rest(table->options, "an 'arrow' table", err));
     }
     if (table->name && !for_writing && r->flow->started) /* It is in an earlier script. */
         return weir_error_set(err, WEIR_ERR_REFUSED, "rows that were fed cannot be read again");
     if (table->name && !for_writing)
-        *stand_in = (weir_sql_stand_in){WEIR_APPENDS, true, api_feed_plan,
-                                        .context = feed_for(r->flow, table->name)};
+        *override = (weir_table_override){WEIR_APPENDS, true, api_feed_plan,
+                                          .context = feed_for(r->flow, table->name)};
     else if (r->on_batch)
-        *stand_in = (weir_sql_stand_in){WEIR_RETRACTS, true, plan_delivery, .context = r};
+        *override = (weir_table_override){WEIR_RETRACTS, true, plan_delivery, .context = r};
     else if (table->name)
         return weir_error_set(err, WEIR_ERR_USAGE,
                               "writing an 'arrow' table needs a callback for its batches");
@@ -119,7 +119,7 @@ int weir_sql(weir_flow *flow, const char *script, weir_batch_fn on_batch, void *
     *r = (receiver){flow, on_batch, user, PTHREAD_MUTEX_INITIALIZER};
     if (!api_flow_building(flow)) return 1;
     weir_sql_host *host = api_flow_host(flow);
-    host->find_stand_in = find_stand_in;
+    host->find_override = find_override;
     host->table_context = r;
     weir_graph *graph = NULL;
     if (weir_session_compile(flow->session, weir_text_of(script), "script", &graph,

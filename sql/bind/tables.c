@@ -78,14 +78,14 @@ static void describe_columns(sql_binder *b, const sql_table_def *def, metadata_c
 
 static weir_status ask_host(sql_binder *b, bool for_writing, sql_table *table) {
     const weir_sql_host *host = b->host;
-    if (!host->find_stand_in) return WEIR_OK;
-    WEIR_TRY(host->find_stand_in(host->table_context, b->planner->graph, &table->table, for_writing,
-                                 &table->stand_in, b->script->err));
-    const weir_sql_stand_in *stand_in = &table->stand_in;
-    table->side = stand_in->side;
+    if (!host->find_override) return WEIR_OK;
+    WEIR_TRY(host->find_override(host->table_context, b->planner->graph, &table->table, for_writing,
+                                 &table->override, b->script->err));
+    const weir_table_override *override = &table->override;
+    table->side = override->side;
     table->traits =
-        (weir_table_traits){stand_in->changelog, stand_in->bounded, .metadata = stand_in->metadata,
-                            .change_metadata = stand_in->change_metadata};
+        (weir_table_traits){override->changelog, override->bounded, .metadata = override->metadata,
+                            .change_metadata = override->change_metadata};
     return WEIR_OK;
 }
 
@@ -97,7 +97,7 @@ static weir_status ask_connector(sql_binder *b, bool for_writing, sql_table *tab
     WEIR_TRY(read_scan_options(b->planner->settings, table, err));
     WEIR_TRY(ask_host(b, for_writing, table));
     WEIR_ARENA_PUSH(b->arena, b->planner->tables, table);
-    if (table->stand_in.plan || table->side) return WEIR_OK;
+    if (table->override.plan || table->side) return WEIR_OK;
     const weir_connector *connector = NULL;
     WEIR_TRY(weir_connector_find(&table->table, &connector, err));
     table->side = for_writing ? &connector->sink : &connector->source;
@@ -159,7 +159,7 @@ weir_status sql_open_table(sql_binder *b, const sql_object *object, const sql_hi
     weir_status status = ask_connector(b, for_writing, table);
     sql_note_public(&table->written, options);
     if (status != WEIR_OK) return sql_table_fault(b->planner, table);
-    if (table->stand_in.plan)
+    if (table->override.plan)
         describe_columns(b, def, for_writing ? WRITTEN_METADATA : ALL_METADATA, &table->table);
 
     for (size_t i = 0; i < def->columns.count; i++) {
@@ -188,7 +188,7 @@ weir_status sql_open_result(sql_binder *b, const sql_rel *rel, sql_table **opene
     table->is_written = true;
     table->raw_type = table->table.row_type = weir_type_row(b->arena, fields, sql_width(rel));
     if (ask_host(b, true, table) != WEIR_OK) return sql_locate(b->script, b->statement->at);
-    *opened = table->stand_in.plan ? table : NULL;
+    *opened = table->override.plan ? table : NULL;
     return WEIR_OK;
 }
 

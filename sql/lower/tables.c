@@ -7,10 +7,10 @@ static const char *const changelog_words[] = {
 
 weir_status sql_add_table_node(sql_lowering *l, const sql_table *table, const weir_table_use *use,
                                weir_node **node) {
-    const weir_sql_stand_in *stand_in = &table->stand_in;
-    if (stand_in->plan) {
+    const weir_table_override *override = &table->override;
+    if (override->plan) {
         weir_status status =
-            stand_in->plan(stand_in->context, l->graph, &table->table, node, l->err);
+            override->plan(override->context, l->graph, &table->table, node, l->err);
         return status == WEIR_OK ? WEIR_OK : sql_locate(l->planner->script, table->at);
     }
     const char *connector = weir_options_take(table->table.options, "connector");
@@ -103,7 +103,7 @@ void sql_describe_source(const sql_rel *rel, const sql_table *read, weir_node *s
         digest = digest_columns(digest, table->row_type, NULL, table->row_type->field_count);
     /* Without a place, nothing but its name tells one table from another. */
     traits->source.decoding =
-        read->stand_in.plan ? weir_digest_string(digest, table->name) : digest;
+        read->override.plan ? weir_digest_string(digest, table->name) : digest;
 }
 
 weir_destination sql_destination_of(const sql_table *written, const weir_node *sink) {

@@ -45,8 +45,8 @@ typedef struct {
     const char *at;
     sql_options written; /* For carets. */
     weir_table table;
-    const weir_connector_side *side; /* NULL if there is a stand-in. */
-    weir_sql_stand_in stand_in;
+    const weir_connector_side *side; /* NULL if there is an override. */
+    weir_table_override override;
     weir_table_traits traits;
     weir_names metadata;
     const weir_type *raw_type; /* The connector's rows: physical columns, then `metadata`. */

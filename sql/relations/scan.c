@@ -73,7 +73,7 @@ static weir_status add_source(sql_lowering *l, const sql_rel *rel, sql_stream *o
     const bool *needed = l->rels[rel->id].needed;
     uint32_t raw_count = table->raw_type->field_count;
     bool *read = WEIR_NEW(l->arena, bool, raw_count);
-    if (table->stand_in.plan) memset(read, true, raw_count);
+    if (table->override.plan) memset(read, true, raw_count);
     for (size_t i = 0; i < scan->values.count; i++)
         if (needed[i]) weir_expr_mark_columns(scan->values.items[i], read);
 

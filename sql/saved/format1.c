@@ -104,9 +104,9 @@ weir_status sql_load_format1_plan(const sql_loader *loader, weir_reader *reader,
 
 /* The script opens its tables in the order in which it did before. */
 static weir_status next_table(void *reader, weir_graph *graph, const weir_table *table,
-                              bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+                              bool for_writing, weir_table_override *override, weir_error *err) {
     (void)for_writing;
-    sql_read_table_traits(reader, &graph->arena, stand_in);
+    sql_read_table_traits(reader, &graph->arena, override);
     if (((weir_reader *)reader)->failed || !table->name) return sql_malformed_script(err);
     table->options->given.count = 0;
     weir_options_set(table->options, "connector", "none");
@@ -122,7 +122,7 @@ weir_status sql_load_format1_catalog(const sql_loader *loader, weir_reader *read
     weir_sql_source source = {text, "the job's script", settings.given.items, settings.given.count,
                               .catalog = NULL};
     weir_sql_host host = loader->host;
-    host.find_stand_in = next_table;
+    host.find_override = next_table;
     host.table_context = reader;
     host.owns_dead_letters = true;
     weir_status status = reader->failed ? sql_malformed_script(err)

@@ -19,7 +19,7 @@ weir_status sql_save_script(const sql_binder *b, const weir_options *settings,
 /* Reads a count, and that many keys with their values. */
 void sql_read_settings(weir_reader *reader, weir_options *settings);
 /* Reads what a connector said of a table, as an override that can do nothing. */
-void sql_read_table_traits(weir_reader *reader, weir_arena *arena, weir_sql_stand_in *inert);
+void sql_read_table_traits(weir_reader *reader, weir_arena *arena, weir_table_override *inert);
 /* Compiles a saved text. `host` may add overrides to the loader's, for this compiling only. */
 weir_status sql_compile_saved(const sql_loader *loader, const weir_sql_host *host,
                               const weir_sql_source *source, weir_graph **graph, weir_error *err);

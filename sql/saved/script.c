@@ -75,7 +75,7 @@ static void put_table(weir_bytes *out, const sql_table *table) {
     const weir_table_traits *traits = &table->traits;
     weir_bytes_put_u8(out, (uint8_t)traits->changelog);
     weir_bytes_put_u8(out, traits->bounded);
-    weir_bytes_put_u8(out, table->stand_in.plan != NULL);
+    weir_bytes_put_u8(out, table->override.plan != NULL);
     put_columns(out, table->metadata.count > 0 ? traits->metadata : NULL);
     weir_bytes_put_string(out, traits->change_metadata ? traits->change_metadata : "");
 }
@@ -196,20 +196,20 @@ static weir_status plan_inert(weir_graph *graph, const weir_table_use *use, weir
     return WEIR_OK;
 }
 
-static weir_status plan_inert_stand_in(void *context, weir_graph *graph, const weir_table *table,
+static weir_status plan_inert_override(void *context, weir_graph *graph, const weir_table *table,
                                        weir_node **node, weir_error *err) {
     (void)context;
     return plan_inert(graph, &(weir_table_use){.table = table}, node, err);
 }
 
-void sql_read_table_traits(weir_reader *reader, weir_arena *arena, weir_sql_stand_in *inert) {
+void sql_read_table_traits(weir_reader *reader, weir_arena *arena, weir_table_override *inert) {
     static const weir_connector_side inert_side = {.plan = plan_inert};
     uint8_t changelog = weir_reader_u8(reader);
     if (changelog > WEIR_RETRACTS) reader->failed = true;
-    *inert = (weir_sql_stand_in){.changelog = (weir_changelog)changelog};
+    *inert = (weir_table_override){.changelog = (weir_changelog)changelog};
     inert->bounded = weir_reader_u8(reader) != 0;
     if (weir_reader_u8(reader) != 0)
-        inert->plan = plan_inert_stand_in;
+        inert->plan = plan_inert_override;
     else
         inert->side = &inert_side;
     inert->metadata = read_columns(reader, arena);
@@ -220,7 +220,7 @@ typedef struct {
     const sql_loader *loader;
     weir_script_use use;
     weir_reader *reader;
-    weir_sql_stand_in inert; /* For the table that is being opened. */
+    weir_table_override inert; /* For the table that is being opened. */
 } table_cursor;
 
 static weir_status restore_options(void *context, const weir_table *table, weir_error *err) {
@@ -247,10 +247,10 @@ static weir_status restore_options(void *context, const weir_table *table, weir_
 
 /* (3) */
 static weir_status make_inert(void *context, weir_graph *graph, const weir_table *table,
-                              bool for_writing, weir_sql_stand_in *stand_in, weir_error *err) {
+                              bool for_writing, weir_table_override *override, weir_error *err) {
     (void)graph, (void)for_writing;
     if (!table->name) return sql_malformed_script(err);
-    *stand_in = ((const table_cursor *)context)->inert;
+    *override = ((const table_cursor *)context)->inert;
     weir_options *options = table->options;
     if (!weir_options_take(options, "connector")) weir_options_set(options, "connector", "none");
     for (size_t i = 0; i < options->given.count; i++) options->given.items[i].used = true;
@@ -283,7 +283,7 @@ static weir_status read_script(const sql_loader *loader, weir_script_use use, we
     host.resolve_options = restore_options;
     host.options_context = &cursor;
     if (use == WEIR_SCRIPT_TO_INSPECT) {
-        host.find_stand_in = make_inert;
+        host.find_override = make_inert;
         host.table_context = &cursor;
         host.owns_dead_letters = true;
     }

@@ -17,7 +17,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_status status =
         weir_sql_compile(weir_bytes_text(&script), "fuzz.sql", NULL, 0, &graph, &err);
     WEIR_ASSERT(status == WEIR_OK || status == WEIR_ERR_USAGE);
+    weir_graph *saved = NULL;
+    if (graph && !graph->ephemeral)
+        WEIR_ASSERT(graph->load_script(graph, graph->script, WEIR_SCRIPT_TO_INSPECT, &saved,
+                                       &err) == WEIR_OK);
+    weir_graph_free(saved);
     weir_graph_free(graph);
+
+    weir_arena arena = {0};
+    const char *calls = weir_arena_string(&arena, (weir_text){(const char *)data, size});
+    weir_sql_parse_calls(&arena, calls, &(weir_sql_calls){0}, &err);
+    weir_arena_free(&arena);
     weir_bytes_free(&script);
     return 0;
 }

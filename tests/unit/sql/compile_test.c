@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "runtime/base/hash.h"
+#include "runtime/graph/layout.h"
 #include "sql/sql.h"
 #include "tests/support/check.h"
 
@@ -23,6 +24,25 @@ static void describe_node(const weir_node *node, weir_bytes *out) {
     weir_bytes_printf(out, ".\n");
 }
 
+/* The script that a checkpoint would keep compiles to the same graph, and to the same views. */
+static void check_saved_script(const weir_graph *graph) {
+    weir_graph *again = NULL, *inspected = NULL;
+    weir_error err;
+    assert_ok(graph->load_script(graph, graph->script, WEIR_SCRIPT_TO_RUN, &again, &err));
+    assert_int_equal(weir_graph_fingerprint(again), weir_graph_fingerprint(graph));
+    assert_true(weir_text_equal(again->script, graph->script));
+    assert_ok(graph->load_script(graph, graph->script, WEIR_SCRIPT_TO_INSPECT, &inspected, &err));
+    for (size_t i = 0, k = 0; i < graph->nodes.count; i++) {
+        if (graph->nodes.items[i]->views.count == 0) continue;
+        while (k < inspected->nodes.count && inspected->nodes.items[k]->views.count == 0) k++;
+        assert_true(k < inspected->nodes.count);
+        assert_string_equal(inspected->nodes.items[k++]->state_shape,
+                            graph->nodes.items[i]->state_shape);
+    }
+    weir_graph_free(inspected);
+    weir_graph_free(again);
+}
+
 /* Writes the plan, or the error, as text. Returns whether the script compiled. */
 static bool compile(weir_text script, weir_bytes *out) {
     weir_graph *graph = NULL;
@@ -34,6 +54,7 @@ static bool compile(weir_text script, weir_bytes *out) {
         weir_bytes_printf(out, "%s\n", weir_error_text(&err, text));
         return false;
     }
+    if (!graph->ephemeral) check_saved_script(graph);
     for (size_t i = 0; i < graph->notices.count; i++)
         weir_bytes_printf(out, "notice: %s\n", graph->notices.items[i]);
     for (size_t i = 0; i < graph->nodes.count; i++) describe_node(graph->nodes.items[i], out);
