@@ -194,7 +194,7 @@ static weir_generation take_rows(datagen *self, uint32_t lane, uint32_t wanted) 
 static weir_status datagen_poll(void *context, weir_error *err) {
     datagen *self = context;
     weir_env *env = self->env;
-    if (!self->split) return WEIR_AGAIN;
+    if (!self->split) return WEIR_BLOCKED;
     uint32_t lane = lowest_lane(self);
     if (lane == self->lane_count) {
         const weir_replay *replay = env->node->replay;
@@ -203,7 +203,7 @@ static weir_status datagen_poll(void *context, weir_error *err) {
         return WEIR_OK;
     }
     uint32_t wanted = weir_split_too_far_ahead(self->split) ? 0 : take_credit(self);
-    if (wanted == 0) return WEIR_AGAIN;
+    if (wanted == 0) return WEIR_BLOCKED;
 
     weir_generation rows = take_rows(self, lane, wanted);
     weir_counter_add(&self->extent.offset, rows.row_count);

@@ -413,7 +413,7 @@ static weir_status source_poll(void *context, weir_error *err) {
     }
     if (!self->reader->in_hand &&
         (!choose_file(self) || weir_split_too_far_ahead(self->unread.items[self->current]->split)))
-        return WEIR_AGAIN;
+        return WEIR_BLOCKED;
 
     weir_input_file *file = self->unread.items[self->current];
     uint64_t start_bytes = file->position.offset_bytes;

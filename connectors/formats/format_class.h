@@ -53,7 +53,7 @@ struct weir_format_class {
     weir_status (*plan)(weir_arena *arena, weir_format_plan *plan, void *config, weir_error *err);
 
     void (*open_decoder)(weir_decoder *decoder); /* This and the next are optional. */
-    /* Comes before each batch. WEIR_AGAIN if a record needs a schema that is yet to come. */
+    /* Comes before each batch. WEIR_BLOCKED if a record needs a schema that is yet to come. */
     weir_status (*begin)(weir_decoder *decoder, const weir_record *records, uint32_t record_count,
                          weir_error *err);
     weir_status (*decode)(weir_decoder *decoder, weir_text message, weir_error *err);

@@ -37,7 +37,7 @@ static weir_status poll_reader(void *reader, weir_error *err) {
     range_reader *self = reader;
     const weir_node *node = self->env->node;
     int64_t left = ((const range_config *)node->config)->last - self->given;
-    if (!self->split) return WEIR_AGAIN;
+    if (!self->split) return WEIR_BLOCKED;
     if (left <= 0) {
         weir_split_end(self->split);
         self->split = NULL;

@@ -238,7 +238,7 @@ static bool begin_scan(corrections *self) {
 static weir_status emit(void *opened, weir_error *err) {
     corrections *self = opened;
     weir_stateful *base = &self->stateful;
-    if (!self->split) return WEIR_AGAIN;
+    if (!self->split) return WEIR_BLOCKED;
     if (self->scan.done && !begin_scan(self)) {
         weir_split_reach_limit(self->split);
         self->split = NULL;

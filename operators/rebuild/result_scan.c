@@ -83,7 +83,7 @@ static weir_status open_scan(weir_env *env, void **opened, weir_error *err) {
 
 static weir_status poll_scan(void *opened, weir_error *err) {
     result_scan *self = opened;
-    if (!self->split) return WEIR_AGAIN;
+    if (!self->split) return WEIR_BLOCKED;
     while (self->group < self->end_group && self->given_rows[self->group] == GROUP_DONE)
         self->group++;
     weir_counter_set(&self->extent.offset, self->group);

@@ -337,7 +337,7 @@ static weir_status reader_poll(void *self, weir_error *err) {
     if (r->taken_count == 0) {
         hear_news(r);
         lane *chosen = choose(r);
-        if (!chosen || r->source->doubts_raised != r->source->doubts_cleared) return WEIR_AGAIN;
+        if (!chosen || r->source->doubts_raised != r->source->doubts_cleared) return WEIR_BLOCKED;
         take(r, chosen);
     }
     lane *l = &r->lanes.items[r->turn];
