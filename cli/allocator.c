@@ -9,11 +9,13 @@
 #include <malloc.h>
 #include <mimalloc.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #include "cli/slabs.h"
 
 #define EXPORTED __attribute__((visibility("default"), used))
 #define TIGHT_BUDGET_BYTES (INT64_C(384) << 20)
+#define HUGE_PAGES_BUDGET_BYTES_MIN (INT64_C(1) << 30)
 #define TIGHT_PURGE_DELAY_MS 10
 #define AMPLE_PURGE_DELAY_MS 10000
 #define SLABS_BYTES_MAX (INT64_C(256) << 20)
@@ -24,6 +26,9 @@ void cli_allocator_fit(int64_t budget_bytes) {
     mi_option_set_default(mi_option_purge_delay, budget_bytes <= TIGHT_BUDGET_BYTES
                                                      ? TIGHT_PURGE_DELAY_MS
                                                      : AMPLE_PURGE_DELAY_MS);
+    /* A huge page is resident as a whole. With many operators or sinks, each of which touches a
+     * little of the memory that it takes, they cost hundreds of megabytes. */
+    if (budget_bytes < HUGE_PAGES_BUDGET_BYTES_MIN) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     size_t size_bytes =
         (size_t)(budget_bytes / 16 < SLABS_BYTES_MAX ? budget_bytes / 16 : SLABS_BYTES_MAX);
     if (!slabs.start) slabs_open(mi_malloc_aligned(size_bytes, _Alignof(slab)), size_bytes);
