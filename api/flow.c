@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "api/sql/feed.h"
-#include "connectors/kafka/dead_letters.h"
+#include "connectors/kit/dead_letters.h"
 #include "sql/plan/settings.h"
 
 weir_flow *weir_flow_new(void) {
@@ -117,7 +117,7 @@ static weir_status complete_graph(const weir_flow *flow, weir_graph *graph, weir
     }
     if (graph == flow->script) return WEIR_OK;
     if (graph->script.size == 0) api_save_function_states(graph);
-    if (has_sink) return weir_kafka_plan_dead_letters(graph, err);
+    if (has_sink) return weir_dead_letters_plan_topic(graph, err);
     weir_error_set(err, WEIR_ERR_USAGE, "the flow has no sink, so there is nothing to run");
     return weir_error_hint(err, "End a stream with weir_write() or weir_sink().");
 }

@@ -48,6 +48,8 @@ typedef struct {
     const char *name;
     const char *help;
     weir_connector_side source, sink; /* Zero where it cannot be one. */
+    /* Only Kafka has it: adds the graph's `dead_letters` for 'weir.dead-letter.topic'. */
+    weir_status (*plan_dead_letter_topic)(weir_graph *graph, weir_error *err);
     /* For the reference page. It ends with NULL. */
     const weir_option *const *option_tables;
 } weir_connector;

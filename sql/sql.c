@@ -3,8 +3,8 @@
  *       The planner's apply to the statements after their SET. */
 #include "sql/sql.h"
 
-#include "connectors/kafka/dead_letters.h"
 #include "sql/bind/binder.h"
+#include "sql/bind/dead_letters.h"
 #include "sql/catalog.h"
 #include "sql/lower/lowering.h"
 #include "sql/saved/saved.h"
@@ -151,9 +151,7 @@ static weir_status make_job(compiler *c) {
                         "the script has no INSERT or SELECT, so there is nothing to run");
     if (c->binder.host->logical_plan) sql_explain(&c->planner, c->binder.host->logical_plan);
     WEIR_TRY(sql_lower(&c->planner));
-    if (!c->binder.host->owns_dead_letters &&
-        weir_kafka_plan_dead_letters(c->planner.graph, c->script.err) != WEIR_OK)
-        return sql_locate(&c->script, sql_option_place(&c->set, "weir.bad-records"));
+    if (!c->binder.host->owns_dead_letters) WEIR_TRY(sql_plan_dead_letters(&c->binder, &c->set));
     if (c->source->table) return WEIR_OK; /* It is only part of a job. */
     for (size_t i = 0; i < c->planner.tables.count; i++) {
         const sql_table *table = c->planner.tables.items[i];

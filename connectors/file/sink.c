@@ -58,7 +58,8 @@ static weir_status sink_open(weir_env *env, void **result, weir_error *err) {
     self->queue = weir_work_queue_open(env);
     const weir_file_plan *plan = &self->table->files;
     self->writer = plan->format->open_writer(plan, self->table->stored_columns, env);
-    self->next = (weir_file_id){self->shared->tag, env->run->number, env->subtask, 0};
+    self->next =
+        (weir_file_id){self->shared->tag, env->run->number, weir_work_queue_number(self->queue), 0};
     self->checked_ms = env->now_ms;
     return WEIR_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "connectors/kafka/sink.h"
 #include "connectors/kafka/source/source.h"
+#include "connectors/kit/dead_letters.h"
 
 #define OWN_HEADER "weir."
 /* Room for the header that says that a letter was shortened. */
@@ -13,7 +14,7 @@
 
 typedef struct {
     weir_env *env;
-    weir_bytes headers, row;
+    weir_bytes headers;
 } letter_writer;
 
 static weir_status open_writer(const void *config, weir_env *env, void **self, weir_error *err) {
@@ -26,50 +27,7 @@ static weir_status open_writer(const void *config, weir_env *env, void **self, w
 static void close_writer(void *self) {
     letter_writer *writer = self;
     weir_bytes_free(&writer->headers);
-    weir_bytes_free(&writer->row);
     free(writer);
-}
-
-/* A batch has no names, but one that is as wide as an input, with its types, is that input's.
- * Failing that, it may be the node's own output. */
-static const weir_type *row_type_of(const weir_rejection *rejection, weir_arena *arena) {
-    const weir_batch *batch = rejection->batch;
-    weir_field *fields = WEIR_NEW(arena, weir_field, batch->column_count);
-    for (uint32_t i = 0; i < batch->column_count; i++)
-        fields[i] = (weir_field){weir_arena_format(arena, "f%" PRIu32, i), batch->columns[i].type};
-    const weir_type *unnamed = weir_type_row(arena, fields, batch->column_count);
-    const weir_node *node = rejection->node;
-    for (size_t i = 0; i <= node->inputs.count; i++) {
-        const weir_type *named =
-            i < node->inputs.count ? weir_edge_type(&node->inputs.items[i]) : node->row_type;
-        if (!named || !weir_type_equal(named, unnamed)) continue;
-        for (uint32_t k = 0; k < batch->column_count; k++)
-            if (named->fields[k].name) fields[k].name = named->fields[k].name;
-        break;
-    }
-    return weir_type_row(arena, fields, batch->column_count);
-}
-
-/* Absent if JSON cannot hold the row. */
-static weir_text row_as_json(letter_writer *writer, const weir_rejection *rejection) {
-    weir_arena *arena = writer->env->scratch;
-    weir_options options = {.arena = arena};
-    weir_options_set(&options, "json.map-null-key.mode", "LITERAL");
-    weir_options_set(&options, "json.encode.decimal-as-plain-number", "true");
-    weir_format_plan plan;
-    weir_error ignored;
-    if (weir_format_plan_read(arena, &options, "", "json", row_type_of(rejection, arena), &plan,
-                              &ignored) != WEIR_OK)
-        return (weir_text){0};
-    weir_batch row = weir_batch_slice(arena, rejection->batch, rejection->row, 1);
-    weir_encoder *encoder = weir_encoder_new(&plan, NULL, writer->env);
-    bool rejected = false;
-    const weir_text *messages = NULL;
-    writer->row.size = 0;
-    if (weir_encode(encoder, &row, &rejected, &messages, &ignored) == WEIR_OK)
-        weir_bytes_append(&writer->row, messages[0].data, messages[0].size);
-    weir_encoder_free(encoder);
-    return writer->row.size > 0 ? weir_bytes_text(&writer->row) : (weir_text){0};
 }
 
 static void put_header(weir_bytes *headers, const char *key, const char *value) {
@@ -136,11 +94,8 @@ static void seal(weir_outgoing *letter, weir_bytes *headers, size_t original_hea
 static void write_letter(void *self, const weir_rejection *rejection, weir_record_buffer *buffer) {
     letter_writer *writer = self;
     weir_arena_mark mark = weir_arena_here(writer->env->scratch);
-    weir_outgoing letter = {0};
-    if (rejection->record)
-        letter = (weir_outgoing){.key = rejection->record->key, .value = rejection->record->value};
-    else if (rejection->batch)
-        letter.value = row_as_json(writer, rejection);
+    weir_outgoing letter = {.value = weir_dead_letter_value(writer->env, rejection)};
+    if (rejection->record) letter.key = rejection->record->key;
     writer->headers.size = 0;
     put_original_headers(writer, rejection);
     size_t original_headers_bytes = writer->headers.size;
@@ -190,7 +145,7 @@ static const weir_kafka_table *table_of(const weir_node *node) {
 /* The table whose cluster takes the letters: the one named, or the first source, or first sink. */
 static weir_status find_host(const weir_graph *graph, const weir_kafka_table **host,
                              weir_error *err) {
-    const char *name = graph->settings.dead_letter_table;
+    const char *name = graph->settings.dead_letter_cluster_of;
     const char *topic = graph->settings.dead_letter_topic;
     bool is_source = false;
     for (size_t i = 0; i < graph->nodes.count; i++) {
@@ -205,7 +160,8 @@ static weir_status find_host(const weir_graph *graph, const weir_kafka_table **h
         weir_error_set(err, WEIR_ERR_USAGE,
                        "dead letters go to the cluster of a Kafka table, and the job uses none%s%s",
                        name ? " named " : "", name ? name : "");
-        weir_error_hint(err, "Name one in 'weir.dead-letter.cluster-of', or use 'skip'.");
+        weir_error_hint(err, "Name one in 'weir.dead-letter.cluster-of', or a table of any kind in "
+                             "'weir.dead-letter.table', or use 'skip'.");
         return WEIR_ERR_USAGE;
     }
     for (size_t i = 0; i < graph->nodes.count; i++) {
@@ -232,10 +188,9 @@ static const char *borrowed_prefix(const weir_graph *graph) {
 
 weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err) {
     const weir_settings *settings = &graph->settings;
-    if (settings->bad_records != WEIR_BAD_DEAD_LETTER) return WEIR_OK;
     if (!settings->dead_letter_topic || !weir_kafka_is_topic_name(settings->dead_letter_topic)) {
-        weir_error_set(err, WEIR_ERR_USAGE, "dead letters need the name of a topic");
-        return weir_error_hint(err, "SET 'weir.dead-letter.topic'.");
+        weir_error_set(err, WEIR_ERR_USAGE, "dead letters need the name of a topic or a table");
+        return weir_error_hint(err, "SET 'weir.dead-letter.topic' or 'weir.dead-letter.table'.");
     }
     const weir_kafka_table *host = NULL;
     WEIR_TRY(find_host(graph, &host, err));

@@ -1,4 +1,4 @@
-/* dead_letters.h: the topic that takes a job's bad records, under 'weir.bad-records'='dead-letter'.
+/* dead_letters.h: the topic that takes a job's bad records, named by 'weir.dead-letter.topic'.
  *   (1) A letter is the record as it was read, with more headers. Where that record is no longer
  *       known, it is the row as JSON.
  *   (2) Writing a letter never fails: what does not fit is shortened, and marked so. */
@@ -7,7 +7,7 @@
 
 #include "runtime/graph/graph.h"
 
-/* Adds the sink if the graph's settings ask for one. Call it when all other nodes are there. */
+/* The connector's `plan_dead_letter_topic`. */
 weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err);
 
 #endif

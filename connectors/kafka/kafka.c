@@ -3,6 +3,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "connectors/kafka/dead_letters.h"
 #include "connectors/kafka/sink.h"
 #include "connectors/kafka/source/scan.h"
 
@@ -63,6 +64,7 @@ const weir_connector weir_kafka_connector = {
     .help = "Reads Kafka topics, and writes to them exactly once.",
     .source = {describe_source, plan_source},
     .sink = {describe_sink, plan_sink},
+    .plan_dead_letter_topic = weir_kafka_plan_dead_letters,
     .option_tables = kafka_options,
 };
 

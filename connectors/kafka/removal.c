@@ -8,6 +8,7 @@
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/sink.h"
 #include "connectors/kit/outbox/marker.h"
+#include "connectors/kit/outbox/service.h"
 #include "runtime/base/hash.h"
 
 enum { PATIENCE_MS = 10000 };
@@ -28,7 +29,7 @@ static const weir_kafka_properties *properties_of(const weir_node *node) {
 }
 
 const char *weir_kafka_sink_brokers(const weir_node *node) {
-    if (node->operator_class != &weir_outbox_sink_operator ||
+    if (node->service_class != &weir_outbox_service_class ||
         ((const weir_outbox_sink *)node->config)->broker != &weir_kafka_broker)
         return NULL;
     const char *brokers =

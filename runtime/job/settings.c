@@ -94,9 +94,12 @@ const weir_option weir_settings_table[] = {
     OPTION("weir.bad-records", CHOICE, bad_records, .fallback = "fail",
            .choices = "fail|skip|dead-letter",
            .help = "What a record that cannot be decoded or computed does to the job."),
+    OPTION("weir.dead-letter.table", STRING, dead_letter_table,
+           .help =
+               "A table of the script, of any connector, that takes a row for each bad record."),
     OPTION("weir.dead-letter.topic", STRING, dead_letter_topic,
            .help = "The Kafka topic that takes bad records, exactly once."),
-    OPTION("weir.dead-letter.cluster-of", STRING, dead_letter_table,
+    OPTION("weir.dead-letter.cluster-of", STRING, dead_letter_cluster_of,
            .help = "The table whose cluster and `properties.*` that topic shares. By default the "
                    "first Kafka source, or else the first Kafka sink."),
     OPTION("execution.state-recovery.path", STRING, first_from, .alias = "execution.savepoint.path",

@@ -45,7 +45,7 @@ typedef struct {
     int64_t stop_timeout_ms;
     weir_restart_settings restart;
     weir_bad_records bad_records;
-    const char *dead_letter_topic, *dead_letter_table;
+    const char *dead_letter_table, *dead_letter_topic, *dead_letter_cluster_of;
 
     /* A person's decisions, each with a flag of the same name. */
     const char *from;        /* --from: the savepoint to start from. */

@@ -1,6 +1,8 @@
 /* stored_fuzz.c: what a manifest leads to, as if its checksum had matched: keyed state's part and
- * deltas, a source's positions, an outbox's part and chunk, and a commit marker. The first byte
- * chooses. The rest is XORed onto a sound example, so the corpus does not depend on any layout. */
+ * deltas, a source's positions, an outbox's part and chunk, a commit marker, and a file sink's
+ * committables. The first byte chooses. The rest is XORed onto a sound example, so the corpus does
+ * not depend on any layout. */
+#include "connectors/file/pending.h"
 #include "connectors/kafka/source/position.h"
 #include "connectors/kit/outbox/marker.h"
 #include "connectors/kit/outbox/records.h"
@@ -155,13 +157,36 @@ static void read_marker(weir_text noise) {
     weir_bytes_free(&text);
 }
 
+static void read_committables(weir_text noise) {
+    weir_committables list = {0};
+    weir_sink_progress progress = {.time_ms = 5};
+    weir_snapshot saved = {.owner = "sink"};
+    weir_file_committable file = {.file = {"/a/part", 9, 7, true}}, partition = {.partition = "/p"};
+    weir_file_committable_add(&list, 2, 1, &file);
+    weir_file_committable_add(&list, 1, 0, &partition);
+    weir_committables_save(&list, progress, "job", &saved);
+    weir_committables_free(&list);
+    weir_bytes bytes = damaged(saved.parts.items[0].data, noise);
+    saved.parts.items[0].data = weir_bytes_text(&bytes);
+    weir_error err;
+    weir_status status = weir_committables_load(saved.parts.items, "job", &list, &progress, &err);
+    for (size_t i = 0; i < list.count && status == WEIR_OK; i++) {
+        WEIR_ASSERT(i == 0 || list.items[i - 1].checkpoint_id <= list.items[i].checkpoint_id);
+        status = weir_file_committable_read(&list.items[i], &saved.arena, &file, &err);
+    }
+    WEIR_ASSERT(noise.size > 0 || (status == WEIR_OK && list.count == 2));
+    weir_committables_free(&list);
+    weir_bytes_free(&bytes);
+    weir_snapshot_free(&saved);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     weir_text noise = {(const char *)data + 1, size - 1};
     switch (data[0] % 8) {
     case 4: read_position(noise); break;
     case 5: read_chunk(noise); break;
-    case 6: read_marker(noise); break;
+    case 6: (data[0] & 8 ? read_committables : read_marker)(noise); break;
     case 7: restore_outbox(noise); break;
     default:
         restore_keyed(noise,

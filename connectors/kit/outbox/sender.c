@@ -148,7 +148,8 @@ weir_status weir_sender_refused(weir_sender *sender, weir_error *err) {
     if (policy == WEIR_BAD_DEAD_LETTER && !sink->make_dead_letter)
         return weir_error_hint(err,
                                "Its dead letter must be in the same transaction, and so in the "
-                               "same cluster. Name this table in 'weir.dead-letter.cluster-of'.");
+                               "same cluster. Use 'weir.dead-letter.topic', and name this table in "
+                               "'weir.dead-letter.cluster-of'.");
     weir_log_rarely(env->run->monitor, "refused", WEIR_LOG_WARN, "%s %s a record: %s",
                     env->node->label, policy == WEIR_BAD_SKIP ? "skips" : "makes a dead letter of",
                     culprit->reason);

@@ -15,6 +15,7 @@ typedef struct service service;
 struct weir_work_queue {
     service *owner;
     weir_actor *task;
+    uint32_t number;
     uint64_t checkpoint_id; /* The subtask's next. A run's checkpoints have consecutive ids. */
     _Atomic uint64_t size_bytes;
 };
@@ -56,10 +57,17 @@ static bool is_committer(const service *s) { return s->env->run->worker == 0; }
 weir_work_queue *weir_work_queue_open(const weir_env *env) {
     service *s = env->service;
     weir_work_queue *queue = weir_malloc(sizeof *queue);
-    *queue = (weir_work_queue){s, env->task, env->run->checkpoint_id + 1, 0};
+    const weir_run *run = env->run;
+    *queue =
+        (weir_work_queue){.owner = s,
+                          .task = env->task,
+                          .number = (uint32_t)s->queues.count * run->worker_count + run->worker,
+                          .checkpoint_id = run->checkpoint_id + 1};
     WEIR_VEC_PUSH(s->queues, queue);
     return queue;
 }
+
+uint32_t weir_work_queue_number(const weir_work_queue *queue) { return queue->number; }
 
 void *weir_two_phase_connector(const weir_env *env) {
     return ((const service *)env->service)->connector;

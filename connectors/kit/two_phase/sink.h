@@ -69,6 +69,9 @@ typedef struct weir_work_queue weir_work_queue;
 
 /* Call it in `open`. The queue belongs to the service. */
 weir_work_queue *weir_work_queue_open(const weir_env *env);
+/* Unique among the sink's queues in this run. The subtask's index is not, in a sink for dead
+ * letters, which every task writes to. */
+uint32_t weir_work_queue_number(const weir_work_queue *queue);
 /* What the class's `open` made in this worker. */
 void *weir_two_phase_connector(const weir_env *env);
 
