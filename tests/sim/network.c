@@ -25,7 +25,7 @@ typedef struct {
 
 struct sim_network {
     sim_world *world;
-    weir_actor *courier;
+    weir_actor *deliverer;
     WEIR_VEC(endpoint *) open;
     WEIR_VEC(cut) cuts;
     weir_arena arena; /* Endpoints outlive their closing, so that peers can name them. */
@@ -51,7 +51,7 @@ static void dispatch(endpoint *to) {
     sim_world *world = to->process->world;
     int64_t latency_ns = sim_between(world, 50, sim_one_in(world, 50) ? 50000 : 1000) * SIM_US;
     to->arrival_ns = WEIR_MIN(to->arrival_ns, world->now_ns + latency_ns);
-    weir_actor_wake(world->network->courier);
+    weir_actor_wake(world->network->deliverer);
 }
 
 static int64_t due_ns(const sim_network *net, const endpoint *to) {
@@ -176,14 +176,14 @@ weir_network sim_network_card(void) {
 sim_network *sim_network_new(sim_process *outside) {
     sim_network *net = weir_calloc(1, sizeof *net);
     net->world = outside->world;
-    net->courier =
+    net->deliverer =
         outside->scheduler.create(&outside->scheduler, "net", WEIR_BLOCKING, deliver, net);
     return net;
 }
 
 void sim_network_free(sim_network *net) {
     WEIR_ASSERT(net->open.count == 0);
-    weir_actor_free(net->courier);
+    weir_actor_free(net->deliverer);
     free(net->open.items);
     free(net->cuts.items);
     weir_arena_free(&net->arena);
