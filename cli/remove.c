@@ -18,6 +18,7 @@
 #include "connectors/kit/outbox/service.h"
 #include "runtime/checkpoint/ledger.h"
 #include "runtime/checkpoint/savepoint.h"
+#include "runtime/job/early_rebuild.h"
 #include "runtime/job/heartbeat.h"
 #include "runtime/job/workspace.h"
 
@@ -291,6 +292,7 @@ static weir_status delete_all(removal *r, weir_error *err) {
                                        r->savepoints.items[i], err));
     for (size_t i = 0; i < r->working_folders.count; i++)
         weir_folder_remove(r->working_folders.items[i]);
+    WEIR_TRY(weir_early_rebuild_remove(&cli_stores, r->target.location.checkpoints, err));
     WEIR_TRY(remove_files(r->target.store, r->arena, err));
     remove_folders(r);
     cli_recent_forget(r->target.location.identity.script);

@@ -1,7 +1,7 @@
 /* function_state.c: shows a process function's values, lists and maps as bytes. */
 #include "operators/function_state.h"
 
-#include "operators/aggregate/grouping.h"
+#include "operators/columns.h"
 #include "operators/view.h"
 #include "runtime/types/encoding.h"
 

@@ -2,7 +2,7 @@
 #include "operators/view.h"
 
 #include "operators/aggregate/entries.h"
-#include "operators/aggregate/grouping.h"
+#include "operators/columns.h"
 
 void weir_view_add(weir_graph *graph, weir_node *node, weir_view view) {
     view.keys = weir_columns_copy(&graph->arena, view.keys, view.key_count);

@@ -3,6 +3,7 @@
 
 #include "connectors/file/committer.h"
 #include "connectors/file/partition.h"
+#include "connectors/formats/lines/lines.h"
 #include "runtime/types/charset.h"
 #include "runtime/types/codec.h"
 

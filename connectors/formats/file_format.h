@@ -20,9 +20,6 @@ typedef struct {
     const char *charset;  /* NULL if no option names one. */
 } weir_file_plan;
 
-/* Completes a plan whose other fields are set. Fails if the records cannot be in a file. */
-weir_status weir_file_plan_complete(weir_file_plan *plan, weir_options *options, weir_error *err);
-
 /* Zeroed, it is the start of a file. */
 typedef struct {
     uint64_t offset_bytes;     /* It rises with each read that takes a record. */

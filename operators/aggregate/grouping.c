@@ -3,57 +3,6 @@
 
 #include "operators/aggregate/kernels.h"
 
-uint32_t *weir_columns_copy(weir_arena *arena, const uint32_t *columns, uint32_t count) {
-    uint32_t *copy = WEIR_NEW(arena, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) copy[i] = columns ? columns[i] : i;
-    return copy;
-}
-
-const weir_type *weir_columns_type(weir_arena *arena, const weir_type *row_type,
-                                   const uint32_t *columns, uint32_t count) {
-    weir_field *fields = WEIR_NEW(arena, weir_field, count);
-    for (uint32_t i = 0; i < count; i++) fields[i] = row_type->fields[columns ? columns[i] : i];
-    return weir_type_row(arena, fields, count);
-}
-
-void weir_fields_append(weir_arena *arena, weir_fields *fields, const weir_type *row_type) {
-    for (uint32_t i = 0; i < row_type->field_count; i++)
-        WEIR_ARENA_PUSH(arena, *fields, row_type->fields[i]);
-}
-
-const weir_type *weir_fields_type(weir_arena *arena, const weir_fields *fields) {
-    return weir_type_row(arena, fields->items, (uint32_t)fields->count);
-}
-
-static const char *finish(weir_arena *arena, weir_bytes *words) {
-    const char *string = weir_arena_string(arena, weir_bytes_text(words));
-    weir_bytes_free(words);
-    return string;
-}
-
-static void put_columns(weir_arena *arena, weir_bytes *words, const weir_type *row_type,
-                        const uint32_t *columns, uint32_t count, bool as_types) {
-    for (uint32_t i = 0; i < count; i++) {
-        const weir_field *field = &row_type->fields[columns ? columns[i] : i];
-        weir_bytes_printf(words, "%s%s", i > 0 ? ", " : "",
-                          as_types ? weir_type_name(arena, field->type) : field->name);
-    }
-}
-
-const char *weir_columns_words(weir_arena *arena, const weir_type *row_type,
-                               const uint32_t *columns, uint32_t count) {
-    weir_bytes words = {0};
-    put_columns(arena, &words, row_type, columns, count, false);
-    return finish(arena, &words);
-}
-
-const char *weir_columns_shape(weir_arena *arena, const weir_type *row_type,
-                               const uint32_t *columns, uint32_t count) {
-    weir_bytes words = {0};
-    put_columns(arena, &words, row_type, columns, count, true);
-    return finish(arena, &words);
-}
-
 weir_grouping weir_grouping_copy(weir_arena *arena, const weir_grouping *grouping) {
     weir_grouping copy = *grouping;
     weir_aggregate_call *calls = WEIR_NEW(arena, weir_aggregate_call, grouping->call_count);
@@ -77,20 +26,24 @@ void weir_grouping_fields(weir_arena *arena, const weir_grouping *grouping, weir
 
 static const char *describe(weir_arena *arena, const weir_grouping *grouping,
                             const weir_type *input_type, bool as_types) {
+    const char *(*list)(weir_arena *, const weir_type *, const uint32_t *, uint32_t) =
+        as_types ? weir_columns_shape : weir_columns_words;
     weir_bytes words = {0};
     for (uint32_t i = 0; i < grouping->call_count; i++) {
         const weir_aggregate_call *call = &grouping->calls[i];
         if (i > 0) weir_bytes_printf(&words, ", ");
         if (call->text) weir_bytes_printf(&words, "%s%s", call->text, as_types ? " as " : "");
         if (call->text && !as_types) continue;
-        weir_bytes_printf(&words, "%s(%s", call->function->name, call->distinct ? "DISTINCT " : "");
-        put_columns(arena, &words, input_type, call->args, call->arg_count, as_types);
-        weir_bytes_printf(&words, ")");
+        weir_bytes_printf(&words, "%s(%s%s)", call->function->name,
+                          call->distinct ? "DISTINCT " : "",
+                          list(arena, input_type, call->args, call->arg_count));
     }
     if (grouping->key_count > 0) weir_bytes_printf(&words, "%sby ", words.size > 0 ? " " : "");
-    put_columns(arena, &words, input_type, grouping->keys, grouping->key_count, as_types);
+    weir_bytes_printf(&words, "%s", list(arena, input_type, grouping->keys, grouping->key_count));
     if (grouping->retracts) weir_bytes_printf(&words, ", with retractions");
-    return finish(arena, &words);
+    const char *description = weir_arena_string(arena, weir_bytes_text(&words));
+    weir_bytes_free(&words);
+    return description;
 }
 
 const char *weir_grouping_shape(weir_arena *arena, const weir_grouping *grouping,
@@ -128,14 +81,4 @@ const char *weir_grouping_outline(weir_arena *arena, const weir_grouping *groupi
 const char *weir_grouping_words(weir_arena *arena, const weir_grouping *grouping,
                                 const weir_type *input_type) {
     return describe(arena, grouping, input_type, false);
-}
-
-weir_node *weir_keyed_node_add(weir_graph *graph, const weir_operator_class *operator_class,
-                               const void *config, const weir_type *row_type, weir_node *input,
-                               const uint32_t *keys, uint32_t key_count) {
-    weir_node *node = weir_graph_add(graph, operator_class, config, row_type, operator_class->name);
-    weir_graph_connect(
-        graph, node,
-        (weir_edge){.from = input, .exchange = WEIR_HASH, .keys = keys, .key_count = key_count});
-    return node;
 }

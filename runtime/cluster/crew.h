@@ -4,7 +4,7 @@
 #define WEIR_CREW_H
 
 #include "runtime/cluster/notes.h"
-#include "runtime/job/job.h"
+#include "runtime/job/host.h"
 #include "runtime/net/link.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* notes.c: the fields of each kind of note, as they go on the wire. */
 #include "runtime/cluster/notes.h"
 
-#include "runtime/job/requests.h"
+#include "runtime/base/error_codec.h"
 #include "runtime/types/codec.h"
 
 static void encode_report(const weir_note *note, weir_bytes *into) {

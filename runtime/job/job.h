@@ -4,25 +4,10 @@
 #ifndef WEIR_JOB_H
 #define WEIR_JOB_H
 
-#include "runtime/checkpoint/store.h"
 #include "runtime/graph/graph.h"
-#include "runtime/net/network.h"
+#include "runtime/job/host.h"
 
 typedef struct weir_job weir_job;
-
-/* What a job needs from the program around it. All of it, and the graph, outlive the job. */
-typedef struct {
-    weir_scheduler *scheduler;
-    weir_memory_pool *memory; /* May be NULL. The host has counted the job in. */
-    weir_monitor *monitor;
-    weir_stores stores;
-    /* For a worker in a cluster: how it reaches the others, and words that are the same for every
-     * worker with the same program and job. */
-    weir_network *network;
-    const char *identity;
-    void (*on_end)(void *context); /* Called once, from one of the job's threads. May be NULL. */
-    void *context;
-} weir_host;
 
 /* The store is in graph->settings.checkpoint_dir, which only an ephemeral graph may leave NULL. */
 weir_job *weir_job_start(const weir_graph *graph, const weir_host *host);

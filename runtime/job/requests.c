@@ -1,6 +1,8 @@
 /* requests.c: the two files of a request and its reply. Each is removed by its reader. */
 #include "runtime/job/requests.h"
 
+#include "runtime/base/error_codec.h"
+
 #define REQUEST_FILE "request"
 
 enum { FORMAT_VERSION = 1, FILE_BYTES_MAX = 1 << 20 };
@@ -35,32 +37,6 @@ weir_request weir_request_decode(weir_reader *reader, weir_arena *arena) {
     request.message = weir_reader_string(reader, arena);
     if (request.savepoint[0] == '\0') request.savepoint = NULL;
     return request;
-}
-
-void weir_error_encode(const weir_error *outcome, weir_bytes *into) {
-    weir_bytes_put_u8(into, (uint8_t)outcome->status);
-    if (outcome->status == WEIR_OK) return;
-    weir_bytes_put_string(into, outcome->message);
-    weir_bytes_put_string(into, outcome->hint);
-    weir_bytes_put_string(into, outcome->context);
-}
-
-void weir_error_decode(weir_reader *reader, weir_error *outcome) {
-    static const char separator[] = "\n  while ";
-    uint8_t status = weir_reader_u8(reader);
-    outcome->status = WEIR_OK;
-    if (status == WEIR_OK) return;
-    if (status == WEIR_AGAIN || status > WEIR_ERR_EXISTS) status = WEIR_ERR_IO;
-    weir_text message = weir_reader_text(reader), hint = weir_reader_text(reader);
-    weir_error_set(outcome, (weir_status)status, "%.*s", WEIR_TEXT_ARGS(message));
-    weir_error_hint(outcome, "%.*s", WEIR_TEXT_ARGS(hint));
-    weir_arena arena = {0};
-    const char *line = strstr(weir_reader_string(reader, &arena), separator);
-    for (; line; line = strstr(line, separator)) {
-        line += strlen(separator);
-        weir_error_context(outcome, "%.*s", (int)strcspn(line, "\n"), line);
-    }
-    weir_arena_free(&arena);
 }
 
 static weir_status create_file(weir_fs *store, const char *file, weir_bytes *bytes,

@@ -16,8 +16,6 @@ void weir_letter_write(weir_letter *letter, const weir_request *request, const c
 void weir_letter_free(weir_letter *letter); /* Leaves it empty. */
 void weir_request_encode(const weir_request *request, weir_bytes *into);
 weir_request weir_request_decode(weir_reader *reader, weir_arena *arena);
-void weir_error_encode(const weir_error *outcome, weir_bytes *into);
-void weir_error_decode(weir_reader *reader, weir_error *outcome);
 
 /* For the asker. `owner` is from the job's latest manifest, so that a request which nobody took
  * cannot stop a later run. WEIR_ERR_EXISTS while another request waits. */

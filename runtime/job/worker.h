@@ -3,6 +3,7 @@
 #ifndef WEIR_WORKER_H
 #define WEIR_WORKER_H
 
+#include "runtime/checkpoint/coordinator.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/job/job.h"
 #include "runtime/task/task.h"

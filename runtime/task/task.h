@@ -4,9 +4,9 @@
 #define WEIR_TASK_H
 
 #include "runtime/channel/gate.h"
-#include "runtime/checkpoint/coordinator.h"
 #include "runtime/task/batch_size.h"
 #include "runtime/task/chain.h"
+#include "runtime/task/orders.h"
 #include "runtime/time/uptime.h"
 
 typedef struct {

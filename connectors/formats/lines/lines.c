@@ -8,8 +8,7 @@ bool weir_lines_are_text(const weir_format_plan *records) {
     return records->format != &weir_raw_format || weir_raw_is_utf8(records);
 }
 
-weir_status weir_lines_check_plan(const weir_file_plan *plan, weir_options *options,
-                                  weir_error *err) {
+static weir_status check_plan(const weir_file_plan *plan, weir_options *options, weir_error *err) {
     if (plan->records->format->is_binary) {
         options->culprit = "format";
         return weir_error_set(
@@ -77,3 +76,10 @@ const weir_file_format weir_lines_format = {
     .write = write_lines,
     .close_writer = close_writer,
 };
+
+weir_status weir_file_plan_complete(weir_file_plan *plan, weir_options *options, weir_error *err) {
+    plan->format = plan->records->format->files;
+    if (plan->format) return WEIR_OK;
+    plan->format = &weir_lines_format;
+    return check_plan(plan, options, err);
+}

@@ -8,8 +8,9 @@
 
 extern const weir_file_format weir_lines_format;
 
-weir_status weir_lines_check_plan(const weir_file_plan *plan, weir_options *options,
-                                  weir_error *err);
+/* Completes a plan whose other fields are set, with the records' own file format or else with
+ * lines. Fails if the records cannot be in a file. */
+weir_status weir_file_plan_complete(weir_file_plan *plan, weir_options *options, weir_error *err);
 /* Whether the lines are text, and not bytes or in a charset that their own format sees to. */
 bool weir_lines_are_text(const weir_format_plan *records);
 
