@@ -147,7 +147,8 @@ WEIR_INLINE const char *weir_json_plain_end(const char *start, const char *at, c
         if (bits) return at + __builtin_ctz(bits);
     }
     weir_json_marks marks = weir_json_mark_tail(start, at, end);
-    return at + __builtin_ctz(marks.stops | marks.unusual | UINT32_C(1) << (size_t)(end - at));
+    return at + __builtin_ctz(marks.stops | marks.unusual |
+                              UINT32_C(1) << (size_t)(end - at) % WEIR_BLOCK_BYTES);
 }
 
 #endif
