@@ -8,6 +8,7 @@
 #include "operators/aggregate/entries.h"
 #include "operators/aggregate/roster.h"
 #include "operators/window/grid.h"
+#include "operators/window/session_times.h"
 #include "runtime/types/zone.h"
 #include "state/keyed/ordered.h"
 
@@ -19,7 +20,7 @@ typedef struct WEIR_UNALIGNED {
     uint8_t flags, has_rows;
 } head;
 
-enum { CLOSED = 1, IN_INSTANTS = 2 /* Only on the sessions of a zone. (3) */ };
+enum { CLOSED = 1, IN_INSTANTS = 2 /* Only on the sessions of a zone. (3) */, LISTS_TIMES = 4 };
 
 static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entry *root,
                         weir_bytes *buffer) {
@@ -37,15 +38,19 @@ static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entr
         weir_ordered_put(owner->state, root, name, weir_bytes_text(buffer));
         more = weir_ordered_seek(owner->state, root, name, &at) && weir_cursor_next(&at);
     }
-    return true;
+    weir_panes *panes = (weir_panes *)owner;
+    return !panes->lists_times || weir_session_times_refit(panes, refit, root, buffer);
 }
 
 weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_error *err) {
-    weir_keyed_layout layout = {{{.ordered = true}, {.ordered = true}, {.ordered = true}},
-                                FIRST_TIMERS + WEIR_TIME_DOMAINS};
+    weir_keyed_layout layout = {
+        {{.ordered = true}, {.ordered = true}, {.ordered = true}, {.ordered = true}},
+        WEIR_SESSION_TIMES_TABLE + 1};
     WEIR_TRY(weir_stateful_open(env, size_bytes, &layout, self, err));
     weir_panes *panes = *self;
     const weir_triggered_plan *plan = panes->plan = env->node->config;
+    panes->lists_times = plan->window.kind == WEIR_WINDOW_SESSION && plan->grouping.retracts &&
+                         !plan->window.processing_time;
     panes->aggregator =
         weir_aggregator_new(&plan->grouping, weir_edge_type(env->node->inputs.items),
                             plan->assigner.merges, env->scratch);
@@ -102,6 +107,7 @@ weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_span span
                  .env = env,
                  .failure = &panes->failure},
         .accumulator = weir_aggregator_empty(panes->aggregator),
+        .lists_times = panes->lists_times,
         .next = list->first,
         .root = list->root,
         .armed_ms = {WEIR_TIME_MAX, WEIR_TIME_MAX}};
@@ -157,6 +163,7 @@ static weir_pane *read_item(weir_panes *panes, weir_pane_list *list, weir_text n
         pane->armed_ms[domain] = h->armed_ms[domain];
     }
     pane->view.closed = h->flags & CLOSED;
+    pane->lists_times = h->flags & LISTS_TIMES;
     pane->has_rows = h->has_rows;
     return pane;
 }
@@ -252,7 +259,8 @@ static void arm(weir_panes *panes, weir_pane *pane, uint32_t domain) {
 static void store(weir_panes *panes, weir_pane *pane) {
     const weir_trigger_view *view = &pane->view;
     head h = {.end_ms = view->span.end_ms, .has_rows = pane->has_rows};
-    h.flags = (view->closed ? CLOSED : 0) | (panes->session_zone ? IN_INSTANTS : 0);
+    h.flags = (view->closed ? CLOSED : 0) | (panes->session_zone ? IN_INSTANTS : 0) |
+              (pane->lists_times ? LISTS_TIMES : 0);
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++) {
         arm(panes, pane, domain);
         h.timers_ms[domain] = view->timers_ms[domain];

@@ -13,6 +13,9 @@
 #include "operators/stateful.h"
 #include "operators/window/trigger.h"
 
+/* The tables before it hold the panes, and the timers of each domain. */
+#define WEIR_SESSION_TIMES_TABLE (1 + WEIR_TIME_DOMAINS)
+
 typedef struct weir_pane weir_pane;
 
 struct weir_pane {
@@ -20,6 +23,7 @@ struct weir_pane {
     char *accumulator;
     weir_text emitted; /* Its last result as a row, where results replace each other; or empty. */
     bool has_rows;
+    bool lists_times;    /* See session_times.h. */
     bool gone;           /* Expired, or merged into another. */
     uint64_t awaits_add; /* For the operator's own use. */
 
@@ -46,6 +50,7 @@ typedef struct {
     weir_timers *timers[WEIR_TIME_DOMAINS];
     weir_time_domain domain; /* Of the windows themselves. */
     const struct weir_zone *session_zone;
+    bool lists_times; /* They are sessions of changing rows, in event time. */
     weir_error failure;
     weir_bytes buffer;
 } weir_panes;

@@ -2,7 +2,9 @@
  *   (1) Rows and results are gathered, so that aggregates still work a column at a time. A pane's
  *       rows are added before it fires or merges.
  *   (2) A pane catches up with the time before it takes a row. So results do not depend on how far
- *       an unfinished `advance` has come. */
+ *       an unfinished `advance` has come.
+ *   (3) A session that has lost all rows of some time gets its new bounds only when it is settled.
+ *       So the two halves of an update do not split it and join it again. */
 #include "operators/aggregate/entries.h"
 #include "operators/aggregate/overflows.h"
 #include "operators/late.h"
@@ -10,6 +12,7 @@
 #include "operators/window/grid.h"
 #include "operators/window/panes.h"
 #include "operators/window/plan.h"
+#include "operators/window/session_times.h"
 
 /* A key's open panes are searched one by one. */
 #define OPEN_PANES_MAX 32
@@ -20,6 +23,13 @@ typedef struct {
     weir_span span;
     char *accumulator;
 } result;
+
+/* A time at which a session has no more rows, since `row` of the batch took the last one back. */
+typedef struct {
+    weir_pane_list *list;
+    int64_t time_ms;
+    uint32_t row;
+} emptied_time;
 
 typedef struct {
     weir_panes panes;
@@ -33,6 +43,7 @@ typedef struct {
     uint32_t list_count;
     weir_arena_mark settled;
     WEIR_VEC(result) results;
+    WEIR_VEC(emptied_time) emptied;
 
     uint64_t add_round;
     uint32_t add_count, add_rows[WEIR_BATCH_ROWS];
@@ -78,6 +89,12 @@ static void obey(windower *w, weir_pane *pane, unsigned verdict) {
         pane->accumulator = weir_aggregator_empty(w->panes.aggregator);
         pane->has_rows = false;
     }
+}
+
+static void tell_trigger(windower *w, weir_pane *pane, uint32_t row) {
+    const weir_trigger *trigger = &w->panes.plan->trigger;
+    if (trigger->on_row)
+        obey(w, pane, trigger->on_row(trigger->context, &pane->view, w->batch, row));
 }
 
 /* A row for each result that has an accumulator. */
@@ -144,9 +161,54 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
     return weir_output_push(out, &batch, err);
 }
 
+/* The open session that a row of that time is in, if there is such a row. */
+static weir_pane *session_at(const windower *w, const weir_pane_list *list, int64_t time_ms) {
+    int64_t end_ms = time_ms + w->panes.plan->window.size_ms;
+    weir_pane *pane = list->first;
+    while (pane &&
+           (pane->gone || pane->view.span.start_ms > time_ms || pane->view.span.end_ms < end_ms))
+        pane = pane->next;
+    return pane;
+}
+
+/* Removes, shortens or splits the session. (3) */
+static void fit_session(windower *w, emptied_time emptied) {
+    weir_pane *pane = session_at(w, emptied.list, emptied.time_ms);
+    if (!pane) return;
+    int64_t gap_ms = w->panes.plan->window.size_ms, before_ms = 0, after_ms = 0;
+    bool has_before = weir_session_time_before(&w->panes, pane, emptied.time_ms, &before_ms);
+    bool has_after = weir_session_time_after(&w->panes, pane, emptied.time_ms, &after_ms);
+    if (!pane->lists_times || (has_before && has_after && after_ms - before_ms <= gap_ms)) {
+        tell_trigger(w, pane, emptied.row);
+        return;
+    }
+    withdraw(w, pane);
+    weir_span *span = &pane->view.span;
+    if (has_before && has_after) {
+        weir_pane *rest =
+            weir_pane_new(&w->panes, emptied.list, (weir_span){after_ms, span->end_ms});
+        rest->has_rows = true;
+        rest->view.closed = pane->view.closed;
+        span->end_ms = before_ms + gap_ms;
+        weir_session_times_merge(&w->panes, pane);
+        weir_session_times_merge(&w->panes, rest);
+        tell_trigger(w, rest, emptied.row);
+    } else if (has_before) {
+        span->end_ms = before_ms + gap_ms;
+    } else if (has_after) {
+        span->start_ms = after_ms;
+    } else {
+        pane->gone = true;
+        return;
+    }
+    tell_trigger(w, pane, emptied.row);
+}
+
 /* Emits what has been gathered, and saves every open pane. */
 static weir_status settle(windower *w, weir_output *out, weir_error *err) {
     add_rows(w);
+    for (size_t i = 0; i < w->emptied.count; i++) fit_session(w, w->emptied.items[i]);
+    w->emptied.count = 0;
     WEIR_TRY(weir_keyed_status(w->panes.base.state, err));
     WEIR_TRY(weir_aggregator_status(w->panes.aggregator, err));
     if (w->panes.failure.status != WEIR_OK) return (*err = w->panes.failure).status;
@@ -227,6 +289,7 @@ static void catch_up(windower *w, weir_pane *pane) {
     run_timers(w, pane, domain, WEIR_MIN(now_ms, expires_ms));
     if (now_ms < expires_ms) return;
     if (plan->updates) obey(w, pane, WEIR_FIRE);
+    if (w->panes.lists_times) weir_session_times_forget(&w->panes, pane);
     pane->gone = true;
 }
 
@@ -291,6 +354,7 @@ static void merge(windower *w, weir_pane *into, weir_pane *from) {
     char *to = accumulator_of(w, into), *more = accumulator_of(w, from);
     weir_aggregator_merge(w->panes.aggregator, &to, &more, 1);
     into->has_rows |= from->has_rows;
+    into->lists_times &= from->lists_times;
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
         into->view.timers_ms[domain] =
             WEIR_MIN(into->view.timers_ms[domain], from->view.timers_ms[domain]);
@@ -362,10 +426,42 @@ static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_span span) {
     return pane;
 }
 
+static void add_to_pane(windower *w, weir_pane *pane, uint32_t row) {
+    if (w->add_count == WEIR_BATCH_ROWS) add_rows(w);
+    w->add_rows[w->add_count] = row;
+    w->add_to[w->add_count++] = pane->accumulator;
+    pane->awaits_add = w->add_round;
+    pane->has_rows = true;
+}
+
+/* In place of take_row(), for sessions that list their times. */
+static weir_status take_change(windower *w, weir_pane_list *list, uint32_t row, int64_t time_ms,
+                               bool *late, weir_output *out, weir_error *err) {
+    weir_span span = {time_ms, time_ms + w->panes.plan->window.size_ms};
+    bool retracts = weir_kind_retracts(weir_batch_kind(w->batch, row));
+    if (retracts) load_panes(w, list, span);
+    weir_pane *pane = retracts ? session_at(w, list, time_ms) : pane_for(w, list, span);
+    weir_session_time found = pane ? WEIR_SESSION_TIME_HAS_ROWS : WEIR_SESSION_TIME_UNKNOWN;
+    if (pane && pane->lists_times)
+        found = weir_session_times_add(&w->panes, pane, time_ms, w->batch, row);
+    if (found == WEIR_SESSION_TIME_UNKNOWN) {
+        *late = w->times_ms[WEIR_EVENT_TIME] >= weir_panes_expires_ms(&w->panes, span);
+        if (!*late) weir_stateful_ignore_retraction(&w->panes.base);
+    } else {
+        add_to_pane(w, pane, row);
+        if (found == WEIR_SESSION_TIME_EMPTIED)
+            WEIR_VEC_PUSH(w->emptied, (emptied_time){list, time_ms, row});
+        else
+            tell_trigger(w, pane, row);
+    }
+    bool is_replaced = retracts && row + 1 < w->batch->row_count &&
+                       !weir_kind_retracts(weir_batch_kind(w->batch, row + 1));
+    return is_replaced ? WEIR_OK : settle_if_crowded(w, list, out, err); /* (3) */
+}
+
 static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int64_t local_ms,
                             bool *late, weir_output *out, weir_error *err) {
     const weir_assigner *assigner = &w->panes.plan->assigner;
-    const weir_trigger *trigger = &w->panes.plan->trigger;
     bool is_timed_retraction =
         w->panes.plan->window.remembers_times && weir_kind_retracts(weir_batch_kind(w->batch, row));
     w->spans.count = 0;
@@ -382,13 +478,8 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
         weir_pane *pane = (is_timed_retraction ? open_pane_of : pane_for)(w, list, span);
         *late |= !pane;
         if (pane) {
-            if (w->add_count == WEIR_BATCH_ROWS) add_rows(w);
-            w->add_rows[w->add_count] = row;
-            w->add_to[w->add_count++] = pane->accumulator;
-            pane->awaits_add = w->add_round;
-            pane->has_rows = true;
-            if (trigger->on_row)
-                obey(w, pane, trigger->on_row(trigger->context, &pane->view, w->batch, row));
+            add_to_pane(w, pane, row);
+            tell_trigger(w, pane, row);
         }
         WEIR_TRY(settle_if_crowded(w, list, out, err));
     }
@@ -411,7 +502,9 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
         if (times_ms[row] == WEIR_TIME_MIN) continue;
         if (extra_windows >= WEIR_BATCH_ROWS && weir_output_full(out)) break;
         bool is_late = false;
-        WEIR_TRY(take_row(w, &w->lists[list_of[row]], row, times_ms[row], &is_late, out, err));
+        weir_pane_list *list = &w->lists[list_of[row]];
+        WEIR_TRY(w->panes.lists_times ? take_change(w, list, row, times_ms[row], &is_late, out, err)
+                                      : take_row(w, list, row, times_ms[row], &is_late, out, err));
         if (is_late) late[late_count++] = row;
         extra_windows += w->spans.count - (w->spans.count > 0);
     }
@@ -436,6 +529,7 @@ static void close_windower(void *self) {
     windower *w = self;
     free(w->spans.items);
     free(w->results.items);
+    free(w->emptied.items);
     weir_panes_close(w);
 }
 

@@ -216,6 +216,79 @@ static void late_rows_update_a_window_until_it_expires(void **state) {
                   "< -U a, 1, 0, 10, 9; +U a, 3, 0, 10, 9\n");
 }
 
+#define CHANGING_SESSIONS(...)                                                                     \
+    GRAPH("SUM(v); MAX(v)", window_of(WEIR_WINDOW_SESSION, 10, 0), .grouping.retracts = true,      \
+          __VA_ARGS__)
+
+static void a_retraction_shortens_or_splits_its_session(void **state) {
+    (void)state;
+    harness_check(CHANGING_SESSIONS(),
+                  "> a, 1, 0; a, 2, 8; a, 4, 16; a, 8, 24; a, 16, 32; b, 1, 0; b, 2, 5; b, 4, 5\n"
+                  "> -D a, 2, 8; -D b, 4, 5; -D c, 1, 3\n"
+                  "watermark 9\n"
+                  "< a, 1, 1, 0, 10, 9\n"
+                  "> -D a, 16, 32; -D a, 4, 16\n"
+                  "watermark 33\n"
+                  "< a, 8, 8, 24, 34, 33; b, 3, 2, 0, 15, 14\n"
+                  "late 0\n"
+                  "> -D a, 8, 24\n"
+                  "late 1\n"
+                  "held 0\n");
+    /* Behind the watermark, an update keeps the session whole, and a delete closes a part of it. */
+    harness_check(CHANGING_SESSIONS(), "> a, 1, 0; a, 2, 10; a, 4, 20\n"
+                                       "watermark 25\n"
+                                       "> -U a, 2, 10; +U a, 3, 10\n"
+                                       "> -D a, 3, 10\n"
+                                       "< a, 1, 1, 0, 10, 9\n"
+                                       "end\n"
+                                       "< a, 4, 4, 20, 30, 29\n"
+                                       "late 0\n");
+    harness_check(CHANGING_SESSIONS(.emit.lateness_ms = 100),
+                  "> a, 1, 0; a, 2, 10; a, 4, 20\n"
+                  "watermark 50\n"
+                  "< a, 7, 4, 0, 30, 29\n"
+                  "> -D a, 2, 10\n"
+                  "< -D a, 7, 4, 0, 30, 29; a, 1, 1, 0, 10, 9; a, 4, 4, 20, 30, 29\n"
+                  "> -D a, 1, 0\n"
+                  "< -D a, 1, 1, 0, 10, 9\n"
+                  "end\n"
+                  "held 0\n");
+}
+
+/* Rows that come and go must leave the sessions of the rows that stay. */
+static void changing_sessions_are_those_of_the_rows_that_remain(void **state) {
+    (void)state;
+    enum { ROWS = 150 };
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        weir_graph *graph = CHANGING_SESSIONS(.emit.early = seed % 2);
+        harness *changing = harness_new(graph, (harness_mode)(seed % HARNESS_MODES));
+        harness *remaining = harness_new(graph, HARNESS_STRAIGHT);
+        weir_bytes all = {0}, deleted = {0}, kept = {0};
+        for (uint64_t row = 0, chance = seed; row < ROWS; row++) {
+            chance = chance * 6364136223846793005U + 1442695040888963407U;
+            int key = (int)(chance >> 63), time_ms = (int)((chance >> 32) % 500);
+            bool stays = (chance >> 62) & 1;
+            weir_bytes *list = stays ? &kept : &deleted;
+            weir_bytes_printf(&all, "%s k%d, %d, %d", all.size ? ";" : "", key, (int)row, time_ms);
+            weir_bytes_printf(list, "%s %sk%d, %d, %d", list->size ? ";" : "", stays ? "" : "-D ",
+                              key, (int)row, time_ms);
+        }
+        harness_step(changing, ">%.*s", WEIR_TEXT_ARGS(weir_bytes_text(&all)));
+        harness_step(changing, ">%.*s", WEIR_TEXT_ARGS(weir_bytes_text(&deleted)));
+        harness_step(changing, "end");
+        harness_step(remaining, ">%.*s", WEIR_TEXT_ARGS(weir_bytes_text(&kept)));
+        harness_step(remaining, "end");
+        assert_string_equal(harness_take_table(changing), harness_take_table(remaining));
+        assert_int_equal(harness_rows_held(changing), 0);
+        weir_bytes_free(&all);
+        weir_bytes_free(&deleted);
+        weir_bytes_free(&kept);
+        harness_free(changing);
+        harness_free(remaining);
+        weir_graph_free(graph);
+    }
+}
+
 static void sessions_that_merge_withdraw_their_results(void **state) {
     (void)state;
     harness_check(GRAPH("SUM(v)", window_of(WEIR_WINDOW_SESSION, 10, 0), .emit.early = true),
@@ -444,6 +517,8 @@ int main(void) {
         cmocka_unit_test(a_row_between_two_sessions_joins_them),
         cmocka_unit_test(early_results_replace_each_other),
         cmocka_unit_test(late_rows_update_a_window_until_it_expires),
+        cmocka_unit_test(a_retraction_shortens_or_splits_its_session),
+        cmocka_unit_test(changing_sessions_are_those_of_the_rows_that_remain),
         cmocka_unit_test(sessions_that_merge_withdraw_their_results),
         cmocka_unit_test(windows_by_count),
         cmocka_unit_test(an_hour_that_repeats_closes_once),
