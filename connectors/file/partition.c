@@ -12,11 +12,13 @@ bool weir_is_partition_key(const weir_file_table *table, uint32_t column) {
     return false;
 }
 
+static bool is_plain(char c) { return (uint8_t)c >= ' ' && !strchr("\"#%'*/:=?\\\x7f{}[]^", c); }
+
 static void put_escaped(weir_bytes *out, weir_text text) {
     char *to = weir_bytes_reserve(out, text.size * 3);
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];
-        if ((uint8_t)c >= ' ' && !strchr("\"#%'*/:=?\\\x7f{}[]^", c)) {
+        if (is_plain(c)) {
             *to++ = c;
         } else {
             *to++ = '%';
@@ -24,6 +26,15 @@ static void put_escaped(weir_bytes *out, weir_text text) {
         }
     }
     out->size = (size_t)(to - out->data);
+}
+
+/* A value that is also the name for NULL differs from it in its first byte, which is escaped with
+ * no need. False if that byte needs an escape anyway. */
+static bool put_unlike_null(weir_bytes *out, weir_text text) {
+    if (text.size == 0 || !is_plain(text.data[0])) return false;
+    weir_bytes_printf(out, "%%%02X", (uint8_t)text.data[0]);
+    put_escaped(out, (weir_text){text.data + 1, text.size - 1});
+    return true;
 }
 
 static weir_text unescaped(weir_arena *arena, const char *at, const char *end) {
@@ -62,8 +73,16 @@ weir_status weir_partition_of_row(const weir_file_table *table, const weir_batch
         size_t start = folder->size;
         put_escaped(folder, weir_text_of(name));
         weir_bytes_put_u8(folder, '=');
-        put_escaped(folder,
-                    is_null ? weir_text_of(table->default_partition) : weir_bytes_text(buffer));
+        weir_text null_name = weir_text_of(table->default_partition);
+        if (is_null || !weir_text_equal(weir_bytes_text(buffer), null_name)) {
+            put_escaped(folder, is_null ? null_name : weir_bytes_text(buffer));
+        } else if (!put_unlike_null(folder, null_name)) {
+            weir_error_set(err, WEIR_ERR_DATA,
+                           "column \"%s\" has the value that stands for NULL in a folder's name",
+                           name);
+            return weir_error_hint(
+                err, "Set 'partition.default-name' to a name that starts with a letter or '_'.");
+        }
         if (folder->size - start > NAME_MAX)
             return weir_error_set(err, WEIR_ERR_DATA,
                                   "column \"%s\" makes a folder's name of %zu bytes, and the limit "
@@ -73,15 +92,29 @@ weir_status weir_partition_of_row(const weir_file_table *table, const weir_batch
     return WEIR_OK;
 }
 
-weir_text weir_partition_text(const weir_file_table *table, uint32_t column, const char *path,
+/* The column's value as the path spells it. */
+static weir_text escaped_text(const weir_file_table *table, uint32_t column, const char *path,
                               weir_arena *arena) {
     weir_text name = weir_text_of(table->row_type->fields[column].name), value = {NULL, 0};
     for (const char *end; (end = strchr(path, '/')); path = end + 1) {
         const char *equals = memchr(path, '=', (size_t)(end - path));
         if (equals && weir_text_equal(unescaped(arena, path, equals), name))
-            value = unescaped(arena, equals + 1, end);
+            value = (weir_text){equals + 1, (size_t)(end - equals - 1)};
     }
     return value;
+}
+
+weir_text weir_partition_text(const weir_file_table *table, uint32_t column, const char *path,
+                              weir_arena *arena) {
+    weir_text text = escaped_text(table, column, path, arena);
+    return text.data ? unescaped(arena, text.data, text.data + text.size) : text;
+}
+
+static bool names_null(const weir_file_table *table, uint32_t column, const char *path,
+                       weir_arena *arena) {
+    const char *name = table->default_partition;
+    return weir_text_equal(weir_partition_text(table, column, path, arena), weir_text_of(name)) &&
+           !(is_plain(name[0]) && escaped_text(table, column, path, arena).data[0] == '%');
 }
 
 /* Besides Flink's spelling, it reads the one that people and other programs use. */
@@ -113,8 +146,7 @@ weir_status weir_partition_value(const weir_file_table *table, uint32_t column, 
             err, WEIR_ERR_DATA,
             "file \"%s\" is in no folder named %s=..., but that column is NOT NULL", path,
             field.name);
-    if (!text.data ||
-        (weir_text_equal(text, weir_text_of(table->default_partition)) && !field.type->not_null))
+    if (!text.data || (!field.type->not_null && names_null(table, column, path, arena)))
         weir_target_set_null(target, arena);
     else if (!read_value(text, arena, target))
         return weir_error_set(err, WEIR_ERR_DATA,

@@ -105,6 +105,22 @@ def test_partitions_are_escaped_and_read_back_with_metadata(weir):
     ]
 
 
+def test_a_value_that_is_the_name_for_null_reads_back_as_itself(weir):
+    folder, columns = weir.folder, "id INT, p STRING"
+    rows = [{"id": 1, "p": "__DEFAULT_PARTITION__"}, {"id": 2, "p": None}]
+    deliver(folder, "rows", rows)
+    weir.run(copy_job(folder, columns, partitions="p"))
+    (folder / "out").rename(folder / "first")
+    assert (folder / "first/p=%5F_DEFAULT_PARTITION__").is_dir()
+    weir.run(
+        table("a", columns, folder / "first", None, "p")
+        + table("b", columns, folder / "out")
+        + "INSERT INTO b SELECT * FROM a;",
+        settings={"execution.checkpointing.dir": folder / "second"},
+    )
+    assert sorted(output(folder), key=lambda row: row["id"]) == rows
+
+
 def test_a_file_outside_the_partitions_has_nulls_for_them(weir):
     deliver(weir.folder, "rows", numbered(1, 2))
     weir.run(
