@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "api/sql/feed.h"
+#include "api/feed.h"
 #include "connectors/kit/dead_letters.h"
 #include "sql/plan/settings.h"
 

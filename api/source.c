@@ -1,10 +1,10 @@
 /* source.c: a user's own source.
  *   (1) Split i belongs to subtask i modulo the parallelism, and its state is a part of its own, so
  *       it follows the split to any subtask.
- *   (2) A checkpoint falls between two reads, so it has exactly the state that goes with the rows.
- */
+ *   (2) A checkpoint falls between two reads, so it has exactly the state that goes with the
+ *       rows. */
 #include "api/context.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 
 #define SPLITS_MAX 4096
 /* How long a subtask rests when none of its splits has a row. */

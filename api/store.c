@@ -1,6 +1,6 @@
 /* store.c: a sorted array of items.
  *   (1) Saved, it is a version and then each name and value. One that has not changed names the
- *       same piece again, which costs a checkpoint nothing. */
+ *       same handle again, which costs a checkpoint nothing. */
 #include "api/store.h"
 
 #define STORE_VERSION 1
@@ -8,7 +8,7 @@
 static void free_item(const api_item *item) { free((char *)item->name.data); }
 
 static void forget_saved(api_store *store) {
-    weir_piece_release(store->saved);
+    weir_state_handle_release(store->saved);
     store->saved = NULL;
 }
 
@@ -67,7 +67,7 @@ void api_store_save(api_store *store, weir_snapshot *into, const char *name, wei
             weir_bytes_put_text(&bytes, store->items.items[i].name);
             weir_bytes_put_text(&bytes, store->items.items[i].value);
         }
-        store->saved = weir_piece_of_bytes(&bytes, WEIR_PIECE_LASTING);
+        store->saved = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_LASTING);
     }
     weir_snapshot_add(into, name, data, &store->saved, 1);
 }
@@ -75,8 +75,8 @@ void api_store_save(api_store *store, weir_snapshot *into, const char *name, wei
 weir_status api_store_restore(api_store *store, const weir_part *part, weir_error *err) {
     weir_bytes buffer = {0};
     weir_text contents = {0};
-    weir_status status = part->piece_count == 1
-                             ? weir_piece_read(part->pieces[0], &buffer, &contents, err)
+    weir_status status = part->handle_count == 1
+                             ? weir_state_handle_read(part->handles[0], &buffer, &contents, err)
                              : WEIR_OK;
     weir_reader reader = weir_reader_of(contents);
     reader.failed = weir_reader_u8(&reader) != STORE_VERSION;

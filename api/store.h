@@ -3,7 +3,7 @@
 #ifndef WEIR_API_STORE_H
 #define WEIR_API_STORE_H
 
-#include "runtime/checkpoint/snapshot.h"
+#include "runtime/dataflow/context/snapshot.h"
 
 typedef struct {
     weir_text name, value; /* In one allocation. */
@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     WEIR_VEC(api_item) items;
-    weir_piece *saved; /* NULL if it has changed since. */
+    weir_state_handle *saved; /* NULL if it has changed since. */
 } api_store;
 
 void api_store_free(api_store *store);

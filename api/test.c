@@ -1,10 +1,10 @@
 /* test.c: steps a flow on its caller's thread, and restores it after every step.
  *   (1) Each restore is at another parallelism, so a function that keeps anything outside its
- * state, or under the wrong key, gives wrong rows. */
+ *       state, or under the wrong key, gives wrong rows. */
 #include <errno.h>
 
 #include "api/flow.h"
-#include "runtime/task/harness.h"
+#include "runtime/dataflow/task/harness.h"
 #include "runtime/types/codec.h"
 
 typedef struct {

@@ -2,10 +2,10 @@
  * writes nothing, and reaches a server only to measure input that would be read again. */
 #include <inttypes.h>
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
 #include "cli/status/json.h"
-#include "cli/target.h"
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 #include "runtime/edit/report.h"
 #include "runtime/job/stores.h"
 
@@ -31,7 +31,7 @@ static weir_status measure(const weir_graph *graph, comparison *c, weir_error *e
 
 static weir_status compare(const weir_graph *graph, comparison *c, weir_error *err) {
     WEIR_TRY(weir_store_open(NULL, graph->settings.checkpoint_dir, &c->store, err));
-    weir_status status = weir_ledger_latest(c->store, &c->latest, err);
+    weir_status status = weir_manifest_log_latest(c->store, &c->latest, err);
     if (status == WEIR_ERR_NOT_FOUND ||
         (status == WEIR_OK && c->latest.snapshot.checkpoint_id == 0))
         return WEIR_OK;

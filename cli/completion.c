@@ -1,7 +1,7 @@
 /* completion.c: completes commands and flags in a shell.
  *   (1) A shell's script holds no names. It passes the words so far to `weir completion`, which
  *       answers from the parser's tables, and falls back on file names if there is no answer. */
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 static const struct {
     const char *shell, *script;

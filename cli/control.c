@@ -1,16 +1,16 @@
 /* control.c: the commands that act on a job, whether or not a process is running it. */
-#include "cli/ask.h"
-#include "cli/commands.h"
-#include "cli/target.h"
-#include "runtime/checkpoint/ledger.h"
+#include "cli/common/ask.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
+#include "runtime/checkpoint/manifest_log.h"
 #include "runtime/checkpoint/savepoint.h"
 
 /* The job is at rest, but a worker that has been frozen would still take it up again. */
 static weir_status note_stop(weir_fs *store, weir_manifest *latest, weir_error *err) {
-    weir_ledger ledger = {.shelf.store = store, .owner = WEIR_NOTE_OWNER};
+    weir_manifest_log manifest_log = {.writer.store = store, .owner = WEIR_NOTE_OWNER};
     latest->address = "";
-    weir_status status = weir_ledger_take_over(&ledger, latest, latest->number, err);
-    weir_shelf_destroy(&ledger.shelf);
+    weir_status status = weir_manifest_log_take_over(&manifest_log, latest, latest->number, err);
+    weir_checkpoint_writer_destroy(&manifest_log.writer);
     return status == WEIR_OK ? WEIR_OK : weir_error_context(err, "noting that the job is stopped");
 }
 
@@ -19,7 +19,7 @@ static weir_status serve_without_owner(cli_arguments *arguments, cli_target *tar
     weir_request request = arguments->request;
     bool at_rest = latest->mark >= (request.drain ? WEIR_MARK_FINISHED : WEIR_MARK_STOPPED);
     if (at_rest && request.stop && latest->mark == WEIR_MARK_STOPPED &&
-        !weir_ledger_was_stopped(latest))
+        !weir_manifest_log_was_stopped(latest))
         WEIR_TRY(note_stop(target->store, latest, err));
     if (at_rest && !request.savepoint) {
         puts("the job is not running, and has nothing left to commit");
@@ -72,12 +72,12 @@ static weir_status stop(cli_arguments *arguments, weir_error *err) {
 static weir_status abort_transactions(cli_arguments *arguments, cli_target *target,
                                       const weir_manifest *latest, weir_error *err) {
     bool at_rest = latest->number > 0 && latest->mark >= WEIR_MARK_STOPPED &&
-                   weir_ledger_owner(target->store, latest) == WEIR_OWNER_GONE;
+                   weir_manifest_log_owner(target->store, latest) == WEIR_OWNER_GONE;
     if (at_rest && target->graph->nodes.count == 0) return WEIR_OK;
     if (cli_target_need_script(arguments, target, false, "reach its brokers", err) != WEIR_OK)
         return err->status = WEIR_ERR_USAGE;
     weir_request request = {.abandon = true,
-                            .borrow = !at_rest || !weir_ledger_was_stopped(latest)};
+                            .borrow = !at_rest || !weir_manifest_log_was_stopped(latest)};
     return cli_target_serve(target, &request, err);
 }
 
@@ -85,7 +85,7 @@ static weir_status abort_job(cli_arguments *arguments, weir_error *err) {
     cli_target target;
     weir_manifest latest = {0};
     weir_status status = cli_target_open(arguments, &target, err);
-    if (status == WEIR_OK) status = weir_ledger_latest(target.store, &latest, err);
+    if (status == WEIR_OK) status = weir_manifest_log_latest(target.store, &latest, err);
     if (target.store && (status == WEIR_OK || status == WEIR_ERR_NOT_FOUND))
         status = abort_transactions(arguments, &target, &latest, err);
     if (status == WEIR_OK) puts("the job has no open transaction");

@@ -1,7 +1,7 @@
 /* explain.c: `weir explain`, which prints a script's tasks and shuffles without running it. */
-#include "cli/commands.h"
-#include "cli/target.h"
-#include "runtime/graph/layout.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
+#include "runtime/dataflow/graph/layout.h"
 
 static weir_status explain(cli_arguments *arguments, weir_error *err) {
     weir_graph *graph = NULL;

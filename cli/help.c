@@ -2,7 +2,7 @@
  *   (1) Both are drawn from the tables that the parser reads, so neither can fall behind. */
 #include "cli/help.h"
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 #define PURPOSE "runs Flink SQL from Kafka to Kafka, exactly once"
 #define JOB_OPERAND "JOB is a script, or its checkpoint folder."

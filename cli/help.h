@@ -2,7 +2,7 @@
 #ifndef WEIR_CLI_HELP_H
 #define WEIR_CLI_HELP_H
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 
 /* For one command, or for all if `command` is NULL. */
 void cli_print_help(FILE *out, const cli_command *command);

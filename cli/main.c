@@ -1,9 +1,9 @@
 /* main.c: the `weir` program: its commands, and its exit status. */
 #include <errno.h>
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
+#include "cli/common/terminal.h"
 #include "cli/help.h"
-#include "cli/terminal.h"
 
 extern const cli_command cli_run_command;
 extern const cli_command cli_check_command;

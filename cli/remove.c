@@ -9,18 +9,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/ask.h"
-#include "cli/recent.h"
+#include "cli/common/ask.h"
+#include "cli/common/recent.h"
+#include "cli/common/target.h"
+#include "cli/common/terminal.h"
 #include "cli/state/grid.h"
-#include "cli/target.h"
-#include "cli/terminal.h"
-#include "connectors/kafka/removal.h"
+#include "connectors/kafka/sink/removal.h"
 #include "connectors/kit/outbox/service.h"
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 #include "runtime/checkpoint/savepoint.h"
+#include "runtime/dataflow/context/workspace.h"
 #include "runtime/job/early_rebuild.h"
 #include "runtime/job/heartbeat.h"
-#include "runtime/job/workspace.h"
 
 #define KEEP_TOPICS "--keep-commit-topic"
 #define LOSE_OUTPUT "--accept-output-loss"
@@ -73,7 +73,7 @@ static bool owes_output(const weir_manifest *latest, const weir_state_entry *sta
         const weir_part *part = &latest->snapshot.parts.items[i];
         if (strcmp(part->owner, state->name) != 0 || weir_starts_with(part->name, "weir."))
             continue;
-        if (!weir_part_is_outbox(part) || part->piece_count > 0) return true;
+        if (!weir_part_is_outbox(part) || part->handle_count > 0) return true;
     }
     return false;
 }
@@ -216,11 +216,12 @@ static weir_status confirm(removal *r, weir_error *err) {
 /* (2) */
 static weir_status take_over(removal *r, weir_error *err) {
     if (r->last_number == 0) return WEIR_OK;
-    weir_ledger ledger = {.shelf.store = r->target.store, .owner = "remove"};
+    weir_manifest_log manifest_log = {.writer.store = r->target.store, .owner = "remove"};
     r->latest.process = "`weir remove`";
     r->latest.address = "";
-    weir_status status = weir_ledger_take_over(&ledger, &r->latest, r->last_number, err);
-    weir_shelf_destroy(&ledger.shelf);
+    weir_status status =
+        weir_manifest_log_take_over(&manifest_log, &r->latest, r->last_number, err);
+    weir_checkpoint_writer_destroy(&manifest_log.writer);
     if (status != WEIR_ERR_EXISTS) return status;
     return weir_error_set(err, WEIR_ERR_REFUSED,
                           "the job has started again, so nothing has been deleted");

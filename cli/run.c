@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "cli/allocator.h"
-#include "cli/commands.h"
+#include "cli/common/commands.h"
+#include "cli/common/recent.h"
+#include "cli/common/target.h"
+#include "cli/common/terminal.h"
 #include "cli/http/http.h"
-#include "cli/recent.h"
-#include "cli/target.h"
-#include "cli/terminal.h"
 
 enum { REDRAW_MS = 500 };
 

@@ -1,9 +1,9 @@
 /* savepoints.c: the commands that list, show, verify and delete savepoints. */
 #include <inttypes.h>
 
-#include "cli/commands.h"
-#include "cli/target.h"
-#include "cli/terminal.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
+#include "cli/common/terminal.h"
 #include "runtime/checkpoint/savepoint.h"
 
 static const char *shown(weir_arena *arena, const char *string) {

@@ -2,11 +2,12 @@
  *
  * Its broker threads calloc a descriptor for each record, and a task frees them in much the same
  * order. Cut from slabs, they cost no atomic operation each, and the processor can fetch them
- * ahead. (1) Only a broker thread takes blocks, and only of a size that it has asked for many times
- * in a row. What lives long and dies at random would keep whole slabs alive. (2) A slab's count
- * starts at the number of its blocks, taken or not, and it is spare at zero. (3) A thread subtracts
- * what it has freed when it moves on to another slab, or ends. (4) It defines its state, so a
- * program includes it once. */
+ * ahead.
+ *   (1) Only a broker thread takes blocks, and only of a size that it has asked for many times in a
+ *       row. What lives long and dies at random would keep whole slabs alive.
+ *   (2) A slab's count starts at the number of its blocks, taken or not, and it is spare at zero.
+ *   (3) A thread subtracts what it has freed when it moves on to another slab, or ends.
+ *   (4) It defines its state, so a program includes it once. */
 #ifndef WEIR_CLI_SLABS_H
 #define WEIR_CLI_SLABS_H
 

@@ -2,8 +2,8 @@
  *   (1) It reaches no server, and neither reads nor writes the job's checkpoints. */
 #include <sys/stat.h>
 
-#include "cli/commands.h"
-#include "cli/target.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
 #include "cli/trial.h"
 
 enum { ROWS_SHOWN_MAX = 20, LINE_BYTES_MAX = 2000 };

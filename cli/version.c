@@ -10,7 +10,7 @@
 #include <mimalloc.h>
 #endif
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 #include "connectors/kafka/kafka.h"
 #include "state/keyed/version.h"
 

@@ -5,7 +5,7 @@
 #ifndef WEIR_CONNECTOR_H
 #define WEIR_CONNECTOR_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     const char *name;

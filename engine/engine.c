@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "engine/modules.h"
-#include "runtime/graph/layout.h"
+#include "runtime/dataflow/graph/layout.h"
 #include "runtime/job/stores.h"
 #include "weir/version.h"
 

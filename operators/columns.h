@@ -3,7 +3,7 @@
 #ifndef WEIR_COLUMNS_H
 #define WEIR_COLUMNS_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef WEIR_VEC(weir_field) weir_fields;
 

@@ -5,7 +5,7 @@
 #ifndef WEIR_LATE_H
 #define WEIR_LATE_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* Call it once the node has all of its inputs. */
 void weir_late_ports_add(weir_graph *graph, weir_node *node, const weir_type *time_type);

@@ -2,7 +2,7 @@
 #include "operators/project.h"
 
 #include "operators/expr/eval.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     weir_env *env;

@@ -4,7 +4,7 @@
 #define WEIR_PROJECT_H
 
 #include "operators/expr/expr.h"
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 typedef struct {
     const weir_expr *filter; /* Over the input's columns, as `exprs` are. May be NULL. */

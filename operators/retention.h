@@ -7,7 +7,7 @@
 #ifndef WEIR_RETENTION_H
 #define WEIR_RETENTION_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* Whether the node's rows are computed from nothing but the present rows of changing tables. */
 bool weir_follows_changing_tables(const weir_graph *graph, const weir_node *node);

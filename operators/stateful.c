@@ -1,7 +1,7 @@
 /* stateful.c: opens, saves and emits for the operators that have keyed state. */
 #include "operators/stateful.h"
 
-#include "operators/aggregate/entries.h"
+#include "operators/entries.h"
 
 weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,
                                void **self, weir_error *err) {

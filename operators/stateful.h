@@ -4,7 +4,7 @@
 #ifndef WEIR_STATEFUL_H
 #define WEIR_STATEFUL_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 #include "state/keyed/timers.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* view.c: adds views to nodes, and shows the plainest kinds of state. */
 #include "operators/view.h"
 
-#include "operators/aggregate/entries.h"
 #include "operators/columns.h"
+#include "operators/entries.h"
 
 void weir_view_add(weir_graph *graph, weir_node *node, weir_view view) {
     view.keys = weir_columns_copy(&graph->arena, view.keys, view.key_count);

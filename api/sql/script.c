@@ -1,9 +1,9 @@
 /* script.c: makes a SQL script a flow's job, and hands the program the rows that it asks for.
  *   (1) All of a script's tables share one callback, which is never called twice at once. */
+#include "api/arrow.h"
+#include "api/feed.h"
 #include "api/flow.h"
 #include "api/sink.h"
-#include "api/sql/arrow.h"
-#include "api/sql/feed.h"
 
 typedef struct {
     weir_flow *flow;

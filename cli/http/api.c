@@ -2,7 +2,7 @@
  *   (1) Savepoints and stops are asked for through the store, as `weir stop` does it. So they
  *       act on the whole job, whichever worker is called.
  *   (2) A field or parameter that is not known is refused, never ignored. */
-#include "cli/ask.h"
+#include "cli/common/ask.h"
 #include "cli/http/exchange.h"
 #include "cli/state/query.h"
 #include "cli/status/json.h"
@@ -12,10 +12,10 @@ enum { ROWS_DEFAULT = 100, ROWS_MAX = 10000 };
 
 weir_status http_get_status(http_exchange *exchange, weir_error *err) {
     (void)err;
-    weir_picture picture = {0};
-    weir_job_picture(exchange->site->job, &picture);
-    json_t *json = cli_status_json(&picture);
-    weir_picture_free(&picture);
+    weir_job_status job_status = {0};
+    weir_job_get_status(exchange->site->job, &job_status);
+    json_t *json = cli_status_json(&job_status);
+    weir_job_status_free(&job_status);
     return http_answer_json(exchange, json);
 }
 

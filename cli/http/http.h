@@ -2,7 +2,7 @@
 #ifndef WEIR_CLI_HTTP_H
 #define WEIR_CLI_HTTP_H
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 
 typedef struct http_server http_server;
 

@@ -1,4 +1,4 @@
-/* metrics.c: this worker's picture, in Prometheus's text format. A metric is a row of a table.
+/* metrics.c: this worker's job status, in Prometheus's text format. A metric is a row of a table.
  *   (1) A sum over workers counts nothing twice: each gives its own figures, and only the
  *       coordinator gives those of the job as a whole.
  *   (2) A figure that is not known has no sample.
@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "cli/http/exchange.h"
-#include "runtime/picture/picture.h"
+#include "runtime/status/job_status.h"
 
 typedef enum { ONES = 1, PERCENT = 100, MILLI = 1000, NANO = 1000000000 } scale;
 
@@ -18,7 +18,7 @@ typedef struct {
     const char *help;
 } metric;
 
-#define JOB(field) offsetof(weir_picture, field)
+#define JOB(field) offsetof(weir_job_status, field)
 static const metric job_metrics[] = {
     {"start_time_seconds", JOB(started_ms), MILLI, false, "When this process started the job."},
     {"restarts_total", JOB(restarts), ONES, false, "Restarts from a checkpoint after a fault."},
@@ -42,7 +42,7 @@ static const metric job_metrics[] = {
      "How long that step will still take, at its recent pace."},
     {0}};
 
-#define CHECKPOINT(field) offsetof(weir_picture_checkpoint, field)
+#define CHECKPOINT(field) offsetof(weir_checkpoint_status, field)
 static const metric checkpoint_metrics[] = {
     {"last_checkpoint_timestamp_seconds", CHECKPOINT(time_ms), MILLI, true,
      "When the last checkpoint was taken. An idle job takes few."},
@@ -52,7 +52,7 @@ static const metric checkpoint_metrics[] = {
      "All that the last checkpoint holds, new or not."},
     {0}};
 
-#define OPERATOR(field) offsetof(weir_picture_operator, field)
+#define OPERATOR(field) offsetof(weir_operator_status, field)
 static const metric operator_metrics[] = {
     {"operator_rows_in_total", OPERATOR(rows_in), ONES, false, "Rows taken in."},
     {"operator_rows_out_total", OPERATOR(rows_out), ONES, false, "Rows handed on."},
@@ -72,20 +72,20 @@ static const metric operator_metrics[] = {
      "Time held up by what comes after, summed over subtasks."},
     {0}};
 
-#define PARTITION(field) offsetof(weir_picture_partition, field)
+#define PARTITION(field) offsetof(weir_partition_status, field)
 static const metric partition_metrics[] = {
     {"partition_lag_records", PARTITION(lag), ONES, false, "Records that are not yet read."},
     {"partition_watermark_timestamp_seconds", PARTITION(watermark_ms), MILLI, false,
      "How far event time has come."},
     {0}};
 
-#define MEMORY(field) offsetof(weir_picture_memory, field)
+#define MEMORY(field) offsetof(weir_memory_status, field)
 static const metric memory_metrics[] = {
     {"memory_used_bytes", MEMORY(used_bytes), ONES, false, "Memory in use, by purpose."},
     {"memory_budget_bytes", MEMORY(budget_bytes), ONES, false, "Memory allowed, by purpose."},
     {0}};
 
-#define WORKER(field) offsetof(weir_picture_worker, field)
+#define WORKER(field) offsetof(weir_worker_status, field)
 static const metric worker_metrics[] = {
     {"cores", WORKER(cores), ONES, false, "Cores that this process may use."},
     {"cpu_seconds_total", WORKER(cpu_ms), MILLI, false, "User and system time of this process."},
@@ -153,12 +153,12 @@ static void put_gauge(writer *w, const char *name, const char *labels, int64_t v
     put_sample(w, name, labels, value, ONES);
 }
 
-static void put_latency(writer *w, const weir_picture *picture) {
+static void put_latency(writer *w, const weir_job_status *job_status) {
     put_heading(w, "commit_latency_seconds", "histogram",
                 "Rows by the time from reading their record to their commit.");
     int64_t rows = 0;
-    for (size_t i = 0; i < picture->latency.count; i++) {
-        const weir_picture_bucket *bucket = &picture->latency.items[i];
+    for (size_t i = 0; i < job_status->latency.count; i++) {
+        const weir_latency_bucket *bucket = &job_status->latency.items[i];
         rows += bucket->rows;
         if (bucket->up_to_ms == WEIR_UNKNOWN) continue;
         put_sample(w, "commit_latency_seconds_bucket",
@@ -166,17 +166,17 @@ static void put_latency(writer *w, const weir_picture *picture) {
                    ONES);
     }
     put_sample(w, "commit_latency_seconds_bucket", "{le=\"+Inf\"}", rows, ONES);
-    put_sample(w, "commit_latency_seconds_sum", "", picture->latency_sum_ms, MILLI);
+    put_sample(w, "commit_latency_seconds_sum", "", job_status->latency_sum_ms, MILLI);
     put_sample(w, "commit_latency_seconds_count", "", rows, ONES);
 }
 
-static void put_diagnoses(writer *w, const weir_picture *picture) {
+static void put_diagnoses(writer *w, const weir_job_status *job_status) {
     put_heading(w, "diagnoses", "gauge", "What `weir status` leads with, counted by kind.");
-    const weir_diagnosis *all = picture->diagnoses.items;
-    for (size_t i = 0; w->coordinates && i < picture->diagnoses.count; i++) {
+    const weir_diagnosis *all = job_status->diagnoses.items;
+    for (size_t i = 0; w->coordinates && i < job_status->diagnoses.count; i++) {
         int64_t alike = 0;
         size_t first = i;
-        for (size_t k = 0; k < picture->diagnoses.count; k++) {
+        for (size_t k = 0; k < job_status->diagnoses.count; k++) {
             if (all[k].severity != all[i].severity || strcmp(all[k].code, all[i].code) != 0)
                 continue;
             first = WEIR_MIN(first, k);
@@ -190,17 +190,17 @@ static void put_diagnoses(writer *w, const weir_picture *picture) {
     }
 }
 
-static void put_parts(writer *w, const weir_picture *picture) {
-    for (size_t i = 0; i < picture->operators.count; i++) {
-        const weir_picture_operator *op = &picture->operators.items[i];
+static void put_parts(writer *w, const weir_job_status *job_status) {
+    for (size_t i = 0; i < job_status->operators.count; i++) {
+        const weir_operator_status *op = &job_status->operators.items[i];
         add_subject(w, op,
                     weir_arena_format(w->arena, "{id=\"%" PRId64 "\",operator=\"%s\"}", op->id,
                                       escaped(w, op->label)));
     }
     put_table(w, operator_metrics);
 
-    for (size_t i = 0; i < picture->partitions.count; i++) {
-        const weir_picture_partition *p = &picture->partitions.items[i];
+    for (size_t i = 0; i < job_status->partitions.count; i++) {
+        const weir_partition_status *p = &job_status->partitions.items[i];
         if (!p->topic[0]) continue; /* There is no end to the names of files. */
         add_subject(w, p,
                     weir_arena_format(w->arena,
@@ -209,40 +209,40 @@ static void put_parts(writer *w, const weir_picture *picture) {
     }
     put_table(w, partition_metrics);
 
-    for (size_t i = 0; i < picture->memory.count; i++)
-        add_subject(w, &picture->memory.items[i],
-                    weir_arena_format(w->arena, "{use=\"%s\"}", picture->memory.items[i].use));
+    for (size_t i = 0; i < job_status->memory.count; i++)
+        add_subject(w, &job_status->memory.items[i],
+                    weir_arena_format(w->arena, "{use=\"%s\"}", job_status->memory.items[i].use));
     put_table(w, memory_metrics);
 
-    if (picture->checkpoints.count > 0)
-        add_subject(w, &picture->checkpoints.items[picture->checkpoints.count - 1], "");
+    if (job_status->checkpoints.count > 0)
+        add_subject(w, &job_status->checkpoints.items[job_status->checkpoints.count - 1], "");
     put_table(w, checkpoint_metrics);
 
-    if (picture->workers.count > 0) add_subject(w, &picture->workers.items[0], "");
+    if (job_status->workers.count > 0) add_subject(w, &job_status->workers.items[0], "");
     put_table(w, worker_metrics);
 }
 
 weir_status http_get_metrics(http_exchange *exchange, weir_error *err) {
     (void)err;
-    weir_picture picture = {0};
-    weir_job_picture_here(exchange->site->job, &picture);
+    weir_job_status job_status = {0};
+    weir_job_get_worker_status(exchange->site->job, &job_status);
     writer w = {.out = &exchange->answer,
                 .arena = &exchange->arena,
-                .coordinates = picture.worker == 0 || !exchange->site->graph->settings.address};
+                .coordinates = job_status.worker == 0 || !exchange->site->graph->settings.address};
     put_gauge(&w, "info",
               weir_arena_format(w.arena, "{name=\"%s\",version=\"" WEIR_VERSION "\"}",
-                                escaped(&w, picture.name)),
+                                escaped(&w, job_status.name)),
               1, "The job's name, and Weir's version.");
-    put_gauge(&w, "ready", "", picture.ready, "1 if /readyz would say so.");
-    put_gauge(&w, "rebuilding", "", picture.phase == WEIR_PHASE_REBUILDING,
+    put_gauge(&w, "ready", "", job_status.ready, "1 if /readyz would say so.");
+    put_gauge(&w, "rebuilding", "", job_status.phase == WEIR_PHASE_REBUILDING,
               "1 while it carries out an edit.");
     put_gauge(&w, "coordinator", "", w.coordinates, "1 on the worker that coordinates the job.");
-    put_diagnoses(&w, &picture);
-    add_subject(&w, &picture, "");
+    put_diagnoses(&w, &job_status);
+    add_subject(&w, &job_status, "");
     put_table(&w, job_metrics);
-    put_latency(&w, &picture);
-    put_parts(&w, &picture);
-    weir_picture_free(&picture);
+    put_latency(&w, &job_status);
+    put_parts(&w, &job_status);
+    weir_job_status_free(&job_status);
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     return WEIR_OK;
 }

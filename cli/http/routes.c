@@ -20,14 +20,14 @@ static weir_status get_health(http_exchange *exchange, weir_error *err) {
 /* It needs no token, so it does not say whom the job is waiting for. */
 static weir_status get_readiness(http_exchange *exchange, weir_error *err) {
     (void)err;
-    weir_picture picture = {0};
-    weir_job_picture_here(exchange->site->job, &picture);
-    if (picture.ready)
+    weir_job_status job_status = {0};
+    weir_job_get_worker_status(exchange->site->job, &job_status);
+    if (job_status.ready)
         answer_line(exchange, 200, "ready");
     else
         answer_line(exchange, 503,
-                    picture.waits.count > 0 ? "waiting" : weir_phase_names[picture.phase]);
-    weir_picture_free(&picture);
+                    job_status.waits.count > 0 ? "waiting" : weir_phase_names[job_status.phase]);
+    weir_job_status_free(&job_status);
     return WEIR_OK;
 }
 

@@ -13,7 +13,7 @@
 
 #include "cli/http/guard.h"
 #include "cli/http/http.h"
-#include "runtime/net/address.h"
+#include "runtime/io/address.h"
 
 enum {
     CALLERS_MAX = 512,

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 #include "cli/infer/guess.h"
 #include "cli/infer/layout.h"
 #include "cli/infer/sample.h"

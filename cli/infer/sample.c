@@ -1,7 +1,7 @@
 /* sample.c: runs a job of one source and one sink, until the sink has seen enough. */
 #include "cli/infer/sample.h"
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 typedef struct {
     cli_visitor visit;

@@ -6,12 +6,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
+#include "cli/common/target.h"
+#include "cli/common/terminal.h"
 #include "cli/state/grid.h"
 #include "cli/state/inquiry.h"
 #include "cli/state/json.h"
-#include "cli/target.h"
-#include "cli/terminal.h"
 #include "operators/spell.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/types/encoding.h"

@@ -6,7 +6,7 @@
 
 #include "connectors/state/scan.h"
 #include "operators/expr/cast.h"
-#include "runtime/job/workspace.h"
+#include "runtime/dataflow/context/workspace.h"
 #include "runtime/types/encoding.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     const char *name;          /* Of a state, as listed. NULL asks for the list. */

@@ -1,9 +1,9 @@
-/* json.c: walks a picture's tables, and builds its JSON. */
+/* json.c: walks a job status's tables, and builds its JSON. */
 #include "cli/status/json.h"
 
 #include <math.h>
 
-#include "runtime/picture/fields.h"
+#include "runtime/status/fields.h"
 
 enum { JSON_VERSION = 1 };
 
@@ -54,6 +54,6 @@ static json_t *fill(json_t *object, const weir_figure *figures, const void *item
     return object;
 }
 
-json_t *cli_status_json(const weir_picture *picture) {
-    return fill(json_pack("{si}", "version", JSON_VERSION), weir_picture_figures, picture);
+json_t *cli_status_json(const weir_job_status *job_status) {
+    return fill(json_pack("{si}", "version", JSON_VERSION), weir_job_status_figures, job_status);
 }

@@ -1,4 +1,4 @@
-/* json.h: a picture as JSON, for `weir status --json` and the HTTP API.
+/* json.h: a job status as JSON, for `weir status --json` and the HTTP API.
  *   (1) It is {"version": 1, ...}, and then each struct of picture.h is an object with the same
  *       names, each list an array, and each enum its name in lower case.
  *   (2) Every field is always there. A time or number that is not known is null. */
@@ -7,10 +7,10 @@
 
 #include <jansson.h>
 
-#include "runtime/picture/picture.h"
+#include "runtime/status/job_status.h"
 
 /* The caller owns the reference. */
-json_t *cli_status_json(const weir_picture *picture);
+json_t *cli_status_json(const weir_job_status *job_status);
 /* JSON has no place for stray bytes, so a string with any is given as it would be printed. */
 json_t *cli_json_string(const char *string);
 

@@ -2,7 +2,7 @@
  *   (1) What is zero or unknown is left blank, so that the eye goes to what is not. */
 #include "cli/status/report.h"
 
-#include "runtime/picture/words.h"
+#include "runtime/status/words.h"
 
 enum { INDENT = 9, PARTITIONS_SHOWN = 24, CHECKPOINTS_SHOWN = 3 };
 
@@ -11,7 +11,7 @@ enum { INDENT = 9, PARTITIONS_SHOWN = 24, CHECKPOINTS_SHOWN = 3 };
 #define SPAN(ms) weir_words_span(ms).string
 #define TIME(ms) weir_words_time(ms).string
 
-static bool has_ended(const weir_picture *p) { return p->phase >= WEIR_PHASE_STOPPED; }
+static bool has_ended(const weir_job_status *p) { return p->phase >= WEIR_PHASE_STOPPED; }
 
 static void text_cell(cli_page *page, cli_ink ink, const char *text) {
     cli_table_cell(page, ink, "%s", strcmp(text, "-") == 0 ? "" : text);
@@ -24,7 +24,7 @@ static void share_cell(cli_page *page, double share) {
         cli_table_cell(page, share >= 0.5 ? CLI_YELLOW : CLI_PLAIN, "%.0f%%", 100 * share);
 }
 
-static void put_headline(cli_page *page, const weir_picture *p, int64_t now_ms) {
+static void put_headline(cli_page *page, const weir_job_status *p, int64_t now_ms) {
     bool broken = p->phase == WEIR_PHASE_RESTARTING || p->phase >= WEIR_PHASE_FAILED;
     cli_ink ink = broken ? CLI_RED : p->ready ? CLI_GREEN : has_ended(p) ? CLI_PLAIN : CLI_YELLOW;
     cli_page_put(page, CLI_BOLD, "%s", p->name[0] ? p->name : p->store);
@@ -51,7 +51,7 @@ static void put_labelled(cli_page *page, cli_ink ink, const char *label, const c
     cli_page_paragraph(page, INDENT, label[0] ? CLI_PLAIN : CLI_DIM, text);
 }
 
-static void put_diagnoses(cli_page *page, const weir_picture *p) {
+static void put_diagnoses(cli_page *page, const weir_job_status *p) {
     static const cli_ink inks[] = {CLI_CYAN, CLI_YELLOW, CLI_RED};
     cli_page_newline(page);
     for (size_t i = 0; i < p->diagnoses.count; i++) {
@@ -68,7 +68,7 @@ static void put_diagnoses(cli_page *page, const weir_picture *p) {
 }
 
 /* The bound of the bucket that holds that share of the rows. */
-static const char *latency_words(cli_page *page, const weir_picture *p, double share) {
+static const char *latency_words(cli_page *page, const weir_job_status *p, double share) {
     double rows = 0, seen = 0;
     for (size_t i = 0; i < p->latency.count; i++) rows += (double)p->latency.items[i].rows;
     for (size_t i = 0; rows > 0 && i + 1 < p->latency.count; i++) {
@@ -80,7 +80,7 @@ static const char *latency_words(cli_page *page, const weir_picture *p, double s
     return "";
 }
 
-static void put_totals(cli_page *page, const weir_picture *p) {
+static void put_totals(cli_page *page, const weir_job_status *p) {
     if (p->rows_read == WEIR_UNKNOWN) return;
     cli_page_newline(page);
     const char *pace = weir_arena_format(&page->arena, ", now %s a second, %s behind",
@@ -99,7 +99,7 @@ static void put_totals(cli_page *page, const weir_picture *p) {
                                    latency_words(page, p, 0.99)));
 }
 
-static void dropped_cell(cli_page *page, const weir_picture_operator *op) {
+static void dropped_cell(cli_page *page, const weir_operator_status *op) {
     const struct {
         int64_t count;
         const char *why;
@@ -118,7 +118,7 @@ static void dropped_cell(cli_page *page, const weir_picture_operator *op) {
 }
 
 /* Nothing where it only follows the row above. */
-static const char *input_words(cli_page *page, const weir_picture_operator *op) {
+static const char *input_words(cli_page *page, const weir_operator_status *op) {
     if (op->inputs.count == 1 && op->inputs.items[0].from == op->id - 1) return "";
     const char *words = "";
     for (size_t i = 0; i < op->inputs.count; i++)
@@ -127,11 +127,11 @@ static const char *input_words(cli_page *page, const weir_picture_operator *op) 
     return words;
 }
 
-static void put_operators(cli_page *page, const weir_picture *p) {
+static void put_operators(cli_page *page, const weir_job_status *p) {
     cli_table_begin(page, (const char *const[]){">#", "Operator", ">In", ">Out", ">Held", ">State",
                                                 ">Busy", ">Blocked", "Dropped", NULL});
     for (size_t id = 0; id < p->operators.count; id++) {
-        const weir_picture_operator *op = &p->operators.items[id];
+        const weir_operator_status *op = &p->operators.items[id];
         cli_table_cell(page, CLI_DIM, "%zu", id);
         cli_table_cell(page, CLI_PLAIN, "%s%s", op->label, input_words(page, op));
         text_cell(page, CLI_PLAIN, op->is_source ? "" : COUNT(op->rows_in));
@@ -145,10 +145,10 @@ static void put_operators(cli_page *page, const weir_picture *p) {
     cli_table_end(page);
 }
 
-static void put_operator_details(cli_page *page, const weir_picture *p) {
+static void put_operator_details(cli_page *page, const weir_job_status *p) {
     cli_table_begin(page, (const char *const[]){">#", "Watermark", "Next window", "Hot key", NULL});
     for (size_t id = 0; id < p->operators.count; id++) {
-        const weir_picture_operator *op = &p->operators.items[id];
+        const weir_operator_status *op = &p->operators.items[id];
         if (op->next_window_end_ms == WEIR_TIME_MIN && op->hot_key[0] == '\0') continue;
         cli_table_cell(page, CLI_DIM, "%zu", id);
         text_cell(page, CLI_PLAIN, TIME(op->watermark_ms));
@@ -162,7 +162,7 @@ static void put_operator_details(cli_page *page, const weir_picture *p) {
 
     cli_table_begin(page, (const char *const[]){">#", ">Bad", "Because", NULL});
     for (size_t id = 0; id < p->operators.count; id++) {
-        const weir_picture_operator *op = &p->operators.items[id];
+        const weir_operator_status *op = &p->operators.items[id];
         for (size_t i = 0; i < op->faults.count; i++) {
             cli_table_cell(page, CLI_DIM, "%zu", id);
             text_cell(page, CLI_YELLOW, COUNT(op->faults.items[i].rows));
@@ -172,27 +172,27 @@ static void put_operator_details(cli_page *page, const weir_picture *p) {
     cli_table_end(page);
 }
 
-static bool is_stuck(const weir_picture_partition *part) {
+static bool is_stuck(const weir_partition_status *part) {
     return part->state == WEIR_PARTITION_TRANSACTION || part->state == WEIR_PARTITION_UNREACHABLE;
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int by_name(const void *left, const void *right) {
-    const weir_picture_partition *a = left, *b = right;
+    const weir_partition_status *a = left, *b = right;
     if (a->source != b->source) return ORDER(a->source, b->source);
     return strverscmp(a->name, b->name);
 }
 
 static int by_interest(const void *left, const void *right) {
-    const weir_picture_partition *a = left, *b = right;
+    const weir_partition_status *a = left, *b = right;
     if (is_stuck(a) != is_stuck(b)) return ORDER(is_stuck(b), is_stuck(a));
     if (a->lag != b->lag) return ORDER(b->lag, a->lag);
     if (a->watermark_ms != b->watermark_ms) return ORDER(a->watermark_ms, b->watermark_ms);
     return by_name(left, right);
 }
 
-static void put_partitions(cli_page *page, const weir_picture *p) {
+static void put_partitions(cli_page *page, const weir_job_status *p) {
     static const char *const states[] = {
         [WEIR_PARTITION_READING] = "reading",
         [WEIR_PARTITION_CAUGHT_UP] = "caught up",
@@ -204,13 +204,13 @@ static void put_partitions(cli_page *page, const weir_picture *p) {
     };
     size_t count = p->partitions.count, shown = WEIR_MIN(count, (size_t)PARTITIONS_SHOWN);
     if (count == 0) return;
-    weir_picture_partition *parts =
+    weir_partition_status *parts =
         weir_arena_copy(&page->arena, p->partitions.items, count * sizeof *parts);
     qsort(parts, count, sizeof *parts, by_interest);
     qsort(parts, shown, sizeof *parts, by_name);
     cli_table_begin(page, (const char *const[]){">#", "Partition", ">Worker", ">Offset", ">Lag",
                                                 "Watermark", "State", NULL});
-    for (const weir_picture_partition *part = parts; part < parts + shown; part++) {
+    for (const weir_partition_status *part = parts; part < parts + shown; part++) {
         int64_t lasted_ms = part->since_ms == WEIR_TIME_MIN ? 0 : p->time_ms - part->since_ms;
         bool lasts = part->state != WEIR_PARTITION_READING && lasted_ms >= 1000;
         cli_table_cell(page, CLI_DIM, "%s", COUNT(part->source));
@@ -231,12 +231,12 @@ static void put_partitions(cli_page *page, const weir_picture *p) {
     cli_page_newline(page);
 }
 
-static void put_checkpoints(cli_page *page, const weir_picture *p) {
+static void put_checkpoints(cli_page *page, const weir_job_status *p) {
     cli_table_begin(page, (const char *const[]){">Checkpoint", "At (UTC)", ">Took", ">Size",
                                                 ">In flight", NULL});
     size_t count = p->checkpoints.count;
     for (size_t i = count - WEIR_MIN(count, (size_t)CHECKPOINTS_SHOWN); i < count; i++) {
-        const weir_picture_checkpoint *c = &p->checkpoints.items[i];
+        const weir_checkpoint_status *c = &p->checkpoints.items[i];
         text_cell(page, CLI_PLAIN, COUNT(c->id));
         text_cell(page, CLI_PLAIN, TIME(c->time_ms / 1000 * 1000));
         text_cell(page, CLI_PLAIN, SPAN(c->duration_ms));
@@ -246,11 +246,11 @@ static void put_checkpoints(cli_page *page, const weir_picture *p) {
     cli_table_end(page);
 }
 
-static void put_memory(cli_page *page, const weir_picture *p) {
+static void put_memory(cli_page *page, const weir_job_status *p) {
     if (p->memory.count == 0) return;
     cli_table_begin(page, (const char *const[]){"Memory", ">Used", ">Budget", NULL});
     for (size_t i = 0; i < p->memory.count; i++) {
-        const weir_picture_memory *memory = &p->memory.items[i];
+        const weir_memory_status *memory = &p->memory.items[i];
         char *use = weir_arena_string(&page->arena, weir_text_of(memory->use));
         for (char *at = use; (at = strchr(at, '_'));) *at = ' ';
         text_cell(page, CLI_PLAIN, use);
@@ -258,7 +258,7 @@ static void put_memory(cli_page *page, const weir_picture *p) {
         text_cell(page, CLI_PLAIN, SIZE(memory->budget_bytes));
     }
     for (size_t i = 0; i < p->workers.count; i++) {
-        const weir_picture_worker *worker = &p->workers.items[i];
+        const weir_worker_status *worker = &p->workers.items[i];
         if (p->workers.count == 1)
             text_cell(page, CLI_PLAIN, "the whole process");
         else
@@ -271,7 +271,7 @@ static void put_memory(cli_page *page, const weir_picture *p) {
 }
 
 /* A single wait has been told in full by its diagnosis. */
-static void put_waits(cli_page *page, const weir_picture *p) {
+static void put_waits(cli_page *page, const weir_job_status *p) {
     if (p->waits.count < 2) return;
     cli_table_begin(page, (const char *const[]){"Waiting", ">Time", "For", NULL});
     for (size_t i = 0; i < p->waits.count; i++) {
@@ -282,14 +282,14 @@ static void put_waits(cli_page *page, const weir_picture *p) {
     cli_table_end(page);
 }
 
-void cli_status_report(cli_page *page, const weir_picture *picture, int64_t now_ms) {
-    put_headline(page, picture, now_ms);
-    put_diagnoses(page, picture);
-    put_totals(page, picture);
-    put_waits(page, picture);
-    put_operators(page, picture);
-    put_operator_details(page, picture);
-    put_partitions(page, picture);
-    put_checkpoints(page, picture);
-    if (!has_ended(picture)) put_memory(page, picture);
+void cli_status_report(cli_page *page, const weir_job_status *job_status, int64_t now_ms) {
+    put_headline(page, job_status, now_ms);
+    put_diagnoses(page, job_status);
+    put_totals(page, job_status);
+    put_waits(page, job_status);
+    put_operators(page, job_status);
+    put_operator_details(page, job_status);
+    put_partitions(page, job_status);
+    put_checkpoints(page, job_status);
+    if (!has_ended(job_status)) put_memory(page, job_status);
 }

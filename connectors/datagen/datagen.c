@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "connectors/datagen/generator.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "runtime/types/codec.h"
 
 #define LANES WEIR_KEY_GROUPS

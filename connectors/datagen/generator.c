@@ -6,7 +6,7 @@
 
 #include "connectors/formats/scalar.h"
 #include "connectors/index.h"
-#include "runtime/graph/meaning.h"
+#include "runtime/dataflow/graph/meaning.h"
 #include "runtime/types/codec.h"
 #include "runtime/types/datetime.h"
 #include "runtime/types/decimal.h"

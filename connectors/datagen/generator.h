@@ -1,7 +1,7 @@
 /* generator.h: makes up the values of one column, as the table's `fields.NAME.*` options say.
  *   (1) A sequence's value depends only on the number of its row.
- *   (2) A random value depends only on its row's seed and its column's name, unless it is a time.
- */
+ *   (2) A random value depends only on its row's seed and its column's name, unless it is a
+ *       time. */
 #ifndef WEIR_GENERATOR_H
 #define WEIR_GENERATOR_H
 

@@ -1,5 +1,5 @@
 /* positions.c: the saved form of a file source. A part has its version, the tail of the log, and
- * the files that are being read. Its pieces are the rest of the log. */
+ * the files that are being read. Its handles are the rest of the log. */
 #include "connectors/file/positions.h"
 
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #define PART_NAME "files"
 #define STATE_VERSION 2
 /* The log's tail is part of every checkpoint until it is this long. */
-#define LOG_PIECE_BYTES (16 << 10)
+#define LOG_CHUNK_BYTES (16 << 10)
 /* How much of a file's start is compared when the file has changed. */
 #define HEAD_BYTES 4096
 
@@ -89,12 +89,12 @@ static void read_entry(weir_reader *reader, uint8_t version, bool in_log, weir_i
 static void append(weir_file_positions *self, const weir_input_file *file) {
     put_entry(&self->log_tail, file);
     self->entry_count++;
-    if (self->log_tail.size >= LOG_PIECE_BYTES)
-        WEIR_VEC_PUSH(self->log, weir_piece_of_bytes(&self->log_tail, WEIR_PIECE_LASTING));
+    if (self->log_tail.size >= LOG_CHUNK_BYTES)
+        WEIR_VEC_PUSH(self->log, weir_state_handle_of_bytes(&self->log_tail, WEIR_HANDLE_LASTING));
 }
 
 static void clear_log(weir_file_positions *self) {
-    for (size_t i = 0; i < self->log.count; i++) weir_piece_release(self->log.items[i]);
+    for (size_t i = 0; i < self->log.count; i++) weir_state_handle_release(self->log.items[i]);
     self->log.count = self->log_tail.size = self->entry_count = 0;
 }
 
@@ -124,10 +124,10 @@ weir_status weir_file_positions_restore(weir_file_positions *self, const weir_pa
     uint8_t version = weir_reader_u8(&reader);
     weir_text log_tail = weir_reader_text(&reader);
     bool sound = version >= 1 && version <= STATE_VERSION;
-    for (size_t i = 0; sound && i < part->piece_count; i++) {
+    for (size_t i = 0; sound && i < part->handle_count; i++) {
         weir_bytes buffer = {0};
         weir_text entries;
-        weir_status status = weir_piece_read(part->pieces[i], &buffer, &entries, err);
+        weir_status status = weir_state_handle_read(part->handles[i], &buffer, &entries, err);
         sound = status == WEIR_OK && restore_entries(self, weir_reader_of(entries), version, true);
         weir_bytes_free(&buffer);
         WEIR_TRY(status);

@@ -1,8 +1,9 @@
 /* positions.h: how far a subtask has read each of its files, and how that is saved.
  *   (1) A file belongs to the subtask that its path hashes to, and is saved by its path. So
  *       subtasks need not agree on a listing, and any parallelism can restore.
- *   (2) Files that were read to their end are kept for ever, in a log whose pieces are written only
- *       once. A later entry replaces an earlier one. Those being read are in every checkpoint. */
+ *   (2) Files that were read to their end are kept for ever, in a log whose handles are written
+ *       only once. A later entry replaces an earlier one. Those being read are in every
+ *       checkpoint. */
 #ifndef WEIR_FILE_POSITIONS_H
 #define WEIR_FILE_POSITIONS_H
 
@@ -64,7 +65,7 @@ typedef struct {
     weir_arena arena;
     weir_index paths;
     weir_input_files files; /* By their number in `paths`. */
-    WEIR_VEC(weir_piece *) log;
+    WEIR_VEC(weir_state_handle *) log;
     weir_bytes log_tail;
     size_t entry_count;
 } weir_file_positions;

@@ -1,4 +1,4 @@
-/* replay.h: what a replay is to read of each file; see runtime/graph/replay.h. */
+/* replay.h: what a replay is to read of each file; see runtime/dataflow/graph/replay.h. */
 #ifndef WEIR_FILE_REPLAY_H
 #define WEIR_FILE_REPLAY_H
 

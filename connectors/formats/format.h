@@ -8,7 +8,7 @@
 #define WEIR_FORMAT_H
 
 #include "connectors/connector.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 
 typedef struct weir_format_class weir_format_class;
 

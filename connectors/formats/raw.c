@@ -1,7 +1,7 @@
 /* raw.c: the 'raw' format: a message is the value of the table's one column.
  *   (1) A NULL is written as a null message.
- *   (2) Bytes that are not valid in the charset are a fault, and so is a character that it lacks.
- */
+ *   (2) Bytes that are not valid in the charset are a fault, and so is a character that it
+ *       lacks. */
 #include "connectors/formats/format_class.h"
 
 #include "runtime/types/charset.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 #include "connectors/kafka/source/source.h"
 #include "connectors/kit/dead_letters.h"
 

@@ -5,7 +5,7 @@
 #ifndef WEIR_KAFKA_DEAD_LETTERS_H
 #define WEIR_KAFKA_DEAD_LETTERS_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* The connector's `plan_dead_letter_topic`. */
 weir_status weir_kafka_plan_dead_letters(weir_graph *graph, weir_error *err);

@@ -4,7 +4,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "connectors/kafka/dead_letters.h"
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 #include "connectors/kafka/source/scan.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* driver.c: takes a sink's steps, and tells people of its outages. */
 #include "connectors/kit/driver.h"
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* An outage that is shorter than this gets one line in the log, and no place in the status. */
 #define QUIET_NS (2000 * WEIR_NS_PER_MS)

@@ -7,7 +7,7 @@
 #ifndef WEIR_KIT_DRIVER_H
 #define WEIR_KIT_DRIVER_H
 
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 /* Sets `*due_ns` to the monotonic time of the next step, unless that should wait for a wake-up. */
 typedef weir_status weir_driver_step(void *self, int64_t *due_ns, weir_error *err);

@@ -2,7 +2,7 @@
  *   (1) An operator is rebuilt only if it could restore the state: its shape must be the same. */
 #include "connectors/state/catalog.h"
 
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/edit/parts.h"
 #include "runtime/job/stores.h"
@@ -42,7 +42,7 @@ static weir_status read_manifest(const char *uri, weir_monitor *monitor, weir_ca
         (weir_catalog){savepoint.store, savepoint.manifest, .is_savepoint = status == WEIR_OK};
     if (status != WEIR_ERR_NOT_FOUND || !catalog->store) return status;
 
-    status = weir_ledger_latest(catalog->store, &catalog->manifest, err);
+    status = weir_manifest_log_latest(catalog->store, &catalog->manifest, err);
     if (status == WEIR_OK && catalog->manifest.snapshot.checkpoint_id > 0) return WEIR_OK;
     if (status != WEIR_OK && status != WEIR_ERR_NOT_FOUND) return status;
     weir_error_set(err, WEIR_ERR_NOT_FOUND, "%s holds no checkpoint, and is not a savepoint",
@@ -78,7 +78,7 @@ weir_status weir_catalog_open(const weir_graph *reader, const char *uri, weir_mo
 weir_status weir_catalog_renew(weir_catalog *catalog, weir_error *err) {
     if (catalog->is_savepoint) return WEIR_AGAIN;
     weir_manifest newer = {0};
-    WEIR_TRY(weir_ledger_latest(catalog->store, &newer, err));
+    WEIR_TRY(weir_manifest_log_latest(catalog->store, &newer, err));
     weir_status status = newer.number == catalog->manifest.number ? WEIR_AGAIN : WEIR_OK;
     if (!weir_text_equal(script_id(&newer), script_id(&catalog->manifest))) {
         weir_error_set(err, WEIR_ERR_IO, "the job in %s was edited while its state was being read",

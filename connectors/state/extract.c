@@ -1,5 +1,5 @@
-/* extract.c: copies pieces out of a store faster than its owner removes them.
- *   (1) Pieces never change, and a checkpoint shares most with the one before. So copies are kept
+/* extract.c: copies handles out of a store faster than its owner removes them.
+ *   (1) Handles never change, and a checkpoint shares most with the one before. So copies are kept
  *       from one attempt to the next, and each has less to fetch. */
 #include "connectors/state/extract.h"
 
@@ -12,7 +12,7 @@
 enum { ATTEMPTS_MAX = 100, HELD_FILES_MAX = 256 };
 
 typedef struct {
-    weir_piece *stored, *local;
+    weir_state_handle *stored, *local;
 } copy;
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     weir_arena arena;
 } extraction;
 
-static bool is_same(const weir_piece *a, const weir_piece *b) {
+static bool is_same(const weir_state_handle *a, const weir_state_handle *b) {
     return a->place.crc == b->place.crc && a->place.offset == b->place.offset &&
            a->size_bytes == b->size_bytes && strcmp(a->place.file, b->place.file) == 0;
 }
@@ -39,9 +39,9 @@ static bool borrow(extraction *e, const weir_place *place, const char *path) {
     return access(held, R_OK) == 0 && symlink(held, path) == 0;
 }
 
-static weir_status fetch_unchecked(extraction *e, const weir_piece *piece, const char *path,
+static weir_status fetch_unchecked(extraction *e, const weir_state_handle *handle, const char *path,
                                    weir_error *err) {
-    const weir_place *place = &piece->place;
+    const weir_place *place = &handle->place;
     weir_status status = borrow(e, place, path)
                              ? WEIR_OK
                              : place->store->get_file(place->store, place->file, path, err);
@@ -49,13 +49,13 @@ static weir_status fetch_unchecked(extraction *e, const weir_piece *piece, const
         return weir_store_unsound(place->store, place->file, "missing", err);
     struct stat found;
     if (status == WEIR_OK &&
-        (stat(path, &found) != 0 || (uint64_t)found.st_size != piece->size_bytes))
+        (stat(path, &found) != 0 || (uint64_t)found.st_size != handle->size_bytes))
         return weir_store_unsound(place->store, place->file, "damaged: its size is wrong", err);
     return status;
 }
 
-static weir_status copy_piece(extraction *e, weir_piece *stored, bool checks_itself,
-                              weir_piece **local, weir_error *err) {
+static weir_status copy_handle(extraction *e, weir_state_handle *stored, bool checks_itself,
+                               weir_state_handle **local, weir_error *err) {
     for (size_t i = 0; i < e->copies.count; i++) {
         *local = e->copies.items[i].local;
         if (is_same(e->copies.items[i].stored, stored)) return WEIR_OK;
@@ -63,13 +63,13 @@ static weir_status copy_piece(extraction *e, weir_piece *stored, bool checks_its
     const char *path = weir_arena_format(&e->arena, "%s/piece-%zu", e->folder, e->copies.count);
     weir_status status = checks_itself && stored->place.whole_file
                              ? fetch_unchecked(e, stored, path, err)
-                             : weir_piece_fetch(stored, path, err);
+                             : weir_state_handle_fetch(stored, path, err);
     if (status != WEIR_OK) {
         unlink(path);
         return status;
     }
-    *local = weir_piece_of_file(path, stored->size_bytes);
-    WEIR_ARENA_PUSH(&e->arena, e->copies, (copy){weir_piece_retain(stored), *local});
+    *local = weir_state_handle_of_file(path, stored->size_bytes);
+    WEIR_ARENA_PUSH(&e->arena, e->copies, (copy){weir_state_handle_retain(stored), *local});
     return WEIR_OK;
 }
 
@@ -81,12 +81,12 @@ static weir_status copy_parts(extraction *e, const weir_snapshot *from, const ch
             (key_group != WEIR_EVERY_GROUP && weir_part_is_keyed(&part) &&
              weir_key_group_owner(key_group, part.parallelism) != part.subtask))
             continue;
-        weir_needed_pieces needed = weir_part_needs(&part, &e->arena);
-        part.piece_count = needed.count;
-        weir_piece **local = WEIR_NEW(&e->arena, weir_piece *, part.piece_count);
-        for (size_t k = 0; k < part.piece_count; k++)
-            WEIR_TRY(copy_piece(e, part.pieces[k], needed.tables[k], &local[k], err));
-        part.pieces = local;
+        weir_needed_handles needed = weir_part_needs(&part, &e->arena);
+        part.handle_count = needed.count;
+        weir_state_handle **local = WEIR_NEW(&e->arena, weir_state_handle *, part.handle_count);
+        for (size_t k = 0; k < part.handle_count; k++)
+            WEIR_TRY(copy_handle(e, part.handles[k], needed.tables[k], &local[k], err));
+        part.handles = local;
         weir_snapshot_copy_part(into, &part);
     }
     return WEIR_OK;
@@ -119,8 +119,8 @@ weir_status weir_extract_take(weir_extract *extract, weir_catalog *catalog, cons
     }
 
     for (size_t i = 0; i < e.copies.count; i++) {
-        weir_piece_release(e.copies.items[i].stored);
-        weir_piece_release(e.copies.items[i].local);
+        weir_state_handle_release(e.copies.items[i].stored);
+        weir_state_handle_release(e.copies.items[i].local);
     }
     weir_arena_free(&e.arena);
     return status;

@@ -4,7 +4,7 @@
 #include "connectors/state/scan.h"
 
 #include "operators/view_walk.h"
-#include "runtime/task/chain.h"
+#include "runtime/dataflow/task/chain.h"
 #include "state/keyed/inspect.h"
 
 /* The year 10000: after every window, and safe to add to. */

@@ -1,6 +1,7 @@
 /* scan.h: gives the rows of a view, by running its operator on an extract, a slice of the key
- * groups at a time. (1) It keeps within its budget of memory as any job does, by spilling. (2) One
- * extract always gives the same rows in the same order, so a count says where it is. */
+ * groups at a time.
+ *   (1) It keeps within its budget of memory as any job does, by spilling.
+ *   (2) One extract always gives the same rows in the same order, so a count says where it is. */
 #ifndef WEIR_STATE_SCAN_H
 #define WEIR_STATE_SCAN_H
 

@@ -1,7 +1,7 @@
 /* source.c: a bounded source of the rows of one view, in one checkpoint of another job.
  *
  *   "place" = u8 version, u8 done, then unless done: catalog, i64 time, varint slice, varint rows
- *   "copy"  = name, u32 subtask, u32 parallelism, data: one of the owner's parts, with its pieces
+ *   "copy"  = name, u32 subtask, u32 parallelism, data: one of the owner's parts, with its handles
  *
  *   (1) It has one subtask, so all of its rows are from the same checkpoint.
  *   (2) From its first row to its last, it saves what it has yet to read along with its place. So a
@@ -12,7 +12,7 @@
 #include <inttypes.h>
 
 #include "connectors/state/scan.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "state/keyed/inspect.h"
 
 #define PLACE_PART "place"
@@ -282,7 +282,8 @@ static weir_status source_snapshot(void *context, weir_snapshot *into, weir_erro
         weir_bytes_put_u32(&data, part->subtask);
         weir_bytes_put_u32(&data, part->parallelism);
         weir_bytes_put_text(&data, part->data);
-        weir_snapshot_add(into, COPY_PART, weir_bytes_text(&data), part->pieces, part->piece_count);
+        weir_snapshot_add(into, COPY_PART, weir_bytes_text(&data), part->handles,
+                          part->handle_count);
     }
     weir_bytes_free(&data);
     return WEIR_OK;

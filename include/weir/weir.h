@@ -6,7 +6,7 @@
  *       it is enough to check weir_flow_run() and then print weir_flow_error().
  *   (3) Strings and arrays are copied. `user` pointers must last until the flow is freed.
  *   (4) Callbacks run on the flow's threads, several at once, and must not block. They are run
- * again after a crash, so what they remember belongs in their state. */
+ *       again after a crash, so what they remember belongs in their state. */
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 

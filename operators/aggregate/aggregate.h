@@ -4,7 +4,7 @@
 #ifndef WEIR_AGGREGATE_H
 #define WEIR_AGGREGATE_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* function.h says how to write one. */
 typedef struct weir_aggregate_function weir_aggregate_function;

@@ -1,11 +1,11 @@
 /* function.h: what an aggregate function implements, built in or a user's own.
  *
- * A function's accumulator is a few bytes of fixed width, and perhaps a blob that grows. Its
- * kernel updates many accumulators in a call, one for each row of a batch.
+ * A function's accumulator is a few bytes of fixed width, and perhaps a blob that grows. Its kernel
+ * updates many accumulators in a call, one for each row of a batch.
  *   (1) An accumulator that is all zeroes has seen no rows.
  *   (2) Accumulators are not aligned, and are moved and stored as plain bytes.
  *   (3) A kernel need only add rows and give a result. Where a query also needs DISTINCT, a merge
- * or a retraction that it lacks, the rows are kept and replayed to it (replay.h). */
+ *       or a retraction that it lacks, the rows are kept and replayed to it (replay.h). */
 #ifndef WEIR_AGGREGATE_FUNCTION_H
 #define WEIR_AGGREGATE_FUNCTION_H
 

@@ -6,8 +6,8 @@
  *       state downstream lives as long.
  *   (3) With `final_only`, a group is removed as it is emitted, and time stands still until then.
  *   (4) A group has no row while one of its results does not fit. That is a fault only if it lasts
- *       until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may be on its way.
- */
+ *       until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may be on its
+ *       way. */
 #include <math.h>
 
 #include "operators/aggregate/combiner.h"

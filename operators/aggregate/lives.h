@@ -10,7 +10,7 @@
 #ifndef WEIR_AGGREGATE_LIVES_H
 #define WEIR_AGGREGATE_LIVES_H
 
-#include "operators/aggregate/entries.h"
+#include "operators/entries.h"
 #include "operators/stateful.h"
 
 /* The keys are in slot 0 of table 0. This table has each one's life. */

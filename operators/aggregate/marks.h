@@ -5,8 +5,8 @@
 #ifndef WEIR_AGGREGATE_MARKS_H
 #define WEIR_AGGREGATE_MARKS_H
 
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/roster.h"
+#include "operators/entries.h"
 
 typedef struct {
     uint32_t table; /* Of the owner's state. */

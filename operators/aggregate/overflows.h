@@ -1,6 +1,6 @@
 /* overflows.h: applies the policy for bad records to results that do not fit their types.
  *   (1) It is the row of results that is bad. The rows that went into it stay in the accumulator,
- * so a later result that fits is that of them all. */
+ *       so a later result that fits is that of them all. */
 #ifndef WEIR_AGGREGATE_OVERFLOWS_H
 #define WEIR_AGGREGATE_OVERFLOWS_H
 

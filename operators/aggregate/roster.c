@@ -5,7 +5,7 @@
  *       then wrote none at all. */
 #include "operators/aggregate/roster.h"
 
-#include "operators/aggregate/entries.h"
+#include "operators/entries.h"
 
 #define LEGEND_VERSION 2
 #define REFIT_BATCH 256

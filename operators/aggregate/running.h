@@ -9,7 +9,7 @@
 #define WEIR_AGGREGATE_RUNNING_H
 
 #include "operators/aggregate/aggregator.h"
-#include "operators/aggregate/entries.h"
+#include "operators/entries.h"
 #include "operators/stateful.h"
 
 /* It has an operator's first tables. The keys' own entries are in slot 0 of table 0. It has the

@@ -7,7 +7,7 @@
 #ifndef WEIR_ASYNC_H
 #define WEIR_ASYNC_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     const weir_batch *input;

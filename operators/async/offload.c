@@ -2,7 +2,7 @@
  * of its threads. A request is a row or an update, so that no row waits behind another. */
 #include "operators/async/offload.h"
 
-#include "runtime/task/executor.h"
+#include "runtime/dataflow/task/executor.h"
 
 enum { THREADS_MAX = 256 };
 

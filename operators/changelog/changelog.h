@@ -6,7 +6,7 @@
 #define WEIR_CHANGELOG_H
 
 #include "operators/expr/expr.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef enum {
     /* Deduplication of inserts. The result is inserts: in event time, a key's first row leaves when

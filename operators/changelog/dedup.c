@@ -7,8 +7,8 @@
  *       entry is empty. */
 #include "operators/changelog/changelog.h"
 
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/grouping.h"
+#include "operators/entries.h"
 #include "operators/late.h"
 #include "operators/view.h"
 

@@ -1,7 +1,7 @@
 /* cast.c: converts a column to another type.
  *   (1) A conversion that changes no cell shares them.
  *   (2) A number that does not fit fails its row, except that a written CAST from one integer type
- * to another keeps the low bits. */
+ *       to another keeps the low bits. */
 #include "operators/expr/cast.h"
 
 #include <math.h>

@@ -6,7 +6,7 @@
 #define WEIR_EVAL_H
 
 #include "operators/expr/expr.h"
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 typedef struct weir_evaluator weir_evaluator;
 

@@ -7,7 +7,7 @@
 #ifndef WEIR_JOIN_H
 #define WEIR_JOIN_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 struct weir_expr;
 

@@ -7,9 +7,9 @@
  *   (4) A row is left out while one of its results does not fit, and is rejected as that begins. */
 #include "operators/over/sorted.h"
 
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/overflows.h"
+#include "operators/entries.h"
 #include "operators/over/frames.h"
 #include "operators/rank/order.h"
 #include "operators/reborn.h"

@@ -5,7 +5,7 @@
 #ifndef WEIR_RANK_H
 #define WEIR_RANK_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     uint32_t column;

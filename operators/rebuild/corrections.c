@@ -8,11 +8,12 @@
  *   (1) An entry that would emit nothing is removed, and so is one that has been emitted. So the
  *       state is the difference so far, and then the progress of the output.
  *   (2) All of a key's entries are in one key group, and its deletes are emitted before its
- * inserts. (3) Slots rise with time, so appended rows leave in the order in which they came. */
-#include "operators/aggregate/entries.h"
+ *       inserts.
+ *   (3) Slots rise with time, so appended rows leave in the order in which they came. */
+#include "operators/entries.h"
 #include "operators/rebuild/rebuild.h"
 #include "operators/stateful.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 
 enum { WANTED = 1, WRITTEN = 2, ONLY_KEY_KNOWN = 4 };
 enum { SLOTS_PER_RUN_LOG2 = 36 };

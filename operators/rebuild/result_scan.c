@@ -1,11 +1,11 @@
 /* result_scan.c: a source of the rows that an operator has emitted, read from its saved state.
  *   (1) It opens the operator on that state, and walks its own key groups one after another. So
- * each row starts in the subtask that emitted it. (2) It saves how many rows each key group has
- * given, so any parallelism can restore it. */
-#include "operators/aggregate/entries.h"
+ *       each row starts in the subtask that emitted it.
+ *   (2) It saves how many rows each key group has given, so any parallelism can restore it. */
+#include "operators/entries.h"
 #include "operators/rebuild/rebuild.h"
 #include "operators/view_walk.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 
 enum { FORMAT_VERSION = 1 };
 #define GROUP_DONE UINT64_MAX

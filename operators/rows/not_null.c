@@ -1,7 +1,7 @@
 /* not_null.c: keeps NULLs out of a sink's NOT NULL columns.
  *   (1) A batch with no NULL in those columns passes as it is. */
 #include "operators/rows/rows.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 static weir_status open_check(weir_env *env, void **self, weir_error *err) {
     (void)err;

@@ -3,7 +3,7 @@
 #define WEIR_ROWS_H
 
 #include "operators/expr/expr.h"
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 /* A bounded source of given rows. Its node has a parallelism of 1, and a state name. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* unnest.c: makes a row of each item of a collection.
  *   (1) It may stop within a row, but within an update only once that has given many batches. */
 #include "operators/rows/rows.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 enum { UPDATE_BATCHES_MAX = 16 };
 

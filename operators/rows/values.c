@@ -2,7 +2,7 @@
  *   (1) Its state is the number of rows emitted, so a restored job repeats none. */
 #include "operators/expr/eval.h"
 #include "operators/rows/rows.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "runtime/types/codec.h"
 
 enum { FORMAT_VERSION = 1 };

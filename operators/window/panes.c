@@ -2,11 +2,11 @@
  *   (1) A stored pane is a `head`, the trigger's state, its last result and its accumulator.
  *   (2) A timer's key is its pane's key and then its name.
  *   (3) Format 1 stored the sessions of a zone in local time, and they now lie in instants. All of
- * a key's are converted together, when the key is next used. */
+ *       a key's are converted together, when the key is next used. */
 #include "operators/window/panes.h"
 
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/roster.h"
+#include "operators/entries.h"
 #include "operators/window/grid.h"
 #include "operators/window/session_times.h"
 #include "runtime/types/zone.h"

@@ -1,7 +1,7 @@
 /* session_times.c: stores an accumulator for each time in a session of changing rows. */
 #include "operators/window/session_times.h"
 
-#include "operators/aggregate/entries.h"
+#include "operators/entries.h"
 #include "state/keyed/ordered.h"
 
 static weir_entry *times_of(weir_panes *panes, const weir_entry *root) {

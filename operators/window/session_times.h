@@ -4,8 +4,8 @@
  *   a key's times:   name = event time   value = accumulator
  *
  *   (1) A time is listed while it has rows, and until its pane expires.
- *   (2) A pane of format 1 has no such list, and keeps its bounds. So does one that it merges into.
- */
+ *   (2) A pane of format 1 has no such list, and keeps its bounds. So does one that it merges
+ *       into. */
 #ifndef WEIR_WINDOW_SESSION_TIMES_H
 #define WEIR_WINDOW_SESSION_TIMES_H
 

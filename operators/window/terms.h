@@ -5,8 +5,8 @@
 #ifndef WEIR_WINDOW_TERMS_H
 #define WEIR_WINDOW_TERMS_H
 
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/roster.h"
+#include "operators/entries.h"
 
 typedef struct {
     int64_t last_end_ms;

@@ -2,10 +2,10 @@
  * the rows of each key and window, and a trigger says when to emit the result.
  *
  * Sessions and early or late firing are built from these, as a user's own windows may be. Windows
- * on a grid that fire once take the faster way of sliced.h. (1) A window closes when its time
- * passes its last millisecond, and expires `lateness_ms` later. A row all of whose windows have
- * expired is late. (2) Assigners and triggers are shared by all subtasks, so they keep nothing in
- * `context`. */
+ * on a grid that fire once take the faster way of sliced.h.
+ *   (1) A window closes when its time passes its last millisecond, and expires `lateness_ms` later.
+ *       A row all of whose windows have expired is late.
+ *   (2) Assigners and triggers are shared by all subtasks, so they keep nothing in `context`. */
 #ifndef WEIR_WINDOW_TRIGGER_H
 #define WEIR_WINDOW_TRIGGER_H
 

@@ -5,8 +5,8 @@
  *       an unfinished `advance` has come.
  *   (3) A session that has lost all rows of some time gets its new bounds only when it is settled.
  *       So the two halves of an update do not split it and join it again. */
-#include "operators/aggregate/entries.h"
 #include "operators/aggregate/overflows.h"
+#include "operators/entries.h"
 #include "operators/late.h"
 #include "operators/view.h"
 #include "operators/window/grid.h"

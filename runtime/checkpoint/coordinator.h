@@ -3,9 +3,9 @@
 #ifndef WEIR_COORDINATOR_H
 #define WEIR_COORDINATOR_H
 
-#include "runtime/job/settings.h"
-#include "runtime/task/orders.h"
-#include "runtime/task/scheduler.h"
+#include "runtime/dataflow/context/settings.h"
+#include "runtime/dataflow/task/orders.h"
+#include "runtime/io/scheduler.h"
 
 typedef enum { WEIR_GOAL_RUN, WEIR_GOAL_REST, WEIR_GOAL_DRAIN } weir_goal;
 

@@ -7,7 +7,7 @@
 #ifndef WEIR_DESCRIPTION_H
 #define WEIR_DESCRIPTION_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     const char *name; /* The one that its operator has stored it under. */

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 
 #include "runtime/base/hash.h"
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 #include "runtime/checkpoint/savepoint.h"
 
 #define TOP "."
@@ -119,7 +119,7 @@ static weir_status compare(const search *s, weir_fs *store, entry *e, weir_error
     if (e->identified) e->likeness = compare_identities(s, e);
     if (e->identified || !e->started) return WEIR_OK;
     weir_manifest latest = {0};
-    weir_status status = weir_ledger_latest(store, &latest, err);
+    weir_status status = weir_manifest_log_latest(store, &latest, err);
     /* Whoever opens a damaged log says what is wrong with it, and --from is the way out. */
     e->likeness = status == WEIR_OK ? compare_states(s->graph, &latest) : LIKELY;
     weir_manifest_free(&latest);
@@ -136,7 +136,7 @@ static weir_status add_entry(search *s, const char *path, weir_fs_listing *files
         status =
             weir_job_identity_read(store, files, s->arena, &e.identity, &e.identity_number, err);
         e.identified = status == WEIR_OK;
-        e.started = weir_ledger_last_listed(files) > 0;
+        e.started = weir_manifest_log_last_listed(files) > 0;
         if (status == WEIR_OK || status == WEIR_ERR_NOT_FOUND) status = compare(s, store, &e, err);
     }
     store->close(store);

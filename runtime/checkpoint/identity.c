@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "runtime/base/hash.h"
-#include "runtime/job/workspace.h"
+#include "runtime/dataflow/context/workspace.h"
 
 #define FILE_PREFIX "identity-"
 

@@ -3,8 +3,8 @@
 #ifndef WEIR_IDENTITY_H
 #define WEIR_IDENTITY_H
 
-#include "runtime/checkpoint/store.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/context/store.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef WEIR_VEC(uint64_t) weir_hashes;
 

@@ -1,6 +1,6 @@
-/* manifest.c: the stored form of a manifest: a header, the pieces kept inside it, and a body.
+/* manifest.c: the stored form of a manifest: a header, the handles kept inside it, and a body.
  *   (1) The header is the same in every format version, so any release can name a newer one.
- *   (2) The header and the body each have a checksum, and the body has one for every piece.
+ *   (2) The header and the body each have a checksum, and the body has one for every handle.
  *   (3) It is binary, since a job with a long chain of deltas writes many of them a second. */
 #include "runtime/checkpoint/manifest.h"
 
@@ -41,7 +41,7 @@ uint64_t weir_snapshot_size(const weir_snapshot *snapshot, const char *owner) {
         const weir_part *part = &snapshot->parts.items[i];
         if (owner && strcmp(part->owner, owner) != 0) continue;
         size_bytes += part->data.size;
-        for (size_t k = 0; k < part->piece_count; k++) size_bytes += part->pieces[k]->size_bytes;
+        for (size_t k = 0; k < part->handle_count; k++) size_bytes += part->handles[k]->size_bytes;
     }
     return size_bytes;
 }
@@ -56,19 +56,19 @@ void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
         weir_bytes_put_u32(into, part->subtask);
         weir_bytes_put_u32(into, part->parallelism);
         weir_bytes_put_text(into, part->data);
-        weir_bytes_put_varint(into, part->piece_count);
-        for (size_t k = 0; k < part->piece_count; k++) {
-            const weir_place *place = &part->pieces[k]->place;
+        weir_bytes_put_varint(into, part->handle_count);
+        for (size_t k = 0; k < part->handle_count; k++) {
+            const weir_place *place = &part->handles[k]->place;
             weir_bytes_put_string(into, place->file);
             weir_bytes_put_u8(into, place->whole_file);
             weir_bytes_put_varint(into, place->offset);
-            weir_bytes_put_varint(into, part->pieces[k]->size_bytes);
+            weir_bytes_put_varint(into, part->handles[k]->size_bytes);
             weir_bytes_put_u32(into, place->crc);
         }
     }
 }
 
-static weir_piece *decode_piece(weir_reader *reader, weir_fs *store, weir_arena *arena) {
+static weir_state_handle *decode_handle(weir_reader *reader, weir_fs *store, weir_arena *arena) {
     weir_place place = {.store = store, .file = weir_reader_string(reader, arena)};
     /* A savepoint may come from anywhere, and must not lead out of its folder. */
     if (place.file[0] == '\0' || place.file[0] == '.' || strchr(place.file, '/'))
@@ -77,7 +77,7 @@ static weir_piece *decode_piece(weir_reader *reader, weir_fs *store, weir_arena 
     place.offset = weir_reader_varint(reader);
     uint64_t size_bytes = weir_reader_varint(reader);
     place.crc = weir_reader_u32(reader);
-    return weir_piece_at(&place, size_bytes);
+    return weir_state_handle_at(&place, size_bytes);
 }
 
 void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into) {
@@ -92,10 +92,10 @@ void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into)
         part.data.data = weir_arena_copy(arena, part.data.data, part.data.size);
         if (part.subtask >= part.parallelism || part.parallelism > WEIR_KEY_GROUPS)
             reader->failed = true;
-        size_t piece_count = weir_reader_count(reader);
-        part.pieces = WEIR_RAW(arena, weir_piece *, piece_count);
-        while (part.piece_count < piece_count && !reader->failed)
-            part.pieces[part.piece_count++] = decode_piece(reader, store, arena);
+        size_t handle_count = weir_reader_count(reader);
+        part.handles = WEIR_RAW(arena, weir_state_handle *, handle_count);
+        while (part.handle_count < handle_count && !reader->failed)
+            part.handles[part.handle_count++] = decode_handle(reader, store, arena);
         WEIR_ARENA_PUSH(arena, into->parts, part);
     }
 }
@@ -147,20 +147,21 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, 
                    .number = manifest->number,
                    .body_offset = sizeof head};
     WEIR_VEC(weir_text) contents = {0};
-    WEIR_VEC(weir_piece *) inside = {0};
+    WEIR_VEC(weir_state_handle *) inside = {0};
     WEIR_VEC_PUSH(contents, (weir_text){(const char *)&head, sizeof head});
     for (size_t i = 0; i < manifest->snapshot.parts.count; i++) {
         const weir_part *part = &manifest->snapshot.parts.items[i];
-        for (size_t k = 0; k < part->piece_count; k++) {
-            weir_piece *piece = part->pieces[k];
-            if (piece->place.store == store) continue;
-            WEIR_ASSERT(piece->life == WEIR_PIECE_TRANSIENT);
-            weir_text bytes = weir_bytes_text(&piece->memory);
-            weir_piece_set_place(piece, &(weir_place){store, file, head.body_offset, false,
+        for (size_t k = 0; k < part->handle_count; k++) {
+            weir_state_handle *handle = part->handles[k];
+            if (handle->place.store == store) continue;
+            WEIR_ASSERT(handle->life == WEIR_HANDLE_TRANSIENT);
+            weir_text bytes = weir_bytes_text(&handle->memory);
+            weir_state_handle_set_place(handle,
+                                        &(weir_place){store, file, head.body_offset, false,
                                                       weir_crc32c(0, bytes.data, bytes.size)});
             head.body_offset += bytes.size;
             WEIR_VEC_PUSH(contents, bytes);
-            WEIR_VEC_PUSH(inside, piece);
+            WEIR_VEC_PUSH(inside, handle);
         }
     }
     weir_bytes body = {0};
@@ -173,7 +174,7 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, 
 
     weir_status status = store->create(store, file, contents.items, contents.count, hold, err);
     for (size_t i = 0; status != WEIR_OK && i < inside.count; i++)
-        weir_piece_set_place(inside.items[i], &(weir_place){0});
+        weir_state_handle_set_place(inside.items[i], &(weir_place){0});
     weir_bytes_free(&body);
     free(contents.items);
     free(inside.items);

@@ -5,7 +5,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/checkpoint/description.h"
-#include "runtime/checkpoint/piece.h"
+#include "runtime/dataflow/context/state_handle.h"
 
 #define WEIR_FORMAT_VERSION 2
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 
 #define MANIFEST_FILE "savepoint"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -67,24 +67,24 @@ weir_status weir_savepoint_check_name(const weir_stores *stores, const char *fol
 weir_status weir_savepoint_create(const weir_stores *stores, const char *folder, const char *name,
                                   const char *message, weir_manifest *checkpoint, weir_error *err) {
     WEIR_TRY(weir_savepoint_check_name(stores, folder, name, err));
-    weir_shelf shelf = {0};
-    WEIR_TRY(open_store(stores, folder, name, &shelf.store, err));
-    shelf.store->inherits_access = true;
-    snprintf(shelf.prefix, sizeof shelf.prefix, "data-%" PRIu64 "-%.8s", checkpoint->number,
+    weir_checkpoint_writer writer = {0};
+    WEIR_TRY(open_store(stores, folder, name, &writer.store, err));
+    writer.store->inherits_access = true;
+    snprintf(writer.prefix, sizeof writer.prefix, "data-%" PRIu64 "-%.8s", checkpoint->number,
              checkpoint->job_id);
     checkpoint->name = name;
     checkpoint->message = message;
-    weir_status status = weir_shelf_put(&shelf, &checkpoint->snapshot, 0, err);
+    weir_status status = weir_checkpoint_writer_put(&writer, &checkpoint->snapshot, 0, err);
     if (status == WEIR_OK) {
-        status = weir_manifest_create(checkpoint, shelf.store, MANIFEST_FILE, false, err);
+        status = weir_manifest_create(checkpoint, writer.store, MANIFEST_FILE, false, err);
         if (status == WEIR_ERR_EXISTS) name_taken(folder, name, err);
     } else {
         weir_error ignored;
-        for (size_t i = 0; i < shelf.written.count; i++)
-            weir_shelf_remove(&shelf, shelf.written.items[i], &ignored);
+        for (size_t i = 0; i < writer.written.count; i++)
+            weir_checkpoint_writer_remove(&writer, writer.written.items[i], &ignored);
     }
-    shelf.store->close(shelf.store);
-    weir_shelf_destroy(&shelf);
+    writer.store->close(writer.store);
+    weir_checkpoint_writer_destroy(&writer);
     return status == WEIR_OK ? WEIR_OK : weir_error_context(err, "creating savepoint \"%s\"", name);
 }
 
@@ -97,15 +97,15 @@ weir_status weir_savepoint_of_stopped(const weir_stores *stores, weir_fs *store,
     /* If the job has started again meanwhile, this fails, and only the parent's name is lost. */
     weir_error ignored;
     weir_manifest again = {0};
-    if (weir_ledger_read(store, latest->number, &again, &ignored) != WEIR_OK) return WEIR_OK;
-    bool stopped = weir_ledger_was_stopped(&again);
-    weir_ledger ledger = {.shelf.store = store,
-                          .owner =
-                              stopped ? WEIR_NOTE_OWNER : WEIR_NOTE_OWNER WEIR_BORROWER_SUFFIX};
+    if (weir_manifest_log_read(store, latest->number, &again, &ignored) != WEIR_OK) return WEIR_OK;
+    bool stopped = weir_manifest_log_was_stopped(&again);
+    weir_manifest_log manifest_log = {.writer.store = store,
+                                      .owner = stopped ? WEIR_NOTE_OWNER
+                                                       : WEIR_NOTE_OWNER WEIR_BORROWER_SUFFIX};
     again.address = "";
     again.parent = again.name = name;
-    weir_ledger_take_over(&ledger, &again, again.number, &ignored);
-    weir_shelf_destroy(&ledger.shelf);
+    weir_manifest_log_take_over(&manifest_log, &again, again.number, &ignored);
+    weir_checkpoint_writer_destroy(&manifest_log.writer);
     weir_manifest_free(&again);
     return WEIR_OK;
 }
@@ -187,8 +187,8 @@ weir_status weir_snapshot_verify(const weir_snapshot *snapshot, weir_error *err)
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < snapshot->parts.count; i++) {
         const weir_part *part = &snapshot->parts.items[i];
-        for (size_t k = 0; k < part->piece_count && status == WEIR_OK; k++)
-            status = weir_piece_read(part->pieces[k], &buffer, &contents, err);
+        for (size_t k = 0; k < part->handle_count && status == WEIR_OK; k++)
+            status = weir_state_handle_read(part->handles[k], &buffer, &contents, err);
     }
     weir_bytes_free(&buffer);
     return status;

@@ -3,7 +3,7 @@
 #define WEIR_SAVEPOINT_H
 
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/job/settings.h"
+#include "runtime/dataflow/context/settings.h"
 
 typedef struct {
     weir_fs *store;

@@ -1,7 +1,7 @@
 /* mapping.c: pairs a graph's sources with a checkpoint's, and then its states and outputs. */
 #include "runtime/edit/mapping.h"
 
-#include "runtime/graph/layout.h"
+#include "runtime/dataflow/graph/layout.h"
 
 typedef struct {
     weir_mapping m;

@@ -3,7 +3,7 @@
 #ifndef WEIR_EDIT_OPERATORS_H
 #define WEIR_EDIT_OPERATORS_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* What an input of a collector brings. */
 typedef enum {

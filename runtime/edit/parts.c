@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "runtime/task/chain.h"
+#include "runtime/dataflow/task/chain.h"
 
 #define WRITTEN_DESCRIPTION WEIR_WRITTEN_PREFIX "weir.description"
 
@@ -75,12 +75,13 @@ static const weir_part *find(const weir_snapshot *snapshot, const char *owner) {
 weir_status weir_script_part_read(const weir_part *part, weir_bytes *buffer, weir_text *script,
                                   weir_error *err) {
     *script = part->data;
-    return part->piece_count > 0 ? weir_piece_read(part->pieces[0], buffer, script, err) : WEIR_OK;
+    return part->handle_count > 0 ? weir_state_handle_read(part->handles[0], buffer, script, err)
+                                  : WEIR_OK;
 }
 
 const weir_part *weir_snapshot_script_part(const weir_snapshot *snapshot) {
     const weir_part *part = find(snapshot, WEIR_PLAN_PART);
-    return part && part->piece_count > 0 ? part : find(snapshot, WEIR_CATALOG_PART);
+    return part && part->handle_count > 0 ? part : find(snapshot, WEIR_CATALOG_PART);
 }
 
 void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
@@ -88,7 +89,7 @@ void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
     if (graph->script.size == 0 || graph->ephemeral) return;
     uint64_t digest = weir_hash(graph->script);
     weir_part part = {WEIR_PLAN_PART, WEIR_PLAN_PART, .parallelism = 1,
-                      .data = {(const char *)&digest, sizeof digest}, .piece_count = 1};
+                      .data = {(const char *)&digest, sizeof digest}, .handle_count = 1};
     const weir_part *saved = find(before, WEIR_PLAN_PART);
     if (saved && weir_text_equal(saved->data, part.data)) {
         weir_snapshot_copy_part(into, saved);
@@ -96,10 +97,10 @@ void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
     }
     weir_bytes plan = {0};
     weir_bytes_append(&plan, graph->script.data, graph->script.size);
-    weir_piece *piece = weir_piece_of_bytes(&plan, WEIR_PIECE_LASTING);
-    part.pieces = &piece;
+    weir_state_handle *handle = weir_state_handle_of_bytes(&plan, WEIR_HANDLE_LASTING);
+    part.handles = &handle;
     weir_snapshot_copy_part(into, &part);
-    weir_piece_release(piece);
+    weir_state_handle_release(handle);
 }
 
 static weir_status load_script(const weir_graph *graph, const weir_part *part, weir_script_use use,

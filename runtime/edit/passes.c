@@ -1,8 +1,9 @@
 /* passes.c: works out, from the states and sinks that a rebuild is for, where their rows are to
- * come from, and how far back. (1) A saved state that shows its result spares all the input before
- * it. But it shows no history, so it cannot feed a step that acts on event time. (2) A replay's
- * event time ends where that of the states that it replaces had come to. So the windows that they
- * had closed are closed, and the others are not. */
+ * come from, and how far back.
+ *   (1) A saved state that shows its result spares all the input before it. But it shows no
+ *       history, so it cannot feed a step that acts on event time.
+ *   (2) A replay's event time ends where that of the states that it replaces had come to. So the
+ *       windows that they had closed are closed, and the others are not. */
 #include "runtime/edit/edit.h"
 #include "runtime/edit/parts.h"
 #include "runtime/types/number.h"

@@ -1,8 +1,8 @@
 /* reopen.c: takes the end of time out of a checkpoint. */
 #include "runtime/edit/reopen.h"
 
+#include "runtime/dataflow/task/chain.h"
 #include "runtime/edit/parts.h"
-#include "runtime/task/chain.h"
 
 static bool bound_differs(const weir_mapping *mapping, size_t id) {
     const weir_state_entry *entry = mapping->entry[id], *saved = mapping->previous[id];

@@ -1,12 +1,12 @@
 /* run_plan.c: chooses the next run, and lays a checkpoint's parts out for it. */
 #include "runtime/edit/run_plan.h"
 
-#include "runtime/channel/channel.h"
+#include "runtime/dataflow/channel/channel.h"
+#include "runtime/dataflow/task/task.h"
 #include "runtime/edit/graphs.h"
 #include "runtime/edit/migrate.h"
 #include "runtime/edit/parts.h"
 #include "runtime/edit/reopen.h"
-#include "runtime/task/task.h"
 
 #define STOP_CLEANLY "Run the job once more as it was, and stop it cleanly with `weir stop`"
 

@@ -28,13 +28,13 @@ static weir_status refuse_second_copy(const weir_job *job, const weir_manifest *
 /* A coordinator that is frozen, or cut off from everything, still holds its lock. So a worker takes
  * over when the coordinator neither answers nor writes. One that has just begun gets longer. */
 static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, weir_error *err) {
-    weir_crew *crew = &job->cluster.crew;
-    crew->leading = false;
+    weir_membership *membership = &job->cluster.membership;
+    membership->leading = false;
     bool resigned = latest->run == job->cluster.resigned_run;
-    weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
+    weir_liveness owner = weir_manifest_log_owner(weir_job_store(job), latest);
     if (resigned || owner == WEIR_OWNER_GONE) return WEIR_OK;
     bool busy = owner == WEIR_OWNER_ALIVE
-                    ? weir_ledger_is_borrowed(latest)
+                    ? weir_manifest_log_is_borrowed(latest)
                     : weir_heartbeat_heard(weir_job_store(job), latest, &job->claim.watched_beat);
     if (busy || latest->number != job->claim.watched_number) {
         job->claim.watched_number = latest->number;
@@ -45,24 +45,26 @@ static weir_status join_or_outwait(weir_job *job, const weir_manifest *latest, w
         return WEIR_OK;
 
     if (!latest->address[0]) return WEIR_AGAIN; /* A borrower takes no calls. */
-    if (crew->peers.count > 0 && strcmp(crew->peers.items[0]->address, latest->address) == 0)
+    if (membership->peers.count > 0 &&
+        strcmp(membership->peers.items[0]->address, latest->address) == 0)
         return WEIR_AGAIN;
-    weir_crew_disband(crew);
-    weir_crew_set_job_id(crew, latest->job_id);
+    weir_membership_close_links(membership);
+    weir_membership_set_job_id(membership, latest->job_id);
     weir_peer *leader = NULL;
-    weir_status status = weir_crew_call(crew, latest->address, 0, &leader, err);
-    if (status == WEIR_OK) WEIR_VEC_PUSH(crew->peers, leader);
+    weir_status status = weir_membership_call(membership, latest->address, 0, &leader, err);
+    if (status == WEIR_OK) WEIR_VEC_PUSH(membership->peers, leader);
     return status == WEIR_OK || status == WEIR_ERR_IO ? WEIR_AGAIN : status;
 }
 
 /* WEIR_OK if nobody else runs the job, or WEIR_AGAIN until that is known. */
 static weir_status check_unowned(weir_job *job, const weir_manifest *latest, weir_error *err) {
-    if (strcmp(latest->owner, job->store.ledger.owner) == 0) return WEIR_OK;
-    bool is_shared = latest->address[0] || weir_ledger_is_borrowed(latest);
-    if (job->cluster.crew.address && is_shared && (job->claim.has_run || !job->settings->takeover))
+    if (strcmp(latest->owner, job->store.manifest_log.owner) == 0) return WEIR_OK;
+    bool is_shared = latest->address[0] || weir_manifest_log_is_borrowed(latest);
+    if (job->cluster.membership.address && is_shared &&
+        (job->claim.has_run || !job->settings->takeover))
         return join_or_outwait(job, latest, err);
-    if (job->claim.has_run) return weir_ledger_fenced(latest, err);
-    weir_liveness owner = weir_ledger_owner(weir_job_store(job), latest);
+    if (job->claim.has_run) return weir_manifest_log_fenced(latest, err);
+    weir_liveness owner = weir_manifest_log_owner(weir_job_store(job), latest);
     if (owner == WEIR_OWNER_GONE || job->settings->takeover) return WEIR_OK;
     if (job->claim.watched_number == 0) {
         job->claim.watched_number = latest->number;
@@ -215,15 +217,15 @@ static weir_status abandon(weir_job *job, weir_error *err) {
 
 static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     weir_manifest *start = &job->run.takeover;
-    weir_crew_disband(&job->cluster.crew);
+    weir_membership_close_links(&job->cluster.membership);
     bool first = !job->claim.has_run,
-         relieving = job->claim.has_run && strcmp(start->owner, job->store.ledger.owner) != 0;
+         relieving = job->claim.has_run && strcmp(start->owner, job->store.manifest_log.owner) != 0;
     start->process = job->process;
-    start->address = job->cluster.crew.address;
+    start->address = job->cluster.membership.address;
     if (start->name && start->name[0]) start->parent = start->name;
     start->name = NULL;
     start->time_ms = weir_wall_ms(job->host.scheduler);
-    weir_status status = weir_ledger_take_over(&job->store.ledger, start, after, err);
+    weir_status status = weir_manifest_log_take_over(&job->store.manifest_log, start, after, err);
     if (status == WEIR_ERR_EXISTS) return WEIR_AGAIN;
     if (status != WEIR_OK) return weir_error_context(err, "starting a run");
     job->claim.has_run = true;
@@ -231,8 +233,8 @@ static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
     job->store.last_savepoint = weir_arena_string(&job->arena, weir_text_of(start->parent));
     weir_job_announce_run(job);
 
-    job->cluster.crew.leading = true;
-    weir_crew_set_job_id(&job->cluster.crew, start->job_id);
+    job->cluster.membership.leading = true;
+    weir_membership_set_job_id(&job->cluster.membership, start->job_id);
     weir_monitor_forget_waits(job->host.monitor);
     if (first || relieving)
         job->cluster.expected_workers =
@@ -243,11 +245,11 @@ static weir_status take_over(weir_job *job, uint64_t after, weir_error *err) {
 
 /* It has lost the coordinator's last word, or was frozen or cut off while the job was stopped. */
 static bool missed_the_stop(const weir_job *job, const weir_manifest *latest) {
-    if (!job->cluster.crew.address || !job->claim.has_run ||
-        strcmp(latest->owner, job->store.ledger.owner) == 0)
+    if (!job->cluster.membership.address || !job->claim.has_run ||
+        strcmp(latest->owner, job->store.manifest_log.owner) == 0)
         return false;
-    bool own_run = latest->run == job->store.ledger.run && latest->number != latest->run;
-    return own_run ? latest->mark == WEIR_MARK_STOPPED : weir_ledger_was_stopped(latest);
+    bool own_run = latest->run == job->store.manifest_log.run && latest->number != latest->run;
+    return own_run ? latest->mark == WEIR_MARK_STOPPED : weir_manifest_log_was_stopped(latest);
 }
 
 static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_ns,
@@ -255,11 +257,11 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     weir_manifest *start = &job->run.takeover;
     const char *from = job->settings->from ? job->settings->from : job->settings->first_from;
     uint64_t after = 0;
-    weir_status status = weir_ledger_latest(weir_job_store(job), start, err);
+    weir_status status = weir_manifest_log_latest(weir_job_store(job), start, err);
     if (status == WEIR_OK) {
         after = start->number;
         if (missed_the_stop(job, start)) {
-            job->cluster.crew.leading = false;
+            job->cluster.membership.leading = false;
             weir_log(job->host.monitor, WEIR_LOG_INFO, "the job has been stopped");
             return WEIR_OK;
         }
@@ -267,7 +269,7 @@ static weir_status claim(weir_job *job, weir_savepoint *savepoint, int64_t *due_
     } else if (status == WEIR_ERR_CORRUPT && job->settings->from && !job->claim.has_run) {
         /* A savepoint is the way out of a damaged log. */
         weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", err->message);
-        WEIR_TRY(weir_ledger_last_number(weir_job_store(job), &after, err));
+        WEIR_TRY(weir_manifest_log_last_number(weir_job_store(job), &after, err));
     } else if (status != WEIR_ERR_NOT_FOUND) {
         return status;
     } else if (job->claim.has_run) {
@@ -296,17 +298,18 @@ weir_status weir_job_claim(weir_job *job, int64_t *due_ns, weir_error *err) {
         weir_log(job->host.monitor, WEIR_LOG_INFO, "stopped before taking the job over");
         return WEIR_OK;
     }
-    if (job->cluster.crew.address && !job->cluster.crew.leading && weir_job_stopping(job))
+    if (job->cluster.membership.address && !job->cluster.membership.leading &&
+        weir_job_stopping(job))
         return WEIR_OK;
-    bool was_calling = job->cluster.crew.peers.count > 0;
+    bool was_calling = job->cluster.membership.peers.count > 0;
     weir_status status = weir_job_hear_leader(job, err);
     *due_ns = weir_job_now_ns(job) + WATCH_EVERY_MS * WEIR_NS_PER_MS;
     if (job->stage != WEIR_JOB_CLAIMING) *due_ns = WEIR_DUE_NOW;
     if (status != WEIR_AGAIN || job->stage != WEIR_JOB_CLAIMING) return status;
-    if (was_calling && job->cluster.crew.peers.count == 0)
+    if (was_calling && job->cluster.membership.peers.count == 0)
         return WEIR_AGAIN; /* Do not call again at once. */
     if (was_calling &&
-        weir_link_silence_ms(job->cluster.crew.peers.items[0]->link) < WEIR_LINK_SILENCE_MS) {
+        weir_link_silence_ms(job->cluster.membership.peers.items[0]->link) < WEIR_LINK_SILENCE_MS) {
         job->claim.watched_ns = weir_job_now_ns(job);
         return WEIR_AGAIN;
     }

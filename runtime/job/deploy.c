@@ -4,8 +4,8 @@
  *   (2) Rows in flight go back to the very channel, and the very end of it, that they were on, or
  *       to the very stage that they were parked at.
  *   (3) No restored watermark is ahead of a row still to come, and what has fired stays closed. */
+#include "runtime/dataflow/time/timekeeper.h"
 #include "runtime/job/worker.h"
-#include "runtime/time/timekeeper.h"
 
 enum { BACKLOG_MIN = 2, BACKLOG_MAX = 16 };
 
@@ -181,7 +181,7 @@ static weir_status replay(deployment *d, const weir_part *part, weir_error *err)
     weir_bytes buffer = {0};
     weir_text saved = {0};
     weir_queue buffers = {0};
-    weir_status status = weir_piece_read(part->pieces[0], &buffer, &saved, err);
+    weir_status status = weir_state_handle_read(part->handles[0], &buffer, &saved, err);
     if (status == WEIR_OK && !weir_queue_load(&d->worker->pool, &buffers, channel->id, saved))
         status = weir_error_set(err, WEIR_ERR_CORRUPT, "saved rows in flight are malformed");
     (end == WEIR_AT_SENDER ? weir_writer_replay : weir_gate_replay)(channel, &buffers);

@@ -20,7 +20,7 @@ static bool is_wanted(const weir_job *job) {
     return job->settings->takeover && !job->claim.has_run && !job->early_rebuild.over &&
            !weir_job_stopping(job) && job->run.plan.edit.rebuilds && latest->run > 0 &&
            !weir_snapshot_has_prefix(&latest->snapshot, WEIR_REBUILD_PREFIX) &&
-           weir_ledger_owner(weir_job_store(job), latest) != WEIR_OWNER_GONE;
+           weir_manifest_log_owner(weir_job_store(job), latest) != WEIR_OWNER_GONE;
 }
 
 static weir_status read_saved(weir_job *job, weir_error *err) {
@@ -31,7 +31,7 @@ static weir_status read_saved(weir_job *job, weir_error *err) {
                               &early->store, err));
     early->copied_in_run = 0;
     weir_manifest_free(&early->saved);
-    WEIR_TRY(weir_ledger_latest(early->store, &early->saved, err));
+    WEIR_TRY(weir_manifest_log_latest(early->store, &early->saved, err));
     if (weir_wall_ms(job->host.scheduler) - early->saved.time_ms < GIVEN_UP_MS) return WEIR_OK;
     weir_manifest_free(&early->saved);
     return weir_early_rebuild_remove(stores, job->shared.checkpoints_uri, err);
@@ -87,8 +87,9 @@ static void end_round(weir_job *job) {
 /* The takeover would copy them too, but while no output flows. */
 static weir_status copy_pieces(weir_job *job, weir_error *err) {
     WEIR_TRY(read_saved(job, err));
-    weir_ledger_follow(&job->store.ledger, job->run.takeover.run);
-    WEIR_TRY(weir_shelf_put(&job->store.ledger.shelf, &job->early_rebuild.saved.snapshot, 0, err));
+    weir_manifest_log_follow(&job->store.manifest_log, job->run.takeover.run);
+    WEIR_TRY(weir_checkpoint_writer_put(&job->store.manifest_log.writer,
+                                        &job->early_rebuild.saved.snapshot, 0, err));
     job->early_rebuild.copied_in_run = job->run.takeover.run;
     return WEIR_OK;
 }
@@ -96,13 +97,13 @@ static weir_status copy_pieces(weir_job *job, weir_error *err) {
 /* A copy that is taken over from leaves work in hand, which its script would have to finish. */
 static weir_status ask_to_stop(weir_job *job, weir_error *err) {
     weir_early_rebuild *early = &job->early_rebuild;
-    weir_letter letter = {{.stop = true}, .ticket = weir_job_random_id(job, &job->arena)};
+    weir_control_request control = {{.stop = true}, .ticket = weir_job_random_id(job, &job->arena)};
     weir_log(job->host.monitor, WEIR_LOG_INFO, "the rebuild has caught up; asking %s to stop",
              job->run.takeover.process);
     early->over = true;
     early->began_ns = weir_job_now_ns(job);
-    if (weir_request_send(weir_job_store(job), job->run.takeover.owner, &letter, err) == WEIR_OK)
-        early->ticket = letter.ticket;
+    if (weir_request_send(weir_job_store(job), job->run.takeover.owner, &control, err) == WEIR_OK)
+        early->ticket = control.ticket;
     return WEIR_AGAIN;
 }
 

@@ -2,7 +2,7 @@
  *   (1) It touches only what tasks publish for any thread: counters, hot keys and splits. */
 #include "runtime/job/gauge.h"
 
-#include "runtime/time/timekeeper.h"
+#include "runtime/dataflow/time/timekeeper.h"
 
 enum { READINGS = WEIR_RECENT_MS / WEIR_GAUGE_EVERY_MS };
 
@@ -63,11 +63,11 @@ void weir_gauge_tick(weir_gauge *gauge) {
             read_stage(gauge->stages.items[i], now_ns);
 }
 
-static const char *copy_of(weir_picture *picture, const char *string) {
-    return string ? weir_arena_string(&picture->arena, weir_text_of(string)) : "";
+static const char *copy_of(weir_job_status *job_status, const char *string) {
+    return string ? weir_arena_string(&job_status->arena, weir_text_of(string)) : "";
 }
 
-void weir_picture_add_operators(weir_picture *picture, const weir_layout *layout) {
+void weir_job_status_add_operators(weir_job_status *job_status, const weir_layout *layout) {
     static const char *const exchanges[] = {
         [WEIR_FORWARD] = "forward", [WEIR_HASH] = "hash",           [WEIR_REBALANCE] = "rebalance",
         [WEIR_RESCALE] = "rescale", [WEIR_BROADCAST] = "broadcast",
@@ -75,53 +75,53 @@ void weir_picture_add_operators(weir_picture *picture, const weir_layout *layout
     const weir_graph *graph = layout->graph;
     for (uint32_t id = 0; id < graph->nodes.count; id++) {
         const weir_node *node = graph->nodes.items[id];
-        weir_picture_operator op = {.id = id,
-                                    .kind = copy_of(picture, node->operator_class->name),
-                                    .label = copy_of(picture, node->label),
-                                    .detail = copy_of(picture, node->detail),
-                                    .state_name = copy_of(picture, node->state_name),
-                                    .task = layout->head[id],
-                                    .parallelism = layout->parallelism[id],
-                                    .is_source = node->operator_class->poll != NULL,
-                                    .is_sink = !node->row_type,
-                                    .transactional = node->transactional,
-                                    .state_bytes = WEIR_UNKNOWN,
-                                    .watermark_ms = WEIR_TIME_MIN,
-                                    .next_window_end_ms = WEIR_TIME_MIN,
-                                    .hot_key = ""};
+        weir_operator_status op = {.id = id,
+                                   .kind = copy_of(job_status, node->operator_class->name),
+                                   .label = copy_of(job_status, node->label),
+                                   .detail = copy_of(job_status, node->detail),
+                                   .state_name = copy_of(job_status, node->state_name),
+                                   .task = layout->head[id],
+                                   .parallelism = layout->parallelism[id],
+                                   .is_source = node->operator_class->poll != NULL,
+                                   .is_sink = !node->row_type,
+                                   .transactional = node->transactional,
+                                   .state_bytes = WEIR_UNKNOWN,
+                                   .watermark_ms = WEIR_TIME_MIN,
+                                   .next_window_end_ms = WEIR_TIME_MIN,
+                                   .hot_key = ""};
         for (size_t i = 0; i < node->inputs.count; i++) {
             const weir_edge *edge = &node->inputs.items[i];
             const char *exchange = layout->head[id] == id ? exchanges[edge->exchange] : "chained";
-            WEIR_ARENA_PUSH(&picture->arena, op.inputs,
-                            (weir_picture_input){edge->from->id, exchange});
+            WEIR_ARENA_PUSH(&job_status->arena, op.inputs,
+                            (weir_input_status){edge->from->id, exchange});
         }
-        WEIR_ARENA_PUSH(&picture->arena, picture->operators, op);
+        WEIR_ARENA_PUSH(&job_status->arena, job_status->operators, op);
     }
 }
 
-static void add_fault(weir_picture *picture, weir_picture_operator *op, const char *reason,
+static void add_fault(weir_job_status *job_status, weir_operator_status *op, const char *reason,
                       const char *example, int64_t rows) {
     size_t at = 0;
     while (at < op->faults.count && strcmp(op->faults.items[at].reason, reason) != 0) at++;
     if (at == op->faults.count)
         WEIR_ARENA_PUSH(
-            &picture->arena, op->faults,
-            (weir_picture_fault){copy_of(picture, reason), copy_of(picture, example), 0});
+            &job_status->arena, op->faults,
+            (weir_fault_status){copy_of(job_status, reason), copy_of(job_status, example), 0});
     op->faults.items[at].rows += rows;
 }
 
-static void add_faults(weir_picture *picture, weir_picture_operator *op,
+static void add_faults(weir_job_status *job_status, weir_operator_status *op,
                        const weir_counters *counters) {
     int64_t count = atomic_load_explicit(&counters->fault_count, memory_order_acquire), rows = 0;
     for (const weir_fault_counter *f = counters->faults; f < counters->faults + count; f++) {
         int64_t its_rows = weir_counter_get(&f->rows);
-        add_fault(picture, op, f->reason, f->example, its_rows);
+        add_fault(job_status, op, f->reason, f->example, its_rows);
         rows += its_rows;
     }
     /* With room for more reasons, any difference is a row that is being counted just now. */
     int64_t others = weir_counter_get(&counters->rows_bad) - rows;
     if (others > 0 && count == WEIR_FAULTS_MAX) {
-        add_fault(picture, op, "other reasons", "", others);
+        add_fault(job_status, op, "other reasons", "", others);
         rows += others;
     }
     op->rows_bad += rows;
@@ -133,8 +133,8 @@ static void lower_time(int64_t *lowest_ms, int64_t time_ms) {
     if (*lowest_ms == WEIR_TIME_MIN || time_ms < *lowest_ms) *lowest_ms = time_ms;
 }
 
-static void add_totals(weir_picture *picture, weir_picture_operator *op, const weir_stage *stage,
-                       reading now) {
+static void add_totals(weir_job_status *job_status, weir_operator_status *op,
+                       const weir_stage *stage, reading now) {
     const weir_counters *counters = &stage->counters;
     op->rows_in += now.rows_in;
     op->rows_out += now.rows_out;
@@ -150,8 +150,8 @@ static void add_totals(weir_picture *picture, weir_picture_operator *op, const w
     op->unbounded |= weir_counter_get(&counters->unbounded) != 0;
     lower_time(&op->watermark_ms, weir_counter_get(&counters->watermark_ms));
     lower_time(&op->next_window_end_ms, weir_counter_get(&counters->next_window_end_ms));
-    add_faults(picture, op, counters);
-    if (op->is_source) picture->rows_read += now.rows_out;
+    add_faults(job_status, op, counters);
+    if (op->is_source) job_status->rows_read += now.rows_out;
 }
 
 static double share_of(int64_t part_ns, double whole_s) {
@@ -159,8 +159,8 @@ static double share_of(int64_t part_ns, double whole_s) {
 }
 
 /* Until all of its subtasks have been added, hot_key_share is in rows a second. */
-static void add_recent(weir_picture *picture, weir_picture_operator *op, const weir_stage *stage,
-                       reading then, reading now, double elapsed_s) {
+static void add_recent(weir_job_status *job_status, weir_operator_status *op,
+                       const weir_stage *stage, reading then, reading now, double elapsed_s) {
     double rows_in_per_s = (double)(now.rows_in - then.rows_in) / elapsed_s;
     double rows_out_per_s = (double)(now.rows_out - then.rows_out) / elapsed_s;
     op->rows_in_per_s += rows_in_per_s;
@@ -171,12 +171,12 @@ static void add_recent(weir_picture *picture, weir_picture_operator *op, const w
     op->busy = WEIR_MAX(op->busy, share_of(now.busy_ns - then.busy_ns, elapsed_s));
     op->backpressured = WEIR_MAX(op->backpressured,
                                  share_of(now.backpressured_ns - then.backpressured_ns, elapsed_s));
-    if (op->is_source) picture->rows_read_per_s += rows_out_per_s;
+    if (op->is_source) job_status->rows_read_per_s += rows_out_per_s;
 
     char key[WEIR_HOT_KEY_BYTES];
     double hot_per_s = stage->hot_key ? weir_hot_key_read(stage->hot_key, key) * rows_in_per_s : 0;
     if (hot_per_s <= op->hot_key_share) return;
-    op->hot_key = copy_of(picture, key);
+    op->hot_key = copy_of(job_status, key);
     op->hot_key_share = hot_per_s;
 }
 
@@ -198,7 +198,7 @@ static double lag_trend(const weir_gauge *gauge, int64_t lag, int64_t now_ns) {
 /* The pace is taken from a reading that had the work, and so all that earlier runs had done of it.
  */
 static void add_work(const weir_gauge *gauge, size_t stage, reading now, int64_t now_ns,
-                     weir_picture_operator *op) {
+                     weir_operator_status *op) {
     op->work_done += now.work_done;
     op->work_total += now.work_total;
     for (size_t tick = gauge->ticks - WEIR_MIN(gauge->ticks, (size_t)READINGS); tick < gauge->ticks;
@@ -211,7 +211,7 @@ static void add_work(const weir_gauge *gauge, size_t stage, reading now, int64_t
     }
 }
 
-static void add_memory(weir_picture *picture, const weir_worker *worker) {
+static void add_memory(weir_job_status *job_status, const weir_worker *worker) {
     static const char *const uses[WEIR_MEMORY_USES] = {
         [WEIR_MEMORY_STATE_CACHE] = "state_cache", [WEIR_MEMORY_STATE_DISK] = "state_disk",
         [WEIR_MEMORY_OUTBOX] = "outbox",           [WEIR_MEMORY_FETCH] = "fetch",
@@ -220,14 +220,14 @@ static void add_memory(weir_picture *picture, const weir_worker *worker) {
     const weir_memory *memory = &worker->run.memory;
     for (weir_memory_use use = 0; use < WEIR_MEMORY_USES; use++) {
         bool known = memory->measured[use] || memory->members[use] == 0;
-        WEIR_ARENA_PUSH(&picture->arena, picture->memory,
-                        (weir_picture_memory){uses[use],
-                                              known ? memory->used_bytes[use] : WEIR_UNKNOWN,
-                                              (int64_t)weir_memory_share(memory, use)});
+        WEIR_ARENA_PUSH(&job_status->arena, job_status->memory,
+                        (weir_memory_status){uses[use],
+                                             known ? memory->used_bytes[use] : WEIR_UNKNOWN,
+                                             (int64_t)weir_memory_share(memory, use)});
     }
 }
 
-void weir_gauge_read(const weir_gauge *gauge, weir_picture *picture) {
+void weir_gauge_read(const weir_gauge *gauge, weir_job_status *job_status) {
     const weir_worker *worker = gauge->worker;
     size_t oldest = gauge->ticks < READINGS ? 0 : gauge->ticks % READINGS;
     int64_t now_ns = weir_monotonic_ns(worker->run.scheduler);
@@ -235,29 +235,30 @@ void weir_gauge_read(const weir_gauge *gauge, weir_picture *picture) {
     double elapsed_s = WEIR_MAX((double)(now_ns - gauge->taken_ns[oldest]) / 1e9, 0.1);
     for (size_t i = 0; i < gauge->stages.count; i++) {
         const weir_stage *stage = gauge->stages.items[i];
-        weir_picture_operator *op = &picture->operators.items[stage->env.node->id];
+        weir_operator_status *op = &job_status->operators.items[stage->env.node->id];
         reading now = read_stage(stage, now_ns);
         rows_behind += now.rows_behind;
-        add_totals(picture, op, stage, now);
+        add_totals(job_status, op, stage, now);
         add_work(gauge, i, now, now_ns, op);
-        add_recent(picture, op, stage, gauge->readings[oldest * gauge->stages.count + i], now,
+        add_recent(job_status, op, stage, gauge->readings[oldest * gauge->stages.count + i], now,
                    elapsed_s);
     }
-    for (size_t id = 0; id < picture->operators.count; id++) {
-        weir_picture_operator *op = &picture->operators.items[id];
+    for (size_t id = 0; id < job_status->operators.count; id++) {
+        weir_operator_status *op = &job_status->operators.items[id];
         int64_t refused = weir_counter_get(&worker->services[id].counters.rows_bad);
-        if (refused > 0) add_fault(picture, op, "the destination refused the record", "", refused);
+        if (refused > 0)
+            add_fault(job_status, op, "the destination refused the record", "", refused);
         op->rows_bad += refused;
         if (op->hot_key_share > 0) op->hot_key_share /= op->rows_in_per_s;
     }
-    lower_time(&picture->watermark_ms, weir_worker_watermark_ms(worker));
-    picture->lag_per_s = lag_trend(gauge, rows_behind, now_ns);
+    lower_time(&job_status->watermark_ms, weir_worker_watermark_ms(worker));
+    job_status->lag_per_s = lag_trend(gauge, rows_behind, now_ns);
     for (size_t i = 0; i < worker->tasks.count; i++)
         if (worker->tasks.items[i]->splits)
-            weir_splits_describe(worker->tasks.items[i]->splits, picture);
+            weir_splits_describe(worker->tasks.items[i]->splits, job_status);
     /* The sources' own sums are as old as their last probe, and would not match these. */
-    for (size_t i = 0; i < picture->partitions.count; i++)
-        if (picture->partitions.items[i].topic[0])
-            picture->lag += WEIR_MAX(picture->partitions.items[i].lag, 0);
-    add_memory(picture, worker);
+    for (size_t i = 0; i < job_status->partitions.count; i++)
+        if (job_status->partitions.items[i].topic[0])
+            job_status->lag += WEIR_MAX(job_status->partitions.items[i].lag, 0);
+    add_memory(job_status, worker);
 }

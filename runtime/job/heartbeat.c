@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
 
 struct weir_heartbeat {
     weir_scheduler *scheduler;

@@ -4,7 +4,7 @@
 #define WEIR_HEARTBEAT_H
 
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/job/monitor.h"
+#include "runtime/dataflow/context/monitor.h"
 
 #define WEIR_HEARTBEAT_FILE "heartbeat"
 

@@ -19,7 +19,7 @@ const char *weir_job_random_id(weir_job *job, weir_arena *arena) {
 
 static weir_status check_owner(void *owner, weir_error *err) {
     const weir_job *job = owner;
-    return weir_ledger_check_run(weir_job_store(job), job->run.takeover.run, err);
+    return weir_manifest_log_check_run(weir_job_store(job), job->run.takeover.run, err);
 }
 
 void weir_job_enter(weir_job *job, weir_job_stage stage) {
@@ -28,7 +28,7 @@ void weir_job_enter(weir_job *job, weir_job_stage stage) {
 }
 
 static weir_status open_worker(weir_job *job, weir_worker *worker, weir_error *err) {
-    weir_peer *const *peers = job->cluster.crew.peers.items;
+    weir_peer *const *peers = job->cluster.membership.peers.items;
     uint32_t count = worker->run.worker_count;
     weir_mailbox **mailboxes = WEIR_NEW(&worker->arena, weir_mailbox *, count);
     for (uint32_t i = 0; i < count; i++)
@@ -70,15 +70,15 @@ weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism) {
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err) {
     const weir_manifest *takeover = &job->run.takeover;
     WEIR_TRY(weir_workspace_open(&job->run.workspace, job->settings, takeover->job_id,
-                                 takeover->run, job->cluster.crew.worker, err));
-    job->store.ledger.shelf.kept_dir = job->run.workspace.kept_dir;
-    weir_shelf_reuse(&job->store.ledger.shelf, &takeover->snapshot);
-    weir_shelf_prune(&job->store.ledger.shelf, &takeover->snapshot);
+                                 takeover->run, job->cluster.membership.worker, err));
+    job->store.manifest_log.writer.kept_dir = job->run.workspace.kept_dir;
+    weir_checkpoint_writer_reuse(&job->store.manifest_log.writer, &takeover->snapshot);
+    weir_checkpoint_writer_prune(&job->store.manifest_log.writer, &takeover->snapshot);
 
     weir_worker *worker = weir_job_new_worker(job, parallelism);
     weir_run *run = &worker->run;
-    run->worker = job->cluster.crew.worker;
-    run->worker_count = (uint32_t)job->cluster.crew.peers.count;
+    run->worker = job->cluster.membership.worker;
+    run->worker_count = (uint32_t)job->cluster.membership.peers.count;
     weir_status status = open_worker(job, worker, err);
     pthread_mutex_lock(&job->shared.lock);
     job->shared.worker = worker;
@@ -91,9 +91,9 @@ void weir_job_undeploy(weir_job *job) {
     weir_worker *worker = job->shared.worker;
     if (worker) weir_worker_halt(worker);
     if (job->stage == WEIR_JOB_LEADING)
-        weir_crew_tell_all(&job->cluster.crew,
-                           &(weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_RUN_ENDS});
-    weir_crew_disband(&job->cluster.crew);
+        weir_membership_tell_all(&job->cluster.membership,
+                                 &(weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_RUN_ENDS});
+    weir_membership_close_links(&job->cluster.membership);
     pthread_mutex_lock(&job->shared.lock);
     if (worker) weir_worker_measure(worker, &job->shared.figures);
     job->shared.figures.rows_behind = 0;
@@ -109,7 +109,7 @@ void weir_job_undeploy(weir_job *job) {
     weir_workspace_close(&job->run.workspace, !job->run.coordinator.finished &&
                                                   !job->graph->ephemeral &&
                                                   !job->graph->stops_at_limits);
-    job->store.ledger.shelf.kept_dir = NULL;
+    job->store.manifest_log.writer.kept_dir = NULL;
     weir_monitor_forget_waits(job->host.monitor);
     job->claim.watched_number = 0;
     weir_job_enter(job, WEIR_JOB_CLAIMING);
@@ -118,7 +118,7 @@ void weir_job_undeploy(weir_job *job) {
 weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err) {
     const weir_request *request = &job->control.current.request;
     weir_manifest checkpoint = {0};
-    weir_status status = weir_ledger_read(weir_job_store(job), number, &checkpoint, err);
+    weir_status status = weir_manifest_log_read(weir_job_store(job), number, &checkpoint, err);
     if (checkpoint.mark < WEIR_MARK_STOPPED) checkpoint.mark = WEIR_MARK_STOPPED;
     if (status == WEIR_OK)
         status = weir_savepoint_create(&job->host.stores, job->shared.savepoints_uri,
@@ -136,11 +136,11 @@ void weir_job_answer(weir_job *job, const weir_error *outcome) {
         weir_request_reply(weir_job_store(job), job->control.current.ticket, outcome);
     else if (outcome->status != WEIR_OK && job->stage != WEIR_JOB_ENDED)
         weir_log(job->host.monitor, WEIR_LOG_ERROR, "%s", outcome->message);
-    weir_letter_free(&job->control.current);
+    weir_control_request_free(&job->control.current);
     job->control.serving = false;
 }
 
-static bool next_letter(weir_job *job) {
+static bool next_control_request(weir_job *job) {
     pthread_mutex_lock(&job->shared.lock);
     job->control.serving = job->shared.requests.count > 0;
     if (job->control.serving) {
@@ -155,7 +155,7 @@ static bool next_letter(weir_job *job) {
  * Until then one must be taken, since coming to rest may wait for a server for ever. */
 static void take_request(weir_job *job) {
     if (job->stage == WEIR_JOB_LEADING && job->run.coordinator.phase > WEIR_SEALING) return;
-    while (!job->control.serving && next_letter(job)) {
+    while (!job->control.serving && next_control_request(job)) {
         weir_request *request = &job->control.current.request;
         request->stop |= request->drain || request->abandon;
         job->control.held_up_ns = weir_job_now_ns(job);
@@ -168,16 +168,16 @@ static void take_request(weir_job *job) {
     }
 }
 
-static void dismiss_crew(weir_job *job, const weir_error *outcome) {
-    weir_crew *crew = &job->cluster.crew;
+static void dismiss_peers(weir_job *job, const weir_error *outcome) {
+    weir_membership *membership = &job->cluster.membership;
     weir_note end = {.kind = WEIR_NOTE_END, .ending = WEIR_LEADER_ENDS};
     bool leaving = weir_job_stopping(job) && !job->control.current.ticket &&
                    job->run.marked != WEIR_MARK_FINISHED;
     if (!leaving)
         end = (weir_note){.kind = WEIR_NOTE_END, .ending = WEIR_JOB_ENDS, .error = *outcome};
-    weir_crew_tell_all(crew, &end);
-    for (size_t i = 0; i < crew->lobby.count; i++)
-        if (crew->lobby.items[i]->owner) weir_peer_say(crew->lobby.items[i], &end);
+    weir_membership_tell_all(membership, &end);
+    for (size_t i = 0; i < membership->callers.count; i++)
+        if (membership->callers.items[i]->owner) weir_peer_say(membership->callers.items[i], &end);
 }
 
 /* This process may end well without the job having done what was asked: it may only have left. */
@@ -194,12 +194,12 @@ static void answer_at_end(weir_job *job, const weir_error *outcome, bool served)
 
 static void end(weir_job *job, const weir_error *outcome) {
     weir_watch_end(job, outcome);
-    if (job->cluster.crew.leading) dismiss_crew(job, outcome);
+    if (job->cluster.membership.leading) dismiss_peers(job, outcome);
     weir_job_undeploy(job);
-    weir_crew_destroy(&job->cluster.crew);
+    weir_membership_destroy(&job->cluster.membership);
     weir_job_enter(job, WEIR_JOB_ENDED);
     if (job->control.serving) answer_at_end(job, outcome, true);
-    while (next_letter(job)) answer_at_end(job, outcome, false);
+    while (next_control_request(job)) answer_at_end(job, outcome, false);
     pthread_mutex_lock(&job->shared.lock);
     job->shared.outcome = *outcome;
     pthread_mutex_unlock(&job->shared.lock);
@@ -208,7 +208,7 @@ static void end(weir_job *job, const weir_error *outcome) {
 
 /* Returns whether the job goes on. */
 static bool restart(weir_job *job, weir_error *fault) {
-    if (fault->status == WEIR_ERR_FENCED && job->cluster.crew.address &&
+    if (fault->status == WEIR_ERR_FENCED && job->cluster.membership.address &&
         job->stage != WEIR_JOB_CLAIMING) {
         weir_log(job->host.monitor, WEIR_LOG_WARN, "%s", fault->message);
         weir_job_undeploy(job);
@@ -251,8 +251,8 @@ static bool keeps_identity(const weir_job *job) {
 static weir_status open_store(weir_job *job, weir_error *err) {
     weir_settings settings = *job->settings;
     if (job->graph->ephemeral) {
-        WEIR_TRY(weir_workspace_open(&job->store.ephemeral, job->settings, job->store.ledger.owner,
-                                     0, 0, err));
+        WEIR_TRY(weir_workspace_open(&job->store.ephemeral, job->settings,
+                                     job->store.manifest_log.owner, 0, 0, err));
         settings.checkpoint_dir = job->store.ephemeral.run_dir;
     }
     const weir_stores *stores = &job->host.stores;
@@ -264,8 +264,8 @@ static weir_status open_store(weir_job *job, weir_error *err) {
     job->shared.checkpoints_uri = location.checkpoints;
     job->shared.savepoints_uri = location.savepoints;
     pthread_mutex_unlock(&job->shared.lock);
-    WEIR_TRY(
-        stores->open(stores->context, location.checkpoints, &job->store.ledger.shelf.store, err));
+    WEIR_TRY(stores->open(stores->context, location.checkpoints,
+                          &job->store.manifest_log.writer.store, err));
     if (!weir_job_store(job)->is_held && !job->graph->ephemeral)
         job->store.heartbeat = weir_heartbeat_new(job->host.scheduler, weir_job_store(job));
     return WEIR_OK;
@@ -282,10 +282,10 @@ static weir_status update_identity(weir_job *job, weir_error *err) {
 
 static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     if (!weir_job_store(job)) WEIR_TRY(open_store(job, err));
-    job->cluster.crew.store = weir_job_store(job);
-    if (job->settings->address && !job->cluster.crew.listener)
-        WEIR_TRY(weir_crew_listen(&job->cluster.crew, job->settings, &job->arena, err));
-    weir_crew_tend_lobby(&job->cluster.crew);
+    job->cluster.membership.store = weir_job_store(job);
+    if (job->settings->address && !job->cluster.membership.listener)
+        WEIR_TRY(weir_membership_listen(&job->cluster.membership, job->settings, &job->arena, err));
+    weir_membership_accept_callers(&job->cluster.membership);
     take_request(job);
     WEIR_TRY(update_identity(job, err));
     if (job->stage == WEIR_JOB_GATHERING) return weir_job_gather(job, due_ns, err);
@@ -294,7 +294,7 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     if (weir_job_now_ns(job) >= job->claim.not_before_ns) return weir_job_claim(job, due_ns, err);
     *due_ns = job->claim.not_before_ns;
     /* A job that keeps failing must still hear `weir stop`. A rival is left to the next claim. */
-    if (job->cluster.crew.leading) weir_job_poll_store(job, due_ns, err);
+    if (job->cluster.membership.leading) weir_job_poll_store(job, due_ns, err);
     if (!weir_job_stopping(job)) return WEIR_AGAIN;
     *err = job->claim.last_fault;
     return err->status;
@@ -313,7 +313,7 @@ static int64_t supervise(void *self) {
     if (job->stage == WEIR_JOB_ENDED) return WEIR_DUE_NEVER;
     weir_error err;
     int64_t due_ns = WEIR_DUE_NEVER;
-    weir_heartbeat_busy(job->store.heartbeat, is_owning(job) ? job->store.ledger.run : 0);
+    weir_heartbeat_busy(job->store.heartbeat, is_owning(job) ? job->store.manifest_log.run : 0);
     err.status = advance(job, &due_ns, &err);
     weir_heartbeat_busy(job->store.heartbeat, 0);
     if (err.status == WEIR_AGAIN) {
@@ -338,7 +338,7 @@ weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
     job->watch = (weir_watch){.started_ms = weir_wall_ms(host->scheduler),
                               .cores = weir_machine_cores(),
                               .checkpoint_pending_since_ms = WEIR_TIME_MIN};
-    job->store.ledger.owner =
+    job->store.manifest_log.owner =
         weir_arena_format(&job->arena, "%s%s", weir_job_random_id(job, &job->arena),
                           request && request->borrow ? WEIR_BORROWER_SUFFIX : "");
     char machine[256] = "";
@@ -347,8 +347,8 @@ weir_job *weir_job_start_for(const weir_graph *graph, const weir_host *host,
     pthread_mutex_init(&job->shared.lock, NULL);
     job->supervisor =
         host->scheduler->create(host->scheduler, "weir-job", WEIR_BLOCKING, supervise, job);
-    job->cluster.crew = (weir_crew){
-        .host = &job->host, .supervisor = job->supervisor, .owner = job->store.ledger.owner};
+    job->cluster.membership = (weir_membership){
+        .host = &job->host, .supervisor = job->supervisor, .owner = job->store.manifest_log.owner};
     job->cluster.excluded = "";
     if (request) weir_job_request(job, request);
     weir_actor_wake(job->supervisor);
@@ -360,10 +360,10 @@ weir_job *weir_job_start(const weir_graph *graph, const weir_host *host) {
 }
 
 void weir_job_request(weir_job *job, const weir_request *request) {
-    weir_letter letter = {0};
-    weir_letter_write(&letter, request, NULL);
+    weir_control_request control = {0};
+    weir_control_request_write(&control, request, NULL);
     pthread_mutex_lock(&job->shared.lock);
-    WEIR_VEC_PUSH(job->shared.requests, letter);
+    WEIR_VEC_PUSH(job->shared.requests, control);
     pthread_mutex_unlock(&job->shared.lock);
     weir_actor_wake(job->supervisor);
 }
@@ -397,16 +397,16 @@ void weir_job_free(weir_job *job) {
     job->stage = WEIR_JOB_ENDED;
     weir_early_rebuild_free(job);
     weir_job_undeploy(job);
-    weir_crew_destroy(&job->cluster.crew);
+    weir_membership_destroy(&job->cluster.membership);
     weir_actor_free(job->supervisor);
     do {
-        weir_letter_free(&job->control.current);
-    } while (next_letter(job));
+        weir_control_request_free(&job->control.current);
+    } while (next_control_request(job));
     weir_watch_destroy(&job->watch);
     free(job->shared.requests.items);
     free(job->claim.restarts.faults_ms.items);
     weir_heartbeat_free(job->store.heartbeat);
-    weir_shelf_destroy(&job->store.ledger.shelf);
+    weir_checkpoint_writer_destroy(&job->store.manifest_log.writer);
     if (weir_job_store(job)) weir_job_store(job)->close(weir_job_store(job));
     weir_workspace_close(&job->store.ephemeral, false);
     pthread_mutex_destroy(&job->shared.lock);

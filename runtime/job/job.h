@@ -4,8 +4,8 @@
 #ifndef WEIR_JOB_H
 #define WEIR_JOB_H
 
-#include "runtime/graph/graph.h"
-#include "runtime/job/host.h"
+#include "runtime/dataflow/context/host.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct weir_job weir_job;
 

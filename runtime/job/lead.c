@@ -1,8 +1,8 @@
 /* lead.c: carries out the coordinator's decisions for a run that this process owns.
- *   (1) Sinks hear that a checkpoint is complete only after its manifest is durable, and before
- *       any time is spent on removing old files.
- *   (2) A stop that a server holds up is given up, not waited out: the checkpoint has the output.
- */
+ *   (1) Sinks hear that a checkpoint is complete only after its manifest is durable, and before any
+ *       time is spent on removing old files.
+ *   (2) A stop that a server holds up is given up, not waited out: the checkpoint has the
+ *       output. */
 #include <inttypes.h>
 
 #include "runtime/edit/parts.h"
@@ -41,8 +41,8 @@ static weir_goal goal_of(const weir_job *job) {
 static void give_orders(weir_job *job) {
     const weir_orders *orders = &job->run.coordinator.orders;
     if (weir_orders_equal(orders, &job->shared.worker->orders)) return;
-    weir_crew_tell_all(&job->cluster.crew,
-                       &(weir_note){.kind = WEIR_NOTE_ORDERS, .orders = *orders});
+    weir_membership_tell_all(&job->cluster.membership,
+                             &(weir_note){.kind = WEIR_NOTE_ORDERS, .orders = *orders});
     weir_worker_order(job->shared.worker, orders);
 }
 
@@ -84,7 +84,7 @@ static void complete(weir_job *job, const weir_manifest *manifest, bool firing) 
              weir_snapshot_size(&manifest->snapshot, NULL), in_flight_bytes);
 
     weir_error err;
-    if (weir_ledger_sweep(&job->store.ledger, manifest, &err) != WEIR_OK)
+    if (weir_manifest_log_sweep(&job->store.manifest_log, manifest, &err) != WEIR_OK)
         weir_log_rarely(job->host.monitor, "sweep", WEIR_LOG_WARN,
                         "old checkpoint files stay for now: %s", err.message);
 }
@@ -100,11 +100,11 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
                               .origin = takeover->origin,
                               .parent = job->store.last_savepoint,
                               .parallelism = job->shared.worker->layout.job_parallelism,
-                              .worker_count = (uint32_t)job->cluster.crew.peers.count,
+                              .worker_count = (uint32_t)job->cluster.membership.peers.count,
                               .snapshot = job->shared.worker->prepared};
     job->shared.worker->prepared = (weir_snapshot){0};
-    for (size_t i = 1; i < job->cluster.crew.peers.count; i++)
-        weir_snapshot_absorb(&manifest.snapshot, &job->cluster.crew.peers.items[i]->parts);
+    for (size_t i = 1; i < job->cluster.membership.peers.count; i++)
+        weir_snapshot_absorb(&manifest.snapshot, &job->cluster.membership.peers.items[i]->parts);
     if (weir_worker_collect(job->shared.worker, &manifest.snapshot, err) != WEIR_OK) {
         weir_manifest_free(&manifest);
         return err->status;
@@ -118,7 +118,7 @@ static weir_status store_checkpoint(weir_job *job, weir_error *err) {
     if (manifest.mark >= WEIR_MARK_STOPPED && job->control.serving &&
         job->control.current.request.savepoint)
         manifest.name = job->control.current.request.savepoint;
-    weir_status status = weir_ledger_append(&job->store.ledger, &manifest, err);
+    weir_status status = weir_manifest_log_append(&job->store.manifest_log, &manifest, err);
     if (status == WEIR_OK)
         complete(job, &manifest, firing);
     else
@@ -133,12 +133,13 @@ weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err)
     int64_t now_ns = weir_job_now_ns(job);
     if (now_ns >= job->run.polled_ns + every_ns) {
         job->run.polled_ns = now_ns;
-        if (weir_ledger_check_next(&job->store.ledger, err) == WEIR_ERR_FENCED) return err->status;
+        if (weir_manifest_log_check_next(&job->store.manifest_log, err) == WEIR_ERR_FENCED)
+            return err->status;
         weir_watch_answer(job);
-        weir_letter letter = {0};
-        if (weir_request_receive(store, job->store.ledger.owner, &letter)) {
+        weir_control_request control = {0};
+        if (weir_request_receive(store, job->store.manifest_log.owner, &control)) {
             pthread_mutex_lock(&job->shared.lock);
-            WEIR_VEC_PUSH(job->shared.requests, letter);
+            WEIR_VEC_PUSH(job->shared.requests, control);
             pthread_mutex_unlock(&job->shared.lock);
             *due_ns = WEIR_DUE_NOW;
         }
@@ -174,10 +175,10 @@ weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted,
 }
 
 static void list_bad_records(weir_job *job) {
-    weir_picture picture = {0};
-    weir_job_picture_here(job, &picture);
-    for (size_t id = 0; id < picture.operators.count; id++) {
-        const weir_picture_operator *op = &picture.operators.items[id];
+    weir_job_status job_status = {0};
+    weir_job_get_worker_status(job, &job_status);
+    for (size_t id = 0; id < job_status.operators.count; id++) {
+        const weir_operator_status *op = &job_status.operators.items[id];
         if (op->rows_bad > 0)
             weir_log(job->host.monitor, WEIR_LOG_WARN, "  %" PRId64 " of them by %s", op->rows_bad,
                      op->label);
@@ -185,7 +186,7 @@ static void list_bad_records(weir_job *job) {
             weir_log(job->host.monitor, WEIR_LOG_WARN, "    %" PRId64 " because %s",
                      op->faults.items[i].rows, op->faults.items[i].reason);
     }
-    weir_picture_free(&picture);
+    weir_job_status_free(&job_status);
 }
 
 static void say_farewell(weir_job *job) {
@@ -211,7 +212,7 @@ static weir_status at_rest(weir_job *job, weir_error *err) {
     bool saving = job->control.serving && job->control.current.request.savepoint;
     if ((job->run.coordinator.finished && !weir_job_is_editing(job)) || stops_at_rest(job)) {
         say_farewell(job);
-        return saving ? weir_job_save(job, job->store.ledger.number, err) : WEIR_OK;
+        return saving ? weir_job_save(job, job->store.manifest_log.number, err) : WEIR_OK;
     }
     if (job->run.at_limits && job->graph->stops_at_limits) return WEIR_OK;
     if (job->run.rescaling || job->run.at_limits) {
@@ -222,7 +223,7 @@ static weir_status at_rest(weir_job *job, weir_error *err) {
     weir_coordinator_resume(&job->run.coordinator);
     give_orders(job);
     if (!saving || job->control.current.request.drain) return WEIR_AGAIN;
-    if (weir_job_save(job, job->store.ledger.number, err) == WEIR_OK) err->status = WEIR_OK;
+    if (weir_job_save(job, job->store.manifest_log.number, err) == WEIR_OK) err->status = WEIR_OK;
     weir_job_answer(job, err);
     return WEIR_AGAIN;
 }
@@ -232,7 +233,7 @@ weir_status weir_job_lead(weir_job *job, int64_t *due_ns, weir_error *err) {
     weir_report report;
     WEIR_TRY(weir_worker_report(job->shared.worker, &report, err));
     *due_ns = WEIR_DUE_NOW;
-    WEIR_TRY(weir_job_hear_crew(job, &report, err));
+    WEIR_TRY(weir_job_hear_peers(job, &report, err));
     job->run.at_limits |= weir_job_is_editing(job) && (report.reached || report.ended);
     coordinator->goal = goal_of(job);
     coordinator->fires_all = job->run.at_limits && !stops_at_rest(job);

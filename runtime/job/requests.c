@@ -11,16 +11,17 @@ static const char *copy_of(weir_arena *arena, const char *string) {
     return string ? weir_arena_string(arena, weir_text_of(string)) : NULL;
 }
 
-void weir_letter_write(weir_letter *letter, const weir_request *request, const char *ticket) {
-    letter->request = *request;
-    letter->request.savepoint = copy_of(&letter->arena, request->savepoint);
-    letter->request.message = copy_of(&letter->arena, request->message);
-    letter->ticket = copy_of(&letter->arena, ticket);
+void weir_control_request_write(weir_control_request *control, const weir_request *request,
+                                const char *ticket) {
+    control->request = *request;
+    control->request.savepoint = copy_of(&control->arena, request->savepoint);
+    control->request.message = copy_of(&control->arena, request->message);
+    control->ticket = copy_of(&control->arena, ticket);
 }
 
-void weir_letter_free(weir_letter *letter) {
-    weir_arena_free(&letter->arena);
-    *letter = (weir_letter){0};
+void weir_control_request_free(weir_control_request *control) {
+    weir_arena_free(&control->arena);
+    *control = (weir_control_request){0};
 }
 
 void weir_request_encode(const weir_request *request, weir_bytes *into) {
@@ -47,13 +48,13 @@ static weir_status create_file(weir_fs *store, const char *file, weir_bytes *byt
     return status;
 }
 
-weir_status weir_request_send(weir_fs *store, const char *owner, const weir_letter *letter,
-                              weir_error *err) {
+weir_status weir_request_send(weir_fs *store, const char *owner,
+                              const weir_control_request *control, weir_error *err) {
     weir_bytes bytes = {0};
     weir_bytes_put_u8(&bytes, FORMAT_VERSION);
     weir_bytes_put_string(&bytes, owner);
-    weir_bytes_put_string(&bytes, letter->ticket);
-    weir_request_encode(&letter->request, &bytes);
+    weir_bytes_put_string(&bytes, control->ticket);
+    weir_request_encode(&control->request, &bytes);
     return create_file(store, REQUEST_FILE, &bytes, err);
 }
 
@@ -67,11 +68,12 @@ bool weir_request_waiting(weir_fs *store) {
 
 bool weir_request_knock(weir_fs *store) {
     weir_error ignored;
-    weir_status status = weir_request_send(store, "", &(weir_letter){.ticket = ""}, &ignored);
+    weir_status status =
+        weir_request_send(store, "", &(weir_control_request){.ticket = ""}, &ignored);
     return status == WEIR_OK || status == WEIR_ERR_EXISTS;
 }
 
-bool weir_request_receive(weir_fs *store, const char *owner, weir_letter *letter) {
+bool weir_request_receive(weir_fs *store, const char *owner, weir_control_request *control) {
     weir_error ignored;
     weir_bytes bytes = {0};
     bool received = false;
@@ -80,11 +82,11 @@ bool weir_request_receive(weir_fs *store, const char *owner, weir_letter *letter
         weir_reader reader = weir_reader_of(weir_bytes_text(&bytes));
         bool ours = weir_reader_u8(&reader) == FORMAT_VERSION &&
                     weir_text_equal(weir_reader_text(&reader), weir_text_of(owner));
-        letter->ticket = weir_reader_string(&reader, &letter->arena);
-        letter->request = weir_request_decode(&reader, &letter->arena);
-        received = ours && weir_reader_done(&reader) && !strchr(letter->ticket, '/');
+        control->ticket = weir_reader_string(&reader, &control->arena);
+        control->request = weir_request_decode(&reader, &control->arena);
+        received = ours && weir_reader_done(&reader) && !strchr(control->ticket, '/');
     }
-    if (!received) weir_letter_free(letter);
+    if (!received) weir_control_request_free(control);
     weir_bytes_free(&bytes);
     return received;
 }

@@ -10,17 +10,18 @@ typedef struct {
     weir_request request;
     const char *ticket; /* Names the reply. NULL for a request from this process. */
     weir_arena arena;
-} weir_letter;
+} weir_control_request;
 
-void weir_letter_write(weir_letter *letter, const weir_request *request, const char *ticket);
-void weir_letter_free(weir_letter *letter); /* Leaves it empty. */
+void weir_control_request_write(weir_control_request *control, const weir_request *request,
+                                const char *ticket);
+void weir_control_request_free(weir_control_request *control); /* Leaves it empty. */
 void weir_request_encode(const weir_request *request, weir_bytes *into);
 weir_request weir_request_decode(weir_reader *reader, weir_arena *arena);
 
 /* For the asker. `owner` is from the job's latest manifest, so that a request which nobody took
  * cannot stop a later run. WEIR_ERR_EXISTS while another request waits. */
-weir_status weir_request_send(weir_fs *store, const char *owner, const weir_letter *letter,
-                              weir_error *err);
+weir_status weir_request_send(weir_fs *store, const char *owner,
+                              const weir_control_request *control, weir_error *err);
 bool weir_request_waiting(weir_fs *store);
 /* Leaves a request for nobody, which only a live owner removes. Returns whether one now waits. */
 bool weir_request_knock(weir_fs *store);
@@ -28,7 +29,7 @@ bool weir_request_knock(weir_fs *store);
 weir_status weir_request_outcome(weir_fs *store, const char *ticket, weir_error *err);
 
 /* For the job. Takes the waiting request, if there is one for `owner`. */
-bool weir_request_receive(weir_fs *store, const char *owner, weir_letter *letter);
+bool weir_request_receive(weir_fs *store, const char *owner, weir_control_request *control);
 void weir_request_reply(weir_fs *store, const char *ticket, const weir_error *outcome);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef WEIR_RESTART_H
 #define WEIR_RESTART_H
 
-#include "runtime/job/settings.h"
+#include "runtime/dataflow/context/settings.h"
 
 /* Zeroed, there has been no fault. Release it with free(faults_ms.items). */
 typedef struct {

@@ -2,7 +2,7 @@
 #include "runtime/job/stores.h"
 
 #include "runtime/base/files.h"
-#include "runtime/job/monitor.h"
+#include "runtime/dataflow/context/monitor.h"
 
 static void show_wait(void *monitor, const char *uri, const char *why) {
     char *who = weir_format("the store at %s", uri);

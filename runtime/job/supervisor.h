@@ -1,22 +1,22 @@
 /* supervisor.h: the inside of a job, shared by the files that each drive a stage of its life. One
  * blocking actor, the supervisor, does all of it.
  *
- *   claiming (claim.c) -+-> gathering (muster.c) -> leading (lead.c)
+ *   claiming (claim.c) -+-> gathering (gather.c) -> leading (lead.c)
  *                       +-> meshing -> following -> halted (follow.c)
  *
  * Every run ends by going back to claiming, or by ending the job (job.c). */
 #ifndef WEIR_SUPERVISOR_H
 #define WEIR_SUPERVISOR_H
 
-#include "runtime/checkpoint/ledger.h"
-#include "runtime/cluster/crew.h"
+#include "runtime/checkpoint/manifest_log.h"
+#include "runtime/dataflow/context/workspace.h"
 #include "runtime/edit/report.h"
+#include "runtime/job/cluster/membership.h"
 #include "runtime/job/early_rebuild.h"
 #include "runtime/job/heartbeat.h"
 #include "runtime/job/requests.h"
 #include "runtime/job/restart.h"
 #include "runtime/job/watch.h"
-#include "runtime/job/workspace.h"
 
 typedef enum {
     WEIR_JOB_CLAIMING,
@@ -30,7 +30,7 @@ typedef enum {
 
 /* Where it keeps its checkpoints. */
 typedef struct {
-    weir_ledger ledger;
+    weir_manifest_log manifest_log;
     weir_heartbeat *heartbeat; /* NULL if the store has locks. */
     weir_workspace ephemeral;  /* Holds the store of a job that keeps no checkpoint. */
     bool has_identity;         /* The store's is up to date. */
@@ -53,7 +53,7 @@ typedef struct {
 
 /* The other workers. */
 typedef struct {
-    weir_crew crew;
+    weir_membership membership;
     uint32_t expected_workers; /* In the next run, this one included. */
     const char *excluded;      /* A worker that is left out... */
     int64_t excluded_until_ns; /* ...until then. */
@@ -80,7 +80,7 @@ typedef struct {
 
 /* The control request that is being served, if `serving`. */
 typedef struct {
-    weir_letter current;
+    weir_control_request current;
     bool serving;
     int64_t held_up_ns; /* Since when it has waited for a server without a break. */
 } weir_job_control;
@@ -90,7 +90,7 @@ typedef struct {
     pthread_mutex_t lock;
     const char *checkpoints_uri, *savepoints_uri;
     weir_worker *worker;
-    WEIR_VEC(weir_letter) requests;
+    WEIR_VEC(weir_control_request) requests;
     weir_job_figures figures; /* Without the rows of the current worker. */
     weir_error outcome;
 } weir_job_shared;
@@ -131,7 +131,7 @@ weir_status weir_job_check_patience(weir_job *job, bool waiting, bool unstarted,
 weir_status weir_job_poll_store(weir_job *job, int64_t *due_ns, weir_error *err);
 
 /* Adds the other workers' reports. WEIR_AGAIN if the loss of one has ended the run. */
-weir_status weir_job_hear_crew(weir_job *job, weir_report *report, weir_error *err);
+weir_status weir_job_hear_peers(weir_job *job, weir_report *report, weir_error *err);
 
 void weir_job_enter(weir_job *job, weir_job_stage stage);
 /* Sets job->run.plan, for job->run.takeover. */
@@ -144,7 +144,7 @@ void weir_job_announce_run(weir_job *job);
 void weir_job_list_edit(const weir_job *job);
 /* A worker that knows which run it is of, and has no tasks yet. */
 weir_worker *weir_job_new_worker(weir_job *job, uint32_t parallelism);
-/* Builds the run's worker from job->run.takeover and job->cluster.crew. */
+/* Builds the run's worker from job->run.takeover and job->cluster.membership. */
 weir_status weir_job_deploy(weir_job *job, uint32_t parallelism, weir_error *err);
 /* Ends the run at once, and goes back to claiming. */
 void weir_job_undeploy(weir_job *job);
@@ -154,7 +154,9 @@ void weir_job_answer(weir_job *job, const weir_error *outcome);
 weir_status weir_job_save(weir_job *job, uint64_t number, weir_error *err);
 const char *weir_job_random_id(weir_job *job, weir_arena *arena);
 
-static inline weir_fs *weir_job_store(const weir_job *job) { return job->store.ledger.shelf.store; }
+static inline weir_fs *weir_job_store(const weir_job *job) {
+    return job->store.manifest_log.writer.store;
+}
 static inline int64_t weir_job_now_ns(const weir_job *job) {
     return weir_monotonic_ns(job->host.scheduler);
 }

@@ -1,5 +1,5 @@
-/* watch.h: what a job keeps in order to make pictures of itself. It is part of supervisor.h, and
- * only the supervisor calls these. */
+/* watch.h: what a job keeps in order to make job statuses of itself. It is part of supervisor.h,
+ * and only the supervisor calls these. */
 #ifndef WEIR_WATCH_H
 #define WEIR_WATCH_H
 
@@ -30,24 +30,25 @@ typedef struct {
 
     weir_gauge *gauge;
     int64_t checkpoints_completed, checkpoints_failed, checkpoint_pending_since_ms;
-    WEIR_VEC(weir_picture_checkpoint) checkpoints;
+    WEIR_VEC(weir_checkpoint_status) checkpoints;
     WEIR_VEC(int64_t) state_bytes; /* By node id. */
 
-    /* Encoded pictures, by worker: for the coordinator each one's share, and for the others the
+    /* Encoded job statuses, by worker: for the coordinator each one's share, and for the others the
      * coordinator's of the whole job. */
     WEIR_VEC(weir_bytes) heard;
 } weir_watch;
 
 /* Call it after each step. It publishes the phase and, when that is due, takes a reading, swaps
- * pictures with other workers, and logs why output stands still. */
+ * job statuses with other workers, and logs why output stands still. */
 void weir_watch_tend(weir_job *job, int64_t *due_ns);
-void weir_watch_hear(weir_job *job, uint32_t worker, weir_text picture);
+void weir_watch_hear(weir_job *job, uint32_t worker, weir_text job_status);
 void weir_watch_checkpoint(weir_job *job, const weir_manifest *manifest, int64_t took_ns);
 void weir_watch_checkpoint_failed(weir_job *job);
 void weir_watch_fault(weir_job *job, const weir_error *fault);
 /* Answers `weir status`, if it has asked through the store. */
 void weir_watch_answer(weir_job *job);
-/* Before the last run is undeployed: leaves a last picture in the store, if the job owns that. */
+/* Before the last run is undeployed: leaves a last job status in the store, if the job owns that.
+ */
 void weir_watch_end(weir_job *job, const weir_error *outcome);
 
 /* With the job's lock held, as job->shared.worker is set and before it is cleared. */

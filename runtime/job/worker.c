@@ -3,7 +3,7 @@
  *   (2) Nothing is freed until nothing can run or wake. */
 #include "runtime/job/worker.h"
 
-#include "runtime/job/hold.h"
+#include "runtime/dataflow/context/hold.h"
 
 weir_worker *weir_worker_new(const weir_graph *graph, const weir_settings *settings,
                              uint32_t parallelism, const weir_host *host) {

@@ -5,8 +5,8 @@
 
 #include "runtime/checkpoint/coordinator.h"
 #include "runtime/checkpoint/manifest.h"
+#include "runtime/dataflow/task/task.h"
 #include "runtime/job/job.h"
-#include "runtime/task/task.h"
 
 typedef struct {
     weir_env env;

@@ -1,6 +1,6 @@
 /* number.c: integers and floating-point numbers as text.
  *   (1) Everyday magnitudes are converted exactly in 128-bit integers. The rest go to the C
- * library, in a spelling with no decimal point, which no locale can change. */
+ *       library, in a spelling with no decimal point, which no locale can change. */
 #include "runtime/types/number.h"
 
 #include <math.h>

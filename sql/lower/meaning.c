@@ -4,8 +4,8 @@
  *   (2) A column's meaning says how it is computed, not from which rows. Those are the relation's.
  *   (3) Only what can change a result goes into a step's digest. A TTL does not.
  *   (4) Digests are stored, so they are made of words and numbers from the script, never of an
- * enum's value or a struct's bytes. The exception is a keyword among a function's arguments, which
- *       counts by its position in the function's list. tests/edits/digests.txt pins them. */
+ *       enum's value or a struct's bytes. The exception is a keyword among a function's arguments,
+ *       which counts by its position in the function's list. tests/edits/digests.txt pins them. */
 #include "operators/aggregate/function.h"
 #include "operators/expr/function.h"
 #include "runtime/types/codec.h"

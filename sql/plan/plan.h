@@ -12,7 +12,7 @@
 
 #include "connectors/connector.h"
 #include "operators/expr/expr.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "sql/parse/ast.h"
 #include "sql/plan/settings.h"
 #include "sql/sql.h"

@@ -17,7 +17,7 @@
 #include "operators/function_state.h"
 #include "operators/spell.h"
 #include "operators/view.h"
-#include "sql/redact.h"
+#include "sql/parse/redact.h"
 #include "sql/saved/saved.h"
 
 enum { FORMAT_VERSION = 2 };

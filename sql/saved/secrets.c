@@ -1,7 +1,7 @@
 /* secrets.c: tells which of the present script's tables are for a saved secret's server. */
 #include "sql/saved/secrets.h"
 
-#include "runtime/graph/meaning.h"
+#include "runtime/dataflow/graph/meaning.h"
 
 static const char *value_of(const weir_options *options, weir_text prefix, const char *name) {
     for (size_t i = 0; i < options->given.count; i++) {

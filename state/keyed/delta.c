@@ -103,17 +103,17 @@ weir_status weir_delta_add(weir_delta *delta, const weir_change *change, weir_er
     return out->size - delta->block_start >= BLOCK_BYTES ? end_block(delta, err) : WEIR_OK;
 }
 
-weir_status weir_delta_finish(weir_delta *delta, weir_piece **piece, weir_error *err) {
-    *piece = NULL;
+weir_status weir_delta_finish(weir_delta *delta, weir_state_handle **handle, weir_error *err) {
+    *handle = NULL;
     if (delta->in_block) WEIR_TRY(end_block(delta, err));
     if (delta->path) {
         WEIR_TRY(spill(delta, err));
-        *piece = weir_piece_of_file(delta->path, delta->size_bytes);
-        close(delta->fd); /* Whoever stores the piece reads it back, or syncs it. */
+        *handle = weir_state_handle_of_file(delta->path, delta->size_bytes);
+        close(delta->fd); /* Whoever stores the handle reads it back, or syncs it. */
         free(delta->path);
         delta->path = NULL;
     } else if (delta->size_bytes > 0) {
-        *piece = weir_piece_of_bytes(&delta->buffer, WEIR_PIECE_LASTING);
+        *handle = weir_state_handle_of_bytes(&delta->buffer, WEIR_HANDLE_LASTING);
     }
     weir_delta_free(delta);
     return WEIR_OK;
@@ -133,7 +133,7 @@ void weir_delta_free(weir_delta *delta) {
 
 typedef weir_status (*block_visitor)(void *context, weir_text records, weir_error *err);
 
-/* A piece's bytes: all of them in `whole`, or else in a local file. */
+/* A handle's bytes: all of them in `whole`, or else in a local file. */
 typedef struct {
     weir_text whole;
     char *path;
@@ -164,12 +164,12 @@ static weir_status next_block(source *from, weir_text *records, weir_error *err)
     return next_bytes(from, weir_reader_u64(&reader), records, err);
 }
 
-static weir_status visit_blocks(weir_piece *piece, weir_workdir *workdir, block_visitor visit,
-                                void *context, weir_error *err) {
-    source from = {.size_bytes = weir_piece_size(piece)};
+static weir_status visit_blocks(weir_state_handle *handle, weir_workdir *workdir,
+                                block_visitor visit, void *context, weir_error *err) {
+    source from = {.size_bytes = weir_state_handle_size(handle)};
     if (from.size_bytes > READ_WHOLE_BYTES_MAX) from.path = weir_workdir_path(workdir, "delta");
-    weir_status status = from.path ? weir_piece_fetch(piece, from.path, err)
-                                   : weir_piece_read(piece, &from.buffer, &from.whole, err);
+    weir_status status = from.path ? weir_state_handle_fetch(handle, from.path, err)
+                                   : weir_state_handle_read(handle, &from.buffer, &from.whole, err);
     while (status == WEIR_OK && from.offset < from.size_bytes) {
         weir_text records = {"", 0};
         status = next_block(&from, &records, err);
@@ -190,8 +190,8 @@ static weir_status copy_block(void *context, weir_text records, weir_error *err)
     return end_block(delta, err);
 }
 
-weir_status weir_delta_append(weir_delta *delta, weir_piece *piece, weir_error *err) {
-    return visit_blocks(piece, delta->workdir, copy_block, delta, err);
+weir_status weir_delta_append(weir_delta *delta, weir_state_handle *handle, weir_error *err) {
+    return visit_blocks(handle, delta->workdir, copy_block, delta, err);
 }
 
 typedef struct {
@@ -233,9 +233,9 @@ static weir_status replay_block(void *context, weir_text records, weir_error *er
     return WEIR_OK;
 }
 
-weir_status weir_delta_read(weir_piece *piece, weir_workdir *workdir, uint32_t first_group,
+weir_status weir_delta_read(weir_state_handle *handle, weir_workdir *workdir, uint32_t first_group,
                             uint32_t end_group, weir_change_visitor visit, void *context,
                             weir_error *err) {
     replay to = {first_group, end_group, visit, context};
-    return visit_blocks(piece, workdir, replay_block, &to, err);
+    return visit_blocks(handle, workdir, replay_block, &to, err);
 }

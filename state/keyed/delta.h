@@ -1,4 +1,4 @@
-/* delta.h: writes changes into a piece, and reads them back.
+/* delta.h: writes changes into a handle, and reads them back.
  *   (1) A change holds a whole value, so applying a delta again does no harm.
  *   (2) Deltas that are put end to end are a delta.
  *   (3) Neither direction holds more than a bounded part of a large delta in memory. */
@@ -25,14 +25,14 @@ typedef struct {
 
 weir_status weir_delta_add(weir_delta *delta, const weir_change *change, weir_error *err);
 /* Adds all of a finished delta. Blocks. */
-weir_status weir_delta_append(weir_delta *delta, weir_piece *piece, weir_error *err);
+weir_status weir_delta_append(weir_delta *delta, weir_state_handle *handle, weir_error *err);
 /* Gives what was added, or NULL for nothing, and starts afresh. */
-weir_status weir_delta_finish(weir_delta *delta, weir_piece **piece, weir_error *err);
+weir_status weir_delta_finish(weir_delta *delta, weir_state_handle **handle, weir_error *err);
 void weir_delta_free(weir_delta *delta);
 
 /* Visits, in order, every drop, and the other changes whose key group is from `first_group` up to
  * `end_group`. Blocks. */
-weir_status weir_delta_read(weir_piece *piece, weir_workdir *workdir, uint32_t first_group,
+weir_status weir_delta_read(weir_state_handle *handle, weir_workdir *workdir, uint32_t first_group,
                             uint32_t end_group, weir_change_visitor visit, void *context,
                             weir_error *err);
 

@@ -1,4 +1,4 @@
-/* delta_chain.c: keeps the list of a keyed state's pieces short and current.
+/* delta_chain.c: keeps the list of a keyed state's handles short and current.
  *   (1) A job belongs to the task while it is idle or done, and to the actor while it is wanted.
  *   (2) The base does not change while a copy is wanted, so the actor may read it. */
 #include "state/keyed/delta_chain.h"
@@ -14,13 +14,13 @@
 #define STALL_POLL_NS (2 * WEIR_NS_PER_MS)
 
 typedef struct {
-    weir_piece *piece;
+    weir_state_handle *handle;
     uint64_t number; /* Of the newest delta that it holds. */
 } delta_link;
 
 typedef struct {
     char *name;
-    weir_piece *piece;
+    weir_state_handle *handle;
 } base_file;
 
 typedef WEIR_VEC(base_file) base_files;
@@ -43,7 +43,7 @@ struct weir_delta_chain {
 
     job join;
     delta_link joining[JOIN_COUNT];
-    weir_piece *joined;
+    weir_state_handle *joined;
 
     job copy;
     weir_disk *copied_disk;
@@ -56,7 +56,7 @@ struct weir_delta_chain {
 static void free_files(base_files *files) {
     for (size_t i = 0; i < files->count; i++) {
         free(files->items[i].name);
-        weir_piece_release(files->items[i].piece);
+        weir_state_handle_release(files->items[i].handle);
     }
     free(files->items);
     *files = (base_files){0};
@@ -68,25 +68,25 @@ static weir_status join_deltas(weir_delta_chain *chain, weir_error *err) {
     weir_delta delta = {.workdir = chain->workdir, .memory_bytes_max = JOIN_MEMORY_BYTES};
     weir_status status = WEIR_OK;
     for (size_t i = 0; i < JOIN_COUNT && status == WEIR_OK; i++)
-        status = weir_delta_append(&delta, chain->joining[i].piece, err);
+        status = weir_delta_append(&delta, chain->joining[i].handle, err);
     if (status == WEIR_OK) status = weir_delta_finish(&delta, &chain->joined, err);
     weir_delta_free(&delta);
     return status;
 }
 
-static weir_piece *find_file(const base_files *files, const char *name) {
+static weir_state_handle *find_file(const base_files *files, const char *name) {
     for (size_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i].name, name) == 0) return files->items[i].piece;
+        if (strcmp(files->items[i].name, name) == 0) return files->items[i].handle;
     return NULL;
 }
 
-static weir_status piece_of_copied_file(weir_delta_chain *chain, const char *path,
-                                        weir_piece **piece, weir_error *err) {
+static weir_status handle_of_copied_file(weir_delta_chain *chain, const char *path,
+                                         weir_state_handle **handle, weir_error *err) {
     struct stat facts;
     char *kept_path = weir_workdir_path(chain->workdir, "base");
     bool kept = stat(path, &facts) == 0 && rename(path, kept_path) == 0;
     if (kept)
-        *piece = weir_piece_of_file(kept_path, (uint64_t)facts.st_size);
+        *handle = weir_state_handle_of_file(kept_path, (uint64_t)facts.st_size);
     else
         weir_error_errno(err, errno, "cannot move \"%s\"", path);
     free(kept_path);
@@ -103,13 +103,14 @@ static weir_status copy_disk(weir_delta_chain *chain, weir_error *err) {
         const char *name = names.items[i];
         weir_disk_file kind = weir_disk_file_kind(name);
         if (kind == WEIR_DISK_FILE_NEEDLESS) continue;
-        weir_piece *piece = kind == WEIR_DISK_FILE_TABLE ? find_file(&chain->base, name) : NULL;
-        if (piece)
-            weir_piece_retain(piece);
+        weir_state_handle *handle =
+            kind == WEIR_DISK_FILE_TABLE ? find_file(&chain->base, name) : NULL;
+        if (handle)
+            weir_state_handle_retain(handle);
         else
-            status = piece_of_copied_file(chain, weir_arena_format(&arena, "%s/%s", folder, name),
-                                          &piece, err);
-        if (piece) WEIR_VEC_PUSH(chain->next_base, (base_file){weir_strdup(name), piece});
+            status = handle_of_copied_file(chain, weir_arena_format(&arena, "%s/%s", folder, name),
+                                           &handle, err);
+        if (handle) WEIR_VEC_PUSH(chain->next_base, (base_file){weir_strdup(name), handle});
     }
     weir_folder_remove(folder);
     free(folder);
@@ -154,14 +155,15 @@ weir_delta_chain *weir_delta_chain_new(weir_env *env, weir_workdir *workdir) {
 
 static void remove_deltas(weir_delta_chain *chain, size_t at, size_t count) {
     if (count == 0) return;
-    for (size_t i = 0; i < count; i++) weir_piece_release(chain->deltas.items[at + i].piece);
+    for (size_t i = 0; i < count; i++)
+        weir_state_handle_release(chain->deltas.items[at + i].handle);
     WEIR_VEC_REMOVE(chain->deltas, at, count);
 }
 
 static void end_join(weir_delta_chain *chain) {
-    for (size_t i = 0; i < JOIN_COUNT; i++) weir_piece_release(chain->joining[i].piece);
+    for (size_t i = 0; i < JOIN_COUNT; i++) weir_state_handle_release(chain->joining[i].handle);
     memset(chain->joining, 0, sizeof chain->joining);
-    weir_piece_release(chain->joined);
+    weir_state_handle_release(chain->joined);
     chain->joined = NULL;
     atomic_store(&chain->join.phase, IDLE);
 }
@@ -176,17 +178,19 @@ void weir_delta_chain_free(weir_delta_chain *chain) {
     free(chain);
 }
 
-void weir_delta_chain_add_delta(weir_delta_chain *chain, weir_piece *piece) {
-    WEIR_VEC_PUSH(chain->deltas, (delta_link){piece, ++chain->last_number});
+void weir_delta_chain_add_delta(weir_delta_chain *chain, weir_state_handle *handle) {
+    WEIR_VEC_PUSH(chain->deltas, (delta_link){handle, ++chain->last_number});
 }
 
-void weir_delta_chain_add_file(weir_delta_chain *chain, const char *name, weir_piece *piece) {
-    WEIR_VEC_PUSH(chain->base, (base_file){weir_strdup(name), piece});
+void weir_delta_chain_add_file(weir_delta_chain *chain, const char *name,
+                               weir_state_handle *handle) {
+    WEIR_VEC_PUSH(chain->base, (base_file){weir_strdup(name), handle});
 }
 
 static uint64_t bytes_of_deltas(const weir_delta_chain *chain, size_t at, size_t count) {
     uint64_t bytes = 0;
-    for (size_t i = at; i < at + count; i++) bytes += weir_piece_size(chain->deltas.items[i].piece);
+    for (size_t i = at; i < at + count; i++)
+        bytes += weir_state_handle_size(chain->deltas.items[i].handle);
     return bytes;
 }
 
@@ -197,13 +201,13 @@ uint64_t weir_delta_chain_delta_bytes(const weir_delta_chain *chain) {
 uint64_t weir_delta_chain_base_bytes(const weir_delta_chain *chain) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < chain->base.count; i++)
-        bytes += weir_piece_size(chain->base.items[i].piece);
+        bytes += weir_state_handle_size(chain->base.items[i].handle);
     return bytes;
 }
 
 uint64_t weir_delta_chain_unstored_bytes(const weir_delta_chain *chain) {
     size_t at = chain->deltas.count;
-    while (at > 0 && !weir_piece_is_stored(chain->deltas.items[at - 1].piece)) at--;
+    while (at > 0 && !weir_state_handle_is_stored(chain->deltas.items[at - 1].handle)) at--;
     return bytes_of_deltas(chain, at, chain->deltas.count - at);
 }
 
@@ -258,7 +262,7 @@ static void start_join(weir_delta_chain *chain) {
     if (!is_worth_joining(chain, best_bytes)) return;
     for (size_t i = 0; i < JOIN_COUNT; i++) {
         chain->joining[i] = chain->deltas.items[best + i];
-        weir_piece_retain(chain->joining[i].piece);
+        weir_state_handle_retain(chain->joining[i].handle);
     }
     atomic_store(&chain->join.phase, WANTED);
     wake_actor(chain);
@@ -271,8 +275,8 @@ static weir_status finish_join(weir_delta_chain *chain, weir_error *err) {
         if (chain->deltas.items[at].number != chain->joining[0].number) continue;
         if (chain->join.error.status != WEIR_OK) return (*err = chain->join.error).status;
         remove_deltas(chain, at, JOIN_COUNT - 1);
-        weir_piece_release(chain->deltas.items[at].piece);
-        chain->deltas.items[at].piece = weir_piece_retain(chain->joined);
+        weir_state_handle_release(chain->deltas.items[at].handle);
+        chain->deltas.items[at].handle = weir_state_handle_retain(chain->joined);
         break;
     }
     end_join(chain);
@@ -282,8 +286,8 @@ static weir_status finish_join(weir_delta_chain *chain, weir_error *err) {
 static weir_status stage_base(weir_delta_chain *chain, uint64_t step_bytes, weir_error *err) {
     if (chain->copy.error.status != WEIR_OK) return (*err = chain->copy.error).status;
     for (uint64_t bytes = 0; bytes < step_bytes && chain->staged_count < chain->next_base.count;) {
-        weir_piece *piece = chain->next_base.items[chain->staged_count++].piece;
-        if (!weir_piece_is_stored(piece)) bytes += weir_piece_size(piece);
+        weir_state_handle *handle = chain->next_base.items[chain->staged_count++].handle;
+        if (!weir_state_handle_is_stored(handle)) bytes += weir_state_handle_size(handle);
     }
     if (chain->staged_count < chain->next_base.count) return WEIR_OK;
     free_files(&chain->base);
@@ -315,21 +319,22 @@ bool weir_delta_chain_needs_checkpoint(const weir_delta_chain *chain) {
 
 void weir_delta_chain_save(weir_delta_chain *chain, weir_bytes *data, const char *name,
                            weir_snapshot *into) {
-    WEIR_VEC(weir_piece *) pieces = {0};
+    WEIR_VEC(weir_state_handle *) handles = {0};
     weir_bytes_put_varint(data, chain->base.count);
     for (size_t i = 0; i < chain->base.count; i++) {
         weir_bytes_put_string(data, chain->base.items[i].name);
-        WEIR_VEC_PUSH(pieces, chain->base.items[i].piece);
+        WEIR_VEC_PUSH(handles, chain->base.items[i].handle);
     }
     weir_bytes_put_varint(data, chain->deltas.count);
     for (size_t i = 0; i < chain->deltas.count; i++)
-        WEIR_VEC_PUSH(pieces, chain->deltas.items[i].piece);
+        WEIR_VEC_PUSH(handles, chain->deltas.items[i].handle);
     for (size_t i = 0; i < chain->staged_count; i++) {
         const base_file *file = &chain->next_base.items[i];
-        if (find_file(&chain->base, file->name) != file->piece) WEIR_VEC_PUSH(pieces, file->piece);
+        if (find_file(&chain->base, file->name) != file->handle)
+            WEIR_VEC_PUSH(handles, file->handle);
     }
-    weir_snapshot_add(into, name, weir_bytes_text(data), pieces.items, pieces.count);
-    free(pieces.items);
+    weir_snapshot_add(into, name, weir_bytes_text(data), handles.items, handles.count);
+    free(handles.items);
 }
 
 bool weir_delta_chain_parse(weir_reader *reader, const weir_part *part, weir_arena *arena,
@@ -341,6 +346,6 @@ bool weir_delta_chain_parse(weir_reader *reader, const weir_part *part, weir_are
         if (weir_disk_file_kind(list->file_names[i]) == WEIR_DISK_FILE_NEEDLESS) return false;
     }
     list->delta_count = weir_reader_varint(reader);
-    return !reader->failed && list->file_count <= part->piece_count &&
-           list->delta_count <= part->piece_count - list->file_count;
+    return !reader->failed && list->file_count <= part->handle_count &&
+           list->delta_count <= part->handle_count - list->file_count;
 }

@@ -1,5 +1,6 @@
-/* delta_chain.h: the pieces that a checkpoint of keyed state names: perhaps a base, which is a copy
- * of the disk, and then deltas in order. Slow work on them is done by an actor in the background.
+/* delta_chain.h: the handles that a checkpoint of keyed state names: perhaps a base, which is a
+ * copy of the disk, and then deltas in order. Slow work on them is done by an actor in the
+ * background.
  *   (1) The base holds every change that the deltas lack. It may also hold some that they have.
  *   (2) Old deltas go only from the front, and small ones are joined, so that there are never more
  *       than a few hundred.
@@ -16,9 +17,10 @@ typedef struct weir_delta_chain weir_delta_chain;
 weir_delta_chain *weir_delta_chain_new(weir_env *env, weir_workdir *workdir);
 void weir_delta_chain_free(weir_delta_chain *chain);
 
-/* These take the piece over. */
-void weir_delta_chain_add_delta(weir_delta_chain *chain, weir_piece *piece);
-void weir_delta_chain_add_file(weir_delta_chain *chain, const char *name, weir_piece *piece);
+/* These take the handle over. */
+void weir_delta_chain_add_delta(weir_delta_chain *chain, weir_state_handle *handle);
+void weir_delta_chain_add_file(weir_delta_chain *chain, const char *name,
+                               weir_state_handle *handle);
 
 uint64_t weir_delta_chain_delta_bytes(const weir_delta_chain *chain);
 uint64_t weir_delta_chain_base_bytes(const weir_delta_chain *chain);
@@ -50,11 +52,11 @@ static inline bool weir_delta_chain_uses_disk(const weir_delta_chain *chain) {
 weir_status weir_delta_chain_progress(weir_delta_chain *chain, uint64_t step_bytes,
                                       weir_error *err);
 bool weir_delta_chain_needs_checkpoint(const weir_delta_chain *chain);
-/* Adds the part: `data`, which this lengthens, and the pieces. */
+/* Adds the part: `data`, which this lengthens, and the handles. */
 void weir_delta_chain_save(weir_delta_chain *chain, weir_bytes *data, const char *name,
                            weir_snapshot *into);
 
-/* What weir_delta_chain_save() wrote. The part's pieces are the files, and then the deltas. */
+/* What weir_delta_chain_save() wrote. The part's handles are the files, and then the deltas. */
 typedef struct {
     const char **file_names;
     size_t file_count, delta_count;

@@ -11,9 +11,9 @@ typedef struct {
     /* For each, whether it is a table of RocksDB's. Those check each block as it is read, so a
      * reader that wants a few blocks need not check the whole. */
     const bool *tables;
-} weir_needed_pieces;
+} weir_needed_handles;
 
-/* The pieces that a restore of this part would read. */
-weir_needed_pieces weir_part_needs(const weir_part *part, weir_arena *arena);
+/* The handles that a restore of this part would read. */
+weir_needed_handles weir_part_needs(const weir_part *part, weir_arena *arena);
 
 #endif

@@ -5,7 +5,7 @@
  *       not about a key that the filter denies. */
 #include "state/keyed/private.h"
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 /* As many lookups as can wait for memory at once. */
 #define PREFETCH_COUNT 32

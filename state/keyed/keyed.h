@@ -19,7 +19,7 @@
 #ifndef WEIR_KEYED_H
 #define WEIR_KEYED_H
 
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 #include "runtime/types/codec.h"
 
 typedef struct weir_keyed weir_keyed;

@@ -2,7 +2,7 @@
 #ifndef WEIR_KEYED_PRIVATE_H
 #define WEIR_KEYED_PRIVATE_H
 
-#include "runtime/time/uptime.h"
+#include "runtime/dataflow/time/uptime.h"
 #include "state/keyed/cache.h"
 #include "state/keyed/delta_chain.h"
 #include "state/keyed/filter.h"

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "runtime/task/executor.h"
+#include "runtime/dataflow/task/executor.h"
 
 #define SHARES_MAX 8
 #define SHARE_COUNT_MIN ((size_t)16)

@@ -4,7 +4,7 @@
 #ifndef WEIR_KEYED_READS_H
 #define WEIR_KEYED_READS_H
 
-#include "runtime/job/run.h"
+#include "runtime/dataflow/context/run.h"
 
 /* Makes `count` of the reads, from `first` on. It may be called from several threads at once. */
 typedef void (*weir_reads)(void *context, size_t first, size_t count);

@@ -1,9 +1,9 @@
 /* restore.c: rebuilds a subtask's keyed state from the parts of a checkpoint.
  *
  * At the parallelism that saved it, a subtask opens its base as it is, replays the deltas, and goes
- * on naming those pieces. At another, it copies its key groups out of every part that has some, and
- * starts a chain of its own.
- *   (1) Pieces are read a block at a time, and entries are evicted as they come.
+ * on naming those handles. At another, it copies its key groups out of every part that has some,
+ * and starts a chain of its own.
+ *   (1) Handles are read a block at a time, and entries are evicted as they come.
  *   (2) Files that the store may have lent by a hard link are never changed. */
 #include "state/keyed/private.h"
 
@@ -59,13 +59,13 @@ static weir_status copy_slot(void *context, const weir_change *first, weir_error
     return weir_disk_scan(self->source, &range, apply, self, err);
 }
 
-static weir_status fetch_file(weir_piece *piece, const char *name, const char *path,
+static weir_status fetch_file(weir_state_handle *handle, const char *name, const char *path,
                               weir_error *err) {
     if (weir_disk_file_kind(name) == WEIR_DISK_FILE_TABLE)
-        return weir_piece_fetch(piece, path, err);
+        return weir_state_handle_fetch(handle, path, err);
     weir_bytes buffer = {0};
     weir_text contents;
-    weir_status status = weir_piece_read(piece, &buffer, &contents, err);
+    weir_status status = weir_state_handle_read(handle, &buffer, &contents, err);
     if (status == WEIR_OK) status = weir_file_write(path, &contents, 1, err);
     weir_bytes_free(&buffer);
     return status;
@@ -77,7 +77,7 @@ static weir_status open_base(weir_keyed *state, const weir_part *part,
     weir_status status = weir_folder_create(folder, err);
     for (size_t i = 0; i < list->file_count && status == WEIR_OK; i++) {
         char *path = weir_format("%s/%s", folder, list->file_names[i]);
-        status = fetch_file(part->pieces[i], list->file_names[i], path, err);
+        status = fetch_file(part->handles[i], list->file_names[i], path, err);
         free(path);
     }
     if (status == WEIR_OK) status = weir_disk_open(state->env->run, folder, false, disk, err);
@@ -93,7 +93,7 @@ static weir_status restore_base(restoring *self, const weir_part *part,
     if (self->inherits) {
         for (size_t i = 0; i < list->file_count; i++)
             weir_delta_chain_add_file(state->chain, list->file_names[i],
-                                      weir_piece_retain(part->pieces[i]));
+                                      weir_state_handle_retain(part->handles[i]));
         state->disk_entry_count = weir_disk_entry_count(state->disk);
         return weir_disk_slots(state->disk, note_slot, self, err);
     }
@@ -135,10 +135,11 @@ static weir_status restore_part(restoring *self, const weir_part *part, weir_are
 
     if (list.file_count > 0) WEIR_TRY(restore_base(self, part, &list, err));
     for (size_t i = 0; i < list.delta_count; i++) {
-        weir_piece *piece = part->pieces[list.file_count + i];
-        WEIR_TRY(weir_delta_read(piece, &state->workdir, self->first_group, self->end_group, apply,
+        weir_state_handle *handle = part->handles[list.file_count + i];
+        WEIR_TRY(weir_delta_read(handle, &state->workdir, self->first_group, self->end_group, apply,
                                  self, err));
-        if (self->inherits) weir_delta_chain_add_delta(state->chain, weir_piece_retain(piece));
+        if (self->inherits)
+            weir_delta_chain_add_delta(state->chain, weir_state_handle_retain(handle));
     }
     return WEIR_OK;
 }

@@ -120,9 +120,9 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
     if (state->disk) weir_keyed_report_disk(state);
     renew(state);
 
-    weir_piece *piece = NULL;
-    WEIR_KEYED_ATTEMPT(state, weir_delta_finish(&state->delta, &piece, &state->failure));
-    if (piece) weir_delta_chain_add_delta(state->chain, piece);
+    weir_state_handle *handle = NULL;
+    WEIR_KEYED_ATTEMPT(state, weir_delta_finish(&state->delta, &handle, &state->failure));
+    if (handle) weir_delta_chain_add_delta(state->chain, handle);
     WEIR_KEYED_ATTEMPT(state,
                        weir_delta_chain_progress(state->chain, base_step_bytes, &state->failure));
     WEIR_TRY(weir_keyed_status(state, err));

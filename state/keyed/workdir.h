@@ -2,7 +2,7 @@
 #ifndef WEIR_KEYED_WORKDIR_H
 #define WEIR_KEYED_WORKDIR_H
 
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 typedef struct {
     const char *folder;

@@ -7,9 +7,9 @@
 #include <time.h>
 
 #include "runtime/base/hash.h"
+#include "runtime/dataflow/time/splits.h"
 #include "runtime/job/job.h"
 #include "runtime/job/stores.h"
-#include "runtime/time/splits.h"
 
 enum {
     COLUMNS = 4,

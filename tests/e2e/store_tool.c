@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "runtime/base/files.h"
-#include "runtime/job/monitor.h"
+#include "runtime/dataflow/context/monitor.h"
 #include "runtime/job/stores.h"
 
 static void log_line(void *context, weir_log_level level, const char *line) {

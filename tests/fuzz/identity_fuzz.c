@@ -3,7 +3,7 @@
 #include "api/sql/signatures.h"
 #include "runtime/base/hash.h"
 #include "runtime/checkpoint/identity.h"
-#include "sql/salvage.h"
+#include "sql/parse/salvage.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_text input = {(const char *)data, size};

@@ -48,13 +48,13 @@ static void restore_keyed(weir_text noise, keyed_place place, uint32_t paralleli
     keyed_harness_snapshot(h, &saved);
     weir_part *part = saved.parts.items;
     WEIR_ASSERT(saved.parts.count == 2);
-    if ((part->piece_count == 0) != (place == IN_TTL_CLOCK)) part++;
+    if ((part->handle_count == 0) != (place == IN_TTL_CLOCK)) part++;
     if (place == IN_DELTA) {
         weir_text delta;
-        WEIR_ASSERT(weir_piece_read(part->pieces[0], &buffer, &delta, &err) == WEIR_OK);
+        WEIR_ASSERT(weir_state_handle_read(part->handles[0], &buffer, &delta, &err) == WEIR_OK);
         bytes = damaged(delta, noise);
-        weir_piece_release(part->pieces[0]);
-        part->pieces[0] = weir_piece_of_bytes(&bytes, WEIR_PIECE_TRANSIENT);
+        weir_state_handle_release(part->handles[0]);
+        part->handles[0] = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_TRANSIENT);
     } else {
         bytes = damaged(part->data, noise);
         part->data = weir_bytes_text(&bytes);
@@ -95,7 +95,7 @@ static weir_status run_writer(weir_env *env, weir_snapshot *into) {
         weir_bytes records = {0};
         weir_outgoing_put(&records, &(weir_outgoing){.value = weir_text_of("word")});
         weir_outbox_chunk chunk = {.record_count = 1, .size_bytes = records.size};
-        chunk.piece = weir_piece_of_bytes(&records, WEIR_PIECE_TRANSIENT);
+        chunk.handle = weir_state_handle_of_bytes(&records, WEIR_HANDLE_TRANSIENT);
         weir_outbox_service_add(writer, chunk, 0);
         WEIR_ASSERT(service->prepare(writer, into, &err) == WEIR_OK);
     }
@@ -116,7 +116,7 @@ static void restore_outbox(weir_text noise) {
     env.restored = saved.parts.items;
     env.restored_count = 1;
     weir_status status = run_writer(&env, &next);
-    WEIR_ASSERT(noise.size > 0 || (status == WEIR_OK && next.parts.items[0].piece_count == 2));
+    WEIR_ASSERT(noise.size > 0 || (status == WEIR_OK && next.parts.items[0].handle_count == 2));
     weir_snapshot_free(&saved);
     weir_snapshot_free(&next);
     weir_bytes_free(&bytes);

@@ -1,7 +1,7 @@
 /* wire_fuzz.c: a peer's bytes, through the frames, the notes, a gate and the row decoder. */
-#include "runtime/channel/gate.h"
-#include "runtime/cluster/notes.h"
-#include "runtime/net/wire.h"
+#include "runtime/dataflow/channel/gate.h"
+#include "runtime/job/cluster/notes.h"
+#include "runtime/job/cluster/wire.h"
 
 static void consume(weir_gate *gate, weir_arena *arena) {
     const weir_type *text = weir_type_of(WEIR_VARBINARY), *number = weir_type_of(WEIR_DECIMAL);

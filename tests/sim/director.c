@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "runtime/channel/channel.h"
-#include "runtime/checkpoint/ledger.h"
+#include "runtime/checkpoint/manifest_log.h"
+#include "runtime/dataflow/channel/channel.h"
 #include "tests/sim/sim.h"
 
 #define START_NS (1000000 * SIM_MS)
@@ -297,7 +297,7 @@ static bool has_rows_at_both_ends(director *d) {
     weir_error err;
     bool at[2] = {false, false};
     if (stores.open(stores.context, d->settings.checkpoint_dir, &store, &err) == WEIR_OK)
-        weir_ledger_latest(store, &latest, &err);
+        weir_manifest_log_latest(store, &latest, &err);
     for (size_t i = 0; i < latest.snapshot.parts.count; i++) {
         const weir_part *part = &latest.snapshot.parts.items[i];
         weir_channel named;

@@ -2,7 +2,7 @@
  * That operator fails the seed if a row is late, or comes before one that its sender sent first. */
 #include <inttypes.h>
 
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "tests/sim/sim.h"
 
 enum { ID, LANE, PLACE };

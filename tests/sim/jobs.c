@@ -2,7 +2,7 @@
  * sim_jobs. */
 #include <inttypes.h>
 
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 #include "runtime/types/codec.h"
 #include "tests/sim/sim.h"
 

@@ -1,10 +1,11 @@
 /* kafka.c: a model of a Kafka cluster and its client, behind broker.h.
  *   (1) An id has one epoch and at most one open transaction. A request of another epoch is
- * refused. (2) A request to end a transaction does not say which, so a late one ends the next. (3)
- * The broker aborts a transaction that outlives its timeout, and forgets an idle id. (4) A commit
- * is decided at once, but its markers take a while, and until then the commit topic cannot be read
- * past it. (5) The client queues records, and repeats a commit that got no answer without being
- * asked. */
+ *       refused.
+ *   (2) A request to end a transaction does not say which, so a late one ends the next.
+ *   (3) The broker aborts a transaction that outlives its timeout, and forgets an idle id.
+ *   (4) A commit is decided at once, but its markers take a while, and until then the commit topic
+ *       cannot be read past it.
+ *   (5) The client queues records, and repeats a commit that got no answer without being asked. */
 #include "tests/sim/sim.h"
 
 #define WINDOW_ROWS 12

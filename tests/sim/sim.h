@@ -1,13 +1,12 @@
 /* sim.h: runs whole jobs in one thread, on virtual time, through faults drawn from a seed.
  *   (1) A seed decides everything, so a failing one replays exactly.
  *   (2) The job is the real runtime. Only what lies outside it is a model: the scheduler
- *       (scheduler.c), the store (store.c), the network (network.c), Kafka (kafka.c) and a
- *       system with two-phase commits (staging.c).
+ *       (scheduler.c), the store (store.c), the network (network.c), Kafka (kafka.c) and a system
+ *       with two-phase commits (staging.c).
  *   (3) A seed passes if no row was ever committed twice or out of order, and every row was
  *       committed soon after the faults stopped. Where the faults destroyed evidence, a refusal
- *       passes too.
- * director.c deals the faults, jobs.c and edges.c have the jobs, and mutants.c takes rules out of
- * the engine. */
+ *       passes too. director.c deals the faults, jobs.c and edges.c have the jobs, and mutants.c
+ *       takes rules out of the engine. */
 #ifndef WEIR_SIM_H
 #define WEIR_SIM_H
 

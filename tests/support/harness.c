@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/task/harness.h"
+#include "runtime/dataflow/task/harness.h"
 #include "runtime/types/number.h"
 
 #define UNWATCHED UINT32_MAX

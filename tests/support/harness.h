@@ -23,7 +23,7 @@
 #ifndef WEIR_TEST_HARNESS_H
 #define WEIR_TEST_HARNESS_H
 
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 #include "tests/support/check.h"
 #include "tests/support/rowtext.h"
 

@@ -109,19 +109,19 @@ int64_t keyed_harness_rows_held(const keyed_harness *h) {
     return count;
 }
 
-static bool names_piece(const weir_snapshot *snapshot, const weir_piece *piece) {
+static bool names_handle(const weir_snapshot *snapshot, const weir_state_handle *handle) {
     for (size_t i = 0; snapshot && i < snapshot->parts.count; i++)
-        for (size_t at = 0; at < snapshot->parts.items[i].piece_count; at++)
-            if (snapshot->parts.items[i].pieces[at] == piece) return true;
+        for (size_t at = 0; at < snapshot->parts.items[i].handle_count; at++)
+            if (snapshot->parts.items[i].handles[at] == handle) return true;
     return false;
 }
 
 uint64_t keyed_harness_new_bytes(const weir_snapshot *snapshot, const weir_snapshot *before) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < snapshot->parts.count; i++)
-        for (size_t at = 0; at < snapshot->parts.items[i].piece_count; at++) {
-            const weir_piece *piece = snapshot->parts.items[i].pieces[at];
-            if (!names_piece(before, piece)) bytes += weir_piece_size(piece);
+        for (size_t at = 0; at < snapshot->parts.items[i].handle_count; at++) {
+            const weir_state_handle *handle = snapshot->parts.items[i].handles[at];
+            if (!names_handle(before, handle)) bytes += weir_state_handle_size(handle);
         }
     return bytes;
 }

@@ -2,7 +2,7 @@
  * turn. */
 #include "connectors/formats/avro/registration.h"
 
-#include "runtime/job/hold.h"
+#include "runtime/dataflow/context/hold.h"
 
 typedef struct {
     weir_schema_registration registration;

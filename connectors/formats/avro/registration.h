@@ -5,7 +5,7 @@
 #define WEIR_AVRO_REGISTRATION_H
 
 #include "connectors/formats/avro/registry.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     const weir_registry_access *access; /* This and `json` must outlive the run. */

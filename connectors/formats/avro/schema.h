@@ -1,6 +1,6 @@
 /* schema.h: Avro schemas: parsed from JSON, derived from a row type, or turned into one.
- *   (1) A schema lives in an arena. It may refer to itself, so whoever walks one bounds the walk.
- */
+ *   (1) A schema lives in an arena. It may refer to itself, so whoever walks one bounds the
+ *       walk. */
 #ifndef WEIR_AVRO_SCHEMA_H
 #define WEIR_AVRO_SCHEMA_H
 

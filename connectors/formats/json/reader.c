@@ -5,8 +5,8 @@
  * again, one comparison stands for the comma, the space, the key and its lookup.
  *   (1) A guess only repeats what the lexer has accepted, so it never changes a result.
  *   (2) Of two equal keys the later counts, in rows and maps alike.
- *   (3) A value of the wrong type is a fault of its field. Bad grammar is a fault of the message.
- */
+ *   (3) A value of the wrong type is a fault of its field. Bad grammar is a fault of the
+ *       message. */
 #include "connectors/formats/json/json.h"
 
 #include <strings.h>

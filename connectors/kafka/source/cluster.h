@@ -6,9 +6,9 @@
 #ifndef WEIR_KAFKA_CLUSTER_H
 #define WEIR_KAFKA_CLUSTER_H
 
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/client/client.h"
+#include "connectors/kafka/client/table.h"
 #include "connectors/kafka/source/position.h"
-#include "connectors/kafka/table.h"
 
 /* Set the first three, and zero the rest. */
 typedef struct {

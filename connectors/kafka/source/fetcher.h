@@ -6,7 +6,7 @@
 #ifndef WEIR_KAFKA_FETCHER_H
 #define WEIR_KAFKA_FETCHER_H
 
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/client/client.h"
 #include "connectors/kafka/source/source.h"
 
 #define WEIR_KAFKA_MESSAGE_OVERHEAD_BYTES 320 /* librdkafka's own, for each message in a queue. */

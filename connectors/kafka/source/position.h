@@ -4,8 +4,8 @@
 #ifndef WEIR_KAFKA_POSITION_H
 #define WEIR_KAFKA_POSITION_H
 
-#include "connectors/kafka/client.h"
-#include "runtime/checkpoint/snapshot.h"
+#include "connectors/kafka/client/client.h"
+#include "runtime/dataflow/context/snapshot.h"
 
 #define WEIR_KAFKA_NO_END INT64_MAX
 #define WEIR_KAFKA_NO_EPOCH (-1)

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/time/time_index.h"
+#include "runtime/dataflow/time/time_index.h"
 
 typedef struct {
     weir_kafka_cluster *cluster;

@@ -1,5 +1,5 @@
-/* replay.h: places the partitions of a source that reads its past again, as runtime/graph/replay.h
- * describes, and finds out whether that past is still there. */
+/* replay.h: places the partitions of a source that reads its past again, as
+ * runtime/dataflow/graph/replay.h describes, and finds out whether that past is still there. */
 #ifndef WEIR_KAFKA_REPLAY_H
 #define WEIR_KAFKA_REPLAY_H
 

@@ -2,7 +2,7 @@
 #ifndef WEIR_KAFKA_SCAN_H
 #define WEIR_KAFKA_SCAN_H
 
-#include "connectors/kafka/table.h"
+#include "connectors/kafka/client/table.h"
 
 typedef enum {
     WEIR_KAFKA_OUTERMOST, /* The earliest offset for a start; for an end, none. */

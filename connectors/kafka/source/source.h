@@ -14,7 +14,7 @@
 
 #include "connectors/kafka/source/position.h"
 #include "connectors/kafka/source/scan.h"
-#include "runtime/time/splits.h"
+#include "runtime/dataflow/time/splits.h"
 
 typedef enum {
     WEIR_KAFKA_UNCLAIMED, /* So it stays if its reader is in another worker. */

@@ -9,8 +9,8 @@
 #ifndef WEIR_OUTBOX_BROKER_H
 #define WEIR_OUTBOX_BROKER_H
 
-#include "runtime/checkpoint/snapshot.h"
-#include "runtime/job/run.h"
+#include "runtime/dataflow/context/run.h"
+#include "runtime/dataflow/context/snapshot.h"
 
 /* Whom a session writes as. */
 typedef struct {
@@ -36,8 +36,8 @@ typedef struct {
 /* One chunk's records on their way out. */
 typedef struct {
     weir_reader records; /* For weir_outgoing_read(). `send` advances it past those it takes. */
-    weir_piece *memory;  /* Retain it to use their bytes after the call. */
-    uint32_t subtask;    /* That made them. */
+    weir_state_handle *memory; /* Retain it to use their bytes after the call. */
+    uint32_t subtask;          /* That made them. */
 } weir_record_batch;
 
 typedef struct {

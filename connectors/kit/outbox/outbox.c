@@ -41,13 +41,13 @@ struct weir_outbox {
 };
 
 void weir_outbox_chunks_free(weir_outbox_chunks *chunks) {
-    for (size_t i = 0; i < chunks->count; i++) weir_piece_release(chunks->items[i].piece);
+    for (size_t i = 0; i < chunks->count; i++) weir_state_handle_release(chunks->items[i].handle);
     free(chunks->items);
     *chunks = (weir_outbox_chunks){0};
 }
 
 static weir_outbox_chunk retained(weir_outbox_chunk chunk) {
-    weir_piece_retain(chunk.piece);
+    weir_state_handle_retain(chunk.handle);
     return chunk;
 }
 
@@ -58,7 +58,7 @@ static void release(weir_outbox *outbox, entry *e) {
         outbox->memory_bytes -= e->chunk.size_bytes;
     else if (!e->restored)
         outbox->spilled_bytes -= e->chunk.size_bytes;
-    weir_piece_release(e->chunk.piece);
+    weir_state_handle_release(e->chunk.handle);
 }
 
 static void number(weir_outbox *outbox, entry e) {
@@ -285,20 +285,20 @@ weir_outbox_chunk weir_outbox_next(weir_outbox *outbox) {
     return chunk;
 }
 
-/* The last entry before `end` that is in memory and, unless `piece` is NULL, has that piece. */
-static entry *last_in_memory(entries *list, size_t end, const weir_piece *piece) {
+/* The last entry before `end` that is in memory and, unless `handle` is NULL, has that handle. */
+static entry *last_in_memory(entries *list, size_t end, const weir_state_handle *handle) {
     for (size_t i = end; i-- > 0;) {
         entry *e = &list->items[i];
-        if (is_in_memory(e) && (!piece || e->chunk.piece == piece)) return e;
+        if (is_in_memory(e) && (!handle || e->chunk.handle == handle)) return e;
     }
     return NULL;
 }
 
 /* Those that have been sent are needed again only after a fault; of the rest, the newest last. */
-static entry *find_in_memory(weir_outbox *outbox, const weir_piece *piece) {
-    entry *e = last_in_memory(&outbox->numbered, outbox->unsent, piece);
-    if (!e) e = last_in_memory(&outbox->held, outbox->held.count, piece);
-    return e ? e : last_in_memory(&outbox->numbered, outbox->numbered.count, piece);
+static entry *find_in_memory(weir_outbox *outbox, const weir_state_handle *handle) {
+    entry *e = last_in_memory(&outbox->numbered, outbox->unsent, handle);
+    if (!e) e = last_in_memory(&outbox->held, outbox->held.count, handle);
+    return e ? e : last_in_memory(&outbox->numbered, outbox->numbered.count, handle);
 }
 
 bool weir_outbox_choose_spill(weir_outbox *outbox, weir_outbox_chunk *chunk) {
@@ -309,14 +309,15 @@ bool weir_outbox_choose_spill(weir_outbox *outbox, weir_outbox_chunk *chunk) {
     return e != NULL;
 }
 
-void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_outbox_chunk spilled) {
+void weir_outbox_replace(weir_outbox *outbox, const weir_state_handle *handle,
+                         weir_outbox_chunk spilled) {
     lock(outbox);
-    entry *e = find_in_memory(outbox, piece);
+    entry *e = find_in_memory(outbox, handle);
     if (e) {
         release(outbox, e);
         e->chunk = spilled;
         outbox->spilled_bytes += spilled.size_bytes;
     }
     unlock_changed(outbox);
-    if (!e) weir_piece_release(spilled.piece);
+    if (!e) weir_state_handle_release(spilled.handle);
 }

@@ -11,11 +11,11 @@
 #define WEIR_OUTBOX_H
 
 #include "connectors/kit/outbox/protocol.h"
-#include "runtime/checkpoint/snapshot.h"
-#include "runtime/job/run.h"
+#include "runtime/dataflow/context/run.h"
+#include "runtime/dataflow/context/snapshot.h"
 
 typedef struct {
-    weir_piece *piece;
+    weir_state_handle *handle;
     uint64_t size_bytes;
     uint32_t record_count, subtask;
     bool spilled; /* Then `crc` guards it until the store has a copy. */
@@ -25,13 +25,13 @@ typedef struct {
 
 typedef WEIR_VEC(weir_outbox_chunk) weir_outbox_chunks;
 
-/* Releases the pieces, and leaves the vector empty. */
+/* Releases the handles, and leaves the vector empty. */
 void weir_outbox_chunks_free(weir_outbox_chunks *chunks);
 
 typedef struct weir_outbox weir_outbox;
 
 /* It begins with a restored checkpoint's chunks, which follow the `known` marker, and retains
- * their pieces. With no past, both are empty. */
+ * their handles. With no past, both are empty. */
 weir_outbox *weir_outbox_new(weir_run *run, weir_marker known, const weir_outbox_chunks *restored);
 void weir_outbox_free(weir_outbox *outbox);
 
@@ -39,7 +39,8 @@ void weir_outbox_free(weir_outbox *outbox);
 
 /* The actor is woken whenever the outbox stops being full. */
 void weir_outbox_watch(weir_outbox *outbox, weir_actor *task);
-/* Takes the chunk's piece over. It follows the barrier of checkpoint `after_id`; 0 for none yet. */
+/* Takes the chunk's handle over. It follows the barrier of checkpoint `after_id`; 0 for none yet.
+ */
 void weir_outbox_add(weir_outbox *outbox, weir_outbox_chunk chunk, uint64_t after_id);
 bool weir_outbox_is_full(const weir_outbox *outbox);
 /* Whether it holds anything that no completed checkpoint does. */
@@ -71,7 +72,9 @@ weir_outbox_chunk weir_outbox_next(weir_outbox *outbox);
 bool weir_outbox_needs_spill(const weir_outbox *outbox);
 /* The chunk in memory that will be wanted last, retained; false if there is none. */
 bool weir_outbox_choose_spill(weir_outbox *outbox, weir_outbox_chunk *chunk);
-/* Puts `spilled` in the place of the chunk with that piece, if it is still there. Takes it over. */
-void weir_outbox_replace(weir_outbox *outbox, const weir_piece *piece, weir_outbox_chunk spilled);
+/* Puts `spilled` in the place of the chunk with that handle, if it is still there. Takes it over.
+ */
+void weir_outbox_replace(weir_outbox *outbox, const weir_state_handle *handle,
+                         weir_outbox_chunk spilled);
 
 #endif

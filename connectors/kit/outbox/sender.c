@@ -18,7 +18,7 @@ weir_sender weir_sender_new(weir_env *env, weir_outbox *outbox) {
 }
 
 static void drop(weir_record_batch *batch) {
-    weir_piece_release(batch->memory);
+    weir_state_handle_release(batch->memory);
     *batch = (weir_record_batch){0};
 }
 
@@ -42,11 +42,11 @@ static weir_status load_chunk(weir_sender *sender, weir_error *err) {
     weir_outbox_chunk chunk = sender->chunk = weir_outbox_next(sender->outbox);
     weir_bytes buffer = {0};
     weir_text contents = {0};
-    weir_status status = weir_piece_read(chunk.piece, &buffer, &contents, err);
+    weir_status status = weir_state_handle_read(chunk.handle, &buffer, &contents, err);
     if (status == WEIR_OK && buffer.data) { /* The copy must last until it is acknowledged. */
-        weir_piece_release(chunk.piece);
-        chunk.piece = weir_piece_of_bytes(&buffer, WEIR_PIECE_TRANSIENT);
-        status = weir_piece_read(chunk.piece, &buffer, &contents, err);
+        weir_state_handle_release(chunk.handle);
+        chunk.handle = weir_state_handle_of_bytes(&buffer, WEIR_HANDLE_TRANSIENT);
+        status = weir_state_handle_read(chunk.handle, &buffer, &contents, err);
     }
     if (status == WEIR_OK && chunk.spilled &&
         weir_crc32c(0, contents.data, contents.size) != chunk.crc)
@@ -54,9 +54,9 @@ static weir_status load_chunk(weir_sender *sender, weir_error *err) {
                                 "output that was spilled to \"%s\" fails its checksum",
                                 sender->env->run->local_dir);
     if (status == WEIR_OK)
-        sender->rest = (weir_record_batch){weir_reader_of(contents), chunk.piece, chunk.subtask};
+        sender->rest = (weir_record_batch){weir_reader_of(contents), chunk.handle, chunk.subtask};
     else
-        weir_piece_release(chunk.piece);
+        weir_state_handle_release(chunk.handle);
     sender->rest_count = chunk.record_count;
     weir_bytes_free(&buffer);
     return status;
@@ -85,7 +85,7 @@ static void cut_batch(weir_sender *sender) {
     }
     sender->batch = sender->rest;
     sender->batch.records = weir_reader_of(weir_reader_take(rest, size));
-    weir_piece_retain(sender->batch.memory);
+    weir_state_handle_retain(sender->batch.memory);
     sender->rest_count -= count;
     weir_bisection_sent(bisection, count, full ? WEIR_MAX(size, room_bytes) : size);
     if (doubtful) weir_bisection_close_range(bisection);
@@ -100,9 +100,9 @@ static void set_aside(weir_sender *sender, const weir_refused_record *culprit) {
     sink_of(sender)->make_dead_letter(sender->env, &record, culprit->reason,
                                       LETTER_BYTES_MAX >> 3 * (culprit->refusal_count - 1),
                                       &letter);
-    weir_piece_release(batch->memory);
+    weir_state_handle_release(batch->memory);
     batch->records = weir_reader_of(weir_bytes_text(&letter));
-    batch->memory = weir_piece_of_bytes(&letter, WEIR_PIECE_TRANSIENT);
+    batch->memory = weir_state_handle_of_bytes(&letter, WEIR_HANDLE_TRANSIENT);
 }
 
 weir_status weir_sender_send(weir_sender *sender, void *session, weir_error *err) {

@@ -103,7 +103,7 @@ const char *weir_part_commit_topic(const weir_part *part, weir_arena *arena) {
     return weir_reader_text(&r).size > 0 ? weir_reader_string(&r, arena) : NULL;
 }
 
-/* The strings and the chunks' vector are in `arena`; the pieces are not retained. */
+/* The strings and the chunks' vector are in `arena`; the handles are not retained. */
 static weir_status read_part(const weir_env *env, const weir_part *part, weir_arena *arena,
                              saved_writer *saved, weir_error *err) {
     weir_reader r = weir_reader_of(part->data);
@@ -122,9 +122,9 @@ static weir_status read_part(const weir_env *env, const weir_part *part, weir_ar
     saved->known.checkpoint_id = weir_reader_varint(&r);
     saved->known.record_count = weir_reader_varint(&r);
     saved->has_past = saved->known.lineage == lineage_of(env->run); /* (3) */
-    for (size_t i = 0; saved->has_past && i < part->piece_count; i++) {
-        weir_outbox_chunk chunk = {.piece = part->pieces[i],
-                                   .size_bytes = weir_piece_size(part->pieces[i])};
+    for (size_t i = 0; saved->has_past && i < part->handle_count; i++) {
+        weir_outbox_chunk chunk = {.handle = part->handles[i],
+                                   .size_bytes = weir_state_handle_size(part->handles[i])};
         chunk.record_count = (uint32_t)weir_reader_varint(&r);
         chunk.subtask = (uint32_t)weir_reader_varint(&r);
         chunk.spilled = weir_reader_u8(&r) != 0;
@@ -218,14 +218,14 @@ static weir_status prepare(void *self, weir_snapshot *into, weir_error *err) {
 
     weir_bytes data = {0};
     put_part(&data, &saved);
-    weir_piece **pieces = WEIR_RAW(&into->arena, weir_piece *, saved.chunks.count);
+    weir_state_handle **handles = WEIR_RAW(&into->arena, weir_state_handle *, saved.chunks.count);
     uint64_t pending_count = 0;
     for (size_t i = 0; i < saved.chunks.count; i++) {
-        pieces[i] = saved.chunks.items[i].piece;
+        handles[i] = saved.chunks.items[i].handle;
         pending_count += saved.chunks.items[i].record_count;
     }
     weir_part *part =
-        weir_snapshot_add(into, PART_NAME, weir_bytes_text(&data), pieces, saved.chunks.count);
+        weir_snapshot_add(into, PART_NAME, weir_bytes_text(&data), handles, saved.chunks.count);
     part->summary =
         weir_arena_format(&into->arena, "%" PRIu64 " records committed, %" PRIu64 " pending",
                           saved.known.record_count, pending_count);

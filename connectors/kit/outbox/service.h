@@ -4,14 +4,14 @@
  *       number, so a job has few, and a checkpoint names each before it commits anything.
  *   (2) Restored output is committed under the id that it was saved with, before the writer is
  *       ready. A worker also does so for writers that are gone.
- *   (3) A part of another lineage is from before a deliberate rollback or fork, and owes nothing.
- */
+ *   (3) A part of another lineage is from before a deliberate rollback or fork, and owes
+ *       nothing. */
 #ifndef WEIR_OUTBOX_SERVICE_H
 #define WEIR_OUTBOX_SERVICE_H
 
 #include "connectors/kit/outbox/broker.h"
 #include "connectors/kit/outbox/outbox.h"
-#include "runtime/graph/operator.h"
+#include "runtime/dataflow/graph/operator.h"
 
 typedef struct weir_outbox_service weir_outbox_service;
 

@@ -34,7 +34,7 @@ void weir_record_buffer_hand_over(weir_record_buffer *buffer) {
                                .first_ms = self->first_ms,
                                .last_ms = self->last_ms};
     if (!buffer->latest) self->first_ms = self->last_ms;
-    chunk.piece = weir_piece_of_bytes(&bytes, WEIR_PIECE_TRANSIENT);
+    chunk.handle = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_TRANSIENT);
     weir_outbox_service_add(self->service, chunk, self->barrier_id);
     if (buffer->chunk.capacity > 8 * self->sink->chunk_bytes) weir_bytes_free(&buffer->chunk);
     buffer->chunk.size = 0;

@@ -12,7 +12,7 @@
 #include "connectors/kit/outbox/broker.h"
 #include "connectors/kit/outbox/latest.h"
 #include "connectors/kit/outbox/protocol.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef enum {
     WEIR_EXACTLY_ONCE,

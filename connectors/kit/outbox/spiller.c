@@ -11,14 +11,14 @@ static weir_status spill(weir_spiller *spiller, const weir_outbox_chunk *chunk, 
     weir_text contents = {0};
     char *path = weir_format("%s/outbox-%" PRIu32 "-%" PRIu64, spiller->run->local_dir,
                              spiller->node_id, spiller->file_count++);
-    weir_status status = weir_piece_read(chunk->piece, &buffer, &contents, err);
+    weir_status status = weir_state_handle_read(chunk->handle, &buffer, &contents, err);
     if (status == WEIR_OK) status = weir_file_write(path, &contents, 1, err);
     if (status == WEIR_OK) {
         weir_outbox_chunk spilled = *chunk;
-        spilled.piece = weir_piece_of_spill(path, contents.size);
+        spilled.handle = weir_state_handle_of_spill(path, contents.size);
         spilled.spilled = true;
         spilled.crc = weir_crc32c(0, contents.data, contents.size);
-        weir_outbox_replace(spiller->outbox, chunk->piece, spilled);
+        weir_outbox_replace(spiller->outbox, chunk->handle, spilled);
     }
     free(path);
     weir_bytes_free(&buffer);
@@ -33,7 +33,7 @@ static int64_t step(void *self) {
         return WEIR_DUE_NEVER;
     weir_error err;
     weir_status status = spill(spiller, &chunk, &err);
-    weir_piece_release(chunk.piece);
+    weir_state_handle_release(chunk.handle);
     if (status == WEIR_OK) return WEIR_DUE_NOW;
     weir_error_context(&err, "moving uncommitted output from memory to disk");
     weir_run_fail(spiller->run, &err);

@@ -5,7 +5,7 @@
 #ifndef WEIR_TWO_PHASE_COMMITTABLE_H
 #define WEIR_TWO_PHASE_COMMITTABLE_H
 
-#include "runtime/checkpoint/snapshot.h"
+#include "runtime/dataflow/context/snapshot.h"
 #include "runtime/types/batch.h"
 
 #define WEIR_COMMITTABLES_PART "committables"

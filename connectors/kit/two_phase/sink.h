@@ -9,13 +9,13 @@
  *   (1) A checkpoint lists every committable, of any worker, that is not known to be committed.
  *   (2) A committable is committed only after a checkpoint that lists it has completed.
  *   (3) It may be committed again, even at the same time by a process that has been replaced.
- * protocol.h has the order of the calls. */
+ *       protocol.h has the order of the calls. */
 #ifndef WEIR_TWO_PHASE_SINK_H
 #define WEIR_TWO_PHASE_SINK_H
 
 #include "connectors/kit/two_phase/committable.h"
 #include "connectors/kit/two_phase/protocol.h"
-#include "runtime/graph/graph.h"
+#include "runtime/dataflow/graph/graph.h"
 
 typedef struct {
     /* In the order of their checkpoints. Those that are not marked done come again, with the next

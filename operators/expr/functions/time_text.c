@@ -1,8 +1,8 @@
 /* time_text.c: times to and from text, by pattern.
  *   (1) Each function uses the dialect of pattern that it uses in Flink: see time_pattern.h.
  *   (2) Text with an offset is an instant. A result without a zone is the job's local time then.
- *   (3) A pattern or a zone that is wrong is refused if it is a constant, and else fails its row.
- */
+ *   (3) A pattern or a zone that is wrong is refused if it is a constant, and else fails its
+ *       row. */
 #include <inttypes.h>
 
 #include "operators/expr/cast.h"

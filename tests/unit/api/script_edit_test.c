@@ -1,5 +1,5 @@
 /* script_edit_test.c: a script that runs through weir_sql() is edited as it is from `weir run`. */
-#include "api/sql/arrow.h"
+#include "api/arrow.h"
 #include "runtime/base/bytes.h"
 #include "tests/support/check.h"
 #include "weir/weir.h"

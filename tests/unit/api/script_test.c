@@ -1,7 +1,7 @@
 /* script_test.c: SQL from C, by way of Arrow, and C from SQL. */
 #include <stdio.h>
 
-#include "api/sql/arrow.h"
+#include "api/arrow.h"
 #include "operators/expr/expr.h"
 #include "sql/sql.h"
 #include "tests/support/harness.h"

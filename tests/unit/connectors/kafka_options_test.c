@@ -1,7 +1,7 @@
 /* kafka_options_test.c: what a Kafka table's options become, and which are refused. */
+#include "connectors/kafka/client/table.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/source/position.h"
-#include "connectors/kafka/table.h"
 #include "tests/support/check.h"
 
 #define SECRET "hunter2"

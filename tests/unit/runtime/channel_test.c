@@ -1,9 +1,9 @@
 /* channel_test.c: one channel whose two halves are in different workers, joined by the wire format
  * and stepped by hand: credit, barriers, and what a peer's bytes can and cannot do. */
 #include "runtime/base/hash.h"
-#include "runtime/channel/gate.h"
-#include "runtime/channel/writer.h"
-#include "runtime/net/wire.h"
+#include "runtime/dataflow/channel/gate.h"
+#include "runtime/dataflow/channel/writer.h"
+#include "runtime/job/cluster/wire.h"
 #include "tests/support/check.h"
 
 typedef struct {
@@ -160,7 +160,7 @@ static uint32_t saved_rows(fixture *r, const weir_part *part) {
     weir_text saved;
     weir_queue buffers = {0};
     uint32_t count = 0;
-    assert_ok(weir_piece_read(part->pieces[0], NULL, &saved, &err));
+    assert_ok(weir_state_handle_read(part->handles[0], NULL, &saved, &err));
     assert_true(weir_queue_load(&r->pool, &buffers, 0, saved));
     for (const weir_message *m = buffers.first; m; m = m->next) count += m->row_count;
     weir_queue_free(&r->pool, &buffers);

@@ -2,7 +2,7 @@
  */
 #include <math.h>
 
-#include "runtime/channel/packing.h"
+#include "runtime/dataflow/channel/packing.h"
 #include "runtime/types/codec.h"
 #include "tests/support/check.h"
 

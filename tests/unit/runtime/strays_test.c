@@ -1,5 +1,5 @@
 /* strays_test.c: which leaps in event time move a watermark. Times are minutes from the present. */
-#include "runtime/time/strays.h"
+#include "runtime/dataflow/time/strays.h"
 #include "tests/support/check.h"
 
 #define PRESENT_MS INT64_C(1800000000000)

@@ -3,8 +3,8 @@
 
 #include "operators/join/join.h"
 #include "operators/rows/rows.h"
-#include "runtime/task/batch_size.h"
-#include "runtime/task/harness.h"
+#include "runtime/dataflow/task/batch_size.h"
+#include "runtime/dataflow/task/harness.h"
 
 typedef struct {
     const weir_node *node;

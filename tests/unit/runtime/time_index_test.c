@@ -1,5 +1,5 @@
 /* time_index_test.c: an index is small, never skips a row that is needed, and skips most others. */
-#include "runtime/time/time_index.h"
+#include "runtime/dataflow/time/time_index.h"
 
 #include "runtime/base/hash.h"
 #include "tests/support/check.h"

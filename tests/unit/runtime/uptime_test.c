@@ -1,5 +1,5 @@
 /* uptime_test.c: the clock that stands still while a worker does not read. */
-#include "runtime/time/uptime.h"
+#include "runtime/dataflow/time/uptime.h"
 
 #include "tests/support/check.h"
 

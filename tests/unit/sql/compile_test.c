@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "runtime/base/hash.h"
-#include "runtime/graph/layout.h"
+#include "runtime/dataflow/graph/layout.h"
 #include "sql/sql.h"
 #include "tests/support/check.h"
 

@@ -244,7 +244,7 @@ static void what_lives_between_barriers_costs_nothing(void **unused) {
         for (size_t i = 0; i < count; i++) weir_keyed_remove(h->states[0], entries[i]);
     }
     keyed_harness_snapshot(h, &snapshot);
-    assert_int_equal(snapshot.parts.items[0].piece_count, 0);
+    assert_int_equal(snapshot.parts.items[0].handle_count, 0);
     weir_snapshot_free(&snapshot);
     keyed_harness_free(h);
 }
@@ -260,7 +260,7 @@ static void the_chain_stays_short_and_small(void **unused) {
             fill(h, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
             keyed_harness_snapshot(h, &snapshot);
             keyed_harness_run_background(h);
-            assert_in_range(snapshot.parts.items[0].piece_count, 1, 280);
+            assert_in_range(snapshot.parts.items[0].handle_count, 1, 280);
             assert_in_range(keyed_harness_new_bytes(&snapshot, NULL), 1000000, 7000000);
         }
         assert_ok(keyed_harness_reopen(h, &snapshot, 1, &err));
@@ -419,15 +419,15 @@ static void each_read_is_made_once(void **unused) {
     weir_threads_free(run.scheduler);
 }
 
-/* Restores from a copy of a part, with other data and another first piece. */
+/* Restores from a copy of a part, with other data and another first handle. */
 static weir_status restore_altered(keyed_harness *h, weir_text data, weir_text delta,
                                    weir_error *err) {
     weir_snapshot altered = {.owner = "test", .parallelism = 1};
     weir_bytes bytes = {0};
     weir_bytes_append(&bytes, delta.data, delta.size);
-    weir_piece *piece = weir_piece_of_bytes(&bytes, WEIR_PIECE_LASTING);
-    weir_snapshot_add(&altered, "keyed", data, &piece, 1);
-    weir_piece_release(piece);
+    weir_state_handle *handle = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_LASTING);
+    weir_snapshot_add(&altered, "keyed", data, &handle, 1);
+    weir_state_handle_release(handle);
     weir_status status = keyed_harness_reopen(h, &altered, 1, err);
     weir_snapshot_free(&altered);
     return status;
@@ -443,7 +443,7 @@ static void bad_bytes_are_refused(void **unused) {
     fill(h, EXPIRING, 0, 0, 3);
     keyed_harness_snapshot(h, &snapshot);
     data = snapshot.parts.items[0].data;
-    assert_ok(weir_piece_read(snapshot.parts.items[0].pieces[0], &buffer, &delta, &err));
+    assert_ok(weir_state_handle_read(snapshot.parts.items[0].handles[0], &buffer, &delta, &err));
 
     weir_text *both[] = {&data, &delta};
     for (size_t which = 0; which < WEIR_COUNT(both); which++) {

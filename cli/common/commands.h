@@ -1,0 +1,17 @@
+/* commands.h: what the `weir` program can be asked to do. Each command stands beside its code. */
+#ifndef WEIR_CLI_COMMANDS_H
+#define WEIR_CLI_COMMANDS_H
+
+#include "cli/common/arguments.h"
+
+/* All of them, in the order of the help, and then NULL. */
+extern const cli_command *const cli_commands[];
+
+/* Runs a job in this process until it ends, for `request` if that is not NULL. `arguments` are
+ * those of `weir run`, or NULL. */
+weir_status cli_host_job(weir_engine *engine, const weir_graph *graph, const weir_request *request,
+                         const cli_arguments *arguments, weir_error *err);
+/* Whether a signal asked the last such job to stop, so that it may not have read all its input. */
+bool cli_job_was_signalled(void);
+
+#endif

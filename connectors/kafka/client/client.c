@@ -1,0 +1,318 @@
+/* client.c: makes librdkafka handles, and turns what they log into reasons for waiting. */
+#include "connectors/kafka/client/client.h"
+
+#include <dlfcn.h>
+#include <sasl/sasl.h>
+#include <stdio.h>
+#include <syslog.h>
+#include <time.h>
+
+#include "connectors/kafka/client/credentials.h"
+#include "connectors/kafka/client/pacer.h"
+#include "runtime/io/trust.h"
+
+/* librdkafka logs a failure that keeps recurring only every 30 seconds. */
+#define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
+#define CLOSE_LIMIT_S 2
+
+struct weir_kafka_client {
+    weir_run *run;
+    rd_kafka_t *handle;
+    const char *servers;
+    char *who;
+    void *owner;
+    bool calls_owner;
+    atomic_bool has_succeeded;
+    _Atomic int64_t failing_since_ns; /* 0 after a success. */
+
+    pthread_mutex_t lock; /* Over the rest, which librdkafka's threads write. */
+    char trouble[512];    /* Why a connection last failed. */
+    int64_t trouble_ns;
+    bool closed;    /* The handle is destroyed. */
+    bool abandoned; /* Nobody waits for that any more, and `run` may be gone. */
+};
+
+static const weir_kafka_property common_defaults[] = {
+    {"client.id", "weir"},
+    {"allow.auto.create.topics", "false"},
+    {"enable.metrics.push", "false"},
+    {"socket.nagle.disable", "true"},
+    {"socket.keepalive.enable", "true"},
+    {"socket.connection.setup.timeout.ms", "10000"},
+    {"reconnect.backoff.ms", "20"}, /* Half of it passes between a client's first connections. */
+    {"reconnect.backoff.max.ms", "1000"}, /* A broker that is back is found within a second. */
+    {"log.thread.name", "false"},
+    {0},
+};
+
+/* What librdkafka retries by itself matters only if it holds something up, and the owner then says
+ * so, as it does of a failed transaction. Its remarks on properties are about Weir's choices. */
+static bool is_routine(const char *facility) {
+    static const char *const routine[] = {"FAIL",     "REQTMOUT", "GETPID",
+                                          "CONFWARN", "TXNERR",   "FATAL"};
+    for (size_t i = 0; i < WEIR_COUNT(routine); i++)
+        if (strcmp(facility, routine[i]) == 0) return true;
+    return false;
+}
+
+static void hear(weir_kafka_client *client, int level, const char *facility, const char *line) {
+    bool of_broker = strcmp(facility, "FAIL") == 0;
+    if (of_broker || strcmp(facility, "OIDC") == 0) {
+        const char *detail = strstr(line, " (after ");
+        int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
+        snprintf(client->trouble, sizeof client->trouble, "%s%.*s", of_broker ? "broker " : "",
+                 size, line);
+        client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
+    }
+    if (level > LOG_WARNING || is_routine(facility)) {
+        weir_log(client->run->monitor, WEIR_LOG_DEBUG, "%s: %s", client->who, line);
+        return;
+    }
+    char topic[256];
+    snprintf(topic, sizeof topic, "%s %s", facility, client->who);
+    weir_log_rarely(client->run->monitor, topic, WEIR_LOG_WARN, "%s: %s", client->who, line);
+}
+
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *line) {
+    weir_kafka_client *client = rd_kafka_opaque(handle);
+    pthread_mutex_lock(&client->lock);
+    if (!client->abandoned) hear(client, level, facility, line);
+    pthread_mutex_unlock(&client->lock);
+}
+
+static weir_status set(rd_kafka_conf_t *conf, weir_kafka_property property, weir_error *err) {
+    char why[256];
+    if (rd_kafka_conf_set(conf, property.name, property.value, why, sizeof why) == RD_KAFKA_CONF_OK)
+        return WEIR_OK;
+    return weir_error_set(err, WEIR_ERR_USAGE, "cannot set up a Kafka client: %s", why);
+}
+
+static weir_status set_all(rd_kafka_conf_t *conf, const weir_kafka_property *list,
+                           weir_error *err) {
+    for (; list && list->name; list++) WEIR_TRY(set(conf, *list, err));
+    return WEIR_OK;
+}
+
+/* For brokers, unless the table names its own authorities, and for a token service. */
+static weir_status trust_the_system(rd_kafka_conf_t *conf, const weir_kafka_property_list *given,
+                                    weir_error *err) {
+    weir_trust trust = weir_trust_of_system();
+    const char *location = trust.file ? trust.file : trust.folder;
+    if (!location) return WEIR_OK;
+    if (weir_kafka_property_find(given, "sasl.oauthbearer.token.endpoint.url"))
+        WEIR_TRY(set(conf, (weir_kafka_property){"https.ca.location", location}, err));
+    /* The property takes one path. Without it OpenSSL reads the variables, and takes both. */
+    if (trust.from_environment || weir_kafka_property_find(given, "ssl.ca.location") ||
+        weir_kafka_property_find(given, "ssl.ca.pem"))
+        return WEIR_OK;
+    return set(conf, (weir_kafka_property){"ssl.ca.location", location}, err);
+}
+
+/* The Kerberos plug-in is beside the SASL library, wherever that has been installed. */
+static void locate_sasl_plugins(void) {
+    Dl_info library;
+    if (!dladdr((void *)sasl_set_path, &library)) return;
+    int folder_size = (int)(basename(library.dli_fname) - library.dli_fname);
+    char *folder = weir_format("%.*ssasl2", folder_size, library.dli_fname);
+    sasl_set_path(SASL_PATH_TYPE_PLUGIN, folder);
+    free(folder);
+}
+
+static weir_status apply(rd_kafka_conf_t *conf, const weir_kafka_client_spec *spec,
+                         weir_arena *scratch, weir_error *err) {
+    const weir_kafka_properties *given = spec->properties;
+    weir_kafka_property_list list;
+    WEIR_TRY(weir_kafka_credentials_load(spec->type == RD_KAFKA_CONSUMER ? &given->consumer
+                                                                         : &given->producer,
+                                         scratch, &list, err));
+    WEIR_TRY(set_all(conf, common_defaults, err));
+    WEIR_TRY(set_all(conf, spec->defaults, err));
+    WEIR_TRY(set(conf, (weir_kafka_property){"bootstrap.servers", given->servers}, err));
+    if (given->client_id)
+        WEIR_TRY(set(conf, (weir_kafka_property){"client.id", given->client_id}, err));
+    for (size_t i = 0; i < list.count; i++) WEIR_TRY(set(conf, list.items[i], err));
+    WEIR_TRY(trust_the_system(conf, &list, err));
+    return set_all(conf, spec->fixed, err);
+}
+
+/* Without a callback for them, errors would be logged a second time. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque) {
+    (void)handle, (void)code, (void)reason, (void)opaque;
+}
+
+static void release(weir_kafka_client *client) {
+    pthread_mutex_destroy(&client->lock);
+    free(client->who);
+    free(client);
+}
+
+weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *spec,
+                                   weir_kafka_client **result, weir_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, locate_sasl_plugins);
+    weir_kafka_client *client = weir_calloc(1, sizeof *client);
+    client->run = run;
+    client->servers = spec->properties->servers;
+    client->who = weir_strdup(spec->who);
+    client->owner = spec->owner;
+    client->calls_owner = spec->configure || spec->paced;
+    pthread_mutex_init(&client->lock, NULL);
+
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    weir_arena scratch = {0};
+    weir_status status = apply(conf, spec, &scratch, err);
+    weir_arena_free(&scratch);
+    if (status == WEIR_OK) {
+        if (spec->configure) spec->configure(conf, spec->owner);
+        if (spec->paced) weir_kafka_pacer_install(conf, run);
+        char why[512];
+        client->handle = rd_kafka_new(spec->type, conf, why, sizeof why); /* Takes `conf` over. */
+        if (!client->handle)
+            status = weir_error_set(err, WEIR_ERR_USAGE, "cannot set up a Kafka client: %s", why);
+    }
+    if (status != WEIR_OK) {
+        rd_kafka_conf_destroy(conf);
+        release(client);
+        return weir_error_context(err, "connecting %s", spec->who);
+    }
+    *result = client;
+    return WEIR_OK;
+}
+
+static void destroy_handle(const weir_kafka_client *client) {
+    /* No client joins a group, so there is none to leave. */
+    rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+static void *destroy_and_report(void *self) {
+    weir_kafka_client *client = self;
+    destroy_handle(client);
+    pthread_mutex_lock(&client->lock);
+    client->closed = true;
+    bool abandoned = client->abandoned;
+    pthread_mutex_unlock(&client->lock);
+    if (abandoned) release(client);
+    return NULL;
+}
+
+/* Destroying a handle has no deadline, and waits for requests to a broker that hangs. So it gets a
+ * thread, which is left to finish by itself if it is slow. False if it was. */
+static bool destroy_in_time(weir_kafka_client *client) {
+    pthread_t thread;
+    if (client->calls_owner || pthread_create(&thread, NULL, destroy_and_report, client) != 0) {
+        destroy_handle(client);
+        return true;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSE_LIMIT_S;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0) return true;
+    pthread_detach(thread);
+    pthread_mutex_lock(&client->lock);
+    bool closed = client->closed;
+    client->abandoned = !closed;
+    pthread_mutex_unlock(&client->lock);
+    return closed;
+}
+
+void weir_kafka_client_close(weir_kafka_client *client) {
+    if (client && destroy_in_time(client)) release(client);
+}
+
+rd_kafka_t *weir_kafka_client_handle(const weir_kafka_client *client) { return client->handle; }
+
+void *weir_kafka_client_owner(void *opaque) { return ((weir_kafka_client *)opaque)->owner; }
+
+const char *weir_kafka_missing_right(rd_kafka_resp_err_t code) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        return "The job's principal needs Read on a source's topic, Write on a sink's, and both on "
+               "the commit topic. It needs Create on that too, unless it is made in advance.";
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        return "The job's principal needs Read on the group.";
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+        return "The job's principal needs Write on the transactional ids that start with "
+               "'sink.transactional-id-prefix', or without that, with \"weir-\".";
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+        return "The job's principal needs Write on a sink's topic, or on a broker older than 2.8, "
+               "IdempotentWrite on the cluster.";
+    default: return NULL;
+    }
+}
+
+static bool is_refused_login(const char *trouble) {
+    return strstr(trouble, "Authentication failed") || strstr(trouble, "Unsupported SASL") ||
+           strstr(trouble, "certificate verify failed") ||
+           strstr(trouble, "alert bad certificate") || strstr(trouble, "certificate required") ||
+           strstr(trouble, "certificate unknown");
+}
+
+weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
+                                   rd_kafka_resp_err_t code, weir_error *err) {
+    char trouble[sizeof client->trouble] = "";
+    int64_t now_ns = weir_monotonic_ns(client->run->scheduler);
+    pthread_mutex_lock(&client->lock);
+    if (now_ns - client->trouble_ns < TROUBLE_LASTS_NS)
+        memcpy(trouble, client->trouble, sizeof trouble);
+    pthread_mutex_unlock(&client->lock);
+
+    if (weir_kafka_missing_right(code)) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "Kafka denies %s access to %s: %s", client->who, what,
+                       rd_kafka_err2str(code));
+        return weir_error_hint(err, "%s", weir_kafka_missing_right(code));
+    }
+    if (!client->has_succeeded && is_refused_login(trouble)) {
+        weir_error_set(err, WEIR_ERR_REFUSED, "%s cannot log in to Kafka: %s", client->who,
+                       trouble);
+        if (strstr(trouble, "certificate verify failed"))
+            return weir_error_hint(
+                err,
+                "The trust store must hold the root of the broker's certificate, and that must "
+                "name the host. 'properties.ssl.endpoint.identification.algorithm' = '' "
+                "turns off the check of names.");
+        return weir_error_hint(err, "Check the table's SASL and TLS properties.");
+    }
+    /* What a broker answers while leaders move is over too soon to be worth a line. */
+    bool from_broker = code > RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (!client->failing_since_ns) client->failing_since_ns = now_ns;
+    if (from_broker && now_ns - client->failing_since_ns < WEIR_KAFKA_CALL_MS * WEIR_NS_PER_MS)
+        return WEIR_AGAIN;
+    if (trouble[0] && !from_broker)
+        weir_monitor_wait(client->run->monitor, client->who, "%s: %s", what, trouble);
+    else
+        weir_monitor_wait(client->run->monitor, client->who, "%s from %s: %s", what,
+                          client->servers, rd_kafka_err2str(code));
+    return WEIR_AGAIN;
+}
+
+void weir_kafka_client_resume(weir_kafka_client *client) {
+    client->has_succeeded = true;
+    client->failing_since_ns = 0;
+    weir_monitor_resume(client->run->monitor, client->who);
+}
+
+weir_kafka_request weir_kafka_request_begin(rd_kafka_t *handle, int timeout_ms) {
+    weir_kafka_request request = {
+        .options = rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_ANY),
+        .queue = rd_kafka_queue_new(handle),
+    };
+    char why[128];
+    rd_kafka_AdminOptions_set_request_timeout(request.options, timeout_ms, why, sizeof why);
+    return request;
+}
+
+rd_kafka_resp_err_t weir_kafka_request_await(weir_kafka_request *request, int wait_ms) {
+    request->answer = rd_kafka_queue_poll(request->queue, wait_ms);
+    return request->answer ? rd_kafka_event_error(request->answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+void weir_kafka_request_end(weir_kafka_request *request) {
+    if (!request->queue) return;
+    rd_kafka_event_destroy(request->answer);
+    rd_kafka_queue_destroy(request->queue);
+    rd_kafka_AdminOptions_destroy(request->options);
+    *request = (weir_kafka_request){0};
+}

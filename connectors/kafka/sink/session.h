@@ -1,0 +1,124 @@
+/* session.h: one producer under one epoch, as connectors/kit/outbox/broker.h asks for it. session.c
+ * keeps its transactions, sink_topics.c gets its topics ready, producer.c sends its records, and
+ * commit_topic.c reads back what it committed.
+ *   (1) Only the committer's actor uses a session. librdkafka's threads touch only what is atomic.
+ *   (2) A handle that has failed in any way is closed, never aborted and used again. */
+#ifndef WEIR_KAFKA_SESSION_H
+#define WEIR_KAFKA_SESSION_H
+
+#include "connectors/kafka/client/client.h"
+#include "connectors/kafka/sink/sink.h"
+
+/* How long a call that can be resumed waits, and so how long closing a writer may take. */
+#define WEIR_KAFKA_SLICE_MS 200
+#define WEIR_KAFKA_SORTED_PARTITIONS_MAX 256
+
+/* How full the batches of the current round are. */
+typedef struct {
+    size_t partition_bytes[WEIR_KAFKA_SORTED_PARTITIONS_MAX], fullest_bytes;
+    size_t
+        unplaced_bytes; /* Of records whose partition librdkafka chooses; it may be the fullest. */
+    size_t record_count;
+} weir_kafka_round;
+
+typedef struct weir_kafka_flight weir_kafka_flight;
+
+typedef enum {
+    WEIR_KAFKA_FINDING_TOPICS,
+    WEIR_KAFKA_DESCRIBING_TOPICS,
+    WEIR_KAFKA_CREATING_COMMIT_TOPIC,
+    WEIR_KAFKA_FINDING_COMMIT_TOPIC,
+    WEIR_KAFKA_TOPICS_READY,
+} weir_kafka_setup_stage;
+
+typedef struct {
+    weir_kafka_client *client;
+    rd_kafka_topic_t *topic;
+    bool fetching;
+    int64_t window;   /* How many offsets before the last note it starts. */
+    weir_bytes value; /* The key's last so far. */
+    bool found;
+} weir_kafka_commit_reader;
+
+typedef struct {
+    const weir_kafka_sink *sink;
+    weir_run *run;
+    const weir_identity *identity;
+    weir_kafka_client *client;
+    rd_kafka_t *handle;
+    WEIR_VEC(rd_kafka_topic_t *) topics;
+
+    int64_t stalled_since_ns; /* When the call under way was first made, or 0. */
+    bool reported;            /* The monitor shows that wait. */
+    int metadata_ms;          /* How long to wait for metadata, which cannot be resumed. */
+
+    /* Getting topics ready. */
+    weir_kafka_setup_stage stage;
+    size_t found_count;
+    int64_t missing_since_ns;
+    weir_kafka_request request;
+    int64_t topic_bytes_max, retention_ms; /* The least among the topics; INT64_MAX if unknown. */
+    weir_record_limits limits;
+
+    /* Transactions. */
+    bool open, committing;
+    atomic_uint end_request_count;
+    int64_t note_offset;
+    weir_kafka_commit_reader reader;
+
+    /* Records that are not yet acknowledged. */
+    WEIR_VEC(weir_kafka_flight *) flights;
+    size_t unacknowledged_count, unacknowledged_bytes;
+    weir_kafka_round round;
+    size_t batch_bytes;           /* The most that librdkafka puts in one. */
+    bool flushing;                /* The round is full, and no record joins it. */
+    uint32_t turn;                /* Picks the partition for the next records without keys. */
+    rd_kafka_message_t *messages; /* Room for one batch, and for it sorted. */
+    weir_error failure;           /* The gravest of any record, or WEIR_OK. */
+} weir_kafka_session;
+
+/* session.c */
+
+/* Makes the handle, or makes it anew. With a `batch_bytes` above 0, no batch is larger. */
+weir_status weir_kafka_session_open(weir_kafka_session *session, int64_t batch_bytes,
+                                    weir_error *err);
+/* A number among the handle's settings. */
+int64_t weir_kafka_session_setting(const weir_kafka_session *session, const char *name);
+/* The session owns the topic. */
+rd_kafka_topic_t *weir_kafka_session_topic(weir_kafka_session *session, weir_text name);
+/* WEIR_AGAIN for a call that is under way, and a word to the monitor if it has been for long. */
+weir_status weir_kafka_session_wait(weir_kafka_session *session, weir_kafka_client *client,
+                                    const char *what, rd_kafka_resp_err_t code, weir_error *err);
+/* WEIR_ERR_IO, unless `code` is one that no other session would fare better with. */
+weir_status weir_kafka_session_error(const char *what, rd_kafka_resp_err_t code, const char *detail,
+                                     weir_error *err);
+
+/* sink_topics.c */
+
+/* Finds the topics and their limits, and creates the commit topic, a step at each call. */
+weir_status weir_kafka_topics_prepare(weir_kafka_session *session, weir_error *err);
+/* Asks for a topic's metadata. With `led`, partition 0 must have a leader too. */
+rd_kafka_resp_err_t weir_kafka_topic_find(weir_kafka_session *session, rd_kafka_t *handle,
+                                          rd_kafka_topic_t *topic, bool led);
+
+/* producer.c */
+
+void weir_kafka_producer_configure(rd_kafka_conf_t *conf, weir_kafka_session *session);
+/* These need an open transaction, if the session has transactions. */
+weir_status weir_kafka_producer_send(weir_kafka_session *session, weir_record_batch *batch,
+                                     weir_error *err);
+weir_status weir_kafka_producer_note(weir_kafka_session *session, const char *key, weir_text value,
+                                     weir_error *err);
+weir_status weir_kafka_producer_flush(weir_kafka_session *session, weir_error *err);
+/* Frees what has been acknowledged, and returns the failure of any record. */
+weir_status weir_kafka_producer_check(weir_kafka_session *session, weir_error *err);
+/* After the handle has been destroyed. */
+void weir_kafka_producer_free(weir_kafka_session *session);
+
+/* commit_topic.c */
+
+weir_status weir_kafka_commit_topic_read(weir_kafka_session *session, const char *key,
+                                         weir_bytes *value, weir_error *err);
+void weir_kafka_commit_reader_close(weir_kafka_commit_reader *reader);
+
+#endif

@@ -1,0 +1,94 @@
+/* memory.c: divides the budget, and finds out how large the machine or container is. */
+#include "runtime/dataflow/context/memory.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+
+static const uint64_t share_percent[WEIR_MEMORY_USES] = {
+    [WEIR_MEMORY_STATE_CACHE] = 35, [WEIR_MEMORY_STATE_DISK] = 25, [WEIR_MEMORY_OUTBOX] = 12,
+    [WEIR_MEMORY_FETCH] = 12,       [WEIR_MEMORY_BUFFERS] = 4,
+};
+
+void weir_memory_join(weir_memory *memory, weir_memory_use use) {
+    atomic_fetch_add_explicit(&memory->members[use], 1, memory_order_relaxed);
+}
+
+uint64_t weir_memory_share(const weir_memory *memory, weir_memory_use use) {
+    uint64_t budget_bytes = memory->budget_bytes;
+    if (memory->pool) {
+        unsigned job_count = atomic_load_explicit(&memory->pool->job_count, memory_order_relaxed);
+        budget_bytes = WEIR_MIN(budget_bytes, memory->pool->budget_bytes / job_count);
+    }
+    return budget_bytes / 100 * share_percent[use];
+}
+
+uint64_t weir_memory_allowance(weir_memory *memory, weir_memory_use use) {
+    unsigned members = atomic_load_explicit(&memory->members[use], memory_order_relaxed);
+    return weir_memory_share(memory, use) / WEIR_MAX(members, 1);
+}
+
+void weir_memory_tell(weir_memory *memory, weir_memory_use use, int64_t *told_bytes,
+                      int64_t used_bytes) {
+    if (!atomic_load_explicit(&memory->measured[use], memory_order_relaxed))
+        atomic_store_explicit(&memory->measured[use], true, memory_order_relaxed);
+    /* Members on every core share the sum, so small changes wait. */
+    int64_t change_bytes = used_bytes - *told_bytes;
+    if (llabs(change_bytes) <= used_bytes / 32) return;
+    atomic_fetch_add_explicit(&memory->used_bytes[use], change_bytes, memory_order_relaxed);
+    *told_bytes = used_bytes;
+}
+
+/* The first number in a control group's file, over the second if it has two. 0 for no limit. */
+static double read_limit(const char *folder, const char *name) {
+    char *path = weir_format("/sys/fs/cgroup%s/%s", folder, name);
+    weir_bytes text = {0};
+    weir_error ignored;
+    double limit = 0;
+    if (weir_file_read(path, 0, 64, &text, &ignored) == WEIR_OK) {
+        weir_bytes_put_u8(&text, 0);
+        char *rest = NULL;
+        limit = strtod(text.data, &rest);
+        double period = strtod(rest, NULL);
+        if (period > 0) limit /= period;
+    }
+    weir_bytes_free(&text);
+    free(path);
+    return WEIR_MAX(limit, 0);
+}
+
+static double tighter(double limit, double other) {
+    return other > 0 && other < limit ? other : limit;
+}
+
+/* Applies the limit of this process's control group, and of each above it. */
+static double limit_by_groups(double limit, const char *name) {
+    weir_bytes groups = {0};
+    weir_error ignored;
+    weir_file_read("/proc/self/cgroup", 0, 4096, &groups, &ignored);
+    weir_bytes_put_u8(&groups, 0);
+    char *unified = strstr(groups.data, "0::/");
+    for (char *end = unified ? strchr(unified, '\n') : NULL; end; end = strrchr(unified, '/')) {
+        *end = '\0';
+        limit = tighter(limit, read_limit(unified + strlen("0::"), name));
+    }
+    weir_bytes_free(&groups);
+    return limit;
+}
+
+uint64_t weir_machine_memory_bytes(void) {
+    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    bytes = tighter(bytes, read_limit("/memory", "memory.limit_in_bytes")); /* Version 1. */
+    return (uint64_t)limit_by_groups(bytes, "memory.max");
+}
+
+uint32_t weir_machine_cores(void) {
+    cpu_set_t allowed;
+    double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    double period = read_limit("/cpu", "cpu.cfs_period_us"); /* Version 1. */
+    if (period > 0) cores = tighter(cores, read_limit("/cpu", "cpu.cfs_quota_us") / period);
+    return (uint32_t)(limit_by_groups(cores, "cpu.max") + 0.999);
+}

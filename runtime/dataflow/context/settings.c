@@ -1,0 +1,172 @@
+/* settings.c: the table of job-wide options, under Flink's names wherever it has one. */
+#include "runtime/dataflow/context/settings.h"
+
+#include "runtime/dataflow/context/memory.h"
+#include "runtime/types/codec.h"
+
+#define OPTION(name, type, field, ...)                                                             \
+    {                                                                                              \
+        .key = (name), .kind = WEIR_OPTION_##type, .offset = offsetof(weir_settings, field),       \
+        __VA_ARGS__                                                                                \
+    }
+
+const weir_option weir_settings_table[] = {
+    OPTION("pipeline.name", STRING, name,
+           .help =
+               "Tells the job from others in its checkpoint folder, and names it in `weir status`, "
+               "its metrics and its dashboard. Those show the script's file by default."),
+    OPTION("parallelism.default", INT, parallelism, .min = 1, .max = WEIR_KEY_GROUPS,
+           .help = "Subtasks for each operator (`--parallelism`). By default one for each core, up "
+                   "to 8."),
+    OPTION("weir.memory", SIZE, memory_bytes, .min = 32 << 20,
+           .help = "The budget for the whole process (`--memory`). By default half of the machine "
+                   "or container, up to 2 GiB."),
+    OPTION("execution.buffer-timeout.interval", DURATION, buffer_timeout_ms, .fallback = "100 ms",
+           .alias = "execution.buffer-timeout", .min = -1,
+           .help = "How long a busy task may keep a buffer that is not full, and a `GROUP BY` the "
+                   "updates of a busy key. With 0, each batch is sent at once."),
+
+    OPTION("weir.worker.address", STRING, address,
+           .help =
+               "Makes this process one worker of several, listening at HOST:PORT (`--address`)."),
+    OPTION("weir.worker.advertise", STRING, advertised,
+           .help = "Where other workers call it, if that differs (`--advertise`)."),
+    OPTION("weir.worker.secret-file", STRING, secret_file,
+           .help = "A file with the secret that keys TLS between workers (`--secret-file`)."),
+    OPTION("weir.worker.insecure", BOOL, insecure,
+           .help = "Lets workers talk off loopback with no TLS and no secret (`--insecure`)."),
+
+    OPTION("execution.checkpointing.dir", STRING, checkpoint_dir, .alias = "state.checkpoints.dir",
+           .help = "Where checkpoints live. By default `JOB.checkpoints`, beside `JOB.sql`."),
+    OPTION("execution.checkpointing.savepoint-dir", STRING, savepoint_dir,
+           .alias = "state.savepoints.dir",
+           .help = "Where savepoints live. By default `savepoints` in the checkpoint folder."),
+    OPTION("state.backend.rocksdb.localdir", STRING, local_dir, .alias = "io.tmp.dirs",
+           .help = "Where working files go. By default `$TMPDIR`, or else `/var/tmp`."),
+    OPTION("execution.checkpointing.interval", DURATION, checkpoint_interval_ms,
+           .fallback = "100 ms", .min = 1,
+           .help = "From the start of one checkpoint to the next, and so between commits."),
+    OPTION("execution.checkpointing.min-pause", DURATION, checkpoint_pause_ms, .fallback = "0",
+           .help = "From the end of one checkpoint to the start of the next."),
+    OPTION("execution.checkpointing.timeout", DURATION, checkpoint_timeout_ms, .fallback = "10 min",
+           .min = 1,
+           .help = "A checkpoint that takes longer restarts the job, unless it is waiting for a "
+                   "server."),
+    OPTION("execution.checkpointing.tolerable-failed-checkpoints", INT, checkpoint_failures_max,
+           .fallback = "0", .help = "How many in a row may fail to be stored before a restart."),
+    OPTION("execution.checkpointing.unaligned.enabled", BOOL, unaligned, .fallback = "true",
+           .alias = "execution.checkpointing.unaligned",
+           .help = "Lets barriers overtake queued rows when they have waited too long."),
+    OPTION("execution.checkpointing.aligned-checkpoint-timeout", DURATION, aligned_timeout_ms,
+           .fallback = "1 s", .help = "How long is too long. 0 overtakes at once."),
+    OPTION("weir.stop.timeout", DURATION, stop_timeout_ms, .fallback = "10 s",
+           .help = "How long a stop waits for a server that does not answer."),
+
+    OPTION("restart-strategy.type", CHOICE, restart.kind, .fallback = "exponential-delay",
+           .alias = "restart-strategy",
+           .choices = "none|fixed-delay|failure-rate|exponential-delay|"
+                      "off|fixeddelay|failurerate|exponentialdelay|disable",
+           .help = "What follows a fault that a restart may cure."),
+    OPTION("restart-strategy.fixed-delay.attempts", INT, restart.fixed_attempts, .fallback = "1",
+           .help = "Restarts before the job fails."),
+    OPTION("restart-strategy.fixed-delay.delay", DURATION, restart.fixed_delay_ms,
+           .fallback = "1 s", .help = "The pause before each."),
+    OPTION("restart-strategy.failure-rate.max-failures-per-interval", INT,
+           restart.rate_failures_max, .fallback = "1", .help = "Restarts allowed in an interval."),
+    OPTION("restart-strategy.failure-rate.failure-rate-interval", DURATION,
+           restart.rate_interval_ms, .fallback = "1 min", .help = "That interval."),
+    OPTION("restart-strategy.failure-rate.delay", DURATION, restart.rate_delay_ms,
+           .fallback = "1 s", .help = "The pause before each restart."),
+    OPTION("restart-strategy.exponential-delay.initial-backoff", DURATION,
+           restart.backoff_initial_ms, .fallback = "1 s", .help = "The first pause."),
+    OPTION("restart-strategy.exponential-delay.max-backoff", DURATION, restart.backoff_max_ms,
+           .fallback = "1 min", .help = "The longest pause."),
+    OPTION("restart-strategy.exponential-delay.backoff-multiplier", DOUBLE,
+           restart.backoff_multiplier, .fallback = "1.5", .help = "How each pause grows."),
+    OPTION("restart-strategy.exponential-delay.jitter-factor", DOUBLE, restart.backoff_jitter,
+           .fallback = "0.1", .help = "The part of a pause that is random."),
+    OPTION("restart-strategy.exponential-delay.reset-backoff-threshold", DURATION,
+           restart.backoff_reset_ms, .fallback = "1 h",
+           .help = "After this long without a fault, pauses start small again."),
+    OPTION("restart-strategy.exponential-delay.attempts-before-reset-backoff", INT,
+           restart.backoff_attempts, .help = "Restarts before the job fails. By default no limit."),
+
+    OPTION("weir.bad-records", CHOICE, bad_records, .fallback = "fail",
+           .choices = "fail|skip|dead-letter",
+           .help = "What a record that cannot be decoded or computed does to the job."),
+    OPTION("weir.dead-letter.table", STRING, dead_letter_table,
+           .help =
+               "A table of the script, of any connector, that takes a row for each bad record."),
+    OPTION("weir.dead-letter.topic", STRING, dead_letter_topic,
+           .help = "The Kafka topic that takes bad records, exactly once."),
+    OPTION("weir.dead-letter.cluster-of", STRING, dead_letter_cluster_of,
+           .help = "The table whose cluster and `properties.*` that topic shares. By default the "
+                   "first Kafka source, or else the first Kafka sink."),
+    OPTION("execution.state-recovery.path", STRING, first_from, .alias = "execution.savepoint.path",
+           .help = "A savepoint to start from, unless the job has started from it already."),
+    OPTION("weir.from", STRING, from, .help = "A savepoint to roll back to or fork (`--from`)."),
+    OPTION("weir.job", STRING, job,
+           .help = "Says which job in the checkpoint folder is meant (`--job`)."),
+    OPTION("weir.new-job", BOOL, new_job,
+           .help = "Starts a job of its own, although one in the folder is like it (`--new-job`)."),
+    OPTION("weir.reset-watermarks", BOOL, reset_watermarks,
+           .help = "Forgets the saved watermarks, after a row from the future moved them "
+                   "(`--reset-watermarks`)."),
+    OPTION(
+        "execution.state-recovery.ignore-unclaimed-state", BOOL, accept_state_loss,
+        .help =
+            "Lets an edited job go without state that cannot be rebuilt (`--accept-state-loss`)."),
+    OPTION("weir.keep-state", BOOL, keep_state,
+           .help = "Applies an edit from now on, to state whose types fit and whose input has no "
+                   "retractions (`--keep-state`)."),
+    OPTION("weir.takeover", BOOL, takeover,
+           .help = "Starts although another copy is alive, which then exits (`--takeover`)."),
+    OPTION("weir.accept-duplicates", BOOL, accept_duplicates,
+           .help = "Goes on although a sink is not where the checkpoint says "
+                   "(`--accept-duplicates`)."),
+    OPTION("weir.accept-gaps", BOOL, accept_gaps,
+           .help = "Goes on although input was deleted unread (`--accept-gaps`)."),
+    OPTION("weir.reset-topic", STRING, reset_topic,
+           .help = "Reads these recreated topics from their start (`--reset-topic`)."),
+    {0},
+};
+
+enum { DEFAULT_PARALLELISM_MAX = 8, RESTART_KINDS = WEIR_RESTART_EXPONENTIAL + 1 };
+
+weir_status weir_settings_read(weir_options *options, weir_settings *settings, weir_error *err) {
+    WEIR_TRY(weir_options_read(options, "", weir_settings_table, settings, err));
+    weir_restart_settings *restart = &settings->restart;
+    restart->kind %= RESTART_KINDS; /* Flink's other spellings follow in the same order. */
+    if (restart->backoff_multiplier < 1 || restart->backoff_jitter < 0 ||
+        restart->backoff_jitter > 1)
+        return weir_error_set(err, WEIR_ERR_USAGE,
+                              "a restart's backoff-multiplier must be at least 1, and its "
+                              "jitter-factor from 0 to 1");
+    if (!settings->address && (settings->advertised || settings->secret_file || settings->insecure))
+        return weir_error_set(
+            err, WEIR_ERR_USAGE,
+            "--advertise, --secret-file and --insecure are for a worker, which needs --address");
+    if (settings->job && settings->new_job)
+        return weir_error_set(err, WEIR_ERR_USAGE, "--job cannot go with --new-job");
+    if (settings->from && settings->first_from &&
+        strcmp(settings->from, settings->first_from) != 0) {
+        weir_error_set(err, WEIR_ERR_USAGE,
+                       "--from and 'execution.state-recovery.path' name different savepoints, so "
+                       "the next start without --from would roll back again");
+        return weir_error_hint(err, "Remove that option, or name the new savepoint in it.");
+    }
+    settings->parallelism_given = settings->parallelism != WEIR_OPTION_UNSET;
+    if (!settings->parallelism_given) {
+        uint32_t cores = weir_machine_cores();
+        settings->parallelism = WEIR_MIN(cores, DEFAULT_PARALLELISM_MAX);
+    }
+    if (settings->memory_bytes == WEIR_OPTION_UNSET) {
+        uint64_t half_bytes = weir_machine_memory_bytes() / 2;
+        settings->memory_bytes = (int64_t)WEIR_MIN(half_bytes, UINT64_C(2) << 30);
+    }
+    return WEIR_OK;
+}
+
+const char *weir_settings_job_name(const weir_settings *settings) {
+    return settings->name || !settings->script ? settings->name : basename(settings->script);
+}

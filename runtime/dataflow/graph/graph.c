@@ -1,0 +1,61 @@
+/* graph.c: builds a job graph. */
+#include "runtime/dataflow/graph/graph.h"
+
+weir_graph *weir_graph_new(void) {
+    weir_graph *graph = weir_calloc(1, sizeof *graph);
+    weir_options none = {.arena = &graph->arena};
+    weir_error err;
+    weir_status status = weir_settings_read(&none, &graph->settings, &err);
+    WEIR_ASSERT(status == WEIR_OK);
+    return graph;
+}
+
+void weir_graph_free(weir_graph *graph) {
+    if (!graph) return;
+    weir_arena_free(&graph->arena);
+    free(graph);
+}
+
+weir_node *weir_graph_add(weir_graph *graph, const weir_operator_class *operator_class,
+                          const void *config, const weir_type *row_type, const char *label) {
+    weir_node *node = WEIR_NEW(&graph->arena, weir_node, 1);
+    *node = (weir_node){.id = (uint32_t)graph->nodes.count,
+                        .label = weir_arena_string(&graph->arena, weir_text_of(label)),
+                        .operator_class = operator_class,
+                        .config = config,
+                        .row_type = row_type};
+    WEIR_ARENA_PUSH(&graph->arena, graph->nodes, node);
+    return node;
+}
+
+void weir_graph_connect(weir_graph *graph, weir_node *to, weir_edge edge) {
+    WEIR_ASSERT(edge.from->id < to->id);
+    edge.keys = weir_arena_copy(&graph->arena, edge.keys, edge.key_count * sizeof *edge.keys);
+    WEIR_ARENA_PUSH(&graph->arena, to->inputs, edge);
+}
+
+static bool name_is_taken(const weir_graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const char *other = graph->nodes.items[i]->state_name;
+        if (other && strcmp(other, name) == 0) return true;
+    }
+    return false;
+}
+
+void weir_graph_name_state(weir_graph *graph, weir_node *node, const char *name,
+                           const char *shape) {
+    node->state_name = NULL;
+    const char *unique = weir_arena_string(&graph->arena, weir_text_of(name));
+    node->state_stem = unique;
+    for (int number = 2; name_is_taken(graph, unique); number++)
+        unique = weir_arena_format(&graph->arena, "%s #%d", name, number);
+    node->state_name = unique;
+    node->state_shape = weir_arena_string(&graph->arena, weir_text_of(shape ? shape : ""));
+}
+
+static weir_status pass_on(void *self, weir_input *in, weir_output *out, weir_error *err) {
+    (void)self;
+    return weir_output_push(out, in->batch, err);
+}
+
+const weir_operator_class weir_union_operator = {.name = "union", .process = pass_on};
