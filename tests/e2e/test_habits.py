@@ -46,7 +46,7 @@ def test_every_command_has_an_example_and_is_in_the_manual_with_its_flags():
     [
         ("sa", ["savepoint"]),
         ("savepoint ver", ["verify"]),
-        ("run job.sql --accept-", ["--accept-duplicates", "--accept-gaps", "--accept-state-loss"]),
+        ("run job.sql --accept-", ["--accept-gaps", "--accept-state-loss", "--accept-duplicates"]),
         ("run --log-format ", ["text", "json"]),
         ("completion z", ["zsh"]),
         ("run jo", []),

@@ -119,11 +119,17 @@ def test_a_second_copy_is_refused_unless_it_takes_over(weir, ledger):
 
 
 def test_an_edit_that_loses_state_is_refused_with_nothing_touched(weir, ledger):
-    job = weir.start(ledger.sql(rows_per_s=2000))
+    def with_clock(sql):
+        """Datagen cannot make the same times again, so these totals cannot be rebuilt."""
+        sql = sql.replace("id BIGINT, ts", "id BIGINT, made TIMESTAMP(3), ts")
+        return sql.replace("COUNT(*)", "COUNT(made)")
+
+    job = weir.start(with_clock(ledger.sql(rows_per_s=2000)))
     ledger.await_more(job)
     job.terminate()
     before = sorted(weir.checkpoints.iterdir())
-    wider = ledger.sql().replace("DESCRIPTOR(ts), INTERVAL '1'", "DESCRIPTOR(ts), INTERVAL '2'")
+    wider = with_clock(ledger.sql())
+    wider = wider.replace("DESCRIPTOR(ts), INTERVAL '1'", "DESCRIPTOR(ts), INTERVAL '2'")
 
     assert "--accept-state-loss" in weir.run(wider, expect=1).log
     folder = f"execution.checkpointing.dir={weir.checkpoints}"

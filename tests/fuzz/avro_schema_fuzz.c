@@ -5,7 +5,8 @@
 static void read_message(format_bench *bench, const weir_avro_schema *schema, const weir_type *type,
                          weir_text message) {
     weir_arena *arena = &bench->arena;
-    weir_format_plan plan = {.format = &weir_raw_format, .row_type = type};
+    static const weir_format_class bare_avro = {.name = "avro"};
+    weir_format_plan plan = {.format = &bare_avro, .row_type = type};
     weir_decoder *decoder = weir_decoder_new(&plan, &(weir_decoding){0}, &bench->env);
     decoder->arena = arena;
     decoder->rows = weir_builder_new(arena, type, 1);

@@ -99,7 +99,8 @@ static const weir_avro_schema *record_of(format_bench *bench, const char *fields
 static const char *read_avro(format_bench *bench, const weir_avro_schema *schema,
                              const weir_avro_wanted *wanted, weir_text message) {
     weir_arena *arena = &bench->arena;
-    weir_format_plan plan = {.format = &weir_raw_format, .row_type = wanted->row_type};
+    static const weir_format_class bare_avro = {.name = "avro"};
+    weir_format_plan plan = {.format = &bare_avro, .row_type = wanted->row_type};
     weir_decoder *decoder = weir_decoder_new(&plan, &(weir_decoding){0}, &bench->env);
     decoder->arena = arena;
     decoder->rows = weir_builder_new(arena, wanted->row_type, 1);
