@@ -1,5 +1,5 @@
 /* json.h: a job status as JSON, for `weir status --json` and the HTTP API.
- *   (1) It is {"version": 1, ...}, and then each struct of picture.h is an object with the same
+ *   (1) It is {"version": 1, ...}, and then each struct of job_status.h is an object with the same
  *       names, each list an array, and each enum its name in lower case.
  *   (2) Every field is always there. A time or number that is not known is null. */
 #ifndef WEIR_CLI_STATUS_JSON_H

@@ -1,4 +1,4 @@
-/* file_writer.h: puts a snapshot's new pieces into a store, in few files. */
+/* file_writer.h: puts a snapshot's new handles into a store, in few files. */
 #ifndef WEIR_FILE_WRITER_H
 #define WEIR_FILE_WRITER_H
 
@@ -17,12 +17,12 @@ typedef struct {
     weir_file_list written; /* Every file that it has tried to write; its user empties this. */
 } weir_checkpoint_writer;
 
-/* Stores each piece that is not in this store yet, those in another store too. Transient pieces
+/* Stores each handle that is not in this store yet, those in another store too. Transient handles
  * are left for the manifest to hold, if all of them come to no more than `leave_bytes`. */
 weir_status weir_checkpoint_writer_put(weir_checkpoint_writer *writer,
                                        const weir_snapshot *snapshot, uint64_t leave_bytes,
                                        weir_error *err);
-/* Tells restored pieces where their kept copies would be. */
+/* Tells restored handles where their kept copies would be. */
 void weir_checkpoint_writer_reuse(const weir_checkpoint_writer *writer,
                                   const weir_snapshot *restored);
 /* Removes the kept copies that a snapshot has no use for. */
@@ -33,7 +33,7 @@ weir_status weir_checkpoint_writer_remove(const weir_checkpoint_writer *writer, 
                                           weir_error *err);
 void weir_checkpoint_writer_destroy(weir_checkpoint_writer *writer);
 
-/* The distinct files that hold a snapshot's stored pieces, in order. */
+/* The distinct files that hold a snapshot's stored handles, in order. */
 weir_file_list weir_snapshot_files(const weir_snapshot *snapshot);
 bool weir_file_list_has(const weir_file_list *sorted, const char *file);
 void weir_file_list_free(weir_file_list *list); /* Leaves it empty. */

@@ -16,7 +16,7 @@ const char *weir_savepoints_uri(weir_arena *arena, const weir_settings *settings
 /* Fails unless `name` is a plain name that no savepoint in `folder` has. */
 weir_status weir_savepoint_check_name(const weir_stores *stores, const char *folder,
                                       const char *name, weir_error *err);
-/* Copies a checkpoint of a job at rest, freshly read from its store, whose pieces are then the
+/* Copies a checkpoint of a job at rest, freshly read from its store, whose handles are then the
  * savepoint's. */
 weir_status weir_savepoint_create(const weir_stores *stores, const char *folder, const char *name,
                                   const char *message, weir_manifest *checkpoint, weir_error *err);
@@ -38,7 +38,7 @@ weir_status weir_savepoint_list(const weir_stores *stores, const char *folder, w
 weir_status weir_savepoint_delete(const weir_stores *stores, const char *folder, const char *name,
                                   weir_error *err);
 
-/* Reads every piece, and checks it. */
+/* Reads every handle, and checks it. */
 weir_status weir_snapshot_verify(const weir_snapshot *snapshot, weir_error *err);
 
 #endif

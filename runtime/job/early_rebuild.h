@@ -21,7 +21,7 @@ typedef struct {
 
     weir_fs *store;
     weir_manifest saved;
-    uint64_t copied_in_run; /* The job's store has the pieces of `saved` while this run lasts. */
+    uint64_t copied_in_run; /* The job's store has the handles of `saved` while this run lasts. */
 } weir_early_rebuild;
 
 /* Call it when an edit is decided on. WEIR_OK if the store is to be taken over now, or WEIR_AGAIN

@@ -300,7 +300,8 @@ static weir_status advance(weir_job *job, int64_t *due_ns, weir_error *err) {
     return err->status;
 }
 
-/* An heir removes the files of the run before it, so a fault may only be a sign of a takeover. */
+/* A new owner removes the files of the run before it, so a fault may only be a sign of a takeover.
+ */
 static void blame_takeover(weir_job *job, weir_error *fault) {
     weir_error verdict;
     if (is_owning(job) && fault->status > WEIR_ERR_IO &&

@@ -1,4 +1,4 @@
-/* stored_status.h: job statuses in a job's store, for whoever may use that, from any machine.
+/* stored_status.h: a job's status in its store, for whoever may use that, from any machine.
  *
  * An asker leaves the file `question`. The job removes it, and replaces the file `status`. It does
  * so once more as it ends. Any number of askers can share one answer, and no other file is made.

@@ -1,7 +1,8 @@
 /* snapshot.h: what a node saves at a barrier, and gets back at a restore.
  *
  * A snapshot is a set of named parts. A part has a few bytes of its own, which every checkpoint
- * writes, and a list of handles, which only the first checkpoint to name them writes.
+ * writes, and a list of state handles. A handle stands for some bytes, such as a delta or an SST
+ * file, which only the first checkpoint to name the handle writes.
  *   (1) A handle never changes. It stays in the store while the newest checkpoint names it.
  *   (2) A part names all the handles that it needs, old ones too. That is what makes checkpoints
  *       incremental, and what carries a failed checkpoint's handles forward.

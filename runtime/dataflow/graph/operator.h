@@ -60,7 +60,7 @@ typedef struct {
     weir_actor *task;
 
     /* What every subtask and service of this node saved, whatever the parallelism was then. Take
-     * what is yours during `open`, and retain the pieces that you keep. */
+     * what is yours during `open`, and retain the handles that you keep. */
     const weir_part *restored;
     size_t restored_count;
     /* The name that each of the node's state_members was saved under, or none if each has its own.

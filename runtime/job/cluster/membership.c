@@ -1,4 +1,4 @@
-/* membership.c: links to other workers, and the list of callers in which callers wait.
+/* membership.c: links to other workers, and the callers that wait for a place.
  *   (1) Nothing that a caller sends reaches the job until its hello has matched this worker's
  *       program, script and job id.
  *   (2) Strangers are few and brief, and cannot push out a caller who has been accepted.

@@ -1,6 +1,5 @@
-/* membership.h: the other workers, as one worker knows them: those in its run, and those in its
- * list of callers who have called. A job on one machine has a membership of one, and no list of
- * callers. */
+/* membership.h: the other workers, as one worker knows them. Its peers are those in its run. Its
+ * callers have connected, and are in no run with it yet. A job on one machine has neither. */
 #ifndef WEIR_MEMBERSHIP_H
 #define WEIR_MEMBERSHIP_H
 
@@ -29,8 +28,7 @@ typedef struct {
     weir_socket *listener;
     const char *address; /* As others reach it. NULL on one machine. */
     char *job_id;
-    bool
-        leading; /* It coordinates, so those who ask for a place may wait in its list of callers. */
+    bool leading; /* It coordinates, so callers may wait for a place in its runs. */
     WEIR_VEC(weir_peer *) callers;
 
     uint32_t worker;
@@ -54,7 +52,7 @@ weir_status weir_peer_hear(const weir_membership *membership, weir_peer *peer, w
 void weir_peer_free(weir_peer *peer); /* Accepts NULL. */
 
 void weir_membership_tell_all(weir_membership *membership, const weir_note *note);
-/* Closes the run's links. The list of callers stays. */
+/* Closes the run's links. The callers stay. */
 void weir_membership_close_links(weir_membership *membership);
 void weir_membership_destroy(weir_membership *membership);
 
