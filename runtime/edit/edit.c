@@ -4,6 +4,8 @@
  */
 #include "runtime/edit/edit.h"
 
+#include "runtime/edit/reopen.h"
+
 void weir_edit_obstruct(weir_edit *edit, weir_obstacle obstacle) {
     for (size_t i = 0; i < edit->obstacles.count; i++)
         if (strcmp(edit->obstacles.items[i].message, obstacle.message) == 0) return;
@@ -58,7 +60,7 @@ static void trace_passes(weir_edit *edit) {
     edit->passes.count = edit->corrections.count = 0;
     weir_edit_list_corrections(edit, spread_rebuild(edit));
     for (size_t id = 0; id < edit->graph->nodes.count; id++)
-        if (edit->rebuilt[id]) weir_edit_pass(edit, false, edit->mapping.entry[id]->lineage.origin);
+        if (edit->rebuilt[id]) weir_edit_pass_for(edit, edit->graph->nodes.items[id]);
     for (size_t i = 0; i < edit->passes.count; i++) weir_pass_trace(edit, edit->passes.items[i]);
 }
 
@@ -105,6 +107,15 @@ static void check_named_states(weir_edit *edit) {
     }
 }
 
+static bool *find_flushed(weir_edit *edit) {
+    bool *has_written = WEIR_NEW(edit->arena, bool, edit->graph->nodes.count);
+    for (size_t id = 0; id < edit->graph->nodes.count; id++) {
+        const weir_state_entry *entry = edit->mapping.entry[id];
+        has_written[id] = entry && weir_is_known_origin(edit->mapping.saved, entry->lineage.origin);
+    }
+    return weir_flushed_steps(edit->arena, edit->checkpoint, &edit->mapping, has_written);
+}
+
 uint8_t weir_edit_decisions(const weir_settings *settings) {
     return (uint8_t)((settings->keep_state ? WEIR_KEEP_STATE : 0) |
                      (settings->accept_state_loss ? WEIR_ACCEPT_LOSS : 0));
@@ -126,6 +137,7 @@ void weir_edit_plan(weir_edit *edit) {
     }
     check_named_states(edit);
     weir_edit_judge_outputs(edit);
+    edit->flushed = find_flushed(edit);
     size_t count = 0;
     do {
         count = count_rebuilt(edit);

@@ -30,6 +30,7 @@ typedef struct {
     const weir_manifest *checkpoint;
     bool earlier; /* The graph is the checkpoint's own, and runs only to show what was written. */
     uint32_t origin;
+    bool flushes; /* It is for the steps that weir_flushed_steps() marks. */
 
     /* By node id. */
     const weir_state_entry **saved; /* In the checkpoint. */
@@ -78,8 +79,8 @@ typedef struct {
 
     weir_mapping mapping;
     weir_mapping written_mapping;
-    weir_graph *earlier; /* That of `written`, once it has been needed. */
-    bool *rebuilt;       /* By node id. */
+    weir_graph *earlier;     /* That of `written`, once it has been needed. */
+    bool *rebuilt, *flushed; /* By node id. */
     weir_output_fate *fates;
     WEIR_VEC(weir_pass *) passes;
     WEIR_VEC(weir_correction) corrections;
@@ -106,8 +107,11 @@ void weir_edit_judge_outputs(weir_edit *edit);
 /* outputs.c: lists the corrections. `disturbed`, by node id, has the rows that a rebuild affects.
  */
 void weir_edit_list_corrections(weir_edit *edit, const bool *disturbed);
-/* passes.c: finds or adds one. */
+/* passes.c: these find or add a pass: for an origin's statements, and to rebuild a state. */
 weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin);
+weir_pass *weir_edit_pass_for(weir_edit *edit, const weir_node *node);
+/* Whether statements have begun to read there before this edit. */
+bool weir_is_known_origin(const weir_description *description, uint32_t origin);
 /* passes.c: follows what a pass needs back to its sources. */
 void weir_pass_trace(weir_edit *edit, weir_pass *pass);
 bool weir_pass_can_scan(const weir_pass *pass, const weir_node *node);

@@ -56,8 +56,9 @@ const char *weir_rebuild_prefix(const weir_edit *edit) {
 
 const char *weir_rebuild_owner(const weir_edit *edit, const char *prefix, const weir_pass *pass,
                                const weir_node *node) {
-    return weir_arena_format(edit->arena, "%s%s %" PRIu32 "/%s", prefix,
-                             pass->earlier ? "earlier" : "origin", pass->origin, node->state_name);
+    const char *kind = pass->earlier ? "earlier" : pass->flushes ? "flushed" : "origin";
+    return weir_arena_format(edit->arena, "%s%s %" PRIu32 "/%s", prefix, kind, pass->origin,
+                             node->state_name);
 }
 
 static weir_graph *graph_like(const weir_graph *model) {

@@ -5,6 +5,7 @@
  *       read, so the keys that others have written to it are left alone. */
 #include "runtime/edit/edit.h"
 #include "runtime/edit/parts.h"
+#include "runtime/edit/reopen.h"
 
 #define NO_ORIGIN UINT32_MAX
 
@@ -27,6 +28,21 @@ static void obstruct(weir_edit *edit, const weir_graph_output *output, int kind,
     weir_edit_obstruct(edit, obstacle);
 }
 
+/* Whether the input of the node had ended, so that no row was left waiting. */
+static bool had_ended(weir_edit *edit, const weir_node *node) {
+    const weir_nodes *sources = &edit->mapping.sources[node->id];
+    bool all = true;
+    for (size_t i = 0; i < sources->count; i++) {
+        const weir_state_entry *saved = edit->mapping.previous[sources->items[i]->id];
+        if (!saved || sources->items[i]->read_first) continue;
+        weir_parts parts =
+            weir_snapshot_parts_of(edit->arena, &edit->checkpoint->snapshot, saved->name);
+        all &= weir_source_has_ended(&parts) ||
+               weir_was_reopened(edit->arena, edit->checkpoint, saved);
+    }
+    return all || weir_mark_ends_time(edit->checkpoint->mark);
+}
+
 /* Rows that wait for the watermark are in the output of one script, and not yet of the other. */
 static void check_continuation(weir_edit *edit, size_t i, const weir_output_entry *saved) {
     const weir_graph *graph = edit->graph;
@@ -36,7 +52,7 @@ static void check_continuation(weir_edit *edit, size_t i, const weir_output_entr
         grouped[id] = graph->nodes.items[id]->traits.groups;
     grouped = weir_graph_downstream(edit->arena, graph, grouped);
     bool waits = edit->mapping.described.outputs.items[i].waits;
-    if (weir_mark_ends_time(edit->checkpoint->mark) || output->has_no_past) return;
+    if (had_ended(edit, output->rows) || output->has_no_past) return;
     if (saved->waits && !waits)
         obstruct(edit, output, WEIR_LOSES_STATE,
                  "would never get the rows that now wait for the watermark on their way to it");
@@ -262,6 +278,16 @@ static bool has_same_bounds(const weir_mapping *mapping, const weir_node *node) 
     return true;
 }
 
+/* Whether this version of Weir gives the earlier statement a state that it ran without. */
+static bool lacked_state(weir_edit *edit, const weir_output_entry *saved) {
+    const weir_pass *pass = weir_edit_pass(edit, true, saved->lineage.origin);
+    bool *lacked = WEIR_NEW(edit->arena, bool, pass->graph->nodes.count);
+    for (size_t id = 0; id < pass->graph->nodes.count; id++)
+        lacked[id] = weir_node_is_stateful(pass->graph->nodes.items[id]) && !pass->saved[id];
+    lacked = weir_graph_downstream(edit->arena, pass->graph, lacked);
+    return lacked[earlier_output(edit, saved)->rows->id];
+}
+
 /* Whether a sink that takes changes is right as it is, or will be by itself. */
 static bool stands(weir_edit *edit, size_t i, bool disturbed) {
     const weir_graph_output *output = &edit->graph->outputs.items[i];
@@ -275,6 +301,8 @@ static bool stands(weir_edit *edit, size_t i, bool disturbed) {
     /* The rebuild gives the same table, apart from what depends on order or on the moment. Only
      * saved state can show that. */
     certainty known = certainty_of(edit, saved);
+    /* Nothing recorded those values, so nothing could take them back before either. */
+    if (known == ONLY_ROUGHLY && lacked_state(edit, saved)) return true;
     return known != FROM_STATE && known != (upserts ? NOT_AT_ALL : ONLY_ROUGHLY);
 }
 

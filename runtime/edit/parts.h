@@ -5,6 +5,7 @@
  *   weir.catalog              in format 1 only, the script to inspect
  *   weir.firing               one if some task had not acted on its watermark yet
  *   origin/N/SOURCE           the source's, from which to tell where origin N began
+ *   reopened/SOURCE           one while an edit is under way that reads on past the source's end
  *   rebuild/DIGEST/...        those of a rebuild in progress, whose graph has that digest
  *   corrections/STAGE/...     rows that the sinks must get before any other
  *   written/...               after a rollback, the checkpoint that the sinks agree with */
@@ -16,6 +17,7 @@
 #define WEIR_PLAN_PART "weir.plan"
 #define WEIR_CATALOG_PART "weir.catalog"
 #define WEIR_ORIGIN_PREFIX "origin/"
+#define WEIR_REOPENED_PREFIX "reopened/"
 #define WEIR_REBUILD_PREFIX "rebuild/"
 #define WEIR_CORRECTIONS_PREFIX "corrections/"
 #define WEIR_WRITTEN_PREFIX "written/"

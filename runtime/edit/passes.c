@@ -6,12 +6,15 @@
  *       windows that they had closed are closed, and the others are not. */
 #include "runtime/edit/edit.h"
 #include "runtime/edit/parts.h"
+#include "runtime/edit/reopen.h"
 #include "runtime/types/number.h"
 
-weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin) {
-    for (size_t i = 0; i < edit->passes.count; i++)
-        if (edit->passes.items[i]->earlier == earlier && edit->passes.items[i]->origin == origin)
-            return edit->passes.items[i];
+static weir_pass *find_or_add(weir_edit *edit, bool earlier, uint32_t origin, bool flushes) {
+    for (size_t i = 0; i < edit->passes.count; i++) {
+        weir_pass *pass = edit->passes.items[i];
+        if (pass->earlier == earlier && pass->origin == origin && pass->flushes == flushes)
+            return pass;
+    }
     const weir_graph *graph = earlier ? edit->earlier : edit->graph;
     size_t count = graph->nodes.count;
     weir_pass *pass = WEIR_NEW(edit->arena, weir_pass, 1);
@@ -19,6 +22,7 @@ weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin) {
                         .checkpoint = earlier ? edit->written : edit->checkpoint,
                         .earlier = earlier,
                         .origin = origin,
+                        .flushes = flushes,
                         .saved = WEIR_NEW(edit->arena, const weir_state_entry *, count),
                         .use = WEIR_NEW(edit->arena, weir_use, count),
                         .reach_ms = WEIR_NEW(edit->arena, int64_t, count),
@@ -40,13 +44,22 @@ weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin) {
     return pass;
 }
 
+weir_pass *weir_edit_pass(weir_edit *edit, bool earlier, uint32_t origin) {
+    return find_or_add(edit, earlier, origin, false);
+}
+
+weir_pass *weir_edit_pass_for(weir_edit *edit, const weir_node *node) {
+    return find_or_add(edit, false, edit->mapping.entry[node->id]->lineage.origin,
+                       edit->flushed[node->id]);
+}
+
 bool weir_pass_can_scan(const weir_pass *pass, const weir_node *node) {
     const weir_state_entry *saved = pass->saved[node->id];
     return node->traits.result && saved && saved->ttl_ms == 0;
 }
 
 bool weir_pass_rebuilds(const weir_edit *edit, const weir_pass *pass, const weir_node *node) {
-    if (pass->earlier) return false;
+    if (pass->earlier || pass->flushes != edit->flushed[node->id]) return false;
     if (pass->use[node->id] == WEIR_USE_LOAD && !pass->saved[node->id]) return true;
     return edit->rebuilt[node->id] && edit->mapping.entry[node->id]->lineage.origin == pass->origin;
 }
@@ -187,25 +200,12 @@ static void set_times(const weir_edit *edit, const weir_pass *pass, const weir_n
         earliest_ms = WEIR_MIN(earliest_ms, highest_ms);
     }
     if (replay->has_watermark) replay->since_ms = source_since_ms(edit, pass, source, earliest_ms);
-    if (weir_mark_ends_time(checkpoint->mark)) {
-        replay->has_watermark = true;
-        replay->watermark_ms = WEIR_TIME_MAX;
-    }
 }
 
-static bool is_known_origin(const weir_description *description, uint32_t origin) {
+bool weir_is_known_origin(const weir_description *description, uint32_t origin) {
     for (size_t i = 0; i < description->outputs.count; i++)
         if (description->outputs.items[i].lineage.origin == origin) return true;
     return origin == 0;
-}
-
-static bool has_ended(const weir_parts *saved) {
-    uint32_t count = 0;
-    for (size_t i = 0; i < saved->count; i++)
-        if (strcmp(saved->items[i].name, WEIR_ENDED_PART) == 0 &&
-            ++count == saved->items[i].parallelism)
-            return true;
-    return false;
 }
 
 static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const weir_node *source) {
@@ -213,7 +213,7 @@ static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const wei
     const char *name = pass->saved[source->id]->name;
     weir_replay replay = {
         .until = weir_snapshot_parts_of(edit->arena, snapshot, name),
-        .start = is_known_origin(&pass->checkpoint->description, pass->origin)
+        .start = weir_is_known_origin(&pass->checkpoint->description, pass->origin)
                      ? WEIR_REPLAY_FROM_FIRST
                      : WEIR_REPLAY_FROM_STARTUP,
         .first = weir_snapshot_parts_of(edit->arena, snapshot,
@@ -222,8 +222,16 @@ static weir_replay plan_replay(weir_edit *edit, const weir_pass *pass, const wei
         .keyed = source->traits.keyed,
         .partial = edit->checkpoint->decisions & WEIR_ACCEPT_LOSS};
     if (replay.first.count == 0) replay.first = replay.until;
-    replay.has_ended = has_ended(&replay.until);
+    replay.has_ended = weir_source_has_ended(&replay.until);
     set_times(edit, pass, source, &replay);
+    bool ends_again = (pass->earlier || pass->flushes) &&
+                      weir_was_reopened(edit->arena, pass->checkpoint, pass->saved[source->id]);
+    if (ends_again && !replay.has_watermark)
+        replay.since_ms = source_since_ms(edit, pass, source, WEIR_TIME_MAX);
+    if (ends_again || weir_mark_ends_time(pass->checkpoint->mark)) {
+        replay.has_watermark = true;
+        replay.watermark_ms = WEIR_TIME_MAX;
+    }
     return replay;
 }
 

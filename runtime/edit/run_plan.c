@@ -190,10 +190,12 @@ static void add_rebuilt(weir_run_plan *plan) {
         const weir_pass *pass = edit->passes.items[i];
         for (size_t id = 0; !pass->earlier && id < edit->graph->nodes.count; id++) {
             const weir_node *node = edit->graph->nodes.items[id];
-            if (weir_pass_rebuilds(edit, pass, node))
+            if (weir_pass_rebuilds(edit, pass, node)) {
                 weir_snapshot_copy_owner(into, from,
                                          weir_rebuild_owner(edit, plan->rebuild_prefix, pass, node),
                                          node->state_name);
+                if (pass->flushes) weir_forget_end_of_time(into, node->state_name);
+            }
             if (pass->use[id] == WEIR_USE_REPLAY && node->traits.has_startup_modes &&
                 pass->replays[id].start == WEIR_REPLAY_FROM_STARTUP)
                 add_origin(plan, pass, node);

@@ -192,6 +192,60 @@ def test_closed_windows_stay_as_they_were_and_open_ones_follow_the_edit(weir):
     assert_same_rows(ledger.rows("totals"), expected)
 
 
+@pytest.mark.parametrize("count", ["COUNT(*)", "SUM(2)"])
+def test_rows_that_the_end_forced_out_do_not_come_again(weir, count):
+    """The changelog's windows are fed by the same source, and do take those rows again."""
+
+    def script(ledger, count):
+        changes = FILES.replace("'json'", "'debezium-json'")
+        sink = f"""CREATE TABLE changes (second BIGINT, n BIGINT)
+        WITH ({changes}, 'path' = '{weir.folder}/changes'); EXECUTE"""
+        insert = """INSERT INTO changes SELECT MIN(id) / 1000, COUNT(*) FROM entries
+        GROUP BY TUMBLE(ts, INTERVAL '1' SECOND); END;"""
+        sql = ledger.sql().replace("EXECUTE", sink).replace("END;", insert)
+        return sql.replace("COUNT(*)", count)
+
+    ledger, factor = Ledger(weir.folder, 5000), 2 if count == "SUM(2)" else 1
+    weir.run(script(Ledger(weir.folder, 2500), "COUNT(*)"), parallelism=2)
+    weir.run(script(ledger, count), parallelism=3)
+    later = [row | {"n": factor * row["n"]} for row in ledger.totals(list(range(2500, 5000)))]
+    assert_same_rows(ledger.rows("totals"), ledger.totals(list(range(2500))) + later)
+    assert_same_rows(table(weir, "changes"), [{"second": s, "n": factor * 1000} for s in range(5)])
+
+
+@pytest.mark.parametrize("edit", ["decoding", "place", "bound"])
+def test_a_finished_job_that_reads_otherwise_repeats_no_window(weir, edit):
+    def script(source, count, id_type="BIGINT"):
+        return f"""
+        SET 'pipeline.name' = 'counts';
+        CREATE TABLE t (id {id_type}, ts AS TO_TIMESTAMP_LTZ(id, 3),
+          WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) WITH ({source});
+        CREATE TABLE counts (n BIGINT) WITH ({FILES}, 'path' = '{weir.folder}/counts');
+        INSERT INTO counts SELECT {count} FROM t GROUP BY TUMBLE(ts, INTERVAL '1' SECOND);"""
+
+    def counts():
+        return sorted(row["n"] for row in Ledger(weir.folder).rows("counts"))
+
+    source = files(weir, monitored=False)
+    deliver(weir, "a", lines(range(2500)))
+    weir.run(script(source, "COUNT(*)"))
+    if edit == "decoding":
+        weir.run(script(source + ", 'csv.field-delimiter' = ';'", "SUM(2)", "INT"))
+        assert counts() == [500, 1000, 1000]
+        return
+    if edit == "place":
+        (weir.folder / "in").rename(weir.folder / "earlier")
+        source = files(weir, path="file://{}/in/next")
+        (weir.folder / "in" / "next").mkdir()
+    else:
+        source = files(weir)
+    deliver(weir, "next/b" if edit == "place" else "b", lines([*range(2500, 2600), 4000]))
+    process = weir.start(script(source, "SUM(2)"))
+    process.wait_until(lambda: len(counts()) > 3, "another window")
+    process.terminate()
+    assert counts() == [200, 500, 1000, 1000]
+
+
 # Jobs of one updating table.
 
 
