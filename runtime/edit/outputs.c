@@ -234,7 +234,7 @@ static const weir_graph_output *find_sink(const weir_graph *graph, const weir_de
 static bool applies_from_now(const weir_edit *edit, const weir_graph_output *output) {
     const weir_nodes *sources = &edit->mapping.sources[output->rows->id];
     for (size_t i = 0; i < sources->count; i++)
-        if (sources->items[i]->traits.retracts) return false;
+        if (sources->items[i]->traits.retracts && !sources->items[i]->read_first) return false;
     return (edit->checkpoint->decisions & WEIR_KEEP_STATE) &&
            output->destination.changelog == WEIR_UPSERTS;
 }
@@ -259,6 +259,10 @@ static void collect_written(weir_edit *edit, const weir_output_entry *saved) {
                        "computed again to take them back");
         return;
     }
+    if (known == ONLY_ROUGHLY && !output->keys_repeat)
+        obstruct(edit, to, WEIR_LOSES_STATE,
+                 "cannot be rid of its old keys, since which were written depended on the clock, "
+                 "chance or a lookup table that changes");
     bool exact = !upserts || (same && known <= FROM_INPUT);
     weir_correction_input input = {weir_edit_pass(edit, true, saved->lineage.origin), output,
                                    exact ? WEIR_ROWS_WRITTEN : WEIR_KEYS_WRITTEN};

@@ -65,6 +65,7 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel) {
     if (rel->inputs.count > 0 && !rel->rel_class->is_sink) sql_mean_relation(l, rel);
     WEIR_TRY(rel->rel_class->lower(l, rel, &l->rels[rel->id].stream));
     sql_describe_states(l, first_node);
+    if (!rel->rel_class->is_sink) sql_find_variation(l, rel, first_node);
     if (l->keeps_columns) add_columns_to_shapes(l, first_node);
     sql_name_views(l, rel, first_node);
     if (l->rels[rel->id].readers > 1) sql_stream_materialize(l, rel);

@@ -31,6 +31,18 @@ typedef struct {
     weir_meanings calls;
 } sql_meaning;
 
+/* How a relation's rows could differ if they were computed again from the same input. */
+struct sql_variation {
+    /* Apart from the values of those columns: the same, those and perhaps others, or any. */
+    enum { SQL_SAME_ROWS, SQL_MORE_ROWS, SQL_OTHER_ROWS } rows;
+    bool *columns;
+};
+
+/* Which of a relation's properties could then have other values. */
+struct sql_doubts {
+    bool keys, expressions;
+};
+
 typedef struct {
     const weir_node *node;
     const weir_meaning *meaning;
@@ -48,6 +60,7 @@ typedef struct {
     sql_properties properties; /* Of one that has inputs. */
     sql_stream stream;
     sql_meaning meaning;
+    sql_variation variation;
 } sql_lowered;
 
 /* A column of a node's output that always holds one of the keys by which its rows are partitioned.
@@ -88,7 +101,7 @@ struct sql_needs {
     bool needs_before, needs_old_rows, feeds_upserts, feeds_versions;
 };
 
-/* Sets all of each sql_lowered but its stream and its meaning. */
+/* Sets all of each sql_lowered but its stream, its meaning and its variation. */
 void sql_prune(sql_lowering *l);
 void sql_need_column(sql_lowering *l, const sql_rel *rel, size_t column, bool exactly);
 /* Needs the columns that tell the relation's rows apart. */
@@ -252,6 +265,16 @@ void sql_describe_states(sql_lowering *l, size_t first_node);
 static inline bool sql_is_own_state(const weir_node *node) {
     return node->operator_class != &weir_remember_operator;
 }
+
+/* variation.c */
+
+static inline sql_variation *sql_variation_of(sql_lowering *l, const sql_rel *rel) {
+    return &l->rels[rel->id].variation;
+}
+/* Sets that of a relation that has just added the nodes from `first_node` on. */
+void sql_find_variation(sql_lowering *l, const sql_rel *rel, size_t first_node);
+/* Whether a replay gives every value of these columns that the job gave. */
+bool sql_keys_repeat(sql_lowering *l, const sql_rel *rel, const uint32_t *keys, uint32_t count);
 
 /* views.c: names the views of the nodes from `first_node` on, which `rel` has just added. */
 void sql_name_views(sql_lowering *l, const sql_rel *rel, size_t first_node);

@@ -12,6 +12,8 @@
 typedef struct sql_lowering sql_lowering;
 typedef struct sql_stream sql_stream;
 typedef struct sql_needs sql_needs;
+typedef struct sql_variation sql_variation;
+typedef struct sql_doubts sql_doubts;
 
 /* Properties */
 
@@ -118,6 +120,9 @@ struct sql_rel_class {
     const char *(*state_kind)(const sql_rel *rel);
     /* How its state depends on time. By default it depends on all input. */
     weir_traits (*traits)(const sql_rel *rel);
+    /* Completes how its rows could differ in a replay. `own` has what follows from its inputs and
+     * calls. By default any doubt about its keys or expressions gives it other rows. */
+    void (*vary)(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_variation *own);
     /* In place of sql_mean_by_properties(). One with no inputs sets its meaning in lower(). */
     void (*mean)(sql_lowering *l, const sql_rel *rel);
     /* Sets the meaning of a state that depends on less than all that its node is fed. `layout` is a

@@ -140,6 +140,24 @@ static weir_traits traits(const sql_rel *rel) {
     return sql_traits_of_all_input(false);
 }
 
+/* Where matches differ, a side that is padded shows it in its values. Otherwise the rows differ. */
+static void vary(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_variation *own) {
+    const sql_join_rel *join = sql_as_join(rel);
+    const sql_rel *left = rel->inputs.items[0].rel, *right = rel->inputs.items[1].rel;
+    bool looks_up = join->method == SQL_BY_LOOKUP;
+    if (looks_up && !right->bounded) own->rows = WEIR_MAX(own->rows, SQL_MORE_ROWS);
+    if (looks_up && right->changelog != WEIR_APPENDS) own->rows = SQL_OTHER_ROWS;
+    if (doubts.keys || doubts.expressions) own->rows = SQL_OTHER_ROWS;
+    if (own->rows == SQL_SAME_ROWS) return;
+    for (size_t i = 0; i < rel->columns.count; i++)
+        own->columns[i] |=
+            i < sql_width(left) ? sql_pads_left(join->kind) : sql_pads_right(join->kind);
+    if (join->kind == SQL_JOIN_ANTI) own->rows = SQL_OTHER_ROWS;
+    if (join->kind != SQL_JOIN_LEFT && join->kind != SQL_JOIN_RIGHT) return;
+    own->rows = WEIR_MAX(SQL_MORE_ROWS,
+                         sql_variation_of(l, join->kind == SQL_JOIN_LEFT ? left : right)->rows);
+}
+
 const sql_rel_class sql_join_class = {
     .name = "join",
     .size = sizeof(sql_join_rel),
@@ -152,4 +170,5 @@ const sql_rel_class sql_join_class = {
     .lower = sql_lower_join,
     .state_kind = state_kind,
     .traits = traits,
+    .vary = vary,
 };

@@ -135,6 +135,18 @@ static weir_traits rank_traits(const sql_rel *rel) {
     return event_time_of(rel) ? sql_traits_of_time(false, WEIR_REACH_ALL, true) : traits;
 }
 
+/* Another row may take a place, but each key has its places all the same. */
+static void vary_rank(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_variation *own) {
+    const sql_input *input = &rel->inputs.items[0];
+    if (doubts.keys) own->rows = SQL_OTHER_ROWS;
+    if (!doubts.expressions && own->rows == SQL_SAME_ROWS) return;
+    for (uint32_t i = 0; i < sql_width(input->rel); i++) {
+        const weir_expr *column = sql_column_of(l->planner, input->rel, i);
+        own->columns[i] |= sql_exprs_find(&input->keys, column) == SQL_NO_COLUMN &&
+                           !(input->window && input->rel->columns.items[i].window);
+    }
+}
+
 static weir_status lower_window_rank(sql_lowering *l, const sql_rel *rel, sql_feed *feed,
                                      sql_stream *out) {
     const sql_input *input = &rel->inputs.items[0];
@@ -223,6 +235,7 @@ static const sql_rel_class rank_class = {
     .lower = lower_rank,
     .state_kind = rank_state_kind,
     .traits = rank_traits,
+    .vary = vary_rank,
 };
 
 /* Sorts */

@@ -151,6 +151,13 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     return WEIR_OK;
 }
 
+static void vary(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_variation *own) {
+    (void)l;
+    (void)doubts;
+    for (size_t i = 0; i < rel->columns.count; i++)
+        own->columns[i] = !as_scan(rel)->values.items[i]->deterministic;
+}
+
 const sql_rel_class sql_scan_class = {
     .name = "scan",
     .size = sizeof(sql_scan_rel),
@@ -158,4 +165,5 @@ const sql_rel_class sql_scan_class = {
     .identify = identify,
     .need_own = need_own,
     .lower = lower,
+    .vary = vary,
 };

@@ -249,6 +249,18 @@ static weir_node **gather(sql_lowering *l, const sql_rel *sink) {
     return inputs;
 }
 
+/* Of the rows that gather() gives for that statement. */
+static bool keys_repeat(sql_lowering *l, const sql_rel *sink, weir_node *const *rows, size_t k) {
+    const weir_table *table = &table_of(sink)->table;
+    bool merged = merges_statements(sink) && sink->inputs.items[k].rel->changelog != WEIR_APPENDS;
+    bool repeat = true;
+    for (size_t i = 0; i < sink->inputs.count; i++)
+        if (i == k || (merged && !rows[i]))
+            repeat &= sql_keys_repeat(l, sink->inputs.items[i].rel, table->primary_key,
+                                      table->primary_key_count);
+    return repeat;
+}
+
 /* Tells the runtime what each statement writes. `rows` has a node or NULL for each. */
 static void add_outputs(sql_lowering *l, const sql_rel *rel, weir_node *sink,
                         weir_node *const *rows) {
@@ -260,6 +272,7 @@ static void add_outputs(sql_lowering *l, const sql_rel *rel, weir_node *sink,
         WEIR_ARENA_PUSH(l->arena, l->graph->outputs,
                         (weir_graph_output){rows[i], sink, sql_mean_node(l, rows[i]), to,
                                             table->primary_key, table->primary_key_count,
+                                            keys_repeat(l, rel, rows, i),
                                             .has_no_past = input->rel_class == &sql_late_class});
     }
 }

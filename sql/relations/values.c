@@ -46,9 +46,17 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     return WEIR_OK;
 }
 
+static void vary(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_variation *own) {
+    (void)l;
+    (void)doubts;
+    for (size_t i = 0; i < cells_of(rel)->count; i++)
+        own->columns[i % rel->columns.count] |= !cells_of(rel)->items[i]->deterministic;
+}
+
 const sql_rel_class sql_values_class = {
     .name = "values",
     .size = sizeof(sql_values_rel),
     .describe = describe,
     .lower = lower,
+    .vary = vary,
 };

@@ -1,6 +1,7 @@
 """Edits that read Kafka again: under kills, beside the old copy, on several workers, and with input
 that is gone."""
 
+import json
 import random
 import time
 
@@ -158,3 +159,32 @@ def test_an_edit_whose_input_is_gone_is_refused_until_a_flag_decides(kafka, weir
     assert sorted(weir.checkpoints.iterdir()) == files
     kafka.produce(source, [{"account": 1, "amount": 4000}])
     await_total(weir.start(edited, flag), total)
+
+
+def test_an_edit_is_refused_if_the_keys_that_were_written_cannot_be_found(kafka, weir):
+    source, sink = kafka.topic(), kafka.topic()
+    written = kafka.reader(sink)
+
+    def script(values, where="TRUE"):
+        return f"""
+        CREATE TABLE payments (account INT) {kafka.table(source)};
+        CREATE TABLE latest (k INT, v INT, PRIMARY KEY (k) NOT ENFORCED)
+        {kafka.table(sink, UPSERTS)};
+        INSERT INTO latest SELECT {values} FROM payments WHERE {where};"""
+
+    def run_until(sql, keys, *flags):
+        def has_keys():
+            written.poll()
+            last = {json.loads(record.key)["k"]: record.value for record in written.records}
+            return {key for key, value in last.items() if value} == keys
+
+        job = weir.start(sql, *flags)
+        job.wait_until(has_keys, f"the keys {keys}")
+        job.terminate()
+
+    kafka.produce(source, [{"account": 1}, {"account": 2}])
+    run_until(script("account, RAND_INTEGER(9)"), {1, 2})
+    run_until(script("account + 10, 0", "RAND() < 2"), {11, 12})
+    edited = script("account + 20, 0")
+    assert "cannot be rid of its old keys" in weir.run(edited, expect=1).log
+    run_until(edited, {21, 22}, "--accept-state-loss")

@@ -80,6 +80,7 @@ typedef struct {
     weir_destination destination;
     const uint32_t *keys; /* The columns of the sink's primary key. */
     uint32_t key_count;
+    bool keys_repeat; /* A replay gives every key that was written, whatever else differs. */
     bool has_no_past; /* Its rows say what happened in a run, as late rows do. */
 } weir_graph_output;
 

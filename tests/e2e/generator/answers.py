@@ -73,14 +73,18 @@ def judge_changelog(statement: Statement, records: Sequence[Record], expected: R
     return judge_table(statement, Counter(row[:4] for row in table.elements()), expected)
 
 
-def judge_upserts(statement: Statement, records: Sequence[Record], expected: Rows) -> str:
+def judge_upserts(statement: Statement, output: Output, expected: Rows) -> str:
+    records = output.records[statement.target]
     latest = {record.key: record for record in records}
     kept = {key: record.row for key, record in latest.items() if record.value is not None}
     mine = {key: row for key, row in kept.items() if row["q"] == statement.number}
     for key, row in mine.items():
         if json.loads(key) != {column: row[column] for column in ("q", *statement.key)}:
             return f"{row} is left under the key {key}"
-    return judge_table(statement, without_v(mine.values()), expected)
+    got = without_v(mine.values())
+    if statement.target in output.untidy:
+        got &= expected
+    return judge_table(statement, got, expected)
 
 
 def judge(case: Case, output: Output) -> dict[int, str]:
@@ -92,9 +96,10 @@ def judge(case: Case, output: Output) -> dict[int, str]:
     script = case.runs[-1].script
     with closing(open_sqlite(case.tables, script.views)) as database:
         for s in script.statements:
-            if s.sink != "append":
-                judge_sink = judge_upserts if s.sink == "upsert" else judge_changelog
-                faults[s.number] = judge_sink(s, output.records[s.target], answer(database, s))
+            if s.sink == "upsert":
+                faults[s.number] = judge_upserts(s, output, answer(database, s))
+            elif s.sink != "append":
+                faults[s.number] = judge_changelog(s, output.records[s.target], answer(database, s))
     statements = (s for run in case.runs for s in run.script.statements)
     for number, target in {s.number: s.target for s in statements if s.sink == "append"}.items():
         got = without_v(record.row for record in output.records[target])

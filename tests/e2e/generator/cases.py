@@ -77,15 +77,6 @@ def query_case(seed: int) -> Case:
     return Case("queries", seed, on_kafka, tables, [*runs, Run(script, 1 + seed % 3, "finish")])
 
 
-def with_repeatable_keys(run: Run) -> Run:
-    """A rebuild finds the keys that a job wrote by running its earlier script again, and so misses
-    those that depended on v."""
-    statements = (
-        replace(s, key=s.key.replace("v", ""), sampled=False) for s in run.script.statements
-    )
-    return replace(run, script=replace(run.script, statements=tuple(statements)))
-
-
 def edit_case(seed: int) -> Case:
     rng = random.Random(f"edits {seed}")
     tables = draw_tables(rng, True, EDITED_RUNS * PORTIONS_PER_RUN, rng.randint(40, 70))
@@ -111,7 +102,7 @@ def edit_case(seed: int) -> Case:
         if not run.waits and (adds or rng.random() < 0.5):
             runs.append(replace(draw_run(rng, script), waits=True))
     runs[EDITED_RUNS - 1 :] = [replace(runs[EDITED_RUNS - 1], end="finish", waits=True)]
-    return Case("edits", seed, True, tables, [with_repeatable_keys(run) for run in runs])
+    return Case("edits", seed, True, tables, runs)
 
 
 KINDS: dict[str, Callable[[int], Case]] = {"queries": query_case, "edits": edit_case}

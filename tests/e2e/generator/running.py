@@ -4,14 +4,14 @@ import json
 import subprocess
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from generator.cases import PORTIONS_PER_RUN, Case, Run
 from generator.inputs import Json, Table
-from generator.scripts import PROGRESS, Site
+from generator.scripts import PROGRESS, Script, Site
 from harness import Kafka, Record, Weir
 
 SCRIPT = "job.sql"
@@ -25,6 +25,7 @@ class JobError(Exception):
 class Output:
     records: Mapping[str, Sequence[Record]]  # Those of each topic or folder.
     versions: Sequence[Json]  # The id of each event, and the version of the script that took it.
+    untidy: Set[str]  # The sinks that Weir has said it cannot rid of their old keys.
 
 
 def run_case(case: Case, folder: Path, broker: str) -> Output:
@@ -34,6 +35,7 @@ def run_case(case: Case, folder: Path, broker: str) -> Output:
     tables = [table for table in case.tables if table.name in read]
     records: dict[str, Sequence[Record]] = {}
     versions = []
+    untidy: Set[str] = set()
     try:
         with closing(Weir(folder)) as weir:
             if case.on_kafka:
@@ -44,6 +46,7 @@ def run_case(case: Case, folder: Path, broker: str) -> Output:
                         job.run(run)
                     records = {name: kafka.records(site.topic(name)) for name in topics}
                     versions = [record.row for record in job.progress.catch_up()]
+                    untidy = job.untidy
             else:
                 for table in tables:
                     lines = (json.dumps(m.value) + "\n" for m in table.messages if m.value)
@@ -56,7 +59,7 @@ def run_case(case: Case, folder: Path, broker: str) -> Output:
     for target in {s.target for s in statements if s.sink == "file"}:
         files = (folder / target).glob("[!._]*")
         records[target] = [Record(line) for f in files for line in f.read_bytes().splitlines()]
-    return Output(records, versions)
+    return Output(records, versions, untidy)
 
 
 class KafkaJob:
@@ -74,6 +77,7 @@ class KafkaJob:
         self.weir, self.kafka, self.site, self.tables = weir, kafka, site, tables
         self.portion_count, self.portions_sent = run_count * PORTIONS_PER_RUN, 0
         self.events_sent = 0
+        self.untidy: set[str] = set()
         partitions = {t.name: t.partitions for t in tables} | dict.fromkeys(outputs, 2)
         for name, count in (partitions | {PROGRESS: 1}).items():
             kafka.create_topic(site.topic(name), count)
@@ -103,12 +107,27 @@ class KafkaJob:
         if plan["reread"] or changed:
             raise JobError(f"no meaning changed, yet weir check has {changed}, {plan['reread']}")
 
+    def flags_for(self, script: Script) -> list[str]:
+        """Keys that depended on v cannot be found again, and an edit is refused for that."""
+        check = self.weir.spawn("check", "--json", SCRIPT)
+        check.wait(expect=None)
+        refusals = [o for o in json.loads(check.stdout)["obstacles"] if "its old keys" in o]
+        for s in script.statements:
+            name = script.names.get(f"out{s.number}", f"out{s.number}")
+            if any(f'"{name}"' in refusal for refusal in refusals):
+                self.untidy.add(s.target)
+        if not refusals:
+            return []
+        self.weir.spawn("stop", SCRIPT).wait()  # The flag would give up what a kill has left.
+        return ["--accept-state-loss"]
+
     def run(self, run: Run) -> None:
         (self.weir.folder / SCRIPT).write_text(run.script.text(self.tables, self.site))
         self.send_portion()
         if run.keeps_all:
             self.check_keeps_all()
-        process = self.weir.spawn("run", "--parallelism", run.parallelism, SCRIPT)
+        flags = self.flags_for(run.script) if run.script.version > 0 else []
+        process = self.weir.spawn("run", "--parallelism", run.parallelism, *flags, SCRIPT)
         for _ in range(PORTIONS_PER_RUN - 1):
             if run.waits:
                 process.wait_until(self.committed, "the input so far to be committed")

@@ -210,9 +210,58 @@ static void digests_are_as_they_were(void **state) {
     weir_bytes_free(&stored);
 }
 
+#define LOOKUP(kind, table)                                                                        \
+    " FROM $a " kind " " table " FOR SYSTEM_TIME AS OF $a.$now AS r ON $a.k = r.k"
+#define FIRST_ROWS(order)                                                                          \
+    " FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY " order ") n FROM $a) WHERE n = " \
+                                                                         "1"
+#define TUMBLING " FROM TABLE(TUMBLE(TABLE $a, DESCRIPTOR(t), INTERVAL '1' HOUR))"
+#define CHANCE "CAST(RAND_INTEGER(9) AS BIGINT)"
+
+static void keys_repeat_unless_they_depend_on_the_moment(void **state) {
+    static const struct {
+        bool repeat;
+        const char *query; /* Its first column is the key. */
+    } cases[] = {
+        {true, "k, " CHANCE " FROM $a WHERE v > 0"},
+        {false, CHANCE ", v FROM $a"},
+        {false, "HOUR($now), v FROM $a"},
+        {false, "* FROM (VALUES (1, 2), (" CHANCE ", 3))"},
+        {false, "k, v FROM $a WHERE t > NOW() - INTERVAL '1' DAY"},
+        {false, "k, v FROM $a UNION ALL SELECT " CHANCE ", v FROM $b"},
+        {true, "c, SUM(v) FROM (SELECT " CHANCE " AS c, v FROM $a WHERE t > NOW()) GROUP BY c"},
+        {true, "$a.k, r.v" LOOKUP("LEFT JOIN", "$changes")},
+        {false, "r.v, $a.k" LOOKUP("LEFT JOIN", "$changes")},
+        {false, "$a.k, r.v" LOOKUP("LEFT JOIN", "$changes") " WHERE r.v IS NULL"},
+        {false, "$a.k, r.v" LOOKUP("JOIN", "$changes")},
+        {true, "r.v, $a.k" LOOKUP("JOIN", "$live")},
+        {false, "r.v, $a.k" LOOKUP("LEFT JOIN", "$live")},
+        {true, "r.v, $a.k" LOOKUP("LEFT JOIN", "$b")},
+        {true, "v, " CHANCE FIRST_ROWS("$now")},
+        {true, "k, SUM(" CHANCE ")" TUMBLING " GROUP BY window_start, window_end, k"},
+        {true, "HOUR(window_end), SUM(" CHANCE ")" TUMBLING " GROUP BY window_start, window_end"},
+        {false, "SUM(" CHANCE "), k" TUMBLING " GROUP BY window_start, window_end, k"},
+    };
+    static const char tables[] =
+        "CREATE TABLE $live WITH ('source.monitor-interval' = '1 s') LIKE $b;"
+        "CREATE TABLE $keyed (k BIGINT PRIMARY KEY NOT ENFORCED, v BIGINT) WITH ("
+        "'connector' = 'upsert-kafka', 'topic' = 'o', 'properties.bootstrap.servers' = "
+        "'localhost:1',"
+        "'key.format' = 'json', 'value.format' = 'json');";
+    for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
+        char *sql = weir_format("%s INSERT INTO $keyed SELECT %s;", tables, cases[i].query);
+        weir_graph *graph = compile(
+            *state, &(test_case){weir_text_of(cases[i].query), .sql = weir_text_of(sql)}, 0, "x");
+        if (graph->outputs.items[0].keys_repeat != cases[i].repeat) fail_msg("%s", cases[i].query);
+        weir_graph_free(graph);
+        free(sql);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_edit_has_its_outcome),
-                                       cmocka_unit_test(renaming_changes_no_meaning),
-                                       cmocka_unit_test(digests_are_as_they_were)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_edit_has_its_outcome), cmocka_unit_test(renaming_changes_no_meaning),
+        cmocka_unit_test(digests_are_as_they_were),
+        cmocka_unit_test(keys_repeat_unless_they_depend_on_the_moment)};
     return cmocka_run_group_tests(tests, read_suite, free_suite);
 }
