@@ -113,8 +113,9 @@ weir_text weir_partition_text(const weir_file_table *table, uint32_t column, con
 static bool names_null(const weir_file_table *table, uint32_t column, const char *path,
                        weir_arena *arena) {
     const char *name = table->default_partition;
-    return weir_text_equal(weir_partition_text(table, column, path, arena), weir_text_of(name)) &&
-           !(is_plain(name[0]) && escaped_text(table, column, path, arena).data[0] == '%');
+    weir_text spelt = escaped_text(table, column, path, arena);
+    if (spelt.size > 0 && spelt.data[0] == '%' && is_plain(name[0])) return false;
+    return weir_text_equal(weir_partition_text(table, column, path, arena), weir_text_of(name));
 }
 
 /* Besides Flink's spelling, it reads the one that people and other programs use. */
