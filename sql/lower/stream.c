@@ -194,8 +194,13 @@ sql_stream sql_stream_calculate(sql_lowering *l, const sql_rel *rel, const weir_
         if (l->rels[rel->id].needed[i])
             needed[i] = values ? values->items[i] : sql_column_of(l->planner, rel, i);
     sql_stream stream;
-    if (sql_remember_calculation(l, rel, filter, needed, &stream)) return stream;
-    return sql_stream_apply(l, sql_first_input(rel), filter, needed, rel->columns.count);
+    if (!sql_remember_calculation(l, rel, filter, needed, &stream))
+        stream = sql_stream_apply(l, sql_first_input(rel), filter, needed, rel->columns.count);
+    /* A version that fails the filter must still end the one before it. */
+    const sql_lowered *own = &l->rels[rel->id];
+    stream.upserts |= filter && own->feeds_versions && !own->needs_old_rows && rel->keyed &&
+                      rel->changelog != WEIR_APPENDS;
+    return stream;
 }
 
 sql_feed sql_feed_of(sql_lowering *l, const sql_rel *rel, const bool *passed) {

@@ -186,6 +186,8 @@ bool sql_key_survives(const sql_input *input);
 const bool *sql_identity_of(sql_planner *p, const sql_rel *rel);
 /* The same rows from scans of their own, which can be read ahead of all others. */
 sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel);
+/* The same rows, through copies of the filters and projections that they last went through. */
+sql_rel *sql_copy_calculations(sql_planner *p, sql_rel *rel);
 /* Names the first step that makes the relation's rows change: "a ranking". */
 const char *sql_cause_of_updates(const sql_rel *rel);
 

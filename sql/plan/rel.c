@@ -119,6 +119,16 @@ sql_rel *sql_for_lookup(sql_planner *p, const sql_rel *rel) {
     return copy;
 }
 
+sql_rel *sql_copy_calculations(sql_planner *p, sql_rel *rel) {
+    if (!rel->rel_class->is_calculation) return rel;
+    sql_input *input = weir_arena_copy(p->arena, rel->inputs.items, sizeof *input);
+    input->rel = sql_copy_calculations(p, input->rel);
+    sql_rel *copy = weir_arena_copy(p->arena, rel, rel->rel_class->size);
+    assign_id(p, copy);
+    copy->inputs.items = input;
+    return copy;
+}
+
 void sql_add_column(sql_planner *p, sql_rel *rel, const char *name, const weir_type *type) {
     if (!name) name = weir_arena_format(p->arena, "EXPR$%zu", rel->columns.count);
     WEIR_ARENA_PUSH(p->arena, rel->columns, (sql_column){.name = name, .type = type});

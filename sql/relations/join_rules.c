@@ -123,6 +123,19 @@ static sql_rel *read_versions_as_upserts(sql_planner *p, sql_rel *draft) {
     return draft;
 }
 
+/* For a temporal join, a version that fails a filter is a delete. For other readers of the view it
+ * is nothing, so they cannot share that filter. */
+static sql_rel *filter_versions_apart(sql_planner *p, sql_rel *draft) {
+    sql_input *right = &draft->inputs.items[1];
+    if (sql_as_join(draft)->method != SQL_BY_VERSION) return NULL;
+    const sql_rel *rel = right->rel;
+    while (rel->rel_class->is_calculation && rel->rel_class != &sql_filter_class)
+        rel = sql_first_input(rel);
+    if (rel->rel_class != &sql_filter_class) return NULL;
+    right->rel = sql_copy_calculations(p, right->rel);
+    return draft;
+}
+
 /* Windows */
 
 /* Takes `left.bound = right.bound` out of the conjuncts, for one bound of a window. */
@@ -289,6 +302,7 @@ static sql_rel *extract_join_keys(sql_planner *p, sql_rel *draft) {
 const sql_rule sql_join_rules[] = {
     {"push_condition_into_inputs", push_condition_into_inputs},
     {"read_versions_as_upserts", read_versions_as_upserts},
+    {"filter_versions_apart", filter_versions_apart},
     {"join_by_window", join_by_window},
     {"join_by_interval", join_by_interval},
     {"extract_join_keys", extract_join_keys},

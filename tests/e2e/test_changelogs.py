@@ -142,3 +142,33 @@ def test_a_lookup_tests_the_right_columns_when_only_its_state_needs_the_key(kafk
         INSERT INTO c SELECT a.v, b.v FROM a JOIN b FOR SYSTEM_TIME AS OF a.pt
         ON a.v = b.id AND b.v = 5;""")
     assert table(kafka, sink) == {1: 5}
+
+
+@pytest.mark.parametrize("shared", ["latest", "positive"])
+def test_a_version_that_fails_a_filter_ends_the_last_one_in_a_shared_view(weir, shared):
+    def at(second, v):
+        return {"id": 1, "v": v, "ts": f"2025-01-01 00:00:0{second}"}
+
+    tables = {
+        "rates": [at(1, 10), at(3, -1), at(5, 30)],
+        "orders": [at(2, 2), at(4, 4), at(6, 6)],
+        "priced.expected": [{"v": 2, "rate": 10}, {"v": 4, "rate": None}, {"v": 6, "rate": 30}],
+        "totals.expected": [{"total": 30}],
+    }
+    (weir.folder / "job.tests").mkdir()
+    for name, rows in tables.items():
+        lines = "".join(f"{json.dumps(row)}\n" for row in rows)
+        (weir.folder / "job.tests" / f"{name}.jsonl").write_text(lines)
+    (weir.folder / "job.sql").write_text(f"""
+        CREATE TABLE rates (id INT, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+        WITH ('connector' = 'datagen');
+        CREATE TABLE orders LIKE rates;
+        CREATE TABLE priced (v INT, rate INT) WITH ('connector' = 'blackhole');
+        CREATE TABLE totals (total INT) WITH ('connector' = 'blackhole');
+        CREATE VIEW latest AS SELECT id, v, ts FROM rates
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ts DESC) = 1;
+        CREATE VIEW positive AS SELECT * FROM latest WHERE v > 0;
+        INSERT INTO priced SELECT o.v, p.v
+        FROM orders o LEFT JOIN positive FOR SYSTEM_TIME AS OF o.ts p ON o.id = p.id;
+        INSERT INTO totals SELECT SUM(v) FROM {shared};""")
+    weir.spawn("test", "job.sql").wait(0)
