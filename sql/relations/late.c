@@ -72,9 +72,13 @@ static void need_input(const sql_rel *rel, sql_needs *needs) {
 
 /* The step that the rows were late for has set the stream already. */
 static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
-    (void)l, (void)rel;
     WEIR_ASSERT(out->node);
-    return WEIR_OK;
+    const sql_rel *step = sql_first_input(rel);
+    if (step->rel_class != &sql_over_class || l->rels[step->id].readers > 1) return WEIR_OK;
+    /* Nothing reads the step's result, because a later filter has put a ranking in its place. */
+    sql_report(l->planner->script, rel->at,
+               "LATE_ROWS cannot keep the late rows of a ranking from within its subquery");
+    return sql_hint(l->planner->script, "Move the hint to the outermost SELECT.");
 }
 
 const sql_rel_class sql_late_class = {
