@@ -61,6 +61,9 @@ typedef struct {
     /* One retraction takes back several rows: a WEIR_INSERT, and each WEIR_UPDATE_AFTER of its
      * identity up to the next. The result has only inserts and deletes. */
     bool several;
+    /* The identity is a key, so a row that is still held for it is one that an earlier step has
+     * forgotten. A new row takes its place. */
+    bool replaces;
     bool optional; /* It is no loss if a retraction finds no row. */
     int64_t ttl_ms;
     const char *state_name;

@@ -61,6 +61,7 @@ static weir_status emit(rememberer *self, const weir_batch *input, uint32_t row,
 }
 
 static void keep(rememberer *self, weir_entry *root, uint8_t kind, weir_text values) {
+    if (self->config->plan.replaces) weir_ordered_clear(self->stateful.state, root);
     self->value.size = 0;
     weir_bytes_put_u8(&self->value, self->config->plan.several && kind == WEIR_UPDATE_AFTER);
     weir_bytes_append(&self->value, values.data, values.size);

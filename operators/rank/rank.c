@@ -24,6 +24,7 @@ enum { ROWS, REBORN, TABLES };
 typedef struct {
     weir_rank_plan plan;
     const weir_type *row_type;
+    bool repeats_rows;
 } rank_config;
 
 typedef struct {
@@ -109,6 +110,20 @@ static void emit_difference(ranking *self) {
     }
     emit_missing(self, WEIR_DELETE, &self->before, &self->after);
     emit_missing(self, WEIR_INSERT, &self->after, &self->before);
+}
+
+static bool repeats_rows(const ranking *self) {
+    const weir_node *node = self->stateful.env->node;
+    return ((const rank_config *)node->config)->repeats_rows && !node->keeps_keys;
+}
+
+static void repeat_leaders(ranking *self, weir_entry *root) {
+    list_leaders(self, root, true, &self->before);
+    for (size_t i = 0; i < self->before.count; i++) {
+        int64_t place = self->plan->first + (int64_t)i;
+        weir_emit(&self->emitter, WEIR_UPDATE_BEFORE, self->before.items[i].row, place);
+        weir_emit(&self->emitter, WEIR_UPDATE_AFTER, self->before.items[i].row, place);
+    }
 }
 
 /* Changing */
@@ -212,7 +227,8 @@ static void keep_shortlisted(ranking *self, const weir_text *orders, weir_gather
 /* How many of the rows to take now, so that a call has a bounded number of places to compare. */
 static uint32_t rows_at_once(const ranking *self, const weir_gathered *partitions) {
     uint64_t place_count = 0;
-    for (uint32_t i = 0; compares_leaders(self->plan) && i < partitions->count; i++) {
+    bool lists_leaders = compares_leaders(self->plan) || repeats_rows(self);
+    for (uint32_t i = 0; lists_leaders && i < partitions->count; i++) {
         if (place_count > PLACES_AT_ONCE) return partitions->rows[partitions->starts[i]];
         place_count +=
             WEIR_MIN(weir_ordered_count(partitions->entries[i]), (uint64_t)self->plan->last);
@@ -244,6 +260,8 @@ static weir_status apply(ranking *self, weir_batch batch, weir_gathered partitio
         weir_rows_encode(scratch, batch.columns, NULL, batch.column_count, batch.row_count);
 
     start_emitting(self, out, err);
+    for (uint32_t i = 0; repeats_rows(self) && i < partitions.count; i++)
+        repeat_leaders(self, partitions.entries[i]);
     for (uint32_t i = 0; i < partitions.count; i++) {
         weir_entry *root = partitions.entries[i];
         bool compares = compares_leaders(plan) && partitions.starts[i] < partitions.starts[i + 1];
@@ -405,11 +423,19 @@ static const char *describe(weir_arena *arena, const rank_config *config, bool a
         plan->key_count > 0 ? ", by " : "", keys);
 }
 
+void weir_rank_repeat_rows(weir_graph *graph, weir_node *node) {
+    if (node->operator_class != &rank_operator) return;
+    rank_config *config = weir_arena_copy(&graph->arena, node->config, sizeof *config);
+    const weir_rank_plan *plan = &config->plan;
+    config->repeats_rows = !plan->final_only && (plan->order_count > 0 || plan->retracts);
+    node->config = config;
+}
+
 weir_node *weir_rank_add(weir_graph *graph, weir_node *input, const weir_rank_plan *plan) {
     weir_arena *arena = &graph->arena;
     const weir_type *type = input->row_type;
     rank_config *config = WEIR_NEW(arena, rank_config, 1);
-    *config = (rank_config){*plan, type};
+    *config = (rank_config){.plan = *plan, .row_type = type};
     config->plan.keys = weir_columns_copy(arena, plan->keys, plan->key_count);
     config->plan.order =
         weir_arena_copy(arena, plan->order, plan->order_count * sizeof *plan->order);

@@ -32,5 +32,8 @@ typedef struct {
 
 /* Adds the node and the shuffle before it. */
 weir_node *weir_rank_add(weir_graph *graph, weir_node *input, const weir_rank_plan *plan);
+/* If the node is a ranking that retracts, it will emit each row of a partition as an update to
+ * itself whenever it sees that partition. So no later step finds the row idle. */
+void weir_rank_repeat_rows(weir_graph *graph, weir_node *node);
 
 #endif

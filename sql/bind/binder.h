@@ -145,6 +145,8 @@ static inline bool sql_is_metadata(const sql_table *table, const sql_column_def 
 /* Refuses a malformed hint, and gives notice of one that has no effect. */
 weir_status sql_check_hints(sql_binder *b, const sql_hints *hints, const sql_query *query);
 const sql_hint_item *sql_find_hint(const sql_hints *hints, const char *name);
+/* For a query with no aggregation. */
+void sql_notice_unused_ttl(sql_binder *b, const sql_query *query);
 /* How long the query keeps state about the rows of `from`. */
 int64_t sql_ttl_ms(sql_binder *b, const sql_query *query, const sql_from *from);
 

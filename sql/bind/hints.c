@@ -29,6 +29,13 @@ int64_t sql_ttl_ms(sql_binder *b, const sql_query *query, const sql_from *from) 
     return ttl_ms;
 }
 
+void sql_notice_unused_ttl(sql_binder *b, const sql_query *query) {
+    if (sql_find_hint(&query->hints, "STATE_TTL") && query->from &&
+        query->from->kind != SQL_FROM_JOIN)
+        sql_notice(b->planner,
+                   "the hint STATE_TTL has no effect on a SELECT with no join or aggregation");
+}
+
 static weir_status check_ttl(sql_binder *b, const sql_hint_item *hint, const sql_query *query) {
     for (size_t i = 0; i < hint->options.count; i++) {
         const sql_option *option = &hint->options.items[i];

@@ -187,6 +187,8 @@ weir_status sql_bind_select(sql_binder *b, const sql_query *query, sql_correlati
     WEIR_TRY(sql_check_hints(b, &query->hints, query));
     WEIR_TRY(bind_rows(b, query, correlation, &scope));
 
+    if (!scope->ungrouped) sql_notice_unused_ttl(b, query);
+
     const sql_rel *before_over = scope->rel;
     WEIR_TRY(sql_bind_over_calls(b, query, scope));
     /* Only the outermost query has an order that anybody sees. */

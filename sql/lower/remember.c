@@ -3,7 +3,7 @@
  *       that varies, the metadata of a changelog with no key, or a join with a table's versions.
  *   (2) It is left out where no reader matches a retraction by those values, and for upserts. */
 #include "operators/changelog/changelog.h"
-#include "sql/lower/lowering.h"
+#include "sql/lower/ttl.h"
 
 bool sql_retracts_rows(const sql_lowering *l, const sql_rel *rel) {
     return rel->changelog == WEIR_RETRACTS && !l->rels[rel->id].stream.upserts;
@@ -37,7 +37,10 @@ weir_node *sql_remember(sql_lowering *l, weir_node *node, sql_indexes identity, 
     plan.ttl_ms = step->inputs.count > 0 ? step->inputs.items[0].ttl_ms : step->settings->ttl_ms;
     plan.state_name =
         weir_arena_format(l->arena, SQL_REMEMBERED_STATE_KIND " for \"%s\"", step->purpose);
+    bool lasts = plan.ttl_ms > 0 && sql_takes_idle_retractions(l, step);
+    plan.replaces &= lasts;
     node = weir_remember_add(l->graph, node, &plan);
+    node->keeps_keys |= lasts;
     node->traits.unrepeatable = true;
     return node;
 }
@@ -50,7 +53,8 @@ weir_node *sql_remember_columns(const sql_feed *feed, sql_indexes columns, const
         WEIR_ARENA_PUSH(l->arena, wider.values, feed->values.items[i]);
     sql_indexes identity = sql_feed_identity(&wider, feed->rel->keyed, ignored);
     return sql_remember(l, sql_feed_compute(&wider), identity, columns,
-                        (weir_remember_plan){.width = (uint32_t)feed->values.count});
+                        (weir_remember_plan){.width = (uint32_t)feed->values.count,
+                                             .replaces = feed->rel->keyed && !ignored});
 }
 
 weir_node *sql_feed_remembered(const sql_feed *feed) {

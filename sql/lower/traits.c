@@ -1,6 +1,6 @@
 /* traits.c: tells the runtime what it takes to rebuild each state. */
 #include "operators/view.h"
-#include "sql/lower/lowering.h"
+#include "sql/lower/ttl.h"
 
 /* The clocks may change by this much within a window that follows them. */
 enum { CLOCK_CHANGE_MS = 3 * 60 * 60 * 1000 };
@@ -63,6 +63,7 @@ static void describe_state(sql_lowering *l, weir_node *node) {
     traits->unrepeatable |= traits->ttl_ms > 0 || traits->follows_clock;
     if (traits->first_place != 0 && node->views.count == 1) traits->result = node->views.items[0];
     sql_mean_state(l, node, is_own);
+    sql_apply_ttl(l, node);
 }
 
 void sql_describe_states(sql_lowering *l, size_t first_node) {

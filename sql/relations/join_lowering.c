@@ -149,6 +149,7 @@ static weir_status add_join(sql_lowering *l, const sql_rel *rel, sql_feed feeds[
     *node = sql_remember(l, *node, identity, partner,
                          (weir_remember_plan){.width = width,
                                               .several = plan.several,
+                                              .replaces = rel->keyed && !plan.several,
                                               .optional = join->kind == SQL_JOIN_INNER});
     return WEIR_OK;
 }

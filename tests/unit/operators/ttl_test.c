@@ -231,6 +231,43 @@ static void what_is_computed_from_a_changing_table_lasts_until_its_delete(void *
           "> -D 1, NULL, NULL\n< -D 1, 5, 0, 1, 8, 0\n");
 }
 
+/* Ranks the rows of each `k`, and then remembers or joins them by `v`. */
+static void add_after_rank(weir_graph *graph, weir_node *input, const subject *s, int64_t ttl_ms) {
+    static const uint32_t column_v[] = {1}, column_ts[] = {2};
+    input = weir_rank_add(graph, input,
+                          &(weir_rank_plan){column_k, 1, highest_v, 1, 1, 1, .ttl_ms = ttl_ms});
+    weir_rank_repeat_rows(graph, input);
+    if (s->variant == 0) {
+        weir_remember_add(graph, input,
+                          &(weir_remember_plan){column_v, column_ts, 1, 1, 3, .ttl_ms = ttl_ms});
+        return;
+    }
+    weir_error err;
+    weir_join_plan plan = {.key_count = 1,
+                           .sides = {{column_v, true, ttl_ms}, {column_k, false, ttl_ms}}};
+    assert_ok(weir_join_add(graph, input, harness_input(graph, FIELDS), &plan, &input, &err));
+}
+
+static void a_busy_ranking_keeps_its_rows_in_later_steps(void **unused) {
+    (void)unused;
+    for (int joins = 0; joins <= 1; joins++) {
+        weir_graph *graph = graph_of((subject){add_after_rank, .variant = joins}, TTL_MS);
+        harness *h = harness_new(graph, HARNESS_RESTORING);
+        harness_step(h, "> 1, 5, 0");
+        if (joins) harness_step(h, ">1 5, 0, 0");
+        for (int now_ms = TTL_MS / 2; now_ms < 4 * TTL_MS; now_ms += TTL_MS / 2) {
+            harness_step(h, "clock %d", now_ms);
+            harness_step(h, "> 1, 4, 0");
+        }
+        harness_step(h, "> 1, 6, 0");
+        assert_string_equal(harness_take_table(h), joins ? "" : "1, 6, 0\n");
+        harness_step(h, "clock %d", 10 * TTL_MS);
+        assert_int_equal(harness_rows_held(h), 0);
+        harness_free(h);
+        weir_graph_free(graph);
+    }
+}
+
 static void the_delete_of_a_forgotten_row_reaches_the_sink(void **unused) {
     (void)unused;
     check((subject){.add = add_upsert}, "> 1, 5, 0; 2, 6, 0; 3, 7, 0\n< 1, 5, 0; 2, 6, 0; 3, 7, 0\n"
@@ -433,6 +470,7 @@ int main(void) {
         cmocka_unit_test(a_forgotten_row_is_not_taken_from_later_ones),
         cmocka_unit_test(an_old_upsert_is_taken_out_of_a_busy_group),
         cmocka_unit_test(what_is_computed_from_a_changing_table_lasts_until_its_delete),
+        cmocka_unit_test(a_busy_ranking_keeps_its_rows_in_later_steps),
         cmocka_unit_test(the_delete_of_a_forgotten_row_reaches_the_sink),
         cmocka_unit_test(a_key_that_starts_afresh_replaces_its_row_downstream),
         cmocka_unit_test(a_row_that_loses_to_the_last_is_seen_downstream),
