@@ -32,7 +32,7 @@ static weir_status call_assigner(const void *context, const weir_env *env, const
 
 void weir_assign(weir_context *context, int64_t start_ms, int64_t end_ms) {
     if (context && api_context_offers(context, context->assigned, __func__, "assigners"))
-        WEIR_VEC_PUSH(*context->assigned, (weir_span){start_ms, end_ms});
+        WEIR_VEC_PUSH(*context->assigned, (weir_window_range){start_ms, end_ms});
 }
 
 static weir_stream *add_windows(weir_stream *keyed, const char *time, weir_window window,
@@ -168,9 +168,9 @@ weir_stream *weir_with_lateness(weir_stream *windows, int64_t lateness_ms) {
     return windows;
 }
 
-static weir_span span_of(weir_context *context, const char *function) {
+static weir_window_range span_of(weir_context *context, const char *function) {
     bool offered = context && api_context_offers(context, context->window, function, "triggers");
-    return offered ? context->window->span : (weir_span){0};
+    return offered ? context->window->span : (weir_window_range){0};
 }
 
 int64_t weir_span_start(weir_context *context) { return span_of(context, __func__).start_ms; }

@@ -2,7 +2,7 @@
 #include "operators/retention.h"
 
 #include "operators/changelog/changelog.h"
-#include "operators/join/prober.h"
+#include "operators/join/base.h"
 
 /* Its rows come and go with those of its first input, whatever the second does. */
 static bool looks_rows_up(const weir_node *node) {

@@ -16,17 +16,17 @@ void weir_stateful_close(void *self) {
     weir_stateful *stateful = self;
     weir_timers_close(stateful->timers);
     weir_keyed_close(stateful->state);
-    weir_bytes_free(&stateful->legend);
+    weir_bytes_free(&stateful->value_layout);
     free(self);
 }
 
 static weir_keyed *state_of(void *self) { return ((weir_stateful *)self)->state; }
 
 weir_status weir_stateful_snapshot(void *self, weir_snapshot *into, weir_error *err) {
-    const weir_bytes *legend = &((weir_stateful *)self)->legend;
+    const weir_bytes *value_layout = &((weir_stateful *)self)->value_layout;
     WEIR_TRY(weir_keyed_snapshot(state_of(self), into, err));
-    if (legend->size > 0)
-        weir_snapshot_add(into, WEIR_LEGEND_PART, weir_bytes_text(legend), NULL, 0);
+    if (value_layout->size > 0)
+        weir_snapshot_add(into, WEIR_VALUE_LAYOUT_PART, weir_bytes_text(value_layout), NULL, 0);
     return WEIR_OK;
 }
 

@@ -11,10 +11,11 @@ typedef struct {
     weir_env *env;
     weir_keyed *state;
     weir_timers *timers; /* May be NULL. */
-    weir_bytes legend;   /* How to read the values. Unless empty, it is saved along with them. */
+    weir_bytes
+        value_layout; /* How to read the values. Unless empty, it is saved along with them. */
 } weir_stateful;
 
-#define WEIR_LEGEND_PART "legend"
+#define WEIR_VALUE_LAYOUT_PART "legend"
 
 /* Sets `*self` to a zeroed operator of `size_bytes`, and restores its state, as its owner. */
 weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,

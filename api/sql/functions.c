@@ -135,9 +135,9 @@ static void add_rows(const weir_fold *fold, const weir_fold_rows *rows) {
     const definition *d = fold->call->function->context;
     weir_context context = {.arena = fold->scratch, .failure = fold->failure};
     aligned_state state;
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        char *accumulator = rows->accumulators[rows->picks[i]];
-        weir_row arguments = row_to_read(&context, d, rows->args, rows->picks[i]);
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        char *accumulator = rows->accumulators[rows->selection[i]];
+        weir_row arguments = row_to_read(&context, d, rows->args, rows->selection[i]);
         api_context_status(&context,
                            d->add(&context, load(fold, accumulator, &state), &arguments, d->user));
         memcpy(weir_fold_part(fold, accumulator), state.bytes, d->state_size);

@@ -12,7 +12,7 @@
 #include "cli/common/script_file.h"
 #include "runtime/base/hash.h"
 #include "runtime/job/stores.h"
-#include "sql/parse/salvage.h"
+#include "sql/parse/set_scanner.h"
 
 const weir_stores cli_stores = {weir_store_open, NULL};
 
@@ -96,13 +96,13 @@ static bool names_a_store(const char *operand) {
 }
 
 /* Takes from the script only what says where its job is, since any other setting may be wrong. */
-static weir_status salvage_settings(cli_arguments *arguments, weir_settings *settings,
-                                    weir_error *err) {
+static weir_status scan_settings(cli_arguments *arguments, weir_settings *settings,
+                                 weir_error *err) {
     static const char *const keys[] = {
         "pipeline.name", "execution.checkpointing.dir", "state.checkpoints.dir",
         "execution.checkpointing.savepoint-dir", "state.savepoints.dir"};
     weir_options all = {.arena = &arguments->arena}, kept = all;
-    weir_sql_salvage_settings(arguments->script, &all);
+    weir_sql_scan_settings(arguments->script, &all);
     for (size_t i = 0; i < WEIR_COUNT(keys); i++) {
         const char *value = weir_options_take(&all, keys[i]);
         if (value) weir_options_set(&kept, keys[i], value);
@@ -121,14 +121,14 @@ static weir_status find_despite_fault(cli_arguments *arguments, weir_find_purpos
     weir_graph_free(target->graph);
     target->graph = weir_graph_new();
     weir_settings *settings = &target->graph->settings;
-    bool salvaged = salvage_settings(arguments, settings, err) == WEIR_OK;
+    bool scanned = scan_settings(arguments, settings, err) == WEIR_OK;
     settings->script = weir_absolute_uri(arena, path);
     const char *own = cli_beside(arena, path, "checkpoints");
     const char *folders[] = {settings->checkpoint_dir, cli_recent_folder(arena, settings->script),
                              own};
     bool given = weir_options_take(&arguments->session->settings, "execution.checkpointing.dir") ||
                  weir_options_take(&arguments->session->settings, "state.checkpoints.dir");
-    for (size_t i = 0; salvaged && i < (given ? 1 : WEIR_COUNT(folders)); i++) {
+    for (size_t i = 0; scanned && i < (given ? 1 : WEIR_COUNT(folders)); i++) {
         if (!folders[i]) continue;
         settings->checkpoint_dir = folders[i];
         settings->checkpoint_dir_is_own = folders[i] == own;

@@ -12,7 +12,7 @@
 #include "cli/state/grid.h"
 #include "cli/state/inquiry.h"
 #include "cli/state/json.h"
-#include "operators/spell.h"
+#include "operators/quote.h"
 #include "runtime/checkpoint/savepoint.h"
 #include "runtime/types/encoding.h"
 #include "runtime/types/number.h"
@@ -107,7 +107,7 @@ static void list(cli_arguments *arguments, const weir_catalog *catalog) {
 
 static void put_option(weir_bytes *sql, const char *key, const char *value, const char *end) {
     weir_bytes_printf(sql, "  '%s' = ", key);
-    weir_spell_quoted(sql, weir_text_of(value), '\'');
+    weir_quote_text(sql, weir_text_of(value), '\'');
     weir_bytes_printf(sql, "%s\n", end);
 }
 
@@ -124,12 +124,12 @@ static void print_table(weir_arena *arena, const weir_catalog *catalog, const we
     for (char *dot = name; (dot = strchr(dot, '.'));) *dot = '_';
     weir_bytes sql = {0};
     weir_bytes_printf(&sql, "CREATE TABLE ");
-    weir_spell_quoted(&sql, weir_text_of(name), '`');
+    weir_quote_text(&sql, weir_text_of(name), '`');
     for (uint32_t i = 0; i < view->row_type->field_count; i++) {
         weir_bytes_printf(&sql, i == 0 ? " (\n  " : ",\n  ");
-        weir_spell_quoted(&sql, weir_text_of(view->row_type->fields[i].name), '`');
+        weir_quote_text(&sql, weir_text_of(view->row_type->fields[i].name), '`');
         weir_bytes_printf(&sql, " ");
-        weir_spell_type(&sql, view->row_type->fields[i].type);
+        weir_quote_type(&sql, view->row_type->fields[i].type);
     }
     const char *uri = catalog->store->uri;
     char *absolute = weir_path_of_uri(uri) ? realpath(weir_path_of_uri(uri), NULL) : NULL;

@@ -7,7 +7,7 @@
 
 #include "operators/expr/expr.h"
 #include "operators/expr/json.h"
-#include "operators/spell.h"
+#include "operators/quote.h"
 #include "runtime/types/encoding.h"
 
 static void put(weir_bytes *out, const char *text) { weir_bytes_append(out, text, strlen(text)); }
@@ -45,7 +45,7 @@ void cli_state_put_description(weir_bytes *out, const weir_catalog *catalog, wei
     put(out, "],\"columns\":[");
     for (uint32_t i = 0; i < view->row_type->field_count; i++) {
         weir_bytes type = {0};
-        weir_spell_type(&type, fields[i].type);
+        weir_quote_type(&type, fields[i].type);
         put(out, i > 0 ? ",{\"name\":" : "{\"name\":");
         put_name(out, fields[i].name);
         put(out, ",\"type\":");

@@ -1,8 +1,8 @@
 /* datagen.c: deals out numbered rows among the subtasks, at a steady rate.
- *   (1) Row n belongs to lane n % LANES, and a lane to one subtask. The state is the next number
- *       of each lane, so every row is made once, whatever the parallelism is or was.
+ *   (1) Row n belongs to shard n % LANES, and a shard to one subtask. The state is the next number
+ *       of each shard, so every row is made once, whatever the parallelism is or was.
  *   (2) A subtask that has been held up makes good at most a second of it.
- *   (3) Each lane keeps a seed, from which a replay makes the same random values again. Those of
+ *   (3) Each shard keeps a seed, from which a replay makes the same random values again. Those of
  *       the first version had none. */
 #include "connectors/datagen/datagen.h"
 
@@ -12,9 +12,9 @@
 #include "runtime/dataflow/time/splits.h"
 #include "runtime/types/codec.h"
 
-#define LANES WEIR_KEY_GROUPS
+#define SHARDS WEIR_KEY_GROUPS
 #define STATE_VERSION 2
-#define ENDLESS (UINT64_MAX - LANES)
+#define ENDLESS (UINT64_MAX - SHARDS)
 #define BATCH_WEIGHT (1 << 20)
 #define CATCH_UP_MS 1000
 /* Any large odd number but weir_random()'s own. */
@@ -40,33 +40,33 @@ static const weir_option options[] = {
 typedef struct {
     uint64_t next, seed;
     bool began_unseeded; /* (3) */
-} lane_position;
+} shard_position;
 
 typedef struct {
     weir_env *env;
     const datagen_config *config;
-    weir_split *split;          /* NULL at the end. */
-    lane_position lanes[LANES]; /* Its own; the first has the subtask's number. */
-    uint64_t limits[LANES];
-    uint32_t lane_count;
+    weir_split *split;             /* NULL at the end. */
+    shard_position shards[SHARDS]; /* Its own; the first has the subtask's number. */
+    uint64_t limits[SHARDS];
+    uint32_t shard_count;
     weir_extent extent; /* Of a replay, in rows. */
     double credit_rows;
     int64_t credited_ms;
 } datagen;
 
-/* Sets those of all the `lanes` that the parts have. */
-static weir_status read_lanes(const weir_node *node, const weir_part *parts, size_t part_count,
-                              lane_position *lanes, weir_error *err) {
+/* Sets those of all the `shards` that the parts have. */
+static weir_status read_shards(const weir_node *node, const weir_part *parts, size_t part_count,
+                               shard_position *shards, weir_error *err) {
     for (size_t i = 0; i < part_count; i++) {
         if (strcmp(parts[i].name, "lanes") != 0) continue;
         weir_reader reader = weir_reader_of(parts[i].data);
         uint8_t version = weir_reader_u8(&reader);
         for (size_t count = weir_reader_count(&reader); count > 0; count--) {
             uint64_t next = weir_reader_varint(&reader);
-            lane_position *lane = &lanes[next % LANES];
-            lane->next = next;
-            lane->began_unseeded = version == 1 ? next >= LANES : weir_reader_u8(&reader);
-            if (version > 1) lane->seed = weir_reader_u64(&reader);
+            shard_position *shard = &shards[next % SHARDS];
+            shard->next = next;
+            shard->began_unseeded = version == 1 ? next >= SHARDS : weir_reader_u8(&reader);
+            if (version > 1) shard->seed = weir_reader_u64(&reader);
         }
         if (version < 1 || version > STATE_VERSION || !weir_reader_done(&reader))
             return weir_error_set(err, WEIR_ERR_CORRUPT,
@@ -75,16 +75,16 @@ static weir_status read_lanes(const weir_node *node, const weir_part *parts, siz
     return WEIR_OK;
 }
 
-/* Fills `until`, for every lane. */
+/* Fills `until`, for every shard. */
 static weir_status plan_replay(const weir_node *node, const weir_replay *replay,
-                               lane_position *until, weir_replay_size *size, weir_error *err) {
+                               shard_position *until, weir_replay_size *size, weir_error *err) {
     const datagen_config *config = node->config;
-    for (uint32_t i = 0; i < LANES; i++) until[i] = (lane_position){.next = i};
-    WEIR_TRY(read_lanes(node, replay->until.items, replay->until.count, until, err));
+    for (uint32_t i = 0; i < SHARDS; i++) until[i] = (shard_position){.next = i};
+    WEIR_TRY(read_shards(node, replay->until.items, replay->until.count, until, err));
     weir_generator_basis repeatable = WEIR_FROM_SEEDS;
     size->records = 0;
-    for (uint32_t i = 0; i < LANES; i++) {
-        size->records += (int64_t)(until[i].next / LANES);
+    for (uint32_t i = 0; i < SHARDS; i++) {
+        size->records += (int64_t)(until[i].next / SHARDS);
         if (until[i].began_unseeded) repeatable = WEIR_FROM_NUMBERS;
     }
     for (uint32_t i = 0; size->records > 0 && i < node->row_type->field_count; i++) {
@@ -102,21 +102,21 @@ static weir_status plan_replay(const weir_node *node, const weir_replay *replay,
 static weir_status datagen_measure(const weir_node *node, const weir_replay *replay, weir_run *run,
                                    weir_replay_size *size, weir_error *err) {
     (void)run;
-    lane_position until[LANES];
+    shard_position until[SHARDS];
     return plan_replay(node, replay, until, size, err);
 }
 
 static weir_status limit_replay(datagen *self, weir_error *err) {
     const weir_env *env = self->env;
-    lane_position until[LANES];
+    shard_position until[SHARDS];
     weir_replay_size size = {0};
     WEIR_TRY(plan_replay(env->node, env->node->replay, until, &size, err));
-    for (uint32_t i = 0; i < self->lane_count; i++) {
-        const lane_position *limit = &until[env->subtask + i * env->parallelism];
-        self->lanes[i].seed = limit->seed;
+    for (uint32_t i = 0; i < self->shard_count; i++) {
+        const shard_position *limit = &until[env->subtask + i * env->parallelism];
+        self->shards[i].seed = limit->seed;
         self->limits[i] = size.gone[0] ? 0 : limit->next;
-        weir_counter_add(&self->extent.offset, (int64_t)(self->lanes[i].next / LANES));
-        weir_counter_add(&self->extent.end, (int64_t)(self->limits[i] / LANES));
+        weir_counter_add(&self->extent.offset, (int64_t)(self->shards[i].next / SHARDS));
+        weir_counter_add(&self->extent.end, (int64_t)(self->limits[i] / SHARDS));
     }
     weir_split_show_extent(self->split, &self->extent);
     return size.gone[0] ? weir_replay_go_without(env->node->replay, size.gone, err) : WEIR_OK;
@@ -129,13 +129,13 @@ static weir_status datagen_open(weir_env *env, void **result, weir_error *err) {
     self->credited_ms = WEIR_TIME_MIN;
     /* So that at a low rate the subtasks take turns. */
     self->credit_rows = 1 - (double)env->subtask / env->parallelism;
-    lane_position lanes[LANES];
+    shard_position shards[SHARDS];
     uint64_t seed = env->run->scheduler->seed(env->run->scheduler);
-    for (uint32_t i = 0; i < LANES; i++) lanes[i] = (lane_position){.next = i, .seed = seed};
-    WEIR_TRY(read_lanes(env->node, env->restored, env->restored_count, lanes, err));
-    for (uint32_t i = env->subtask; i < LANES; i += env->parallelism) {
-        self->limits[self->lane_count] = self->config->row_count;
-        self->lanes[self->lane_count++] = lanes[i];
+    for (uint32_t i = 0; i < SHARDS; i++) shards[i] = (shard_position){.next = i, .seed = seed};
+    WEIR_TRY(read_shards(env->node, env->restored, env->restored_count, shards, err));
+    for (uint32_t i = env->subtask; i < SHARDS; i += env->parallelism) {
+        self->limits[self->shard_count] = self->config->row_count;
+        self->shards[self->shard_count++] = shards[i];
     }
     self->split =
         weir_splits_add(env->splits, weir_arena_format(env->scratch, "generator %u", env->subtask));
@@ -160,43 +160,43 @@ static uint32_t take_credit(datagen *self) {
     return count;
 }
 
-/* Of those that have rows left; or `lane_count`. */
-static uint32_t lowest_lane(const datagen *self) {
-    uint32_t lowest = self->lane_count;
+/* Of those that have rows left; or `shard_count`. */
+static uint32_t lowest_shard(const datagen *self) {
+    uint32_t lowest = self->shard_count;
     uint64_t lowest_number = UINT64_MAX;
-    for (uint32_t i = 0; i < self->lane_count; i++) {
-        if (self->lanes[i].next >= WEIR_MIN(self->limits[i], lowest_number)) continue;
+    for (uint32_t i = 0; i < self->shard_count; i++) {
+        if (self->shards[i].next >= WEIR_MIN(self->limits[i], lowest_number)) continue;
         lowest = i;
-        lowest_number = self->lanes[i].next;
+        lowest_number = self->shards[i].next;
     }
     return lowest;
 }
 
-/* Goes round the lanes from `lane`, until a whole round has nothing left. */
-static weir_generation take_rows(datagen *self, uint32_t lane, uint32_t wanted) {
+/* Goes round the shards from `shard`, until a whole round has nothing left. */
+static weir_generated_rows take_rows(datagen *self, uint32_t shard, uint32_t wanted) {
     weir_arena *arena = self->env->scratch;
     uint64_t *numbers = WEIR_RAW(arena, uint64_t, wanted);
     uint64_t *seeds = WEIR_RAW(arena, uint64_t, wanted);
     uint32_t count = 0;
-    for (uint32_t empty = 0; count < wanted && empty < self->lane_count; empty++) {
-        lane_position *position = &self->lanes[lane];
-        if (position->next < self->limits[lane]) {
+    for (uint32_t empty = 0; count < wanted && empty < self->shard_count; empty++) {
+        shard_position *position = &self->shards[shard];
+        if (position->next < self->limits[shard]) {
             seeds[count] = position->seed + position->next * SEED_STRIDE;
             numbers[count++] = position->next;
-            position->next += LANES;
+            position->next += SHARDS;
             empty = 0;
         }
-        if (++lane == self->lane_count) lane = 0;
+        if (++shard == self->shard_count) shard = 0;
     }
-    return (weir_generation){arena, self->env->now_ms, numbers, seeds, count};
+    return (weir_generated_rows){arena, self->env->now_ms, numbers, seeds, count};
 }
 
 static weir_status datagen_poll(void *context, weir_error *err) {
     datagen *self = context;
     weir_env *env = self->env;
     if (!self->split) return WEIR_BLOCKED;
-    uint32_t lane = lowest_lane(self);
-    if (lane == self->lane_count) {
+    uint32_t shard = lowest_shard(self);
+    if (shard == self->shard_count) {
         const weir_replay *replay = env->node->replay;
         (replay && !replay->has_ended ? weir_split_reach_limit : weir_split_end)(self->split);
         self->split = NULL;
@@ -205,7 +205,7 @@ static weir_status datagen_poll(void *context, weir_error *err) {
     uint32_t wanted = weir_split_too_far_ahead(self->split) ? 0 : take_credit(self);
     if (wanted == 0) return WEIR_BLOCKED;
 
-    weir_generation rows = take_rows(self, lane, wanted);
+    weir_generated_rows rows = take_rows(self, shard, wanted);
     weir_counter_add(&self->extent.offset, rows.row_count);
     weir_batch batch = {.row_count = rows.row_count,
                         .column_count = env->node->row_type->field_count};
@@ -220,11 +220,11 @@ static weir_status datagen_snapshot(void *context, weir_snapshot *into, weir_err
     const datagen *self = context;
     weir_bytes data = {0};
     weir_bytes_put_u8(&data, STATE_VERSION);
-    weir_bytes_put_varint(&data, self->lane_count);
-    for (uint32_t i = 0; i < self->lane_count; i++) {
-        weir_bytes_put_varint(&data, self->lanes[i].next);
-        weir_bytes_put_u8(&data, self->lanes[i].began_unseeded);
-        weir_bytes_put_u64(&data, self->lanes[i].seed);
+    weir_bytes_put_varint(&data, self->shard_count);
+    for (uint32_t i = 0; i < self->shard_count; i++) {
+        weir_bytes_put_varint(&data, self->shards[i].next);
+        weir_bytes_put_u8(&data, self->shards[i].began_unseeded);
+        weir_bytes_put_u64(&data, self->shards[i].seed);
     }
     weir_snapshot_add(into, "lanes", weir_bytes_text(&data), NULL, 0);
     weir_bytes_free(&data);

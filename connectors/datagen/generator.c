@@ -226,7 +226,8 @@ static weir_i128 random_between(uint64_t *seed, weir_i128 min, weir_i128 max) {
     return (weir_i128)((__uint128_t)min + (bits | weir_random(seed)) % span);
 }
 
-static weir_text random_text(const weir_generator *g, const weir_generation *rows, uint64_t *seed) {
+static weir_text random_text(const weir_generator *g, const weir_generated_rows *rows,
+                             uint64_t *seed) {
     size_t size = (size_t)g->length;
     if (g->var_len && size > 0) size = 1 + weir_random_below(seed, size);
     char *text = weir_arena_alloc(rows->arena, size + 1);
@@ -239,7 +240,7 @@ static weir_text random_text(const weir_generator *g, const weir_generation *row
     return (weir_text){text, size};
 }
 
-static void set_random(const weir_generator *g, const weir_generation *rows, uint64_t *seed,
+static void set_random(const weir_generator *g, const weir_generated_rows *rows, uint64_t *seed,
                        weir_column *column, uint32_t row) {
     const weir_column *bounds = &g->bounds;
     weir_type_id id = g->type->id;
@@ -265,7 +266,7 @@ static void set_random(const weir_generator *g, const weir_generation *rows, uin
     }
 }
 
-static void set_next(const weir_generator *g, const weir_generation *rows, weir_column *column,
+static void set_next(const weir_generator *g, const weir_generated_rows *rows, weir_column *column,
                      uint32_t row) {
     int64_t value = (int64_t)((uint64_t)g->start + rows->numbers[row]);
     if (weir_type_is_string(g->type)) {
@@ -283,7 +284,7 @@ static void set_next(const weir_generator *g, const weir_generation *rows, weir_
     }
 }
 
-static void generate_fields(const weir_generator *g, const weir_generation *rows,
+static void generate_fields(const weir_generator *g, const weir_generated_rows *rows,
                             weir_column *column) {
     for (uint32_t i = 0; i < column->type->field_count; i++)
         column->fields[i] = weir_generate(g->children[i], rows);
@@ -300,8 +301,9 @@ static weir_list without_repeats(weir_arena *arena, weir_list entries) {
     return (weir_list){items, 0, seen.count};
 }
 
-static weir_list generate_list(const weir_generator *g, const weir_generation *rows, uint32_t row) {
-    weir_generation items = *rows;
+static weir_list generate_list(const weir_generator *g, const weir_generated_rows *rows,
+                               uint32_t row) {
+    weir_generated_rows items = *rows;
     items.row_count = (uint32_t)g->length;
     uint64_t *numbers = WEIR_NEW(rows->arena, uint64_t, items.row_count);
     uint64_t *seeds = WEIR_NEW(rows->arena, uint64_t, items.row_count), seed = rows->seeds[row];
@@ -324,7 +326,7 @@ static weir_list generate_list(const weir_generator *g, const weir_generation *r
     return without_repeats(rows->arena, list);
 }
 
-weir_column weir_generate(const weir_generator *g, const weir_generation *rows) {
+weir_column weir_generate(const weir_generator *g, const weir_generated_rows *rows) {
     weir_column column = weir_column_new(rows->arena, g->type, rows->row_count);
     generate_fields(g, rows, &column);
     for (uint32_t row = 0; row < rows->row_count; row++) {

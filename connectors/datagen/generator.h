@@ -32,8 +32,8 @@ typedef struct {
     int64_t now_ms;
     const uint64_t *numbers, *seeds; /* Of each row. */
     uint32_t row_count;
-} weir_generation;
+} weir_generated_rows;
 
-weir_column weir_generate(const weir_generator *generator, const weir_generation *rows);
+weir_column weir_generate(const weir_generator *generator, const weir_generated_rows *rows);
 
 #endif

@@ -119,8 +119,9 @@ static uint32_t drop_nulls(const weir_column *column, const uint32_t *rows, uint
     return kept_count;
 }
 
-const uint32_t *weir_call_picks(weir_arena *arena, const weir_aggregate_call *call,
-                                const weir_batch *batch, const uint32_t *rows, uint32_t *count) {
+const uint32_t *weir_call_selection(weir_arena *arena, const weir_aggregate_call *call,
+                                    const weir_batch *batch, const uint32_t *rows,
+                                    uint32_t *count) {
     uint32_t *kept = WEIR_RAW(arena, uint32_t, *count);
     if (call->filtered) {
         const weir_column *filter = &batch->columns[call->filter];
@@ -145,21 +146,23 @@ static void add_to_fold(const weir_fold *fold, const weir_batch *batch, weir_fol
     weir_column *args = WEIR_RAW(fold->scratch, weir_column, call->arg_count);
     for (uint32_t i = 0; i < call->arg_count; i++) args[i] = batch->columns[call->args[i]];
     rows.args = args;
-    rows.picks = weir_call_picks(fold->scratch, call, batch, rows.picks, &rows.pick_count);
-    if (rows.pick_count > 0) fold->kernel->add(fold, &rows);
+    rows.selection =
+        weir_call_selection(fold->scratch, call, batch, rows.selection, &rows.selected_count);
+    if (rows.selected_count > 0) fold->kernel->add(fold, &rows);
 }
 
 static weir_fold_rows rows_with_accumulators(weir_aggregator *a, const weir_batch *batch,
                                              char *const *accumulators) {
     weir_fold_rows rows = {NULL, batch->kinds, accumulators, batch->row_count, a->every_row, 0};
-    while (rows.pick_count < batch->row_count && accumulators[rows.pick_count]) rows.pick_count++;
-    if (rows.pick_count == batch->row_count) return rows;
-    uint32_t *picks = WEIR_RAW(a->scratch, uint32_t, batch->row_count);
-    rows.picks = picks;
-    rows.pick_count = 0;
+    while (rows.selected_count < batch->row_count && accumulators[rows.selected_count])
+        rows.selected_count++;
+    if (rows.selected_count == batch->row_count) return rows;
+    uint32_t *selection = WEIR_RAW(a->scratch, uint32_t, batch->row_count);
+    rows.selection = selection;
+    rows.selected_count = 0;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        picks[rows.pick_count] = row;
-        rows.pick_count += accumulators[row] != NULL;
+        selection[rows.selected_count] = row;
+        rows.selected_count += accumulators[row] != NULL;
     }
     return rows;
 }
@@ -177,10 +180,12 @@ void weir_aggregator_add_call(weir_aggregator *aggregator, uint32_t call, const 
                 rows_with_accumulators(aggregator, batch, accumulators));
 }
 
-void weir_aggregator_add_picks(weir_aggregator *aggregator, uint32_t call, const weir_batch *batch,
-                               char *const *accumulators, const uint32_t *picks, uint32_t count) {
-    add_to_fold(&aggregator->folds[call], batch,
-                (weir_fold_rows){NULL, batch->kinds, accumulators, batch->row_count, picks, count});
+void weir_aggregator_add_selection(weir_aggregator *aggregator, uint32_t call,
+                                   const weir_batch *batch, char *const *accumulators,
+                                   const uint32_t *selection, uint32_t count) {
+    add_to_fold(
+        &aggregator->folds[call], batch,
+        (weir_fold_rows){NULL, batch->kinds, accumulators, batch->row_count, selection, count});
 }
 
 void weir_aggregator_merge(weir_aggregator *aggregator, char *const *into, char *const *from,

@@ -38,8 +38,9 @@ void weir_aggregator_add(weir_aggregator *aggregator, const weir_batch *batch,
 void weir_aggregator_add_call(weir_aggregator *aggregator, uint32_t call, const weir_batch *batch,
                               char *const *accumulators);
 /* And for some rows alone, which all have accumulators. */
-void weir_aggregator_add_picks(weir_aggregator *aggregator, uint32_t call, const weir_batch *batch,
-                               char *const *accumulators, const uint32_t *picks, uint32_t count);
+void weir_aggregator_add_selection(weir_aggregator *aggregator, uint32_t call,
+                                   const weir_batch *batch, char *const *accumulators,
+                                   const uint32_t *selection, uint32_t count);
 /* In order, for i from 0: from[i]'s rows come after into[i]'s. */
 void weir_aggregator_merge(weir_aggregator *aggregator, char *const *into, char *const *from,
                            size_t count);
@@ -69,8 +70,8 @@ void weir_aggregator_store(const weir_aggregator *aggregator, const char *accumu
 /* Whether a row has any part in a call, going by its FILTER and its NULLs. */
 bool weir_call_takes_row(const weir_aggregate_call *call, const weir_batch *batch, uint32_t row);
 /* Those of `*count` rows that do. It may be the same list. */
-const uint32_t *weir_call_picks(weir_arena *arena, const weir_aggregate_call *call,
-                                const weir_batch *batch, const uint32_t *rows, uint32_t *count);
+const uint32_t *weir_call_selection(weir_arena *arena, const weir_aggregate_call *call,
+                                    const weir_batch *batch, const uint32_t *rows, uint32_t *count);
 /* The function's own kernel for a call. */
 const weir_kernel *weir_call_kernel(const weir_aggregate_call *call, const weir_type *input_type);
 

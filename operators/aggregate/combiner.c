@@ -1,13 +1,15 @@
-/* combiner.c: makes partial results in a tray.
- *   (1) The tray stays small enough for the processor's cache. While it fails to reduce the rows,
- *       each goes on by itself: as it came, or in a window as a partial result of its own.
- *       So do all rows whose accumulators have blobs, which the tray cannot hold. */
+/* combiner.c: makes partial results in a pre-aggregation buffer.
+ *   (1) The pre-aggregation buffer stays small enough for the processor's cache. While it fails to
+ * reduce the rows, each goes on by itself: as it came, or in a window as a partial result of its
+ * own. So do all rows whose accumulators have blobs, which the pre-aggregation buffer cannot hold.
+ */
 #include "operators/aggregate/combiner.h"
 
 #include "operators/aggregate/grouping.h"
 
 #define PARTIALS_MAX 16384
-/* After this many partial results it is clear whether the tray pays. If not, it rests for long. */
+/* After this many partial results it is clear whether the pre-aggregation buffer pays. If not, it
+ * rests for long. */
 #define TRIAL_PARTIALS (PARTIALS_MAX - WEIR_BATCH_ROWS)
 #define REST_ROWS (INT64_C(32) * PARTIALS_MAX)
 
@@ -57,7 +59,7 @@ typedef struct {
 
 /* The keys are left to the caller. */
 static weir_batch new_batch(const weir_combiner *c, uint32_t row_count, cells *own) {
-    const weir_env *env = c->tray.env;
+    const weir_env *env = c->buffer.env;
     const weir_type *row_type = env->node->row_type;
     weir_batch batch = {row_count, row_type->field_count,
                         .columns = WEIR_RAW(env->scratch, weir_column, row_type->field_count)};
@@ -75,16 +77,16 @@ static weir_batch new_batch(const weir_combiner *c, uint32_t row_count, cells *o
     return batch;
 }
 
-static weir_status send_partials(void *self, weir_tray_item *const *items, uint32_t count,
+static weir_status send_partials(void *self, weir_preagg_item *const *items, uint32_t count,
                                  weir_output *out, weir_error *err) {
     weir_combiner *c = self;
-    weir_arena *scratch = c->tray.env->scratch;
+    weir_arena *scratch = c->buffer.env->scratch;
     cells own;
     weir_batch batch = new_batch(c, count, &own);
     weir_text *keys = WEIR_RAW(scratch, weir_text, count);
     for (uint32_t row = 0; row < count; row++) {
         const partial *p = (const partial *)items[row]->value;
-        keys[row] = weir_tray_key(&c->tray, items[row]);
+        keys[row] = weir_preagg_key(&c->buffer, items[row]);
         own.times_ms[row] = items[row]->slot;
         own.rows[row] = p->rows;
         own.accumulators[row] = (weir_text){p->accumulator, c->aggregator->bytes};
@@ -98,7 +100,7 @@ void weir_combiner_open(weir_env *env, size_t size_bytes, const weir_grouping *g
                         void **self) {
     weir_combiner *c = *self = weir_calloc(1, size_bytes);
     c->grouping = grouping;
-    c->tray = (weir_tray){env, c, send_partials, .count_max = PARTIALS_MAX};
+    c->buffer = (weir_preagg_buffer){env, c, send_partials, .count_max = PARTIALS_MAX};
     weir_aggregate_call *calls = WEIR_NEW(&c->arena, weir_aggregate_call, grouping->call_count);
     for (uint32_t i = 0; i < grouping->call_count; i++) {
         calls[i] = grouping->calls[i];
@@ -109,13 +111,13 @@ void weir_combiner_open(weir_env *env, size_t size_bytes, const weir_grouping *g
     c->aggregator =
         weir_aggregator_new(&plain, weir_edge_type(env->node->inputs.items), true, env->scratch);
     c->key_type = weir_columns_type(&c->arena, env->node->row_type, NULL, grouping->key_count);
-    c->tray.value_bytes = sizeof(partial) + c->aggregator->bytes;
-    weir_tray_open(&c->tray);
+    c->buffer.value_bytes = sizeof(partial) + c->aggregator->bytes;
+    weir_preagg_open(&c->buffer);
 }
 
 void weir_combiner_close(void *self) {
     weir_combiner *c = self;
-    weir_tray_close(&c->tray);
+    weir_preagg_close(&c->buffer);
     weir_aggregator_free(c->aggregator);
     weir_arena_free(&c->arena);
     free(c);
@@ -125,8 +127,8 @@ static weir_status add_rows(weir_combiner *c, const weir_batch *batch, char *con
                             weir_error *err) {
     for (uint32_t i = 0; i < c->aggregator->fold_count; i++)
         if (i >= c->grouping->call_count || !c->grouping->calls[i].distinct)
-            weir_aggregator_add_picks(c->aggregator, i, batch, accumulators,
-                                      c->aggregator->every_row, batch->row_count);
+            weir_aggregator_add_selection(c->aggregator, i, batch, accumulators,
+                                          c->aggregator->every_row, batch->row_count);
     return weir_aggregator_status(c->aggregator, err);
 }
 
@@ -140,21 +142,21 @@ static void judge(weir_combiner *c, uint32_t row_count, uint32_t partial_count) 
 
 static weir_status combine(weir_combiner *c, const weir_batch *batch, const int64_t *times_ms,
                            weir_error *err) {
-    weir_arena *scratch = c->tray.env->scratch;
-    uint32_t row_count = batch->row_count, old_count = c->tray.count;
+    weir_arena *scratch = c->buffer.env->scratch;
+    uint32_t row_count = batch->row_count, old_count = c->buffer.count;
     const weir_text *keys = weir_keys_encode(scratch, batch->columns, c->grouping->keys,
                                              c->grouping->key_count, row_count);
     weir_address *addresses = WEIR_RAW(scratch, weir_address, row_count);
     for (uint32_t row = 0; row < row_count; row++)
         addresses[row] = weir_address_of(times_ms ? times_ms[row] : 0, keys[row]);
-    weir_tray_item **items = weir_tray_fetch(&c->tray, addresses, row_count);
+    weir_preagg_item **items = weir_preagg_fetch(&c->buffer, addresses, row_count);
     char **accumulators = WEIR_RAW(scratch, char *, row_count);
     for (uint32_t row = 0; row < row_count; row++) {
         partial *p = (partial *)items[row]->value;
         p->rows++;
         accumulators[row] = p->accumulator;
     }
-    judge(c, row_count, c->tray.count - old_count);
+    judge(c, row_count, c->buffer.count - old_count);
     return add_rows(c, batch, accumulators, err);
 }
 
@@ -171,7 +173,7 @@ static void store_all(const weir_aggregator *aggregator, weir_text *accumulators
 static weir_status pass_through(weir_combiner *c, const weir_batch *batch, const int64_t *times_ms,
                                 weir_output *out, weir_error *err) {
     const weir_grouping *grouping = c->grouping;
-    weir_arena *scratch = c->tray.env->scratch;
+    weir_arena *scratch = c->buffer.env->scratch;
     size_t bytes = c->aggregator->bytes;
     cells own;
     weir_batch partials = new_batch(c, batch->row_count, &own);
@@ -199,7 +201,7 @@ weir_status weir_combiner_take(weir_combiner *combiner, const weir_batch *batch,
 }
 
 weir_status weir_combiner_flush(void *self, weir_output *out, weir_error *err) {
-    return weir_tray_empty(&((weir_combiner *)self)->tray, false, out, err);
+    return weir_preagg_flush(&((weir_combiner *)self)->buffer, false, out, err);
 }
 
 /* Without windows */
@@ -218,7 +220,7 @@ static weir_status open_combiner(weir_env *env, void **self, weir_error *err) {
 
 static weir_status step_aside(weir_combiner *c, const weir_batch *batch, weir_output *out,
                               weir_error *err) {
-    const weir_env *env = c->tray.env;
+    const weir_env *env = c->buffer.env;
     const weir_combiner_plan *plan = env->node->config;
     uint32_t width = plan->column_count + 1;
     weir_batch rows = {batch->row_count, width,
@@ -231,14 +233,14 @@ static weir_status step_aside(weir_combiner *c, const weir_batch *batch, weir_ou
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
     weir_combiner *c = self;
-    WEIR_TRY(weir_tray_make_room(&c->tray, in->batch->row_count, out, err));
+    WEIR_TRY(weir_preagg_make_room(&c->buffer, in->batch->row_count, out, err));
     WEIR_TRY(c->resting_rows > 0 ? step_aside(c, in->batch, out, err)
                                  : combine(c, in->batch, NULL, err));
-    return weir_tray_pace(&c->tray, in->batch->row_count, out, err);
+    return weir_preagg_flush_if_due(&c->buffer, in->batch->row_count, out, err);
 }
 
 static weir_status advance(void *self, weir_output *out, weir_error *err) {
-    return weir_tray_advance(&((weir_combiner *)self)->tray, out, err);
+    return weir_preagg_advance(&((weir_combiner *)self)->buffer, out, err);
 }
 
 const weir_operator_class weir_combiner_operator = {.name = "partial aggregate",

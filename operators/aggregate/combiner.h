@@ -5,7 +5,7 @@
 #define WEIR_AGGREGATE_COMBINER_H
 
 #include "operators/aggregate/aggregator.h"
-#include "operators/aggregate/tray.h"
+#include "operators/aggregate/preagg_buffer.h"
 
 enum {
     WEIR_PARTIAL_TIME,        /* A local time in the slice. */
@@ -16,7 +16,7 @@ enum {
 
 /* The head of its operator. */
 typedef struct {
-    weir_tray tray;
+    weir_preagg_buffer buffer;
     const weir_grouping *grouping;
     const weir_type *key_type;
     const weir_column *blanks; /* Without windows: zeroes, for each column of its output. */
@@ -41,7 +41,7 @@ void weir_combiner_open(weir_env *env, size_t size_bytes, const weir_grouping *g
                         void **self);
 void weir_combiner_close(void *self);
 weir_status weir_combiner_flush(void *self, weir_output *out, weir_error *err);
-/* Follows weir_tray_make_room(). Rows add up only if they have one time too. */
+/* Follows weir_preagg_make_room(). Rows add up only if they have one time too. */
 weir_status weir_combiner_take(weir_combiner *combiner, const weir_batch *batch,
                                const int64_t *times_ms, weir_output *out, weir_error *err);
 

@@ -48,8 +48,8 @@ typedef struct {
     const uint8_t *kinds; /* NULL if nothing is retracted. */
     char *const *accumulators;
     uint32_t row_count; /* Of the three above. */
-    const uint32_t *picks;
-    uint32_t pick_count;
+    const uint32_t *selection;
+    uint32_t selected_count;
 } weir_fold_rows;
 
 struct weir_kernel {

@@ -1,13 +1,12 @@
 /* group.c: GROUP BY without a window.
- *   (1) State changes at once, but a key waits in a paced tray to be emitted. So a busy key makes
- *       one change for many rows, and a checkpoint still commits the result of all the rows before
- *       it. While keys are too many for that to pay, each batch's are emitted at once.
- *   (2) A result that is the same is left out. With a TTL it is repeated all the same, so that
- *       state downstream lives as long.
- *   (3) With `final_only`, a group is removed as it is emitted, and time stands still until then.
- *   (4) A group has no row while one of its results does not fit. That is a fault only if it lasts
- *       until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may be on its
- *       way. */
+ *   (1) State changes at once, but a key waits in a paced pre-aggregation buffer to be emitted. So
+ * a busy key makes one change for many rows, and a checkpoint still commits the result of all the
+ * rows before it. While keys are too many for that to pay, each batch's are emitted at once. (2) A
+ * result that is the same is left out. With a TTL it is repeated all the same, so that state
+ * downstream lives as long. (3) With `final_only`, a group is removed as it is emitted, and time
+ * stands still until then. (4) A group has no row while one of its results does not fit. That is a
+ * fault only if it lasts until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may
+ * be on its way. */
 #include <math.h>
 
 #include "operators/aggregate/combiner.h"
@@ -20,7 +19,7 @@
 #define WAITING_KEYS_MAX 32768
 #define OVERFLOW_WAIT_MS 10000
 
-enum { MARK_ANSWERED };
+enum { PROGRESS_ANSWERED };
 
 typedef struct {
     weir_group_plan plan;
@@ -33,7 +32,7 @@ typedef struct {
     weir_runner runner;
     const group_config *config;
     const weir_group_plan *plan;
-    weir_tray waiting;
+    weir_preagg_buffer waiting;
     weir_scan scan;
 
     /* The keys that await (4), some of them more than once. */
@@ -148,14 +147,14 @@ static weir_status emit_changes(grouper *g, const weir_text *names, versions *co
     return emit(g, c, keys, results, out, err);
 }
 
-static weir_status send_changes(void *self, weir_tray_item *const *items, uint32_t count,
+static weir_status send_changes(void *self, weir_preagg_item *const *items, uint32_t count,
                                 weir_output *out, weir_error *err) {
     grouper *g = self;
     weir_arena *scratch = g->runner.base.env->scratch;
     weir_text *names = WEIR_RAW(scratch, weir_text, count);
     versions **of_key = WEIR_RAW(scratch, versions *, count);
     for (uint32_t i = 0; i < count; i++) {
-        names[i] = weir_tray_key(&g->waiting, items[i]);
+        names[i] = weir_preagg_key(&g->waiting, items[i]);
         of_key[i] = (versions *)items[i]->value;
     }
     return emit_changes(g, names, of_key, count, out, err);
@@ -171,14 +170,14 @@ static versions **note_before(grouper *g, const weir_touched *keys, bool *existe
     weir_address *addresses = WEIR_RAW(scratch, weir_address, keys->count);
     for (uint32_t i = 0; i < keys->count; i++)
         addresses[i] = (weir_address){0, weir_entry_key(keys->entries[i]), keys->entries[i]->hash};
-    weir_tray_item **items = weir_tray_fetch(&g->waiting, addresses, keys->count);
+    weir_preagg_item **items = weir_preagg_fetch(&g->waiting, addresses, keys->count);
     versions **of_key = WEIR_RAW(scratch, versions *, keys->count);
     for (uint32_t i = 0; i < keys->count; i++) {
         const weir_entry *entry = keys->entries[i];
         versions *v = of_key[i] = (versions *)items[i]->value;
         existed[i] = weir_entry_exists(entry);
         if (!v->noted && existed[i])
-            v->before = keep_value(weir_tray_alloc(&g->waiting, entry->size), entry);
+            v->before = keep_value(weir_preagg_alloc(&g->waiting, entry->size), entry);
         v->noted = true;
     }
     return of_key;
@@ -191,7 +190,7 @@ static void note_after(grouper *g, versions *v, const weir_entry *entry) {
     }
     if (!v->after.data || entry->size > v->after_capacity) {
         v->after_capacity = entry->size + (v->after.data ? entry->size / 2 : 0);
-        v->after.data = weir_tray_alloc(&g->waiting, v->after_capacity);
+        v->after.data = weir_preagg_alloc(&g->waiting, v->after_capacity);
     }
     v->after = keep_value((char *)v->after.data, entry);
 }
@@ -246,19 +245,20 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     const weir_combiner_plan *combined = g->config->combined;
     weir_keyed *state = g->runner.base.state;
     weir_arena *scratch = g->runner.base.env->scratch;
-    WEIR_TRY(weir_tray_make_room(&g->waiting, in->batch->row_count, out, err));
+    WEIR_TRY(weir_preagg_make_room(&g->waiting, in->batch->row_count, out, err));
     weir_batch batch = combined ? as_input(g, in->batch) : *in->batch;
     const weir_text *partials = combined ? in->batch->columns[combined->column_count].text : NULL;
     weir_touched keys =
         weir_entries_of_batch(state, 0, scratch, &batch, grouping->keys, grouping->key_count);
     if (g->plan->final_only)
         WEIR_TRY(weir_runner_add(&g->runner, &batch, partials, &keys, err));
-    else if (weir_tray_steps_aside(&g->waiting, keys.count))
+    else if (weir_preagg_should_bypass(&g->waiting, keys.count))
         WEIR_TRY(add_and_emit(g, &batch, partials, &keys, out, err));
     else
         WEIR_TRY(add_and_hold(g, &batch, partials, &keys, err));
     WEIR_TRY(weir_keyed_release(state, err));
-    return g->plan->final_only ? WEIR_OK : weir_tray_pace(&g->waiting, batch.row_count, out, err);
+    return g->plan->final_only ? WEIR_OK
+                               : weir_preagg_flush_if_due(&g->waiting, batch.row_count, out, err);
 }
 
 static weir_status read_groups(grouper *g, weir_entry **entries, uint32_t count, weir_batch *rows,
@@ -308,7 +308,7 @@ static weir_status report_overflows(grouper *g, weir_error *err) {
 }
 
 static weir_status flush(void *self, weir_output *out, weir_error *err) {
-    WEIR_TRY(weir_tray_empty(&((grouper *)self)->waiting, false, out, err));
+    WEIR_TRY(weir_preagg_flush(&((grouper *)self)->waiting, false, out, err));
     return report_overflows(self, err);
 }
 
@@ -337,7 +337,7 @@ static weir_status emit_only_row(grouper *g, weir_output *out, weir_error *err) 
     uint32_t group = weir_key_group(address.hash);
     g->scan.done = true;
     if (weir_key_group_owner(group, base->env->parallelism) != base->env->subtask) return WEIR_OK;
-    int64_t *answered = &weir_keyed_marks(base->state, group)[MARK_ANSWERED];
+    int64_t *answered = &weir_keyed_progress(base->state, group)[PROGRESS_ANSWERED];
     if (*answered == 1) return WEIR_OK;
     *answered = 1;
     return emit_finals(g, weir_stateful_fetch(base, 0, &address, 1), 1, out, err);
@@ -359,7 +359,7 @@ static weir_status advance(void *self, weir_output *out, weir_error *err) {
         base->env->wake_at_ms = WEIR_MIN(base->env->wake_at_ms, g->overflows_due_ms);
     if (g->plan->final_only && !g->scan.done) out->watermark_ms = WEIR_TIME_MIN;
     WEIR_TRY(weir_keyed_release(base->state, err));
-    return ending && !g->scan.done ? WEIR_AGAIN : weir_tray_advance(&g->waiting, out, err);
+    return ending && !g->scan.done ? WEIR_AGAIN : weir_preagg_advance(&g->waiting, out, err);
 }
 
 static weir_status open_grouper(weir_env *env, void **self, weir_error *err) {
@@ -371,15 +371,16 @@ static weir_status open_grouper(weir_env *env, void **self, weir_error *err) {
     weir_runner_check_retractions(&g->runner);
     g->config = config;
     g->plan = plan;
-    g->waiting = (weir_tray){env, g, send_changes, sizeof(versions), .count_max = WAITING_KEYS_MAX};
-    weir_tray_open(&g->waiting);
+    g->waiting =
+        (weir_preagg_buffer){env, g, send_changes, sizeof(versions), .count_max = WAITING_KEYS_MAX};
+    weir_preagg_open(&g->waiting);
     weir_counter_set(&env->counters->unbounded, plan->ttl_ms == 0 && !plan->final_only);
     g->scan = weir_scan_of_slot(0, 0);
     return WEIR_OK;
 }
 
 static void close_grouper(void *self) {
-    weir_tray_close(&((grouper *)self)->waiting);
+    weir_preagg_close(&((grouper *)self)->waiting);
     weir_arena_free(&((grouper *)self)->overflowed_arena);
     weir_runner_close(self);
 }

@@ -14,15 +14,15 @@ const weir_kernel *weir_variance_kernel(const weir_type *arg);
 /* floating.c */
 extern const weir_kernel *const weir_floating_sum_kernel, *const weir_floating_variance_kernel;
 
-/* picks.c */
-enum { WEIR_PICK_LEAST, WEIR_PICK_GREATEST, WEIR_PICK_FIRST, WEIR_PICK_LAST };
+/* min_max.c */
+enum { WEIR_CHOOSE_LEAST, WEIR_CHOOSE_GREATEST, WEIR_CHOOSE_FIRST, WEIR_CHOOSE_LAST };
 const weir_kernel *weir_extreme_kernel(const weir_type *arg);
 const weir_kernel *weir_end_kernel(const weir_type *arg);
 /* weir_keys_decode() of one column, where an empty key stands for NULL. */
 bool weir_extremes_decode(weir_arena *arena, const weir_type *args_type, weir_text *keys,
                           uint32_t count, weir_column *out);
 
-/* places.c. The ranks take the value that the rows are ordered by. */
+/* rank_lag.c. The ranks take the value that the rows are ordered by. */
 enum { WEIR_RANK_WITH_GAPS, WEIR_RANK_DENSE, WEIR_LOOK_BACK, WEIR_LOOK_AHEAD };
 extern const weir_kernel weir_rank_kernel, weir_lag_kernel;
 

@@ -105,8 +105,8 @@ static void tidy_if_doubled(const weir_fold *fold, char *accumulator) {
 static void replay_add(const weir_fold *fold, const weir_fold_rows *rows) {
     const weir_text *keys =
         weir_keys_encode(fold->scratch, rows->args, NULL, fold->call->arg_count, rows->row_count);
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        uint32_t row = rows->picks[i];
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        uint32_t row = rows->selection[i];
         put_item(fold, weir_fold_blob(fold, rows->accumulators[row]),
                  (item){keys[row], weir_fold_sign(rows, row)});
         tidy_if_doubled(fold, rows->accumulators[row]);
@@ -134,16 +134,16 @@ static void play(const weir_fold *fold, const weir_column *args, const uint32_t 
     char *memory = weir_arena_calloc(fold->scratch, count, bytes);
     char **of_group = WEIR_RAW(fold->scratch, char *, count);
     char **of_row = WEIR_RAW(fold->scratch, char *, starts[count]);
-    uint32_t *picks = WEIR_RAW(fold->scratch, uint32_t, starts[count]);
+    uint32_t *selection = WEIR_RAW(fold->scratch, uint32_t, starts[count]);
     for (uint32_t i = 0; i < count; i++) {
         of_group[i] = memory + i * bytes;
         for (uint32_t row = starts[i]; row < starts[i + 1]; row++) {
             of_row[row] = of_group[i];
-            picks[row] = row;
+            selection[row] = row;
         }
     }
     own.kernel->add(&own,
-                    &(weir_fold_rows){args, NULL, of_row, starts[count], picks, starts[count]});
+                    &(weir_fold_rows){args, NULL, of_row, starts[count], selection, starts[count]});
     own.kernel->result(&own, of_group, count, out);
 }
 

@@ -1,36 +1,37 @@
-/* running.c: applies a changelog to accumulators, marks and sorted values.
+/* running.c: applies a changelog to accumulators, distinct set and sorted values.
  *   (1) A key's entry is its accumulator, then the present value of each retractable MIN or MAX.
- *   (2) DISTINCT calls with the same tag (roster.h) share their marks. Only a row that is news to
- *       such a call reaches it. */
+ *   (2) DISTINCT calls with the same tag (accumulator_layout.h) share their distinct set. Only a
+ * row that is news to such a call reaches it. */
 #include "operators/aggregate/running.h"
 
 #include "operators/aggregate/combiner.h"
+#include "operators/aggregate/distinct_set.h"
 #include "operators/aggregate/grouping.h"
 #include "operators/aggregate/kernels.h"
-#include "operators/aggregate/lives.h"
-#include "operators/aggregate/marks.h"
+#include "operators/aggregate/key_generation.h"
 #include "state/keyed/ordered.h"
 
-enum { KEYS, MARKS, SORTED };
+enum { KEYS, DISTINCT_SETS, SORTED };
 
 typedef struct {
     const weir_aggregate_call *call;
     bool sorted;
-    uint32_t index;     /* Among the sorted calls, or else among the aggregator's. */
-    uint32_t mark_call; /* The first DISTINCT call with the same tag. */
-    weir_marks marks;   /* Of that first one. */
-    weir_seat seat;
+    uint32_t index;        /* Among the sorted calls, or else among the aggregator's. */
+    uint32_t set_call;     /* The first DISTINCT call with the same tag. */
+    weir_distinct_set set; /* Of that first one. */
+    weir_call_id id;
 } route;
 
 struct weir_running {
     weir_arena arena;
     route *routes;
     uint32_t call_count, sorted_count;
-    bool has_parts; /* Marks or sorted values. */
-    bool has_lives;
-    /* To check retractions: a call with every argument and filter, or with none, and its marks. */
+    bool has_parts; /* Distinct set or sorted values. */
+    bool has_generations;
+    /* To check retractions: a call with every argument and filter, or with none, and its distinct
+     * set. */
     weir_aggregate_call whole_row;
-    weir_marks row_marks;
+    weir_distinct_set row_set;
     const weir_type *input_type, *key_type;
     weir_grouping inner;
     weir_aggregator *aggregator;
@@ -40,7 +41,7 @@ struct weir_running {
 typedef struct {
     const uint32_t *rows;
     uint32_t count;
-} picks;
+} selection;
 
 /* The work on one batch. */
 typedef struct {
@@ -51,11 +52,11 @@ typedef struct {
     const weir_touched *keys;
     weir_wanted wanted;
     const weir_text *partials; /* By row, if the rows are from a combiner. */
-    picks uncombined;          /* Those of them that it has left as they were. */
+    selection uncombined;      /* Those of them that it has left as they were. */
 
-    weir_entry **lives;  /* By key. May be NULL. */
-    weir_text *prefixes; /* By key: what the names of its parts start with. */
-    bool *forgotten;     /* By row: it retracts a row that its key does not have. May be NULL. */
+    weir_entry **generations; /* By key. May be NULL. */
+    weir_text *prefixes;      /* By key: what the names of its parts start with. */
+    bool *forgotten; /* By row: it retracts a row that its key does not have. May be NULL. */
 
     char **of_key;       /* Accumulators. */
     char **of_row;       /* NULL for a row that is ignored. */
@@ -65,20 +66,20 @@ typedef struct {
     weir_text *extremes; /* By key, then by sorted call. Empty if there is no value. */
 } pass;
 
-static void share_marks(weir_running *r, uint32_t call) {
+static void share_distinct_set(weir_running *r, uint32_t call) {
     route *own = &r->routes[call], *first = r->routes;
-    while (first->seat.tag != own->seat.tag) first++;
-    own->mark_call = (uint32_t)(first - r->routes);
-    first->marks =
-        (weir_marks){MARKS, r->inner.retracts, first->call, first->seat.tag,
-                     .place_count = WEIR_MAX(first->marks.place_count, own->seat.place + 1)};
+    while (first->id.tag != own->id.tag) first++;
+    own->set_call = (uint32_t)(first - r->routes);
+    first->set = (weir_distinct_set){DISTINCT_SETS, r->inner.retracts, first->call, first->id.tag,
+                                     .position_count =
+                                         WEIR_MAX(first->set.position_count, own->id.position + 1)};
 }
 
 /* Only a grouping without members has sorted calls, so their values stay as they are. */
-static bool refit_key(weir_stateful *owner, const weir_refit *refit, weir_entry *entry,
-                      weir_bytes *buffer) {
+static bool migrate_key(weir_stateful *owner, const weir_layout_migration *migration,
+                        weir_entry *entry, weir_bytes *buffer) {
     weir_reader reader = weir_reader_of(weir_entry_value(entry));
-    weir_refit_accumulator(refit, &reader, buffer);
+    weir_migrate_accumulator(migration, &reader, buffer);
     for (uint32_t i = 0; i < ((weir_runner *)owner)->running->sorted_count; i++)
         weir_bytes_put_text(buffer, weir_reader_text(&reader));
     weir_keyed_set(owner->state, entry, weir_bytes_text(buffer));
@@ -96,7 +97,7 @@ static weir_running *running_new(weir_env *env, const weir_grouping *grouping,
         const weir_aggregate_call *call = &grouping->calls[i];
         bool sorted = grouping->retracts && call->function->choose == weir_extreme_kernel;
         r->routes[i] = (route){call, sorted, sorted ? r->sorted_count++ : r->inner.call_count,
-                               .mark_call = UINT32_MAX};
+                               .set_call = UINT32_MAX};
         r->has_parts |= sorted || call->distinct;
         if (sorted) continue;
         calls[r->inner.call_count] = *call;
@@ -118,28 +119,29 @@ weir_status weir_runner_open(weir_env *env, size_t size_bytes, const weir_groupi
     weir_keyed_table *tables = layout.tables;
     int64_t ttl_ms = tables[KEYS].ttl_ms;
     tables[KEYS].value_bytes = (uint32_t)r->aggregator->bytes + 16 * r->sorted_count;
-    tables[MARKS] = (weir_keyed_table){WEIR_MARKS_VALUE_BYTES, ttl_ms, false, WEIR_EXPIRE_PARTS,
-                                       is_needed_part};
+    tables[DISTINCT_SETS] = (weir_keyed_table){WEIR_DISTINCT_SET_VALUE_BYTES, ttl_ms, false,
+                                               WEIR_EXPIRE_PARTS, is_needed_part};
     tables[SORTED] = (weir_keyed_table){0, ttl_ms, true, WEIR_EXPIRE_PARTS, is_needed_part};
-    tables[WEIR_LIVES_TABLE] =
-        (weir_keyed_table){16, ttl_ms, false, WEIR_EXPIRE_PARTS, weir_life_is_needed};
+    tables[WEIR_GENERATIONS_TABLE] =
+        (weir_keyed_table){16, ttl_ms, false, WEIR_EXPIRE_PARTS, weir_key_generation_is_needed};
     layout.table_count = WEIR_KEYED_TABLES;
     weir_status status = weir_stateful_open(env, size_bytes, &layout, self, err);
     ((weir_runner *)*self)->running = r;
     WEIR_TRY(status);
-    const weir_seat *seats = NULL;
-    WEIR_TRY(weir_roster_open(*self, grouping, r->aggregator, refit_key, &seats, err));
+    const weir_call_id *call_ids = NULL;
+    WEIR_TRY(
+        weir_accumulator_layout_open(*self, grouping, r->aggregator, migrate_key, &call_ids, err));
     for (uint32_t i = 0; i < r->call_count; i++) {
-        r->routes[i].seat = seats[i];
-        if (grouping->calls[i].distinct && !r->routes[i].sorted) share_marks(r, i);
+        r->routes[i].id = call_ids[i];
+        if (grouping->calls[i].distinct && !r->routes[i].sorted) share_distinct_set(r, i);
     }
-    r->has_lives = r->has_parts && weir_lives_are_kept(*self);
+    r->has_generations = r->has_parts && weir_key_generations_are_kept(*self);
     return WEIR_OK;
 }
 
 void weir_runner_check_retractions(weir_runner *runner) {
     weir_running *r = runner->running;
-    if (!r->inner.retracts || !weir_lives_are_kept(&runner->base)) return;
+    if (!r->inner.retracts || !weir_key_generations_are_kept(&runner->base)) return;
     WEIR_VEC(uint32_t) columns = {0};
     for (uint32_t i = 0; i < r->call_count; i++) {
         const weir_aggregate_call *call = r->routes[i].call;
@@ -149,8 +151,9 @@ void weir_runner_check_retractions(weir_runner *runner) {
     }
     r->whole_row =
         (weir_aggregate_call){.args = columns.items, .arg_count = (uint32_t)columns.count};
-    r->row_marks = (weir_marks){MARKS, true, &r->whole_row, WEIR_TAG_ROWS, 1, .any_change = true};
-    r->has_lives |= columns.count > 0;
+    r->row_set = (weir_distinct_set){DISTINCT_SETS, true, &r->whole_row,
+                                     WEIR_TAG_ROWS, 1,    .any_change = true};
+    r->has_generations |= columns.count > 0;
 }
 
 void weir_runner_close(void *self) {
@@ -166,8 +169,8 @@ const weir_aggregator *weir_runner_aggregator(const weir_runner *runner) {
     return runner->running->aggregator;
 }
 
-static uint32_t result_at(const uint32_t *places, uint32_t index) {
-    return places ? places[index] : WEIR_NO_ROW;
+static uint32_t result_at(const uint32_t *positions, uint32_t index) {
+    return positions ? positions[index] : WEIR_NO_ROW;
 }
 
 static bool retracts(const pass *p, uint32_t row) {
@@ -208,11 +211,12 @@ static bool open_keys(pass *p) {
 }
 
 static void name_parts(pass *p) {
-    if (p->running->has_lives) p->lives = weir_lives_fetch(p->owner, p->keys);
+    if (p->running->has_generations) p->generations = weir_key_generations_fetch(p->owner, p->keys);
     p->prefixes = WEIR_RAW(p->scratch, weir_text, p->keys->count);
     for (uint32_t key = 0; key < p->keys->count; key++)
-        p->prefixes[key] = p->lives ? weir_life_prefix(p->scratch, p->lives[key])
-                                    : weir_entry_key(p->keys->entries[key]);
+        p->prefixes[key] = p->generations
+                               ? weir_key_generation_prefix(p->scratch, p->generations[key])
+                               : weir_entry_key(p->keys->entries[key]);
 }
 
 static void find_forgotten(pass *p) {
@@ -220,8 +224,10 @@ static void find_forgotten(pass *p) {
     uint8_t *counted = WEIR_RAW(p->scratch, uint8_t, row_count);
     p->forgotten = WEIR_RAW(p->scratch, bool, row_count);
     for (uint32_t row = 0; row < row_count; row++)
-        counted[row] = p->forgotten[row] = weir_life_is_repeat(p->lives[p->keys->of_row[row]]);
-    weir_marks_sift(p->owner, &p->running->row_marks, p->batch, p->keys, p->prefixes, counted);
+        counted[row] = p->forgotten[row] =
+            weir_key_generation_is_repeat(p->generations[p->keys->of_row[row]]);
+    weir_distinct_set_filter(p->owner, &p->running->row_set, p->batch, p->keys, p->prefixes,
+                             counted);
     for (uint32_t row = 0; row < row_count; row++) p->forgotten[row] &= !counted[row];
 }
 
@@ -254,44 +260,44 @@ static void choose_accumulators(pass *p) {
 
 /* The aggregator's calls */
 
-/* Narrows, for each call that shares this one's marks, the rows that reach it. */
-static void sift(pass *p, uint32_t first_call, picks *reaching) {
+/* Narrows, for each call that shares this one's distinct set, the rows that reach it. */
+static void filter_distinct(pass *p, uint32_t first_call, selection *reaching) {
     const route *first = &p->running->routes[first_call];
     const route *end = p->running->routes + p->running->call_count;
-    uint8_t *places = WEIR_NEW(p->scratch, uint8_t, p->batch->row_count);
+    uint8_t *positions = WEIR_NEW(p->scratch, uint8_t, p->batch->row_count);
     for (const route *to = first; to < end; to++) {
-        if (to->mark_call != first_call) continue;
-        picks *own = &reaching[to->index];
-        own->rows = weir_call_picks(p->scratch, to->call, p->batch, own->rows, &own->count);
-        uint8_t bit = (uint8_t)(1 << to->seat.place);
+        if (to->set_call != first_call) continue;
+        selection *own = &reaching[to->index];
+        own->rows = weir_call_selection(p->scratch, to->call, p->batch, own->rows, &own->count);
+        uint8_t bit = (uint8_t)(1 << to->id.position);
         for (const uint32_t *row = own->rows, *last = row + own->count; row < last; row++)
-            places[*row] |= bit;
+            positions[*row] |= bit;
     }
-    weir_marks_sift(p->owner, &first->marks, p->batch, p->keys, p->prefixes, places);
+    weir_distinct_set_filter(p->owner, &first->set, p->batch, p->keys, p->prefixes, positions);
     for (const route *to = first; to < end; to++) {
-        if (to->mark_call != first_call) continue;
-        picks old = reaching[to->index];
+        if (to->set_call != first_call) continue;
+        selection old = reaching[to->index];
         uint32_t *news = WEIR_RAW(p->scratch, uint32_t, old.count), count = 0,
-                 place = to->seat.place;
+                 position = to->id.position;
         for (uint32_t i = 0; i < old.count; i++) {
             news[count] = old.rows[i];
-            count += places[old.rows[i]] >> place & 1;
+            count += positions[old.rows[i]] >> position & 1;
         }
-        reaching[to->index] = (picks){news, count};
+        reaching[to->index] = (selection){news, count};
     }
 }
 
 /* The rows that are to be added to each of the aggregator's calls. */
-static picks *choose_rows(pass *p) {
+static selection *choose_rows(pass *p) {
     const weir_running *r = p->running;
     uint32_t *rows = WEIR_RAW(p->scratch, uint32_t, p->batch->row_count), count = 0;
     for (uint32_t row = 0; row < p->batch->row_count; row++)
         if (p->of_row[row]) rows[count++] = row;
-    picks *reaching = WEIR_RAW(p->scratch, picks, r->aggregator->fold_count);
-    for (uint32_t i = 0; i < r->aggregator->fold_count; i++) reaching[i] = (picks){rows, count};
+    selection *reaching = WEIR_RAW(p->scratch, selection, r->aggregator->fold_count);
+    for (uint32_t i = 0; i < r->aggregator->fold_count; i++) reaching[i] = (selection){rows, count};
     for (uint32_t i = 0; i < r->call_count; i++) {
         const route *to = &r->routes[i];
-        if (to->mark_call == i) sift(p, i, reaching);
+        if (to->set_call == i) filter_distinct(p, i, reaching);
         if (p->partials && !to->call->distinct) reaching[to->index] = p->uncombined;
     }
     return reaching;
@@ -299,7 +305,7 @@ static picks *choose_rows(pass *p) {
 
 /* Adds the rows from `first` up to `end`, which are at the front of each list, and takes them off.
  */
-static void add_rows(pass *p, picks *reaching, uint32_t first, uint32_t end) {
+static void add_rows(pass *p, selection *reaching, uint32_t first, uint32_t end) {
     weir_aggregator *aggregator = p->running->aggregator;
     if (first == end) return;
     bool whole = end - first == p->batch->row_count;
@@ -307,14 +313,14 @@ static void add_rows(pass *p, picks *reaching, uint32_t first, uint32_t end) {
         whole ? *p->batch : weir_batch_slice(p->scratch, p->batch, first, end - first);
     uint32_t *shifted = WEIR_RAW(p->scratch, uint32_t, part.row_count);
     for (uint32_t i = 0; i < aggregator->fold_count; i++) {
-        picks *own = &reaching[i];
+        selection *own = &reaching[i];
         uint32_t count = whole ? own->count : 0;
         for (; count < own->count && own->rows[count] < end; count++)
             shifted[count] = own->rows[count] - first;
         if (count == 0) continue;
-        weir_aggregator_add_picks(aggregator, i, &part, p->of_row + first,
-                                  whole ? own->rows : shifted, count);
-        *own = (picks){own->rows + count, own->count - count};
+        weir_aggregator_add_selection(aggregator, i, &part, p->of_row + first,
+                                      whole ? own->rows : shifted, count);
+        *own = (selection){own->rows + count, own->count - count};
     }
 }
 
@@ -335,12 +341,12 @@ static bool merge_partials(pass *p) {
         if (!from[merged_count++]) return false;
     }
     weir_aggregator_merge(aggregator, into, from, merged_count);
-    p->uncombined = (picks){left, left_count};
+    p->uncombined = (selection){left, left_count};
     return true;
 }
 
 static void accumulate(pass *p) {
-    picks *reaching = choose_rows(p);
+    selection *reaching = choose_rows(p);
     uint32_t first = 0;
     for (uint32_t row = 0; p->wanted.after && row < p->batch->row_count; row++) {
         if (!p->needs_copy[row]) continue;
@@ -383,7 +389,7 @@ static void run_sorted(pass *p, uint32_t call_index, weir_text *results) {
     for (uint32_t key = 0; key < p->keys->count; key++) {
         const weir_entry *entry = p->keys->entries[key];
         weir_text name =
-            weir_key_tagged(p->scratch, p->prefixes[key], to->seat.tag, weir_text_of(""));
+            weir_key_tagged(p->scratch, p->prefixes[key], to->id.tag, weir_text_of(""));
         addresses[key] = weir_address_in(weir_key_group(entry->hash), 0, name);
     }
     weir_entry **roots = weir_stateful_fetch(p->owner, SORTED, addresses, p->keys->count);
@@ -393,7 +399,7 @@ static void run_sorted(pass *p, uint32_t call_index, weir_text *results) {
         uint32_t key = p->keys->of_row[row], result = result_at(p->wanted.after, row);
         weir_text *extreme = &p->extremes[key * stride + to->index];
         if (p->of_row[row] && weir_call_takes_row(to->call, p->batch, row))
-            sort_in(p, roots[key], to->call->function->variant == WEIR_PICK_LEAST, values[row],
+            sort_in(p, roots[key], to->call->function->variant == WEIR_CHOOSE_LEAST, values[row],
                     retracts(p, row), extreme);
         if (result != WEIR_NO_ROW) results[result * stride + to->index] = *extreme;
     }
@@ -454,7 +460,7 @@ static void save_keys(pass *p) {
         weir_entry *entry = p->keys->entries[key];
         if (p->row_counts[key] == 0) {
             if (weir_entry_exists(entry)) weir_keyed_remove(p->owner->state, entry);
-            if (p->lives) weir_keyed_remove(p->owner->state, p->lives[key]);
+            if (p->generations) weir_keyed_remove(p->owner->state, p->generations[key]);
             continue;
         }
         weir_text value = value_of(p, key);
@@ -482,8 +488,8 @@ static weir_status apply(weir_runner *runner, const weir_batch *batch, const wei
               .row_counts = WEIR_RAW(scratch, int64_t, keys->count),
               .extremes = WEIR_RAW(scratch, weir_text, (size_t)keys->count * r->sorted_count)};
     if (!open_keys(&p)) return weir_entries_unreadable(runner->base.env, err);
-    if (r->has_parts || r->has_lives) name_parts(&p);
-    if (p.lives && r->whole_row.arg_count > 0) find_forgotten(&p);
+    if (r->has_parts || r->has_generations) name_parts(&p);
+    if (p.generations && r->whole_row.arg_count > 0) find_forgotten(&p);
     choose_accumulators(&p);
     if (partials && !merge_partials(&p)) return weir_entries_unreadable(runner->base.env, err);
     accumulate(&p);

@@ -4,7 +4,8 @@
  * DISTINCT value, and the sorted values of a MIN or MAX that may be retracted.
  *   (1) A key has an entry while it has rows. A retraction for a key without any, whose state must
  *       have expired, is ignored and counted.
- *   (2) What is kept beside a key stays as long as the key does, and goes with it (lives.h). */
+ *   (2) What is kept beside a key stays as long as the key does, and goes with it
+ * (key_generation.h). */
 #ifndef WEIR_AGGREGATE_RUNNING_H
 #define WEIR_AGGREGATE_RUNNING_H
 

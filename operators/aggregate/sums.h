@@ -6,8 +6,8 @@
 
 /* Each of these runs its last argument with `a` as the accumulator at hand. */
 #define FOR_ROWS(type, ...)                                                                        \
-    for (uint32_t i = 0; i < rows->pick_count; i++) {                                              \
-        uint32_t row = rows->picks[i];                                                             \
+    for (uint32_t i = 0; i < rows->selected_count; i++) {                                          \
+        uint32_t row = rows->selection[i];                                                         \
         int64_t sign = weir_fold_sign(rows, row);                                                  \
         type *a = weir_fold_part(fold, rows->accumulators[row]);                                   \
         __VA_ARGS__;                                                                               \

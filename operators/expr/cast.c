@@ -222,9 +222,9 @@ static void to_list(weir_call *call, uint32_t row) {
     weir_list list = call->args[0].list[row];
     call->result.list[row] = (weir_list){0};
     if (list.length == 0) return;
-    uint32_t *picks = WEIR_RAW(call->arena, uint32_t, list.length);
-    for (uint32_t i = 0; i < list.length; i++) picks[i] = list.offset + i;
-    weir_column items = weir_column_take(call->arena, list.items, picks, list.length);
+    uint32_t *selection = WEIR_RAW(call->arena, uint32_t, list.length);
+    for (uint32_t i = 0; i < list.length; i++) selection[i] = list.offset + i;
+    weir_column items = weir_column_take(call->arena, list.items, selection, list.length);
     weir_fault_log log;
     items = convert_part(call, &items, list.length, call->result.type->element, &log);
     call->result.list[row] =

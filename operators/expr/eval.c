@@ -47,7 +47,7 @@ typedef struct frame {
     uint32_t row_count;
     const uint32_t *rows; /* In the input; NULL for all. */
     const struct frame *parent;
-    const uint32_t *picks; /* In the parent. */
+    const uint32_t *selection; /* In the parent. */
 } frame;
 
 struct weir_site {
@@ -98,23 +98,23 @@ void weir_evaluator_free(weir_evaluator *evaluator) {
     free(evaluator);
 }
 
-/* The rows at `picks` of a list of rows, where NULL is the list 0, 1, 2... */
-static const uint32_t *pick_rows(weir_arena *arena, const uint32_t *rows, const uint32_t *picks,
+/* The rows at `selection` of a list of rows, where NULL is the list 0, 1, 2... */
+static const uint32_t *pick_rows(weir_arena *arena, const uint32_t *rows, const uint32_t *selection,
                                  uint32_t count) {
-    if (!rows) return picks;
+    if (!rows) return selection;
     uint32_t *picked = WEIR_RAW(arena, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) picked[i] = rows[picks[i]];
+    for (uint32_t i = 0; i < count; i++) picked[i] = rows[selection[i]];
     return picked;
 }
 
-static frame narrow(const frame *f, const uint32_t *picks, uint32_t count) {
+static frame narrow(const frame *f, const uint32_t *selection, uint32_t count) {
     if (count == f->row_count) return *f;
     return (frame){.pass = f->pass,
                    .id = ++f->pass->evaluator->frame_count,
                    .row_count = count,
-                   .rows = pick_rows(f->pass->arena, f->rows, picks, count),
+                   .rows = pick_rows(f->pass->arena, f->rows, selection, count),
                    .parent = f,
-                   .picks = picks};
+                   .selection = selection};
 }
 
 static weir_column repeat_literal(node *n, const frame *f) {
@@ -158,7 +158,7 @@ static weir_column evaluate(node *n, const frame *f) {
     if (n->expr->kind == WEIR_EXPR_LITERAL) return repeat_literal(n, f);
     if (n->frame_id == f->id) return n->value;
     if (f->parent && n->frame_id == f->parent->id)
-        return weir_column_take(p->arena, &n->value, f->picks, f->row_count);
+        return weir_column_take(p->arena, &n->value, f->selection, f->row_count);
     if (n->expr->kind == WEIR_EXPR_CALL) {
         n->value = evaluate_call(n, f);
     } else {

@@ -6,11 +6,11 @@
  *   (3) The watermark that is passed on stays below the time of every row that is kept.
  *   (4) A row behind the watermark meets whatever is still there. It is late if a partner may have
  *       gone, and is then never emitted as having none. It is also late if all of them are due. */
-#include "operators/join/prober.h"
+#include "operators/join/base.h"
 #include "operators/late.h"
 
 typedef struct {
-    weir_prober prober;
+    weir_join_base base;
     const weir_text *rows; /* Of the batch in hand, and the roots that they belong under. */
     weir_entry **roots;
     uint32_t *late, late_count;
@@ -30,15 +30,15 @@ static int64_t reach_ms(const weir_join_plan *plan, uint32_t side) {
 }
 
 /* No row that is still to come has a time at or before this. */
-static int64_t passed_ms(const weir_prober *prober) {
-    const weir_env *env = prober->stateful.env;
-    bool by_clock = prober->plan->processing_time && env->watermark_ms != WEIR_TIME_MAX;
+static int64_t passed_ms(const weir_join_base *base) {
+    const weir_env *env = base->stateful.env;
+    bool by_clock = base->plan->processing_time && env->watermark_ms != WEIR_TIME_MAX;
     return by_clock ? env->now_ms - 1 : env->watermark_ms;
 }
 
-static int64_t time_of(const weir_prober *prober, uint32_t row) {
-    if (prober->plan->processing_time) return prober->stateful.env->now_ms;
-    return prober->batch->columns[prober->plan->sides[prober->side].time_column].i64[row];
+static int64_t time_of(const weir_join_base *base, uint32_t row) {
+    if (base->plan->processing_time) return base->stateful.env->now_ms;
+    return base->batch->columns[base->plan->sides[base->side].time_column].i64[row];
 }
 
 static void set_timer(interval_join *self, uint32_t side, const weir_entry *root, int64_t time_ms) {
@@ -46,105 +46,105 @@ static void set_timer(interval_join *self, uint32_t side, const weir_entry *root
     self->timer_key.size = 0;
     weir_bytes_put_u8(&self->timer_key, (uint8_t)side);
     weir_bytes_append(&self->timer_key, key.data, key.size);
-    weir_timers_set(self->prober.stateful.timers,
-                    (weir_timer){add_saturating(time_ms, reach_ms(self->prober.plan, side)),
+    weir_timers_set(self->base.stateful.timers,
+                    (weir_timer){add_saturating(time_ms, reach_ms(self->base.plan, side)),
                                  weir_bytes_text(&self->timer_key), weir_key_group(root->hash)});
 }
 
 static void store(interval_join *self, uint32_t row, int64_t time_ms, weir_probe *probe) {
-    weir_prober *prober = &self->prober;
+    weir_join_base *base = &self->base;
     weir_entry *root = self->roots[row];
     weir_cursor first;
-    if (!weir_ordered_seek(prober->stateful.state, root, (weir_text){"", 0}, &first) ||
+    if (!weir_ordered_seek(base->stateful.state, root, (weir_text){"", 0}, &first) ||
         time_ms < weir_name_to_i64(first.name.data))
-        set_timer(self, prober->side, root, time_ms);
+        set_timer(self, base->side, root, time_ms);
     char prefix[8];
     probe->stored = true;
-    probe->number = weir_prober_append(prober, root, weir_name_of_i64(time_ms, prefix),
-                                       self->rows[row], WEIR_INSERT);
+    probe->number = weir_join_base_append(base, root, weir_name_of_i64(time_ms, prefix),
+                                          self->rows[row], WEIR_INSERT);
 }
 
-static bool may_miss_partners(const weir_prober *prober, uint32_t row, const weir_probe *probe) {
-    const weir_horizon *expired = &((const interval_join *)prober)->expired[!prober->side];
-    return probe->by_time && probe->time_ms <= passed_ms(prober) &&
-           probe->first_ms <= weir_horizon_ms(expired, prober->addresses[row].hash);
+static bool may_miss_partners(const weir_join_base *base, uint32_t row, const weir_probe *probe) {
+    const weir_horizon *expired = &((const interval_join *)base)->expired[!base->side];
+    return probe->by_time && probe->time_ms <= passed_ms(base) &&
+           probe->first_ms <= weir_horizon_ms(expired, base->addresses[row].hash);
 }
 
-static void start(weir_prober *prober, uint32_t row, weir_probe *probe) {
-    const weir_join_plan *plan = prober->plan;
-    uint32_t side = prober->side;
-    if (weir_join_key_is_null(plan, side, prober->batch, row) || plan->lower_ms > plan->upper_ms ||
+static void start(weir_join_base *base, uint32_t row, weir_probe *probe) {
+    const weir_join_plan *plan = base->plan;
+    uint32_t side = base->side;
+    if (weir_join_key_is_null(plan, side, base->batch, row) || plan->lower_ms > plan->upper_ms ||
         (!plan->processing_time &&
-         weir_column_is_null(&prober->batch->columns[plan->sides[side].time_column], row)))
+         weir_column_is_null(&base->batch->columns[plan->sides[side].time_column], row)))
         return;
-    int64_t time_ms = probe->time_ms = time_of(prober, row);
+    int64_t time_ms = probe->time_ms = time_of(base, row);
     probe->probes = probe->by_time = true;
     probe->first_ms = add_saturating(time_ms, -reach_ms(plan, !side));
     probe->last_ms = add_saturating(time_ms, reach_ms(plan, side));
-    interval_join *self = (interval_join *)prober;
-    if (probe->last_ms > passed_ms(prober))
+    interval_join *self = (interval_join *)base;
+    if (probe->last_ms > passed_ms(base))
         store(self, row, time_ms, probe);
     else
-        weir_horizon_raise(&self->expired[side], prober->addresses[row].hash, time_ms);
-    if (time_ms <= passed_ms(prober) && (!probe->stored || may_miss_partners(prober, row, probe)))
+        weir_horizon_raise(&self->expired[side], base->addresses[row].hash, time_ms);
+    if (time_ms <= passed_ms(base) && (!probe->stored || may_miss_partners(base, row, probe)))
         self->late[self->late_count++] = row;
 }
 
-static void note_match(weir_prober *prober, weir_entry *root, weir_text name) {
+static void note_match(weir_join_base *base, weir_entry *root, weir_text name) {
     weir_stored_row item;
-    if (!weir_prober_get(prober, root, name, &item) || item.matches > 0) return;
+    if (!weir_join_base_get(base, root, name, &item) || item.matches > 0) return;
     item.matches = 1;
-    weir_prober_put(prober, root, &item);
+    weir_join_base_put(base, root, &item);
 }
 
-static void match(weir_prober *prober, uint32_t row, weir_probe *probe, uint32_t pair) {
-    const weir_stored_row *partner = &prober->partners[pair];
-    weir_prober_emit(prober, WEIR_INSERT, row, pair);
-    if (weir_join_pads(prober->plan, !prober->side) && partner->matches == 0)
-        note_match(prober, probe->partners, partner->name);
+static void match(weir_join_base *base, uint32_t row, weir_probe *probe, uint32_t pair) {
+    const weir_stored_row *partner = &base->partners[pair];
+    weir_join_base_emit(base, WEIR_INSERT, row, pair);
+    if (weir_join_pads(base->plan, !base->side) && partner->matches == 0)
+        note_match(base, probe->partners, partner->name);
 }
 
-static void end(weir_prober *prober, uint32_t row, weir_probe *probe) {
-    if (!weir_join_pads(prober->plan, prober->side)) return;
-    bool is_alone = probe->matches == 0 && !may_miss_partners(prober, row, probe);
-    if (!probe->stored && is_alone) weir_prober_emit(prober, WEIR_INSERT, row, WEIR_NO_ROW);
+static void end(weir_join_base *base, uint32_t row, weir_probe *probe) {
+    if (!weir_join_pads(base->plan, base->side)) return;
+    bool is_alone = probe->matches == 0 && !may_miss_partners(base, row, probe);
+    if (!probe->stored && is_alone) weir_join_base_emit(base, WEIR_INSERT, row, WEIR_NO_ROW);
     if (probe->stored && !is_alone) {
         char name[16];
         weir_name_of_i64(probe->time_ms, name);
         weir_name_of_i64(probe->number, name + 8);
-        note_match(prober, ((interval_join *)prober)->roots[row], (weir_text){name, sizeof name});
+        note_match(base, ((interval_join *)base)->roots[row], (weir_text){name, sizeof name});
     }
 }
 
-static void ask_for_clock(weir_prober *prober) {
-    weir_env *env = prober->stateful.env;
-    int64_t due_ms = add_saturating(weir_timers_next_ms(prober->stateful.timers), 1);
-    if (prober->plan->processing_time) env->wake_at_ms = WEIR_MIN(env->wake_at_ms, due_ms);
+static void ask_for_clock(weir_join_base *base) {
+    weir_env *env = base->stateful.env;
+    int64_t due_ms = add_saturating(weir_timers_next_ms(base->stateful.timers), 1);
+    if (base->plan->processing_time) env->wake_at_ms = WEIR_MIN(env->wake_at_ms, due_ms);
 }
 
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
     interval_join *self = opened;
-    weir_prober *prober = &self->prober;
-    weir_prober_take(prober, in->batch, in->index);
-    self->rows = weir_prober_encode(prober);
+    weir_join_base *base = &self->base;
+    weir_join_base_take(base, in->batch, in->index);
+    self->rows = weir_join_base_encode(base);
     self->roots =
-        weir_stateful_fetch(&prober->stateful, in->index, prober->addresses, in->batch->row_count);
-    weir_probe_class kind = {start, match, end, weir_join_pads(prober->plan, !in->index)};
-    weir_env *env = prober->stateful.env;
+        weir_stateful_fetch(&base->stateful, in->index, base->addresses, in->batch->row_count);
+    weir_probe_class kind = {start, match, end, weir_join_pads(base->plan, !in->index)};
+    weir_env *env = base->stateful.env;
     self->late = WEIR_RAW(env->scratch, uint32_t, in->batch->row_count);
     self->late_count = 0;
-    weir_status status = weir_prober_run(prober, &kind, in, out, err);
+    weir_status status = weir_join_base_probe(base, &kind, in, out, err);
     if (status != WEIR_OK && status != WEIR_AGAIN) return status;
     WEIR_TRY(
         weir_late_rows_report(env, in->index, in->batch, self->late, self->late_count, out, err));
     WEIR_TRY(status);
-    ask_for_clock(prober);
-    return weir_keyed_release(prober->stateful.state, err);
+    ask_for_clock(base);
+    return weir_keyed_release(base->stateful.state, err);
 }
 
 /* An encoded row of the result, with NULLs for the other side. */
-static weir_text pad(weir_prober *prober, uint32_t side, weir_text row, weir_text nulls) {
-    char *padded = weir_arena_alloc(prober->stateful.env->scratch, row.size + nulls.size + 1);
+static weir_text pad(weir_join_base *base, uint32_t side, weir_text row, weir_text nulls) {
+    char *padded = weir_arena_alloc(base->stateful.env->scratch, row.size + nulls.size + 1);
     memcpy(padded + (side == WEIR_LEFT ? 0 : nulls.size), row.data, row.size);
     memcpy(padded + (side == WEIR_LEFT ? row.size : 0), nulls.data, nulls.size);
     return (weir_text){padded, row.size + nulls.size};
@@ -160,11 +160,11 @@ static weir_text encode_nulls(weir_arena *arena, const weir_type *row_type) {
 /* Lets go of up to `budget` rows of a timer's key, and returns how many. */
 static size_t expire(interval_join *self, weir_timer timer, size_t budget, const weir_text *nulls,
                      weir_emitter *emitter) {
-    weir_prober *prober = &self->prober;
-    weir_keyed *state = prober->stateful.state;
+    weir_join_base *base = &self->base;
+    weir_keyed *state = base->stateful.state;
     uint32_t side = timer.key.data[0] != WEIR_LEFT;
     weir_address address = weir_address_of(0, (weir_text){timer.key.data + 1, timer.key.size - 1});
-    weir_entry *root = *weir_stateful_fetch(&prober->stateful, side, &address, 1);
+    weir_entry *root = *weir_stateful_fetch(&base->stateful, side, &address, 1);
     size_t count = 0;
     weir_cursor at;
     weir_text gone = weir_text_of("");
@@ -172,35 +172,35 @@ static size_t expire(interval_join *self, weir_timer timer, size_t budget, const
          found = weir_cursor_next(&at), count++) {
         int64_t time_ms = weir_name_to_i64(at.name.data);
         if (count == budget ||
-            add_saturating(time_ms, reach_ms(prober->plan, side)) > passed_ms(prober)) {
+            add_saturating(time_ms, reach_ms(base->plan, side)) > passed_ms(base)) {
             set_timer(self, side, root, time_ms);
             break;
         }
         weir_stored_row item = weir_stored_row_read(at.name, at.value);
-        if (item.matches == 0 && weir_join_pads(prober->plan, side))
-            weir_emit(emitter, WEIR_INSERT, pad(prober, side, item.row, nulls[!side]), 0);
+        if (item.matches == 0 && weir_join_pads(base->plan, side))
+            weir_emit(emitter, WEIR_INSERT, pad(base, side, item.row, nulls[!side]), 0);
         gone = at.name;
         weir_horizon_raise(&self->expired[side], address.hash, time_ms);
     }
-    weir_ordered_remove_through(state, root, weir_stateful_copy(&prober->stateful, gone));
+    weir_ordered_remove_through(state, root, weir_stateful_copy(&base->stateful, gone));
     return count;
 }
 
 static weir_status advance(void *opened, weir_output *out, weir_error *err) {
     interval_join *self = opened;
-    weir_prober *prober = &self->prober;
-    const weir_join_plan *plan = prober->plan;
-    weir_env *env = prober->stateful.env;
-    weir_timers *timers = prober->stateful.timers;
-    weir_emitter emitter = weir_emitter_new(&prober->stateful, env->node->row_type, out, err);
-    weir_text nulls[2] = {encode_nulls(env->scratch, prober->config->row_types[WEIR_LEFT]),
-                          encode_nulls(env->scratch, prober->config->row_types[WEIR_RIGHT])};
+    weir_join_base *base = &self->base;
+    const weir_join_plan *plan = base->plan;
+    weir_env *env = base->stateful.env;
+    weir_timers *timers = base->stateful.timers;
+    weir_emitter emitter = weir_emitter_new(&base->stateful, env->node->row_type, out, err);
+    weir_text nulls[2] = {encode_nulls(env->scratch, base->config->row_types[WEIR_LEFT]),
+                          encode_nulls(env->scratch, base->config->row_types[WEIR_RIGHT])};
     size_t count = 0;
     for (weir_timer timer; count < WEIR_BATCH_ROWS &&
-                           weir_timers_take(timers, passed_ms(prober), env->scratch, &timer);)
+                           weir_timers_take(timers, passed_ms(base), env->scratch, &timer);)
         count += 1 + expire(self, timer, WEIR_BATCH_ROWS - count, nulls, &emitter);
     WEIR_TRY(weir_emitter_finish(&emitter));
-    ask_for_clock(prober);
+    ask_for_clock(base);
 
     bool unfinished = count >= WEIR_BATCH_ROWS;
     if (unfinished && !plan->processing_time)
@@ -214,22 +214,22 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
 }
 
 static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
-    WEIR_TRY(weir_prober_open(env, sizeof(interval_join), opened, err));
+    WEIR_TRY(weir_join_base_open(env, sizeof(interval_join), opened, err));
     weir_stateful *stateful = *opened;
     stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
     interval_join *self = *opened;
     for (uint32_t side = WEIR_LEFT; side <= WEIR_RIGHT; side++)
         weir_horizon_start(
             &self->expired[side],
-            env->watermark_ms == WEIR_TIME_MIN || self->prober.plan->processing_time
+            env->watermark_ms == WEIR_TIME_MIN || self->base.plan->processing_time
                 ? WEIR_TIME_MIN
-                : add_saturating(env->watermark_ms, -reach_ms(self->prober.plan, side)));
+                : add_saturating(env->watermark_ms, -reach_ms(self->base.plan, side)));
     return WEIR_OK;
 }
 
 static void close_join(void *self) {
     weir_bytes_free(&((interval_join *)self)->timer_key);
-    weir_prober_close(self);
+    weir_join_base_close(self);
 }
 
 const weir_operator_class weir_interval_join_operator = {.name = "interval join",

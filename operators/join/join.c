@@ -1,6 +1,6 @@
 /* join.c: checks a join's plan, and adds its nodes to the graph. */
 #include "operators/aggregate/grouping.h"
-#include "operators/join/prober.h"
+#include "operators/join/base.h"
 #include "operators/retention.h"
 
 #define KIND(kind) (1U << (kind))
@@ -144,7 +144,7 @@ static void add_view(weir_graph *graph, weir_node *node, uint32_t side) {
                       config->plan.key_count,
                       .table = side,
                       .ordered = true,
-                      .show = weir_prober_show};
+                      .show = weir_join_base_show};
     if (weir_join_ignores_rows(&config->plan, side)) {
         view.row_type = weir_columns_type(&graph->arena, view.row_type, view.keys, view.key_count);
         view.keys = NULL;

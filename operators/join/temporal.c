@@ -6,17 +6,17 @@
  *   (3) A timer at some time joins the key's rows up to then, and forgets the versions that no
  *       later row can need. If the left side changes, none is forgotten: an update may keep its
  *       row's old time. */
-#include "operators/join/prober.h"
+#include "operators/join/base.h"
 #include "operators/late.h"
 
 typedef struct {
-    weir_prober prober;
+    weir_join_base base;
     weir_horizon forgotten; /* When the last version that is forgotten ceased to hold. */
 } temporal_join;
 
 static const weir_text nothing = {"", 0};
 
-static void start(weir_prober *self, uint32_t row, weir_probe *probe) {
+static void start(weir_join_base *self, uint32_t row, weir_probe *probe) {
     const weir_column *times = &self->batch->columns[self->plan->sides[WEIR_LEFT].time_column];
     weir_cursor version;
     char name[8];
@@ -29,10 +29,11 @@ static void start(weir_prober *self, uint32_t row, weir_probe *probe) {
     probe->first_ms = probe->last_ms = weir_name_to_i64(version.name.data);
 }
 
-static const weir_probe_class as_of = {start, weir_prober_pass_match, weir_prober_pass_end, false};
+static const weir_probe_class as_of = {start, weir_join_base_pass_match, weir_join_base_pass_end,
+                                       false};
 
 /* An upsert's delete may have only its key. It then follows all that is known. */
-static int64_t time_of_untimed(weir_prober *self, weir_entry *root) {
+static int64_t time_of_untimed(weir_join_base *self, weir_entry *root) {
     weir_cursor last;
     int64_t time_ms = self->stateful.env->watermark_ms;
     if (self->side == WEIR_RIGHT && weir_ordered_last(self->stateful.state, root, &last))
@@ -41,16 +42,16 @@ static int64_t time_of_untimed(weir_prober *self, weir_entry *root) {
 }
 
 /* Whether it needs a timer. */
-static bool add_version(weir_prober *self, weir_entry *root, weir_text time, weir_text row,
+static bool add_version(weir_join_base *self, weir_entry *root, weir_text time, weir_text row,
                         uint8_t kind) {
     if (kind == WEIR_UPDATE_BEFORE) return false;
     weir_stored_row version = {.name = time, .row = row, .kind = kind, .copies = 1};
-    weir_prober_put(self, root, &version);
+    weir_join_base_put(self, root, &version);
     return kind == WEIR_DELETE || weir_ordered_count(root) > 1;
 }
 
 /* Whether a left row's version may have been forgotten. */
-static bool has_lost_version(weir_prober *self, uint32_t row, int64_t time_ms) {
+static bool has_lost_version(weir_join_base *self, uint32_t row, int64_t time_ms) {
     const weir_address *key = &self->addresses[row];
     if (time_ms >= weir_horizon_ms(&((temporal_join *)self)->forgotten, key->hash)) return false;
     weir_entry *versions;
@@ -63,7 +64,8 @@ static bool has_lost_version(weir_prober *self, uint32_t row, int64_t time_ms) {
 
 /* Whether a late version would take the place of one that is forgotten, and serve no row to come.
  */
-static bool is_superseded(weir_prober *self, uint32_t row, weir_entry *versions, int64_t time_ms) {
+static bool is_superseded(weir_join_base *self, uint32_t row, weir_entry *versions,
+                          int64_t time_ms) {
     weir_cursor first;
     return !self->plan->sides[WEIR_LEFT].retracts && has_lost_version(self, row, time_ms) &&
            weir_ordered_seek(self->stateful.state, versions, nothing, &first) &&
@@ -71,12 +73,12 @@ static bool is_superseded(weir_prober *self, uint32_t row, weir_entry *versions,
 }
 
 static weir_status process(void *opened, weir_input *in, weir_output *out, weir_error *err) {
-    weir_prober *self = opened;
+    weir_join_base *self = opened;
     weir_env *env = self->stateful.env;
     const weir_batch *batch = in->batch;
     const weir_column *times = &batch->columns[self->plan->sides[in->index].time_column];
-    weir_prober_take(self, batch, in->index);
-    const weir_text *rows = weir_prober_encode(self);
+    weir_join_base_take(self, batch, in->index);
+    const weir_text *rows = weir_join_base_encode(self);
     weir_entry **roots =
         weir_stateful_fetch(&self->stateful, in->index, self->addresses, batch->row_count);
     uint32_t *late = WEIR_RAW(env->scratch, uint32_t, batch->row_count), late_count = 0;
@@ -97,7 +99,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
             if (in->index == WEIR_RIGHT && is_superseded(self, row, roots[row], time_ms)) continue;
         }
         bool needs_timer = in->index == WEIR_LEFT
-                               ? weir_prober_append(self, roots[row], time, rows[row], kind) == 0
+                               ? weir_join_base_append(self, roots[row], time, rows[row], kind) == 0
                                : add_version(self, roots[row], time, rows[row], kind);
         if (needs_timer)
             weir_timers_set(self->stateful.timers, (weir_timer){time_ms, self->addresses[row].key,
@@ -117,14 +119,14 @@ typedef struct {
     uint32_t count;
 } due_rows;
 
-static due_rows no_due_rows(weir_prober *self) {
+static due_rows no_due_rows(weir_join_base *self) {
     weir_arena *scratch = self->stateful.env->scratch;
     return (due_rows){WEIR_RAW(scratch, weir_text, WEIR_BATCH_ROWS),
                       WEIR_RAW(scratch, uint8_t, WEIR_BATCH_ROWS), 0};
 }
 
 /* Moves a key's rows up to a time out of state. False if some found no room. */
-static bool take_due(weir_prober *self, weir_entry *root, int64_t last_ms, due_rows *into) {
+static bool take_due(weir_join_base *self, weir_entry *root, int64_t last_ms, due_rows *into) {
     weir_keyed *state = self->stateful.state;
     weir_cursor at;
     weir_text taken = nothing;
@@ -143,7 +145,7 @@ static bool take_due(weir_prober *self, weir_entry *root, int64_t last_ms, due_r
     return fits;
 }
 
-static weir_status join_due(weir_prober *self, const due_rows *due, weir_output *out,
+static weir_status join_due(weir_join_base *self, const due_rows *due, weir_output *out,
                             weir_error *err) {
     if (due->count == 0) return WEIR_OK;
     weir_arena *scratch = self->stateful.env->scratch;
@@ -155,11 +157,11 @@ static weir_status join_due(weir_prober *self, const due_rows *due, weir_output 
                           .kinds = due->kinds};
     WEIR_TRY(
         weir_stateful_decode(&self->stateful, type, due->rows, due->count, batch->columns, err));
-    weir_prober_take(self, batch, WEIR_LEFT);
-    return weir_prober_run(self, &as_of, NULL, out, err);
+    weir_join_base_take(self, batch, WEIR_LEFT);
+    return weir_join_base_probe(self, &as_of, NULL, out, err);
 }
 
-static void forget_versions(weir_prober *self, weir_entry *root, int64_t time_ms) {
+static void forget_versions(weir_join_base *self, weir_entry *root, int64_t time_ms) {
     weir_keyed *state = self->stateful.state;
     for (weir_cursor at; weir_ordered_seek(state, root, nothing, &at);) {
         int64_t first_ms = weir_name_to_i64(at.name.data);
@@ -174,7 +176,7 @@ static void forget_versions(weir_prober *self, weir_entry *root, int64_t time_ms
 }
 
 static weir_status advance(void *opened, weir_output *out, weir_error *err) {
-    weir_prober *self = opened;
+    weir_join_base *self = opened;
     weir_stateful *stateful = &self->stateful;
     weir_env *env = stateful->env;
     due_rows due = no_due_rows(self);
@@ -202,7 +204,7 @@ static weir_status advance(void *opened, weir_output *out, weir_error *err) {
 }
 
 static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
-    WEIR_TRY(weir_prober_open(env, sizeof(temporal_join), opened, err));
+    WEIR_TRY(weir_join_base_open(env, sizeof(temporal_join), opened, err));
     weir_stateful *stateful = *opened;
     stateful->timers = weir_timers_open(stateful->state, WEIR_JOIN_SPARE_TABLE);
     weir_horizon_start(&((temporal_join *)*opened)->forgotten, env->watermark_ms);
@@ -214,4 +216,4 @@ const weir_operator_class weir_temporal_join_operator = {.name = "temporal join"
                                                          .process = process,
                                                          .advance = advance,
                                                          WEIR_STATEFUL_CALLBACKS,
-                                                         .close = weir_prober_close};
+                                                         .close = weir_join_base_close};

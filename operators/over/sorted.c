@@ -12,19 +12,19 @@
 #include "operators/entries.h"
 #include "operators/over/frames.h"
 #include "operators/rank/order.h"
-#include "operators/reborn.h"
 #include "operators/retention.h"
+#include "operators/unique_key_index.h"
 #include "operators/view.h"
 #include "state/keyed/ordered.h"
 
-enum { ROWS, REBORN };
+enum { ROWS, UNIQUE_INDEX };
 
 typedef struct {
     weir_stateful base;
     const weir_sorted_over_plan *plan;
     const weir_type *input_type;
     weir_frames *frames;
-    weir_reborn reborn;
+    weir_unique_key_index unique_index;
     int64_t margin;
     weir_scan scan; /* Of the partitions whose final rows are still to be emitted. */
 } sorted_over;
@@ -59,7 +59,7 @@ int64_t weir_sorted_over_margin(const weir_sorted_over_plan *plan) {
 static weir_status open_sorted(weir_env *env, void **self, weir_error *err) {
     const weir_sorted_over_plan *plan = env->node->config;
     weir_keyed_table table = {.ttl_ms = plan->ttl_ms, .ordered = true};
-    weir_keyed_layout layout = {{[ROWS] = table, [REBORN] = table}, 2};
+    weir_keyed_layout layout = {{[ROWS] = table, [UNIQUE_INDEX] = table}, 2};
     WEIR_TRY(weir_stateful_open(env, sizeof(sorted_over), &layout, self, err));
     sorted_over *s = *self;
     s->plan = plan;
@@ -67,7 +67,7 @@ static weir_status open_sorted(weir_env *env, void **self, weir_error *err) {
     weir_stateful_note_ttl(env, plan->ttl_ms);
     s->input_type = weir_edge_type(&env->node->inputs.items[0]);
     s->frames = weir_frames_new(plan, s->input_type);
-    s->reborn = weir_reborn_of(&s->base, 0);
+    s->unique_index = weir_unique_key_index_of(&s->base, 0);
     s->scan = weir_scan_of_slot(ROWS, 0);
     return WEIR_OK;
 }
@@ -227,11 +227,12 @@ static weir_status apply(sorted_over *s, const weir_batch *batch, weir_output *o
 static weir_status process_sorted(void *self, weir_input *in, weir_output *out, weir_error *err) {
     sorted_over *s = self;
     const weir_batch *batch = in->batch;
-    if (s->reborn.row_type) {
+    if (s->unique_index.row_type) {
         weir_entry **lists =
-            weir_stateful_fetch(&s->base, REBORN, partitions_of(s, batch), batch->row_count);
+            weir_stateful_fetch(&s->base, UNIQUE_INDEX, partitions_of(s, batch), batch->row_count);
         weir_batch deletes;
-        WEIR_TRY(weir_reborn_note(&s->base, &s->reborn, batch, lists, &deletes, err));
+        WEIR_TRY(
+            weir_unique_key_index_update(&s->base, &s->unique_index, batch, lists, &deletes, err));
         if (deletes.row_count > 0) WEIR_TRY(apply(s, &deletes, out, err));
     }
     return apply(s, batch, out, err);

@@ -10,8 +10,8 @@
 #include "operators/rank/order.h"
 
 #include "operators/aggregate/grouping.h"
-#include "operators/reborn.h"
 #include "operators/retention.h"
+#include "operators/unique_key_index.h"
 #include "operators/view.h"
 #include "state/keyed/ordered.h"
 
@@ -19,7 +19,7 @@
 #define PARTITIONS_AT_ONCE 64
 #define PLACES_AT_ONCE (16 * WEIR_BATCH_ROWS)
 
-enum { ROWS, REBORN, TABLES };
+enum { ROWS, UNIQUE_INDEX, TABLES };
 
 typedef struct {
     weir_rank_plan plan;
@@ -38,7 +38,7 @@ typedef struct {
     const weir_rank_plan *plan;
     weir_bytes name, value;
     leaders before, after; /* Of the partition in hand. */
-    weir_reborn reborn;
+    weir_unique_key_index unique_index;
     weir_scan final_scan;
     weir_emitter emitter;
 } ranking;
@@ -296,9 +296,10 @@ static weir_status retract_replaced(ranking *self, const weir_batch *batch,
                                     const weir_address *addresses, weir_output *out,
                                     weir_error *err) {
     weir_stateful *stateful = &self->stateful;
-    weir_entry **lists = weir_stateful_fetch(stateful, REBORN, addresses, batch->row_count);
+    weir_entry **lists = weir_stateful_fetch(stateful, UNIQUE_INDEX, addresses, batch->row_count);
     weir_batch deletes;
-    WEIR_TRY(weir_reborn_note(stateful, &self->reborn, batch, lists, &deletes, err));
+    WEIR_TRY(
+        weir_unique_key_index_update(stateful, &self->unique_index, batch, lists, &deletes, err));
     if (deletes.row_count == 0) return WEIR_OK;
     addresses =
         weir_stateful_addresses(stateful, &deletes, self->plan->keys, self->plan->key_count);
@@ -318,7 +319,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
     in->done_rows = batch.row_count = rows_at_once(self, &partitions);
     if (batch.row_count < in->batch->row_count)
         partitions = weir_stateful_gather(&self->stateful, ROWS, addresses, batch.row_count);
-    if (self->reborn.row_type) WEIR_TRY(retract_replaced(self, &batch, addresses, out, err));
+    if (self->unique_index.row_type) WEIR_TRY(retract_replaced(self, &batch, addresses, out, err));
     WEIR_TRY(apply(self, batch, partitions, out, err));
     WEIR_TRY(weir_keyed_release(self->stateful.state, err));
     return in->done_rows < in->batch->row_count ? WEIR_AGAIN : WEIR_OK;
@@ -327,7 +328,7 @@ static weir_status process(void *opened, weir_input *in, weir_output *out, weir_
 /* False if the budget ran out first. */
 static bool emit_partition(ranking *self, weir_entry *root, size_t *budget) {
     weir_keyed *state = self->stateful.state;
-    int64_t *place = weir_keyed_marks(state, weir_key_group(root->hash));
+    int64_t *place = weir_keyed_progress(state, weir_key_group(root->hash));
     *place = WEIR_MAX(*place, 0);
     for (weir_cursor at; weir_ordered_seek(state, root, nothing, &at); --*budget) {
         if (*budget == 0) return false;
@@ -381,11 +382,11 @@ static weir_status open_ranking(weir_env *env, void **opened, weir_error *err) {
     const rank_config *config = env->node->config;
     weir_keyed_table table = {weir_usual_row_bytes(config->row_type) + 32, config->plan.ttl_ms,
                               .ordered = true};
-    weir_keyed_layout layout = {{[ROWS] = table, [REBORN] = table}, TABLES};
+    weir_keyed_layout layout = {{[ROWS] = table, [UNIQUE_INDEX] = table}, TABLES};
     WEIR_TRY(weir_stateful_open(env, sizeof(ranking), &layout, opened, err));
     ranking *self = *opened;
     self->plan = &config->plan;
-    if (self->plan->retracts) self->reborn = weir_reborn_of(&self->stateful, 0);
+    if (self->plan->retracts) self->unique_index = weir_unique_key_index_of(&self->stateful, 0);
     if (self->plan->key_count > 0 || self->plan->retracts)
         weir_stateful_note_ttl(env, self->plan->ttl_ms);
     self->final_scan = weir_scan_of_slot(0, 0);

@@ -5,7 +5,7 @@
 /* Windows that emit nothing never fill the output, so a turn has its own limit. */
 #define BATCHES_PER_TURN 256
 
-enum { MARK_END, MARK_NEXT_HASH, MARK_CLOCK_FRONTIER };
+enum { PROGRESS_END, PROGRESS_NEXT_HASH, PROGRESS_CLOCK_FRONTIER };
 
 static uint32_t first_group(const weir_env *env) {
     return weir_first_key_group(env->subtask, env->parallelism);
@@ -25,9 +25,10 @@ weir_status weir_firing_open(weir_env *env, size_t size_bytes, const weir_keyed_
     firing->table_count = layout->table_count;
     firing->clock_frontier_ms = firing->resumed_end_ms = WEIR_TIME_MIN;
     for (uint32_t group = first_group(env); group < groups_end(env); group++) {
-        const int64_t *marks = weir_keyed_marks(firing->base.state, group);
-        firing->resumed_end_ms = WEIR_MAX(firing->resumed_end_ms, marks[MARK_END]);
-        firing->clock_frontier_ms = WEIR_MAX(firing->clock_frontier_ms, marks[MARK_CLOCK_FRONTIER]);
+        const int64_t *progress = weir_keyed_progress(firing->base.state, group);
+        firing->resumed_end_ms = WEIR_MAX(firing->resumed_end_ms, progress[PROGRESS_END]);
+        firing->clock_frontier_ms =
+            WEIR_MAX(firing->clock_frontier_ms, progress[PROGRESS_CLOCK_FRONTIER]);
     }
     return WEIR_OK;
 }
@@ -84,10 +85,10 @@ static uint32_t without_those_fired(weir_firing *firing, weir_entry **entries, u
     if (firing->scan.slot > firing->resumed_end_ms) return count;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t *marks =
-            weir_keyed_marks(firing->base.state, weir_key_group(entries[i]->hash));
-        if (marks[MARK_END] != firing->scan.slot ||
-            entries[i]->hash >= (uint64_t)marks[MARK_NEXT_HASH])
+        const int64_t *progress =
+            weir_keyed_progress(firing->base.state, weir_key_group(entries[i]->hash));
+        if (progress[PROGRESS_END] != firing->scan.slot ||
+            entries[i]->hash >= (uint64_t)progress[PROGRESS_NEXT_HASH])
             entries[kept++] = entries[i];
     }
     return kept;
@@ -151,15 +152,15 @@ weir_status weir_firing_snapshot(void *self, weir_snapshot *into, weir_error *er
     const weir_scan *scan = &firing->scan;
     for (uint32_t group = first_group(firing->base.env); group < groups_end(firing->base.env);
          group++) {
-        int64_t *marks = weir_keyed_marks(firing->base.state, group);
-        marks[MARK_CLOCK_FRONTIER] = firing->clock_frontier_ms;
+        int64_t *progress = weir_keyed_progress(firing->base.state, group);
+        progress[PROGRESS_CLOCK_FRONTIER] = firing->clock_frontier_ms;
         /* A group that came from another subtask may be ahead of this one's scan. */
-        bool behind =
-            marks[MARK_END] < scan->slot ||
-            (marks[MARK_END] == scan->slot && (uint64_t)marks[MARK_NEXT_HASH] < scan->next);
+        bool behind = progress[PROGRESS_END] < scan->slot ||
+                      (progress[PROGRESS_END] == scan->slot &&
+                       (uint64_t)progress[PROGRESS_NEXT_HASH] < scan->next);
         if (!firing->scanning || !behind) continue;
-        marks[MARK_END] = scan->slot;
-        marks[MARK_NEXT_HASH] = (int64_t)scan->next;
+        progress[PROGRESS_END] = scan->slot;
+        progress[PROGRESS_NEXT_HASH] = (int64_t)scan->next;
     }
     return weir_stateful_snapshot(firing, into, err);
 }

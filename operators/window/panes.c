@@ -5,7 +5,7 @@
  *       a key's are converted together, when the key is next used. */
 #include "operators/window/panes.h"
 
-#include "operators/aggregate/roster.h"
+#include "operators/aggregate/accumulator_layout.h"
 #include "operators/entries.h"
 #include "operators/window/grid.h"
 #include "operators/window/session_times.h"
@@ -22,8 +22,8 @@ typedef struct WEIR_UNALIGNED {
 
 enum { CLOSED = 1, IN_INSTANTS = 2 /* Only on the sessions of a zone. (3) */, LISTS_TIMES = 4 };
 
-static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entry *root,
-                        weir_bytes *buffer) {
+static bool migrate_panes(weir_stateful *owner, const weir_layout_migration *migration,
+                          weir_entry *root, weir_bytes *buffer) {
     size_t lead_bytes = sizeof(head) + ((weir_panes *)owner)->plan->trigger.state_bytes;
     weir_cursor at;
     for (bool more = weir_ordered_seek(owner->state, root, weir_text_of(""), &at); more;) {
@@ -33,13 +33,13 @@ static bool refit_panes(weir_stateful *owner, const weir_refit *refit, weir_entr
         weir_reader_text(&reader);
         buffer->size = 0;
         weir_bytes_append(buffer, at.value.data, at.value.size - weir_reader_left(&reader));
-        weir_refit_accumulator(refit, &reader, buffer);
+        weir_migrate_accumulator(migration, &reader, buffer);
         if (!weir_reader_done(&reader)) return false;
         weir_ordered_put(owner->state, root, name, weir_bytes_text(buffer));
         more = weir_ordered_seek(owner->state, root, name, &at) && weir_cursor_next(&at);
     }
     weir_panes *panes = (weir_panes *)owner;
-    return !panes->lists_times || weir_session_times_refit(panes, refit, root, buffer);
+    return !panes->lists_times || weir_session_times_migrate(panes, migration, root, buffer);
 }
 
 weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_error *err) {
@@ -54,8 +54,9 @@ weir_status weir_panes_open(weir_env *env, size_t size_bytes, void **self, weir_
     panes->aggregator =
         weir_aggregator_new(&plan->grouping, weir_edge_type(env->node->inputs.items),
                             plan->assigner.merges, env->scratch);
-    const weir_seat *seats = NULL;
-    WEIR_TRY(weir_roster_open(*self, &plan->grouping, panes->aggregator, refit_panes, &seats, err));
+    const weir_call_id *call_ids = NULL;
+    WEIR_TRY(weir_accumulator_layout_open(*self, &plan->grouping, panes->aggregator, migrate_panes,
+                                          &call_ids, err));
     for (uint32_t domain = 0; domain < WEIR_TIME_DOMAINS; domain++)
         panes->timers[domain] = weir_timers_open(panes->base.state, FIRST_TIMERS + domain);
     panes->session_zone = weir_session_zone(&plan->window);
@@ -72,14 +73,14 @@ void weir_panes_close(void *self) {
     weir_stateful_close(panes);
 }
 
-int64_t weir_panes_closes_ms(const weir_panes *panes, weir_span span) {
+int64_t weir_panes_closes_ms(const weir_panes *panes, weir_window_range span) {
     if (span.end_ms > 2 * WEIR_WINDOW_TIME_LIMIT_MS) return WEIR_TIME_MAX - 1;
     /* More rows may come in the millisecond that the clock shows. */
     return weir_window_due_ms(&panes->plan->window, span.end_ms) +
            (panes->domain == WEIR_PROCESSING_TIME);
 }
 
-int64_t weir_panes_expires_ms(const weir_panes *panes, weir_span span) {
+int64_t weir_panes_expires_ms(const weir_panes *panes, weir_window_range span) {
     int64_t closes_ms = weir_panes_closes_ms(panes, span);
     return closes_ms +
            WEIR_MIN(panes->plan->lateness_ms, WEIR_TIME_MAX - 1 - WEIR_MAX(closes_ms, 0));
@@ -87,17 +88,18 @@ int64_t weir_panes_expires_ms(const weir_panes *panes, weir_span span) {
 
 static size_t name_bytes(const weir_panes *panes) { return panes->plan->assigner.merges ? 8 : 16; }
 
-static weir_text name_of(const weir_panes *panes, weir_span span, char name[NAME_BYTES_MAX]) {
+static weir_text name_of(const weir_panes *panes, weir_window_range span,
+                         char name[NAME_BYTES_MAX]) {
     weir_name_of_i64(span.start_ms, name);
     weir_name_of_i64(span.end_ms, name + 8);
     return (weir_text){name, name_bytes(panes)};
 }
 
-static bool same_name(const weir_panes *panes, weir_span a, weir_span b) {
+static bool same_name(const weir_panes *panes, weir_window_range a, weir_window_range b) {
     return a.start_ms == b.start_ms && (panes->plan->assigner.merges || a.end_ms == b.end_ms);
 }
 
-weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_span span) {
+weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_window_range span) {
     weir_env *env = panes->base.env;
     weir_pane *pane = WEIR_RAW(env->scratch, weir_pane, 1);
     *pane = (weir_pane){
@@ -116,15 +118,15 @@ weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_span span
 }
 
 static weir_pane *already_open(const weir_panes *panes, const weir_pane_list *list,
-                               weir_span span) {
+                               weir_window_range span) {
     weir_pane *pane = list->first;
     while (pane && !(pane->stored && same_name(panes, pane->stored_span, span))) pane = pane->next;
     return pane;
 }
 
-static weir_span span_of(weir_text name, weir_text value) {
+static weir_window_range span_of(weir_text name, weir_text value) {
     weir_reader reader = weir_reader_of(value);
-    return (weir_span){weir_name_to_i64(name.data), weir_reader_i64(&reader)};
+    return (weir_window_range){weir_name_to_i64(name.data), weir_reader_i64(&reader)};
 }
 
 static bool is_local_session(const weir_panes *panes, weir_text value) {
@@ -132,16 +134,16 @@ static bool is_local_session(const weir_panes *panes, weir_text value) {
            !(((const head *)value.data)->flags & IN_INSTANTS);
 }
 
-static weir_span in_instants(const weir_panes *panes, weir_span local) {
+static weir_window_range in_instants(const weir_panes *panes, weir_window_range local) {
     int64_t gap_ms = panes->plan->window.size_ms;
     int64_t first_ms = weir_zone_to_instant(panes->session_zone, local.start_ms);
     int64_t last_ms = weir_zone_to_instant(panes->session_zone, local.end_ms - gap_ms);
-    return (weir_span){first_ms, last_ms + gap_ms};
+    return (weir_window_range){first_ms, last_ms + gap_ms};
 }
 
 static weir_pane *read_item(weir_panes *panes, weir_pane_list *list, weir_text name,
                             weir_text value) {
-    weir_span span = span_of(name, value);
+    weir_window_range span = span_of(name, value);
     weir_pane *pane = weir_pane_new(
         panes, list, is_local_session(panes, value) ? in_instants(panes, span) : span);
     list->stored_count++;
@@ -192,7 +194,7 @@ static weir_pane *open_named(weir_panes *panes, weir_pane_list *list, weir_text 
     return open_item(panes, list, name, value);
 }
 
-static void open_touching(weir_panes *panes, weir_pane_list *list, weir_span span) {
+static void open_touching(weir_panes *panes, weir_pane_list *list, weir_window_range span) {
     char name[NAME_BYTES_MAX];
     weir_cursor at;
     bool more = weir_ordered_seek_back(panes->base.state, list->root,
@@ -202,7 +204,7 @@ static void open_touching(weir_panes *panes, weir_pane_list *list, weir_span spa
         open_item(panes, list, at.name, at.value);
 }
 
-void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_span span) {
+void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_window_range span) {
     char name[NAME_BYTES_MAX];
     if (list->complete) return;
     if (panes->plan->assigner.merges)
@@ -212,7 +214,7 @@ void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_span span) {
     list->complete = list->stored_count == weir_ordered_count(list->root);
 }
 
-static weir_timer timer_of(weir_panes *panes, const weir_pane *pane, weir_span span,
+static weir_timer timer_of(weir_panes *panes, const weir_pane *pane, weir_window_range span,
                            int64_t time_ms) {
     char name[NAME_BYTES_MAX];
     weir_text key = weir_entry_key(pane->root);

@@ -30,7 +30,7 @@ struct weir_pane {
     weir_pane *next;
     weir_entry *root;
     bool stored;
-    weir_span stored_span;
+    weir_window_range stored_span;
     int64_t armed_ms[WEIR_TIME_DOMAINS];
 };
 
@@ -60,15 +60,15 @@ void weir_panes_close(void *self);
 
 /* The times, in the windows' domain, from which a window is closed and from which it has expired.
  */
-int64_t weir_panes_closes_ms(const weir_panes *panes, weir_span span);
-int64_t weir_panes_expires_ms(const weir_panes *panes, weir_span span);
+int64_t weir_panes_closes_ms(const weir_panes *panes, weir_window_range span);
+int64_t weir_panes_expires_ms(const weir_panes *panes, weir_window_range span);
 
-weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_span span);
+weir_pane *weir_pane_new(weir_panes *panes, weir_pane_list *list, weir_window_range span);
 /* With a `session_zone`, call it on an empty list: it converts sessions stored in local time. */
 void weir_panes_migrate(weir_panes *panes, weir_pane_list *list);
 /* Opens the stored panes that are this window, or that would merge with it, unless they are open
  * already. They go to the front of the list. */
-void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_span span);
+void weir_panes_load(weir_panes *panes, weir_pane_list *list, weir_window_range span);
 /* Writes the list's panes and their timers back, and empties it. */
 void weir_panes_save(weir_panes *panes, weir_pane_list *list);
 

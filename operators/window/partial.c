@@ -9,7 +9,7 @@ typedef struct {
     weir_combiner combiner;
     const weir_window *window;
     weir_slice slice;
-    int64_t first_end_ms; /* Of any window that the tray has a part of. */
+    int64_t first_end_ms; /* Of any window that the pre-aggregation buffer has a part of. */
 } slicer;
 
 static weir_status open_slicer(weir_env *env, void **self, weir_error *err) {
@@ -22,14 +22,14 @@ static weir_status open_slicer(weir_env *env, void **self, weir_error *err) {
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
     slicer *s = self;
-    weir_tray *tray = &s->combiner.tray;
+    weir_preagg_buffer *buffer = &s->combiner.buffer;
     const weir_batch *batch = in->batch;
-    WEIR_TRY(weir_tray_make_room(tray, batch->row_count, out, err));
-    if (tray->count == 0) s->first_end_ms = WEIR_TIME_MAX;
+    WEIR_TRY(weir_preagg_make_room(buffer, batch->row_count, out, err));
+    if (buffer->count == 0) s->first_end_ms = WEIR_TIME_MAX;
 
     const int64_t *times_ms = NULL;
-    WEIR_TRY(weir_window_times(tray->env, s->window, batch, &times_ms, err));
-    int64_t *starts_ms = WEIR_RAW(tray->env->scratch, int64_t, batch->row_count);
+    WEIR_TRY(weir_window_times(buffer->env, s->window, batch, &times_ms, err));
+    int64_t *starts_ms = WEIR_RAW(buffer->env->scratch, int64_t, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) {
         starts_ms[row] = WEIR_TIME_MIN; /* The keyed operator leaves such a row out. */
         if (times_ms[row] == WEIR_TIME_MIN) continue;
@@ -42,11 +42,11 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
 
 static weir_status advance(void *self, weir_output *out, weir_error *err) {
     slicer *s = self;
-    weir_tray *tray = &s->combiner.tray;
-    if (tray->count == 0 ||
-        s->first_end_ms > weir_window_frontier_ms(s->window, tray->env->watermark_ms))
+    weir_preagg_buffer *buffer = &s->combiner.buffer;
+    if (buffer->count == 0 ||
+        s->first_end_ms > weir_window_frontier_ms(s->window, buffer->env->watermark_ms))
         return WEIR_OK;
-    weir_status status = weir_tray_empty(tray, true, out, err);
+    weir_status status = weir_preagg_flush(buffer, true, out, err);
     if (status == WEIR_AGAIN)
         out->watermark_ms = WEIR_MIN(
             out->watermark_ms,

@@ -88,8 +88,8 @@ void weir_session_times_forget(weir_panes *panes, const weir_pane *pane) {
         weir_ordered_remove(panes->base.state, times, weir_name_of_i64(time_ms, name));
 }
 
-bool weir_session_times_refit(weir_panes *panes, const weir_refit *refit, const weir_entry *root,
-                              weir_bytes *buffer) {
+bool weir_session_times_migrate(weir_panes *panes, const weir_layout_migration *migration,
+                                const weir_entry *root, weir_bytes *buffer) {
     weir_keyed *state = panes->base.state;
     weir_entry *times = times_of(panes, root);
     weir_cursor at;
@@ -97,7 +97,7 @@ bool weir_session_times_refit(weir_panes *panes, const weir_refit *refit, const 
         weir_text name = weir_stateful_copy(&panes->base, at.name);
         weir_reader reader = weir_reader_of(at.value);
         buffer->size = 0;
-        weir_refit_accumulator(refit, &reader, buffer);
+        weir_migrate_accumulator(migration, &reader, buffer);
         if (!weir_reader_done(&reader)) return false;
         weir_ordered_put(state, times, name, weir_bytes_text(buffer));
         more = weir_ordered_seek(state, times, name, &at) && weir_cursor_next(&at);

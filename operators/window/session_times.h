@@ -9,7 +9,7 @@
 #ifndef WEIR_WINDOW_SESSION_TIMES_H
 #define WEIR_WINDOW_SESSION_TIMES_H
 
-#include "operators/aggregate/roster.h"
+#include "operators/aggregate/accumulator_layout.h"
 #include "operators/window/panes.h"
 
 typedef enum {
@@ -29,8 +29,8 @@ bool weir_session_time_after(weir_panes *panes, const weir_pane *pane, int64_t t
 /* Makes the pane's accumulator anew, from the times within its bounds. */
 void weir_session_times_merge(weir_panes *panes, weir_pane *pane);
 void weir_session_times_forget(weir_panes *panes, const weir_pane *pane);
-/* A weir_refitter for the times of the key whose panes are in `root`. */
-bool weir_session_times_refit(weir_panes *panes, const weir_refit *refit, const weir_entry *root,
-                              weir_bytes *buffer);
+/* A weir_entry_migrator for the times of the key whose panes are in `root`. */
+bool weir_session_times_migrate(weir_panes *panes, const weir_layout_migration *migration,
+                                const weir_entry *root, weir_bytes *buffer);
 
 #endif

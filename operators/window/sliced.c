@@ -1,30 +1,30 @@
 /* sliced.c: aggregates tumbling, hopping, cumulating and attached windows by key.
  *
- * A row is added to one term (terms.h), in the first of its windows that is still open. Firing a
- * window carries its terms on to the next (carry.h).
- *   (1) So a row costs the same however many windows it falls in, and a stretch of time without
- *       rows costs nothing.
- *   (2) A row is late only when all of its windows have closed. It counts in those that have not.
- *   (3) A DISTINCT value counts once in a window because its mark says which windows have it. */
+ * A row is added to one slice accumulator (slice_accumulators.h), in the first of its windows that
+ * is still open. Firing a window carries its slice accumulators on to the next (slice_merge.h). (1)
+ * So a row costs the same however many windows it falls in, and a stretch of time without rows
+ * costs nothing. (2) A row is late only when all of its windows have closed. It counts in those
+ * that have not. (3) A DISTINCT value counts once in a window because its mark says which windows
+ * have it. */
 #include "operators/window/sliced.h"
 
+#include "operators/aggregate/accumulator_layout.h"
 #include "operators/aggregate/combiner.h"
 #include "operators/aggregate/overflows.h"
-#include "operators/aggregate/roster.h"
-#include "operators/window/carry.h"
 #include "operators/window/firing.h"
+#include "operators/window/slice_merge.h"
 #include "runtime/types/number.h"
 
-enum { WINDOWS, MARKS };
+enum { WINDOWS, DISTINCT_SETS };
 
-/* How many of a hopping window's terms are kept beside its key. */
-#define INLINE_TERMS_MAX 3
+/* How many of a hopping window's slice accumulators are kept beside its key. */
+#define INLINE_SLICES_MAX 3
 
 typedef struct {
     weir_firing firing;
     const weir_sliced *config;
-    const weir_seat *seats;
-    weir_terms terms;
+    const weir_call_id *call_ids;
+    weir_slice_store store;
     weir_slice slice;
 } slicer;
 
@@ -49,7 +49,7 @@ static inline void place(placed *p, uint32_t row, weir_address first, int64_t la
 
 /* The accumulator of each row of the batch, or NULL for one that was not placed. */
 static char **locate_rows(slicer *s, const placed *p, uint32_t row_count) {
-    char **located = weir_terms_locate(&s->terms, p->addresses, p->last_ends_ms, p->count);
+    char **located = weir_slice_store_locate(&s->store, p->addresses, p->last_ends_ms, p->count);
     if (p->count == row_count) return located;
     char **of_row = WEIR_NEW(s->firing.base.env->scratch, char *, row_count);
     for (uint32_t i = 0; i < p->count; i++) of_row[p->rows[i]] = located[i];
@@ -61,7 +61,7 @@ static char **locate_rows(slicer *s, const placed *p, uint32_t row_count) {
 
 typedef struct {
     int64_t up_to_ms, from_ms; /* The windows between these two ends lack the value. */
-} mark;
+} seen_windows;
 
 static int64_t block_end_ms(const weir_window *window, int64_t end_ms, int64_t last_end_ms) {
     if (window->kind != WEIR_WINDOW_HOP) return last_end_ms;
@@ -71,17 +71,17 @@ static int64_t block_end_ms(const weir_window *window, int64_t end_ms, int64_t l
 }
 
 /* Marks the windows of `runs`, each within one block, and shortens them to those that are news. */
-static void keep_news(slicer *s, placed *runs, const weir_address *mark_addresses) {
+static void keep_unseen(slicer *s, placed *runs, const weir_address *seen_addresses) {
     weir_keyed *state = s->firing.base.state;
     int64_t stride_ms = weir_window_stride_ms(&s->config->window);
     weir_entry **entries = WEIR_RAW(s->firing.base.env->scratch, weir_entry *, runs->count);
-    weir_keyed_fetch(state, MARKS, mark_addresses, runs->count, entries);
+    weir_keyed_fetch(state, DISTINCT_SETS, seen_addresses, runs->count, entries);
     uint32_t count = runs->count;
     runs->count = 0;
     for (uint32_t i = 0; i < count; i++) {
         weir_address first = runs->addresses[i];
-        int64_t block_ms = mark_addresses[i].slot, last_ms = runs->last_ends_ms[i];
-        mark m = {WEIR_TIME_MIN, block_ms + stride_ms};
+        int64_t block_ms = seen_addresses[i].slot, last_ms = runs->last_ends_ms[i];
+        seen_windows m = {WEIR_TIME_MIN, block_ms + stride_ms};
         if (entries[i]->size == sizeof m) memcpy(&m, entries[i]->value, sizeof m);
         first.slot = WEIR_MAX(first.slot, m.up_to_ms + stride_ms);
         int64_t last_new_ms = WEIR_MIN(last_ms, m.from_ms - stride_ms);
@@ -102,28 +102,28 @@ static void add_distinct(slicer *s, uint32_t index, const weir_batch *batch, con
     const weir_text *values =
         weir_keys_encode(scratch, batch->columns, call->args, call->arg_count, batch->row_count);
     placed runs[2] = {placed_new(scratch, all->count), placed_new(scratch, all->count)};
-    weir_address *marks[2] = {WEIR_RAW(scratch, weir_address, all->count),
-                              WEIR_RAW(scratch, weir_address, all->count)};
+    weir_address *seen_addresses[2] = {WEIR_RAW(scratch, weir_address, all->count),
+                                       WEIR_RAW(scratch, weir_address, all->count)};
     for (uint32_t i = 0; i < all->count; i++) {
         uint32_t row = all->rows[i];
         if (!weir_call_takes_row(call, batch, row)) continue;
         weir_address first = all->addresses[i];
-        weir_address at =
-            weir_address_in(weir_key_group(first.hash), 0,
-                            weir_key_tagged(scratch, first.key, s->seats[index].tag, values[row]));
+        weir_address at = weir_address_in(
+            weir_key_group(first.hash), 0,
+            weir_key_tagged(scratch, first.key, s->call_ids[index].tag, values[row]));
         int64_t last_ms = all->last_ends_ms[i];
         for (size_t part = 0; part < 2 && first.slot <= last_ms; part++) {
             at.slot = block_end_ms(window, first.slot, last_ms);
-            marks[part][runs[part].count] = at;
+            seen_addresses[part][runs[part].count] = at;
             place(&runs[part], row, first, WEIR_MIN(last_ms, at.slot));
             first.slot = at.slot + weir_window_stride_ms(window);
         }
     }
     for (size_t part = 0; part < 2; part++) {
-        keep_news(s, &runs[part], marks[part]);
-        weir_aggregator_add_call(s->terms.aggregator, index, batch,
+        keep_unseen(s, &runs[part], seen_addresses[part]);
+        weir_aggregator_add_call(s->store.aggregator, index, batch,
                                  locate_rows(s, &runs[part], batch->row_count));
-        weir_terms_commit(&s->terms);
+        weir_slice_store_commit(&s->store);
     }
 }
 
@@ -132,11 +132,11 @@ static void add_distinct(slicer *s, uint32_t index, const weir_batch *batch, con
 static void add_rows(slicer *s, const weir_batch *batch, const placed *p) {
     const weir_sliced *config = s->config;
     char **accumulators = locate_rows(s, p, batch->row_count);
-    if (!config->distinct_sets) weir_aggregator_add(s->terms.aggregator, batch, accumulators);
+    if (!config->distinct_sets) weir_aggregator_add(s->store.aggregator, batch, accumulators);
     for (uint32_t i = 0; config->distinct_sets && i < config->grouping.call_count; i++)
         if (!config->distinct_sets[i])
-            weir_aggregator_add_call(s->terms.aggregator, i, batch, accumulators);
-    weir_terms_commit(&s->terms);
+            weir_aggregator_add_call(s->store.aggregator, i, batch, accumulators);
+    weir_slice_store_commit(&s->store);
     for (uint32_t i = 0; config->distinct_sets && i < config->grouping.call_count; i++)
         if (config->distinct_sets[i]) add_distinct(s, i, batch, p);
 }
@@ -144,13 +144,13 @@ static void add_rows(slicer *s, const weir_batch *batch, const placed *p) {
 static void add_partials(slicer *s, const weir_column *accumulators, const placed *p) {
     char **from = WEIR_RAW(s->firing.base.env->scratch, char *, p->count);
     for (uint32_t i = 0; i < p->count; i++) {
-        from[i] = weir_aggregator_open_partial(s->terms.aggregator, accumulators->text[p->rows[i]]);
-        s->terms.unreadable |= !from[i];
+        from[i] = weir_aggregator_open_partial(s->store.aggregator, accumulators->text[p->rows[i]]);
+        s->store.unreadable |= !from[i];
     }
-    if (s->terms.unreadable) return;
-    char **into = weir_terms_locate(&s->terms, p->addresses, p->last_ends_ms, p->count);
-    weir_aggregator_merge(s->terms.aggregator, into, from, p->count);
-    weir_terms_commit(&s->terms);
+    if (s->store.unreadable) return;
+    char **into = weir_slice_store_locate(&s->store, p->addresses, p->last_ends_ms, p->count);
+    weir_aggregator_merge(s->store.aggregator, into, from, p->count);
+    weir_slice_store_commit(&s->store);
 }
 
 /* Leaves the rows that are too late in `late`. */
@@ -186,8 +186,8 @@ static placed place_rows(slicer *s, const weir_batch *batch, const int64_t *time
 
 static weir_status status_of(slicer *s, weir_error *err) {
     WEIR_TRY(weir_keyed_status(s->firing.base.state, err));
-    if (s->terms.unreadable) return weir_entries_unreadable(s->firing.base.env, err);
-    return weir_aggregator_status(s->terms.aggregator, err);
+    if (s->store.unreadable) return weir_entries_unreadable(s->firing.base.env, err);
+    return weir_aggregator_status(s->store.aggregator, err);
 }
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
@@ -214,17 +214,17 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
 
 /* Firing */
 
-static weir_status results_of(slicer *s, const weir_closed *closed, weir_batch *batch,
+static weir_status results_of(slicer *s, const weir_closed_window *closed, weir_batch *batch,
                               weir_error *err) {
     weir_env *env = s->firing.base.env;
     const weir_sliced *config = s->config;
-    char **totals = weir_closed_totals(&s->terms, closed);
+    char **totals = weir_closed_window_totals(&s->store, closed);
     weir_text *keys = WEIR_RAW(env->scratch, weir_text, closed->count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < closed->count; i++) {
         keys[count] = weir_entry_key(closed->entries[i]);
         totals[count] = totals[i];
-        count += weir_aggregator_rows(s->terms.aggregator, totals[i]) > 0;
+        count += weir_aggregator_rows(s->store.aggregator, totals[i]) > 0;
     }
     uint32_t column_count = env->node->row_type->field_count;
     weir_column *columns = WEIR_RAW(env->scratch, weir_column, column_count);
@@ -244,17 +244,17 @@ static weir_status results_of(slicer *s, const weir_closed *closed, weir_batch *
         for (uint32_t i = 0; i < count; i++) starts_ms[i] = start_ms, ends_ms[i] = closed->end_ms;
         weir_window_bounds(env, &config->window, starts_ms, ends_ms, batch);
     }
-    WEIR_TRY(weir_aggregator_results(s->terms.aggregator, totals, count, columns + key_count, err));
-    return weir_overflows_drop(env, s->terms.aggregator->overflows, NULL, batch, err);
+    WEIR_TRY(weir_aggregator_results(s->store.aggregator, totals, count, columns + key_count, err));
+    return weir_overflows_drop(env, s->store.aggregator->overflows, NULL, batch, err);
 }
 
 static weir_status fire(weir_firing *firing, int64_t end_ms, weir_entry **entries, uint32_t count,
                         weir_output *out, weir_error *err) {
     slicer *s = (slicer *)firing;
-    weir_closed closed = weir_closed_read(&s->terms, end_ms, entries, count);
+    weir_closed_window closed = weir_closed_window_read(&s->store, end_ms, entries, count);
     weir_batch batch;
     WEIR_TRY(results_of(s, &closed, &batch, err));
-    weir_closed_carry(&s->terms, &s->config->window, &closed);
+    weir_closed_window_merge_forward(&s->store, &s->config->window, &closed);
     WEIR_TRY(status_of(s, err));
     return weir_output_push(out, &batch, err);
 }
@@ -263,24 +263,25 @@ static weir_status open_slicer(weir_env *env, void **self, weir_error *err) {
     const weir_sliced *config = env->node->config;
     weir_aggregator *aggregator =
         weir_aggregator_new(&config->grouping, config->input_type, true, env->scratch);
-    size_t term_count = config->window.kind == WEIR_WINDOW_HOP ? INLINE_TERMS_MAX : 1;
-    size_t value_bytes = term_count * (sizeof(int64_t) + aggregator->bytes);
+    size_t slice_count = config->window.kind == WEIR_WINDOW_HOP ? INLINE_SLICES_MAX : 1;
+    size_t value_bytes = slice_count * (sizeof(int64_t) + aggregator->bytes);
     weir_keyed_layout layout = {{[WINDOWS] = {.value_bytes = (uint32_t)value_bytes},
-                                 [MARKS] = {.value_bytes = sizeof(mark)}},
-                                MARKS + 1};
+                                 [DISTINCT_SETS] = {.value_bytes = sizeof(seen_windows)}},
+                                DISTINCT_SETS + 1};
     weir_status status =
         weir_firing_open(env, sizeof(slicer), &layout, &config->window, fire, self, err);
     slicer *s = *self;
     s->config = config;
-    s->terms = (weir_terms){.state = s->firing.base.state, .aggregator = aggregator};
+    s->store = (weir_slice_store){.state = s->firing.base.state, .aggregator = aggregator};
     WEIR_TRY(status);
-    return weir_roster_open(*self, &config->grouping, aggregator, weir_terms_refit, &s->seats, err);
+    return weir_accumulator_layout_open(*self, &config->grouping, aggregator,
+                                        weir_slice_store_migrate, &s->call_ids, err);
 }
 
 static void close_slicer(void *self) {
     slicer *s = self;
-    weir_aggregator_free(s->terms.aggregator);
-    weir_terms_free(&s->terms);
+    weir_aggregator_free(s->store.aggregator);
+    weir_slice_store_free(&s->store);
     weir_stateful_close(s);
 }
 

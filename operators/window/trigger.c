@@ -11,15 +11,16 @@ static weir_status assign(const void *context, const weir_env *env, const weir_b
     (void)env, (void)err;
     const weir_window *window = context;
     if (window->kind == WEIR_WINDOW_SESSION) {
-        WEIR_VEC_PUSH(*windows, (weir_span){local_ms, local_ms + window->size_ms});
+        WEIR_VEC_PUSH(*windows, (weir_window_range){local_ms, local_ms + window->size_ms});
     } else if (window->kind == WEIR_WINDOW_ATTACHED) {
         int64_t start_ms = batch->columns[window->start_column].i64[row];
-        WEIR_VEC_PUSH(*windows, (weir_span){start_ms, local_ms + 1});
+        WEIR_VEC_PUSH(*windows, (weir_window_range){start_ms, local_ms + 1});
     } else {
         weir_slice slice = weir_slice_at(window, local_ms);
         for (int64_t end_ms = slice.first_end_ms; end_ms <= slice.last_end_ms;
              end_ms += weir_window_stride_ms(window))
-            WEIR_VEC_PUSH(*windows, (weir_span){weir_window_start_ms(window, end_ms), end_ms});
+            WEIR_VEC_PUSH(*windows,
+                          (weir_window_range){weir_window_start_ms(window, end_ms), end_ms});
     }
     return WEIR_OK;
 }

@@ -13,12 +13,12 @@
 
 typedef struct {
     int64_t start_ms, end_ms; /* In local time. The end is not part of it. */
-} weir_span;
+} weir_window_range;
 
 /* The one window of a key that only the end of the input closes, for windows by count. */
-#define WEIR_SPAN_ENDLESS ((weir_span){WEIR_TIME_MIN, WEIR_TIME_MAX})
+#define WEIR_SPAN_ENDLESS ((weir_window_range){WEIR_TIME_MIN, WEIR_TIME_MAX})
 
-typedef WEIR_VEC(weir_span) weir_spans;
+typedef WEIR_VEC(weir_window_range) weir_spans;
 
 typedef struct {
     /* Adds the row's windows, which may be none, with WEIR_VEC_PUSH. */
@@ -32,7 +32,7 @@ typedef enum { WEIR_EVENT_TIME, WEIR_PROCESSING_TIME, WEIR_TIME_DOMAINS } weir_t
 
 /* What a trigger sees of one key's window. It may change `timers_ms` and what `state` points to. */
 typedef struct {
-    weir_span span;
+    weir_window_range span;
     bool closed;
     int64_t timers_ms[WEIR_TIME_DOMAINS]; /* WEIR_TIME_MAX for none. */
     void *state;                          /* Aligned. Zeroed at first, and saved as plain bytes. */

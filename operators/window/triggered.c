@@ -20,7 +20,7 @@
 /* A result to emit; without an accumulator, the withdrawal of the pane's last. */
 typedef struct {
     weir_pane *pane;
-    weir_span span;
+    weir_window_range span;
     char *accumulator;
 } result;
 
@@ -183,10 +183,10 @@ static void fit_session(windower *w, emptied_time emptied) {
         return;
     }
     withdraw(w, pane);
-    weir_span *span = &pane->view.span;
+    weir_window_range *span = &pane->view.span;
     if (has_before && has_after) {
         weir_pane *rest =
-            weir_pane_new(&w->panes, emptied.list, (weir_span){after_ms, span->end_ms});
+            weir_pane_new(&w->panes, emptied.list, (weir_window_range){after_ms, span->end_ms});
         rest->has_rows = true;
         rest->view.closed = pane->view.closed;
         span->end_ms = before_ms + gap_ms;
@@ -364,11 +364,11 @@ static void merge(windower *w, weir_pane *into, weir_pane *from) {
 }
 
 /* The earliest of the open panes that a row of that window belongs in, apart from `other`. */
-static weir_pane *earliest_match(const windower *w, const weir_pane_list *list, weir_span span,
-                                 const weir_pane *other) {
+static weir_pane *earliest_match(const windower *w, const weir_pane_list *list,
+                                 weir_window_range span, const weir_pane *other) {
     weir_pane *earliest = NULL;
     for (weir_pane *pane = list->first; pane; pane = pane->next) {
-        weir_span own = pane->view.span;
+        weir_window_range own = pane->view.span;
         bool matches = w->panes.plan->assigner.merges
                            ? own.start_ms <= span.end_ms && own.end_ms >= span.start_ms
                            : own.start_ms == span.start_ms && own.end_ms == span.end_ms;
@@ -379,11 +379,11 @@ static weir_pane *earliest_match(const windower *w, const weir_pane_list *list, 
     return earliest;
 }
 
-static weir_span cover(weir_span a, weir_span b) {
-    return (weir_span){WEIR_MIN(a.start_ms, b.start_ms), WEIR_MAX(a.end_ms, b.end_ms)};
+static weir_window_range cover(weir_window_range a, weir_window_range b) {
+    return (weir_window_range){WEIR_MIN(a.start_ms, b.start_ms), WEIR_MAX(a.end_ms, b.end_ms)};
 }
 
-static void load_panes(windower *w, weir_pane_list *list, weir_span span) {
+static void load_panes(windower *w, weir_pane_list *list, weir_window_range span) {
     const weir_pane *known = list->first;
     weir_panes_load(&w->panes, list, span);
     for (weir_pane *loaded = list->first; loaded != known; loaded = loaded->next)
@@ -392,7 +392,7 @@ static void load_panes(windower *w, weir_pane_list *list, weir_span span) {
 
 /* For a retraction with its row's processing time, which moves no bound and opens no window. NULL
  * if that row's window has closed. */
-static weir_pane *open_pane_of(windower *w, weir_pane_list *list, weir_span span) {
+static weir_pane *open_pane_of(windower *w, weir_pane_list *list, weir_window_range span) {
     /* A session that only touches the row's own began after that had closed. */
     if (w->panes.plan->assigner.merges) span.end_ms--;
     load_panes(w, list, span);
@@ -400,12 +400,12 @@ static weir_pane *open_pane_of(windower *w, weir_pane_list *list, weir_span span
 }
 
 /* NULL if the window has expired. */
-static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_span span) {
+static weir_pane *pane_for(windower *w, weir_pane_list *list, weir_window_range span) {
     int64_t now_ms = w->times_ms[w->panes.domain];
     load_panes(w, list, span);
     weir_pane *pane = earliest_match(w, list, span, NULL);
     if (pane) {
-        weir_span merged = cover(span, pane->view.span), old = pane->view.span;
+        weir_window_range merged = cover(span, pane->view.span), old = pane->view.span;
         for (weir_pane *next; (next = earliest_match(w, list, span, pane)) != NULL;) {
             merged = cover(merged, next->view.span);
             pane->view.span = merged;
@@ -437,7 +437,7 @@ static void add_to_pane(windower *w, weir_pane *pane, uint32_t row) {
 /* In place of take_row(), for sessions that list their times. */
 static weir_status take_change(windower *w, weir_pane_list *list, uint32_t row, int64_t time_ms,
                                bool *late, weir_output *out, weir_error *err) {
-    weir_span span = {time_ms, time_ms + w->panes.plan->window.size_ms};
+    weir_window_range span = {time_ms, time_ms + w->panes.plan->window.size_ms};
     bool retracts = weir_kind_retracts(weir_batch_kind(w->batch, row));
     if (retracts) load_panes(w, list, span);
     weir_pane *pane = retracts ? session_at(w, list, time_ms) : pane_for(w, list, span);
@@ -468,7 +468,7 @@ static weir_status take_row(windower *w, weir_pane_list *list, uint32_t row, int
     WEIR_TRY(assigner->assign(assigner->context, w->panes.base.env, w->batch, row, local_ms,
                               &w->spans, err));
     for (size_t i = 0; i < w->spans.count; i++) {
-        weir_span span = w->spans.items[i];
+        weir_window_range span = w->spans.items[i];
         /* A session that spans the clocks going back can show an end before its start. */
         bool attached = w->panes.plan->window.kind == WEIR_WINDOW_ATTACHED;
         if ((span.start_ms >= span.end_ms && !attached) ||
@@ -558,7 +558,7 @@ weir_status weir_window_add_triggered(weir_graph *graph, weir_node *input,
                               .key_count = grouping->key_count,
                               .ordered = true,
                               .show = show});
-    /* With updates a pane keeps its last row, which could not be refitted. */
+    /* With updates a pane keeps its last row, which could not be migrated. */
     const char *shape =
         plan->updates ? weir_arena_format(arena, "%s, as updates",
                                           weir_grouping_shape(arena, grouping, input_type))

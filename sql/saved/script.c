@@ -15,7 +15,7 @@
  *   (3) To inspect state, each table is overridden by its saved traits. That needs no secret and no
  *       connector, and touches nothing outside. */
 #include "operators/function_state.h"
-#include "operators/spell.h"
+#include "operators/quote.h"
 #include "operators/view.h"
 #include "sql/parse/redact.h"
 #include "sql/saved/saved.h"
@@ -31,7 +31,7 @@ static void put_columns(weir_bytes *out, const weir_type *row_type) {
     weir_bytes_put_varint(out, count);
     for (uint32_t i = 0; i < count; i++) {
         weir_bytes type = {0};
-        weir_spell_type(&type, row_type->fields[i].type);
+        weir_quote_type(&type, row_type->fields[i].type);
         weir_bytes_put_string(out, row_type->fields[i].name);
         weir_bytes_put_text(out, weir_bytes_text(&type));
         weir_bytes_put_u8(out, row_type->fields[i].type->not_null);

@@ -13,8 +13,8 @@
 #define ROOM_BYTES_MAX 512
 #define HEAP_OVERHEAD_BYTES 16 /* What an allocator adds or rounds up, roughly. */
 
-struct weir_chunk {
-    weir_chunk *older;
+struct weir_cache_chunk {
+    weir_cache_chunk *older;
     size_t size_bytes;
 };
 
@@ -154,8 +154,8 @@ static void add_chunk(weir_cache *cache, weir_shard *shard, size_t entry_bytes) 
     size_t entry_count = WEIR_MIN(shard->count / 4 + 2, CHUNK_BYTES_MAX / entry_bytes);
     size_t room_bytes = WEIR_MAX(entry_count, 1) * entry_bytes;
     WEIR_ASSERT(room_bytes <= UINT32_MAX);
-    weir_chunk *chunk = take(cache, sizeof *chunk + room_bytes);
-    *chunk = (weir_chunk){shard->chunks, sizeof *chunk + room_bytes};
+    weir_cache_chunk *chunk = take(cache, sizeof *chunk + room_bytes);
+    *chunk = (weir_cache_chunk){shard->chunks, sizeof *chunk + room_bytes};
     shard->chunks = chunk;
     shard->next = (char *)(chunk + 1);
     shard->left_bytes = (uint32_t)room_bytes;
@@ -212,7 +212,7 @@ void weir_cache_free_shard(weir_cache *cache, weir_shard *shard) {
         if (shard->buckets[i].entry) free_heap_value(cache, shard, shard->buckets[i].entry);
     }
     while (shard->chunks) {
-        weir_chunk *chunk = shard->chunks;
+        weir_cache_chunk *chunk = shard->chunks;
         shard->chunks = chunk->older;
         give_back(cache, chunk, chunk->size_bytes);
     }

@@ -31,7 +31,7 @@ typedef struct {
 } weir_bucket;
 
 typedef struct weir_slot weir_slot;
-typedef struct weir_chunk weir_chunk;
+typedef struct weir_cache_chunk weir_cache_chunk;
 
 typedef struct {
     weir_bucket *buckets;
@@ -43,7 +43,7 @@ typedef struct {
     weir_slot *slot;
     uint32_t group;
     bool littered;
-    weir_chunk *chunks;
+    weir_cache_chunk *chunks;
     WEIR_VEC(weir_entry *) dirty;
     weir_bucket *sorted; /* The first `sorted_count` entries by hash, while a scan needs them. */
     uint32_t sorted_count;

@@ -13,7 +13,8 @@ weir_needed_handles weir_part_needs(const weir_part *part, weir_arena *arena) {
     uint32_t end_group = weir_first_key_group(part->subtask + 1, part->parallelism);
     for (uint32_t group = weir_first_key_group(part->subtask, part->parallelism); group < end_group;
          group++)
-        if (weir_reader_u8(&reader)) weir_reader_take(&reader, WEIR_KEYED_MARKS * sizeof(int64_t));
+        if (weir_reader_u8(&reader))
+            weir_reader_take(&reader, WEIR_KEYED_PROGRESS_COUNT * sizeof(int64_t));
     weir_delta_chain_list list;
     if (!weir_delta_chain_parse(&reader, part, arena, &list)) return all;
     for (size_t i = 0; i < list.file_count; i++)

@@ -30,7 +30,8 @@ weir_status weir_keyed_open(weir_env *env, const weir_keyed_layout *layout, weir
     state->first_group = weir_first_key_group(env->subtask, env->parallelism);
     state->end_group = weir_first_key_group(env->subtask + 1, env->parallelism);
     for (size_t group = 0; group < WEIR_KEY_GROUPS; group++)
-        for (size_t i = 0; i < WEIR_KEYED_MARKS; i++) state->marks[group][i] = WEIR_TIME_MIN;
+        for (size_t i = 0; i < WEIR_KEYED_PROGRESS_COUNT; i++)
+            state->progress[group][i] = WEIR_TIME_MIN;
     weir_workdir_init(&state->workdir, env->run);
     state->delta.workdir = &state->workdir;
     state->chain = weir_delta_chain_new(env, &state->workdir);
@@ -68,7 +69,9 @@ weir_status weir_keyed_status(const weir_keyed *state, weir_error *err) {
     return state->failure.status;
 }
 
-int64_t *weir_keyed_marks(weir_keyed *state, uint32_t key_group) { return state->marks[key_group]; }
+int64_t *weir_keyed_progress(weir_keyed *state, uint32_t key_group) {
+    return state->progress[key_group];
+}
 
 /* Changing */
 

@@ -46,7 +46,7 @@ typedef struct {
 } weir_keyed_table;
 
 #define WEIR_KEYED_TABLES 8
-#define WEIR_KEYED_MARKS 4
+#define WEIR_KEYED_PROGRESS_COUNT 4
 
 typedef struct {
     weir_keyed_table tables[WEIR_KEYED_TABLES]; /* Their indexes are stored. */
@@ -176,8 +176,8 @@ static inline weir_scan weir_scan_of_group(uint32_t table, int64_t slot, uint32_
  * It may give none before it is done. Anything may be done to the state between two calls. */
 size_t weir_keyed_scan(weir_keyed *state, weir_scan *scan, weir_entry **entries, size_t count_max);
 
-/* WEIR_KEYED_MARKS numbers that are saved and restored with one of this subtask's key groups, for
- * the progress of work that a snapshot may interrupt. They start at WEIR_TIME_MIN. */
-int64_t *weir_keyed_marks(weir_keyed *state, uint32_t key_group);
+/* WEIR_KEYED_PROGRESS_COUNT numbers that are saved and restored with one of this subtask's key
+ * groups, for the progress of work that a snapshot may interrupt. They start at WEIR_TIME_MIN. */
+int64_t *weir_keyed_progress(weir_keyed *state, uint32_t key_group);
 
 #endif

@@ -40,7 +40,7 @@ struct weir_keyed {
     void *owner;
     weir_keyed_table tables[WEIR_STORED_TABLES];
     uint32_t first_group, end_group;
-    int64_t marks[WEIR_KEY_GROUPS][WEIR_KEYED_MARKS];
+    int64_t progress[WEIR_KEY_GROUPS][WEIR_KEYED_PROGRESS_COUNT];
 
     weir_cache_pool *pool;
     uint64_t reported_bytes;

@@ -102,15 +102,16 @@ static weir_status restore_base(restoring *self, const weir_part *part,
     return status;
 }
 
-static void read_marks(restoring *self, const weir_part *part, weir_reader *reader) {
-    int64_t marks[WEIR_KEYED_MARKS] = {0};
+static void read_progress(restoring *self, const weir_part *part, weir_reader *reader) {
+    int64_t progress[WEIR_KEYED_PROGRESS_COUNT] = {0};
     uint32_t end_group = weir_first_key_group(part->subtask + 1, part->parallelism);
     for (uint32_t group = weir_first_key_group(part->subtask, part->parallelism); group < end_group;
          group++) {
         if (weir_reader_u8(reader))
-            for (size_t i = 0; i < WEIR_KEYED_MARKS; i++) marks[i] = weir_reader_i64(reader);
+            for (size_t i = 0; i < WEIR_KEYED_PROGRESS_COUNT; i++)
+                progress[i] = weir_reader_i64(reader);
         if (group >= self->first_group && group < self->end_group)
-            memcpy(self->state->marks[group], marks, sizeof marks);
+            memcpy(self->state->progress[group], progress, sizeof progress);
     }
 }
 
@@ -129,7 +130,7 @@ static weir_status restore_part(restoring *self, const weir_part *part, weir_are
     weir_reader reader = weir_reader_of(part->data);
     weir_delta_chain_list list;
     WEIR_TRY(weir_keyed_check_format(weir_reader_varint(&reader), err));
-    read_marks(self, part, &reader);
+    read_progress(self, part, &reader);
     if (!weir_delta_chain_parse(&reader, part, arena, &list) || !weir_reader_done(&reader))
         return weir_keyed_malformed(err, "a part");
 

@@ -98,13 +98,13 @@ static void close_disk_if_empty(weir_keyed *state) {
     state->renewal = WEIR_RENEW_NOT;
 }
 
-static void put_marks(const weir_keyed *state, weir_bytes *data) {
+static void put_progress(const weir_keyed *state, weir_bytes *data) {
     for (uint32_t group = state->first_group; group < state->end_group; group++) {
-        const int64_t *marks = state->marks[group];
-        bool differs = group == state->first_group ||
-                       memcmp(marks, state->marks[group - 1], sizeof state->marks[group]) != 0;
+        const int64_t *progress = state->progress[group];
+        bool differs = group == state->first_group || memcmp(progress, state->progress[group - 1],
+                                                             sizeof state->progress[group]) != 0;
         weir_bytes_put_u8(data, differs);
-        if (differs) weir_bytes_append(data, marks, sizeof state->marks[group]);
+        if (differs) weir_bytes_append(data, progress, sizeof state->progress[group]);
     }
 }
 
@@ -130,7 +130,7 @@ weir_status weir_keyed_snapshot(weir_keyed *state, weir_snapshot *into, weir_err
 
     weir_bytes data = {0};
     weir_bytes_put_varint(&data, WEIR_KEYED_FORMAT);
-    put_marks(state, &data);
+    put_progress(state, &data);
     weir_delta_chain_save(state->chain, &data, WEIR_KEYED_PART, into);
     weir_bytes_free(&data);
     if (weir_keyed_has_ttl(state)) weir_expiry_snapshot(state, into);

@@ -3,7 +3,7 @@
 #include "api/sql/signatures.h"
 #include "runtime/base/hash.h"
 #include "runtime/checkpoint/identity.h"
-#include "sql/parse/salvage.h"
+#include "sql/parse/set_scanner.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_text input = {(const char *)data, size};
@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     weir_flow *flow = weir_flow_new();
     api_signatures_define(flow, input, "f");
     weir_flow_free(flow);
-    weir_sql_salvage_settings(input, &(weir_options){.arena = &arena});
+    weir_sql_scan_settings(input, &(weir_options){.arena = &arena});
     weir_bytes_free(&file);
     weir_bytes_free(&again);
     weir_arena_free(&arena);

@@ -89,7 +89,7 @@ weir_status weir_kafka_fetcher_open(weir_env *env, weir_kafka_source *source,
 static void on_queue_event(rd_kafka_t *handle, void *opaque) {
     (void)handle;
     weir_kafka_partition *partition = opaque;
-    partition->stirred = true;
+    partition->has_data = true;
     weir_actor_wake(partition->task);
 }
 

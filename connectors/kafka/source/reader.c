@@ -30,17 +30,17 @@ typedef struct {
     int64_t saved_offset; /* In the last snapshot. */
     int64_t moved_ns;     /* When it last got on, or started. */
     size_t record_bytes;  /* Of a recent record. */
-} lane;
+} partition_reader;
 
 typedef struct {
     weir_env *env;
     weir_kafka_source *source;
     weir_kafka_rows rows;
-    WEIR_VEC(lane) lanes;
+    WEIR_VEC(partition_reader) partitions;
     size_t listed_count; /* How many of the source's partitions it has looked at. */
     uint64_t news;
     bool assigned;
-    size_t turn; /* The lane that was read last. */
+    size_t turn; /* The partition that was read last. */
     int64_t told_bytes;
 
     /* What was last taken from a queue. It is held between calls only if a decoder has to wait. */
@@ -58,7 +58,7 @@ static uint32_t owner_of(const weir_kafka_position *position, uint32_t paralleli
 }
 
 /* Call it with the lock held. */
-static void ask_service(reader *r, lane *l, weir_kafka_stage stage) {
+static void ask_service(reader *r, partition_reader *l, weir_kafka_stage stage) {
     l->queue = NULL;
     l->shared->stage = stage;
     l->shared->position = l->position;
@@ -66,7 +66,7 @@ static void ask_service(reader *r, lane *l, weir_kafka_stage stage) {
 }
 
 /* A replay hands on the index that it started by. */
-static void open_index(const reader *r, lane *l) {
+static void open_index(const reader *r, partition_reader *l) {
     const weir_node *node = r->env->node;
     if (node->replay || !weir_splits_are_timed(r->env->splits)) return;
     l->index = weir_malloc(sizeof *l->index);
@@ -81,7 +81,7 @@ static int64_t records_before(const weir_kafka_position *position) {
 
 /* Call it with the lock held. */
 static void claim(reader *r, weir_kafka_partition *partition) {
-    lane l = {partition, .position = partition->start, .saved_offset = -1};
+    partition_reader l = {partition, .position = partition->start, .saved_offset = -1};
     partition->task = r->env->task;
     open_index(r, &l);
     if (l.position.offset < l.position.end) {
@@ -94,10 +94,10 @@ static void claim(reader *r, weir_kafka_partition *partition) {
         weir_split_show_extent(split, &partition->extent);
         weir_split_reach_limit(split);
     }
-    WEIR_VEC_PUSH(r->lanes, l);
+    WEIR_VEC_PUSH(r->partitions, l);
 }
 
-static void set_stalled(reader *r, lane *l, bool stalled) {
+static void set_stalled(reader *r, partition_reader *l, bool stalled) {
     if (stalled)
         weir_monitor_wait(r->env->run->monitor, l->shared->name,
                           "the end of a transaction that is open at offset %" PRId64,
@@ -108,11 +108,11 @@ static void set_stalled(reader *r, lane *l, bool stalled) {
 }
 
 /* Tells the split what a new measurement says about it. */
-static void judge(reader *r, lane *l, int64_t earlier_high) {
+static void judge(reader *r, partition_reader *l, int64_t earlier_high) {
     bool at_end = !l->unreachable && l->position.offset >= l->high;
     /* Against the earlier measurement, since what the latest added may be on its way. */
     bool held = !l->unreachable && l->drained && l->position.offset < earlier_high;
-    bool awaiting = l->at_end && !at_end && !l->shared->stirred; /* It must not stay idle. */
+    bool awaiting = l->at_end && !at_end && !l->shared->has_data; /* It must not stay idle. */
     if (l->unreachable || held || awaiting)
         weir_split_blocked(l->split, l->unreachable ? WEIR_PARTITION_UNREACHABLE
                                      : held         ? WEIR_PARTITION_TRANSACTION
@@ -125,14 +125,14 @@ static void judge(reader *r, lane *l, int64_t earlier_high) {
 }
 
 /* Call it with the lock held. */
-static void refresh(reader *r, lane *l) {
+static void refresh(reader *r, partition_reader *l) {
     const weir_kafka_partition *shared = l->shared;
     if (!l->queue && shared->stage == WEIR_KAFKA_FETCHING) {
         l->queue = shared->queue;
         l->position = shared->position;
         l->moved_ns = now_ns(r);
         weir_counter_set(&l->shared->extent.offset, l->position.offset);
-        l->shared->stirred = true;
+        l->shared->has_data = true;
     }
     if (!l->queue || shared->measured_ns == l->measured_ns) return;
     int64_t earlier_high = l->high;
@@ -145,7 +145,8 @@ static void refresh(reader *r, lane *l) {
 /* An estimate, since librdkafka says only how many messages a queue has. */
 static void tell_memory(reader *r) {
     size_t bytes = 0;
-    for (const lane *l = r->lanes.items; l && l < r->lanes.items + r->lanes.count; l++)
+    for (const partition_reader *l = r->partitions.items;
+         l && l < r->partitions.items + r->partitions.count; l++)
         if (l->queue)
             bytes += rd_kafka_queue_length(l->queue) *
                      (l->record_bytes + WEIR_KAFKA_MESSAGE_OVERHEAD_BYTES);
@@ -162,7 +163,7 @@ static void hear_news(reader *r) {
         if (owner_of(&partition->start, r->env->parallelism) == r->env->subtask)
             claim(r, partition);
     }
-    for (size_t i = 0; i < r->lanes.count; i++) refresh(r, &r->lanes.items[i]);
+    for (size_t i = 0; i < r->partitions.count; i++) refresh(r, &r->partitions.items[i]);
     bool newly_assigned = source->placed && !r->assigned;
     pthread_mutex_unlock(&source->lock);
 
@@ -173,22 +174,22 @@ static void hear_news(reader *r) {
     if (weir_kafka_scan_is_bounded(r->rows.scan)) weir_splits_close(r->env->splits);
 }
 
-static bool has_backlog_coming(const lane *l) {
+static bool has_backlog_coming(const partition_reader *l) {
     return !l->drained && !l->unreachable &&
            WEIR_MIN(l->high, l->position.end) - l->position.offset >= WEIR_BATCH_ROWS;
 }
 
-/* The lane to read next, or NULL. Among equals, each has its turn. */
-static lane *choose(reader *r) {
-    lane *chosen = NULL;
-    const lane *awaited = NULL;
+/* The partition to read next, or NULL. Among equals, each has its turn. */
+static partition_reader *choose(reader *r) {
+    partition_reader *chosen = NULL;
+    const partition_reader *awaited = NULL;
     int64_t chosen_ms = 0, awaited_ms = 0;
-    for (size_t i = 0, at = r->turn; i < r->lanes.count; i++) {
-        if (++at >= r->lanes.count) at = 0;
-        lane *l = &r->lanes.items[at];
+    for (size_t i = 0, at = r->turn; i < r->partitions.count; i++) {
+        if (++at >= r->partitions.count) at = 0;
+        partition_reader *l = &r->partitions.items[at];
         if (!l->queue || weir_split_too_far_ahead(l->split)) continue;
         int64_t watermark_ms = weir_split_watermark_ms(l->split);
-        if (l->shared->stirred) {
+        if (l->shared->has_data) {
             if (!chosen || watermark_ms < chosen_ms) chosen = l, chosen_ms = watermark_ms;
         } else if (has_backlog_coming(l)) {
             if (!awaited || watermark_ms < awaited_ms) awaited = l, awaited_ms = watermark_ms;
@@ -209,12 +210,12 @@ static bool is_passing(rd_kafka_resp_err_t code) {
            code == RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT;
 }
 
-static void take(reader *r, lane *l) {
-    r->turn = (size_t)(l - r->lanes.items);
-    l->shared->stirred = false; /* First, so that an arrival during the call is not missed. */
+static void take(reader *r, partition_reader *l) {
+    r->turn = (size_t)(l - r->partitions.items);
+    l->shared->has_data = false; /* First, so that an arrival during the call is not missed. */
     ssize_t count = rd_kafka_consume_batch_queue(l->queue, 0, r->taken, WEIR_BATCH_ROWS);
     r->taken_count = count > 0 ? (size_t)count : 0;
-    if (r->taken_count == WEIR_BATCH_ROWS) l->shared->stirred = true;
+    if (r->taken_count == WEIR_BATCH_ROWS) l->shared->has_data = true;
 
     weir_record *record = r->messages.records;
     for (size_t i = 0; i < r->taken_count; i++) {
@@ -242,7 +243,7 @@ static void release_taken(reader *r) {
 }
 
 /* The epoch of the marker just before `offset`, which only librdkafka has seen. */
-static int32_t marker_epoch(const reader *r, const lane *l, int64_t offset) {
+static int32_t marker_epoch(const reader *r, const partition_reader *l, int64_t offset) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     const rd_kafka_topic_partition_t *reached =
         rd_kafka_topic_partition_list_add(list, l->position.topic, l->position.partition);
@@ -262,7 +263,7 @@ static int64_t lost_offset(const rd_kafka_message_t *error) {
     return found ? strtoll(found + strlen(lead_in), NULL, 10) : error->offset;
 }
 
-static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *message,
+static weir_status handle_error(reader *r, partition_reader *l, const rd_kafka_message_t *message,
                                 weir_error *err) {
     weir_status status;
     switch (message->err) {
@@ -286,7 +287,7 @@ static weir_status handle_error(reader *r, lane *l, const rd_kafka_message_t *me
 }
 
 /* Moves the position past what was taken, now that its records have been emitted. */
-static weir_status advance(reader *r, lane *l, weir_error *err) {
+static weir_status advance(reader *r, partition_reader *l, weir_error *err) {
     weir_kafka_position *position = &l->position;
     const rd_kafka_message_t *last = NULL;
     if (r->messages.count > 0) {
@@ -320,7 +321,7 @@ static weir_status advance(reader *r, lane *l, weir_error *err) {
     return WEIR_OK;
 }
 
-static weir_status finish(reader *r, lane *l, weir_error *err) {
+static weir_status finish(reader *r, partition_reader *l, weir_error *err) {
     const weir_replay *replay = r->env->node->replay;
     if (replay) WEIR_TRY(weir_kafka_check_replayed(replay, l->shared->name, &l->position, err));
     set_stalled(r, l, false);
@@ -336,11 +337,11 @@ static weir_status reader_poll(void *self, weir_error *err) {
     reader *r = self;
     if (r->taken_count == 0) {
         hear_news(r);
-        lane *chosen = choose(r);
+        partition_reader *chosen = choose(r);
         if (!chosen || r->source->doubts_raised != r->source->doubts_cleared) return WEIR_BLOCKED;
         take(r, chosen);
     }
-    lane *l = &r->lanes.items[r->turn];
+    partition_reader *l = &r->partitions.items[r->turn];
     if (r->messages.count > 0) {
         /* The very last offset may be a transaction's marker. */
         int64_t next = r->messages.records[r->messages.count - 1].position + 1;
@@ -353,7 +354,7 @@ static weir_status reader_poll(void *self, weir_error *err) {
     return status == WEIR_OK && l->position.offset >= l->position.end ? finish(r, l, err) : status;
 }
 
-static void save_lane(const reader *r, const lane *l, weir_snapshot *into) {
+static void save_partition(const reader *r, const partition_reader *l, weir_snapshot *into) {
     weir_kafka_position position = l->position;
     weir_bytes index = {0};
     if (l->index)
@@ -368,9 +369,9 @@ static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *
     reader *r = self;
     hear_news(r); /* The first checkpoint comes before the first poll. */
     pthread_mutex_lock(&r->source->lock);
-    for (size_t i = 0; i < r->lanes.count; i++) {
-        lane *l = &r->lanes.items[i];
-        save_lane(r, l, into);
+    for (size_t i = 0; i < r->partitions.count; i++) {
+        partition_reader *l = &r->partitions.items[i];
+        save_partition(r, l, into);
         l->shared->saved_offset = l->position.offset;
         l->shared->saved_checkpoint_id = into->checkpoint_id;
         l->saved_offset = l->position.offset;
@@ -382,8 +383,9 @@ static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *
 /* A position can move with no row to show for it: past nulls, markers or an accepted gap. */
 static bool reader_wants_checkpoint(void *self) {
     const reader *r = self;
-    for (size_t i = 0; i < r->lanes.count; i++)
-        if (r->lanes.items[i].position.offset != r->lanes.items[i].saved_offset) return true;
+    for (size_t i = 0; i < r->partitions.count; i++)
+        if (r->partitions.items[i].position.offset != r->partitions.items[i].saved_offset)
+            return true;
     return false;
 }
 
@@ -411,11 +413,11 @@ static void reader_close(void *self) {
     weir_memory_tell(&r->env->run->memory, WEIR_MEMORY_FETCH, &r->told_bytes, 0);
     release_taken(r);
     weir_kafka_rows_close(&r->rows);
-    for (size_t i = 0; i < r->lanes.count; i++) {
-        if (r->lanes.items[i].index) weir_time_index_free(r->lanes.items[i].index);
-        free(r->lanes.items[i].index);
+    for (size_t i = 0; i < r->partitions.count; i++) {
+        if (r->partitions.items[i].index) weir_time_index_free(r->partitions.items[i].index);
+        free(r->partitions.items[i].index);
     }
-    free(r->lanes.items);
+    free(r->partitions.items);
     free(r);
 }
 

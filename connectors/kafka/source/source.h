@@ -34,8 +34,8 @@ typedef struct {
     rd_kafka_queue_t *queue;
     rd_kafka_topic_t *topic;
 
-    atomic_bool stirred; /* The queue may not be empty. */
-    weir_extent extent;  /* The reader writes its offset, and the service both ends. */
+    atomic_bool has_data; /* The queue may not be empty. */
+    weir_extent extent;   /* The reader writes its offset, and the service both ends. */
 
     /* Under the source's lock. */
     weir_kafka_stage stage;

@@ -89,10 +89,10 @@ static void add_item(weir_call *call, uint32_t row) {
 static void remove_item(weir_call *call, uint32_t row) {
     if (first_is_null(call, row)) return;
     weir_list list = list_of(call, 0, row);
-    uint32_t *picks = WEIR_RAW(call->arena, uint32_t, list.length), count = 0;
+    uint32_t *selection = WEIR_RAW(call->arena, uint32_t, list.length), count = 0;
     for (uint32_t i = 0; i < list.length; i++)
-        if (!same_item(list, i, &call->args[1], row)) picks[count++] = list.offset + i;
-    call->result.list[row] = weir_list_take(call->arena, list.items, picks, count);
+        if (!same_item(list, i, &call->args[1], row)) selection[count++] = list.offset + i;
+    call->result.list[row] = weir_list_take(call->arena, list.items, selection, count);
 }
 
 static void concatenate(weir_call *call, uint32_t row) {
@@ -111,17 +111,17 @@ static void set_operation(weir_call *call, uint32_t row) {
     const uint32_t *first = weir_list_first_equals(call->arena, all);
     bool *shared = WEIR_NEW(call->arena, bool, all.length);
     for (uint32_t i = candidates; i < all.length; i++) shared[first[i]] = true;
-    uint32_t *picks = WEIR_RAW(call->arena, uint32_t, candidates), count = 0;
+    uint32_t *selection = WEIR_RAW(call->arena, uint32_t, candidates), count = 0;
     for (uint32_t i = 0; i < candidates; i++)
-        if (first[i] == i && shared[i] == (operation == INTERSECT)) picks[count++] = i;
-    call->result.list[row] = weir_list_take(call->arena, all.items, picks, count);
+        if (first[i] == i && shared[i] == (operation == INTERSECT)) selection[count++] = i;
+    call->result.list[row] = weir_list_take(call->arena, all.items, selection, count);
 }
 
 static void reverse(weir_call *call, uint32_t row) {
     weir_list list = list_of(call, 0, row);
-    uint32_t *picks = WEIR_RAW(call->arena, uint32_t, list.length);
-    for (uint32_t i = 0; i < list.length; i++) picks[i] = list.offset + list.length - 1 - i;
-    call->result.list[row] = weir_list_take(call->arena, list.items, picks, list.length);
+    uint32_t *selection = WEIR_RAW(call->arena, uint32_t, list.length);
+    for (uint32_t i = 0; i < list.length; i++) selection[i] = list.offset + list.length - 1 - i;
+    call->result.list[row] = weir_list_take(call->arena, list.items, selection, list.length);
 }
 
 static void slice(weir_call *call, uint32_t row) {
@@ -141,15 +141,15 @@ static void sort(weir_call *call, uint32_t row) {
     bool ascending = call->arg_count < 2 || call->args[1].i64[row];
     bool nulls_first = call->arg_count < 3 ? ascending : call->args[2].i64[row];
     const uint32_t *order = weir_list_order(call->arena, list);
-    uint32_t *picks = WEIR_RAW(call->arena, uint32_t, list.length), nulls = 0;
+    uint32_t *selection = WEIR_RAW(call->arena, uint32_t, list.length), nulls = 0;
     while (nulls < list.length && weir_column_is_null(list.items, list.offset + order[nulls]))
         nulls++;
     for (uint32_t i = 0; i < list.length; i++) {
         uint32_t from = ascending || i < nulls ? i : list.length - 1 - (i - nulls);
-        picks[nulls_first ? i : (i + list.length - nulls) % list.length] =
+        selection[nulls_first ? i : (i + list.length - nulls) % list.length] =
             list.offset + order[from];
     }
-    call->result.list[row] = weir_list_take(call->arena, list.items, picks, list.length);
+    call->result.list[row] = weir_list_take(call->arena, list.items, selection, list.length);
 }
 
 /* The variant is the sign of a better item's order. */

@@ -3,10 +3,10 @@
 
 #include "operators/expr/functions/families.h"
 
-weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *picks,
+weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *selection,
                          uint32_t count) {
     if (count == 0) return (weir_list){0};
-    weir_column taken = weir_column_take(arena, items, picks, count);
+    weir_column taken = weir_column_take(arena, items, selection, count);
     return (weir_list){weir_arena_copy(arena, &taken, sizeof taken), 0, count};
 }
 
@@ -28,12 +28,13 @@ void weir_return_pieces(weir_call *call, uint32_t row, const weir_pieces *pieces
 
 weir_list weir_map_distinct(weir_arena *arena, weir_list entries) {
     uint32_t *first = weir_list_first_equals(arena, weir_map_keys(entries));
-    uint32_t *picks = WEIR_RAW(arena, uint32_t, entries.length), count = 0;
+    uint32_t *selection = WEIR_RAW(arena, uint32_t, entries.length), count = 0;
     for (uint32_t i = 0; i < entries.length; i++) { /* `first` turns into each key's new place. */
         first[i] = first[i] == i ? count++ : first[first[i]];
-        picks[first[i]] = entries.offset + i;
+        selection[first[i]] = entries.offset + i;
     }
-    return count == entries.length ? entries : weir_list_take(arena, entries.items, picks, count);
+    return count == entries.length ? entries
+                                   : weir_list_take(arena, entries.items, selection, count);
 }
 
 static int order_items(const void *a, const void *b, void *context) {

@@ -30,7 +30,7 @@ typedef WEIR_VEC(weir_text) weir_pieces;
 void weir_return_pieces(weir_call *call, uint32_t row, const weir_pieces *pieces);
 /* Returns a new list, and gives its items to be written. */
 weir_column *weir_return_list(weir_call *call, uint32_t row, uint32_t length);
-weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *picks,
+weir_list weir_list_take(weir_arena *arena, const weir_column *items, const uint32_t *selection,
                          uint32_t count);
 /* These count from the start of the list. The first item equal to a cell, or -1. */
 int64_t weir_list_find(weir_list list, const weir_column *value, uint32_t row);

@@ -154,7 +154,8 @@ static void a_busy_key_waits_for_the_interval_or_a_barrier(void **state) {
     }
 }
 
-/* More keys than a tray holds, and too many for a combiner to pay. LAST_VALUE rules one out. */
+/* More keys than a pre-aggregation buffer holds, and too many for a combiner to pay. LAST_VALUE
+ * rules one out. */
 static void combining_changes_no_result(void **state) {
     (void)state;
     enum { MANY = 34000 };

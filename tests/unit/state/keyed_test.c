@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     cell cells[TABLES][SLOTS][KEYS];
-    int64_t marks[WEIR_KEY_GROUPS], now_ms;
+    int64_t progress[WEIR_KEY_GROUPS], now_ms;
 } model;
 
 typedef struct {
@@ -91,7 +91,7 @@ static void change_some(keyed_harness *h, model *m, uint64_t *seed) {
             weir_keyed_set(state, entries[i], value_of(cells[i]->version, value));
     }
     uint32_t group = weir_key_group(addresses[0].hash);
-    weir_keyed_marks(state, group)[1] = m->marks[group] = (int64_t)weir_random(seed);
+    weir_keyed_progress(state, group)[1] = m->progress[group] = (int64_t)weir_random(seed);
 }
 
 static void check_slot(keyed_harness *h, const model *m, uint32_t table, int64_t slot) {
@@ -125,7 +125,7 @@ static void check_all(keyed_harness *h, const model *m) {
         for (int64_t slot = 0; slot < SLOTS; slot++) check_slot(h, m, table, slot);
     for (uint32_t group = 0; group < WEIR_KEY_GROUPS; group++) {
         weir_keyed *state = h->states[weir_key_group_owner(group, h->parallelism)];
-        assert_int_equal(weir_keyed_marks(state, group)[1], m->marks[group]);
+        assert_int_equal(weir_keyed_progress(state, group)[1], m->progress[group]);
     }
 }
 
@@ -140,7 +140,7 @@ static void run_seed(uint64_t seed) {
     weir_error err;
     keyed_harness *h = keyed_harness_new(layout, budgets[seed % 3], 1 + (uint32_t)(seed % 2));
     model *now = weir_calloc(2, sizeof *now), *saved = now + 1;
-    for (size_t group = 0; group < WEIR_KEY_GROUPS; group++) now->marks[group] = WEIR_TIME_MIN;
+    for (size_t group = 0; group < WEIR_KEY_GROUPS; group++) now->progress[group] = WEIR_TIME_MIN;
     *saved = *now;
     weir_snapshot completed = {0}, failed = {0};
     for (int step = 0; step < 900; step++) {

@@ -1,7 +1,7 @@
-/* salvage.c: finds SET statements in a script that is half edited.
+/* set_scanner.c: finds SET statements in a script that is half edited.
  *   (1) A script that cannot be cut into tokens is read a line at a time, so that a quote which
  *       never ends hides only its own line. */
-#include "sql/parse/salvage.h"
+#include "sql/parse/set_scanner.h"
 
 #include "sql/parse/lexer.h"
 
@@ -24,7 +24,7 @@ static bool read_settings(weir_text text, weir_options *options) {
     return readable;
 }
 
-void weir_sql_salvage_settings(weir_text script, weir_options *options) {
+void weir_sql_scan_settings(weir_text script, weir_options *options) {
     if (script.size == 0 || read_settings(script, options)) return;
     for (size_t start = 0, size = 0; start < script.size; start += size + 1) {
         const char *line = script.data + start, *end = memchr(line, '\n', script.size - start);

@@ -1,7 +1,7 @@
-/* spell.c: quotes text, and spells types. */
-#include "operators/spell.h"
+/* quote.c: quotes text, and spells types. */
+#include "operators/quote.h"
 
-void weir_spell_quoted(weir_bytes *out, weir_text text, char quote) {
+void weir_quote_text(weir_bytes *out, weir_text text, char quote) {
     weir_bytes_put_u8(out, (uint8_t)quote);
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == quote) weir_bytes_put_u8(out, (uint8_t)quote);
@@ -15,15 +15,15 @@ static void spell_fields(weir_bytes *out, const weir_field *fields, uint32_t cou
     for (uint32_t i = 0; i < count; i++) {
         if (i > 0) weir_bytes_printf(out, ", ");
         if (named) {
-            weir_spell_quoted(out, weir_text_of(fields[i].name), '`');
+            weir_quote_text(out, weir_text_of(fields[i].name), '`');
             weir_bytes_printf(out, " ");
         }
-        weir_spell_type(out, fields[i].type);
+        weir_quote_type(out, fields[i].type);
     }
     weir_bytes_printf(out, ">");
 }
 
-void weir_spell_type(weir_bytes *out, const weir_type *type) {
+void weir_quote_type(weir_bytes *out, const weir_type *type) {
     if (type->id == WEIR_ROW) {
         weir_bytes_printf(out, "ROW");
         spell_fields(out, type->fields, type->field_count, true);

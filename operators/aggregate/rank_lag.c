@@ -1,4 +1,4 @@
-/* places.c: the kernels that depend on a row's place in an OVER window: the ranks, and LAG. */
+/* rank_lag.c: the kernels that depend on a row's place in an OVER window: the ranks, and LAG. */
 #include "operators/aggregate/kernels.h"
 #include "runtime/types/codec.h"
 
@@ -8,9 +8,9 @@ typedef struct WEIR_UNALIGNED {
 
 static void rank_add(const weir_fold *fold, const weir_fold_rows *rows) {
     bool dense = fold->call->function->variant == WEIR_RANK_DENSE;
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        ranking *a = weir_fold_part(fold, rows->accumulators[rows->picks[i]]);
-        int64_t order = rows->args->i64[rows->picks[i]];
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        ranking *a = weir_fold_part(fold, rows->accumulators[rows->selection[i]]);
+        int64_t order = rows->args->i64[rows->selection[i]];
         if (a->count++ == 0 || order != a->last_order) a->rank = dense ? a->rank + 1 : a->count;
         a->last_order = order;
     }
@@ -75,8 +75,8 @@ static void lag_add(const weir_fold *fold, const weir_fold_rows *rows) {
     const weir_text *values = weir_rows_encode(fold->scratch, rows->args, NULL, 1, rows->row_count);
     const weir_text *defaults = weir_rows_encode(
         fold->scratch, has_default ? &rows->args[2] : &nulls, NULL, 1, rows->row_count);
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        uint32_t row = rows->picks[i];
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        uint32_t row = rows->selection[i];
         history *a = weir_fold_part(fold, rows->accumulators[row]);
         weir_blob *blob = weir_fold_blob(fold, rows->accumulators[row]);
         int64_t back = 0;

@@ -1,35 +1,35 @@
-/* prober.c: gathers pairs, filters them and emits them, a batch of pairs at a time.
+/* base.c: gathers pairs, filters them and emits them, a batch of pairs at a time.
  *
  *   item's value = varint copies, varint (matches * 8 + named by row * 4 + kind), [row]
  *                | 0, 0, (varint size, row)...                                      a run */
-#include "operators/join/prober.h"
+#include "operators/join/base.h"
 
 #define KIND_MASK 3U
 #define NAMED_BY_ROW 4U
 #define MATCHES_SHIFT 3
 #define RUN_BYTES 990 /* With its page around it, a run then fills a block of 1 KiB. */
 
-weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **opened, weir_error *err) {
+weir_status weir_join_base_open(weir_env *env, size_t size_bytes, void **opened, weir_error *err) {
     const weir_join_config *config = env->node->config;
-    weir_keyed_layout layout = {.table_count = WEIR_JOIN_REBORN_TABLE + 2};
+    weir_keyed_layout layout = {.table_count = WEIR_JOIN_UNIQUE_INDEX_TABLE + 2};
     for (uint32_t side = 0; side < 2; side++)
-        layout.tables[side] = layout.tables[WEIR_JOIN_REBORN_TABLE + side] =
+        layout.tables[side] = layout.tables[WEIR_JOIN_UNIQUE_INDEX_TABLE + side] =
             (weir_keyed_table){weir_usual_row_bytes(config->stored_types[side]) + 20,
                                config->plan.sides[side].ttl_ms, .ordered = true};
     layout.tables[WEIR_JOIN_SPARE_TABLE].ordered = true;
     WEIR_TRY(weir_stateful_open(env, size_bytes, &layout, opened, err));
-    weir_prober *self = *opened;
+    weir_join_base *self = *opened;
     self->config = config;
     self->plan = &config->plan;
     if (self->plan->condition) self->evaluator = weir_evaluator_new(self->plan->condition, NULL, 0);
     return WEIR_OK;
 }
 
-void weir_prober_close(void *self) {
-    weir_prober *prober = self;
-    weir_evaluator_free(prober->evaluator);
-    weir_bytes_free(&prober->value);
-    weir_bytes_free(&prober->next_name);
+void weir_join_base_close(void *self) {
+    weir_join_base *base = self;
+    weir_evaluator_free(base->evaluator);
+    weir_bytes_free(&base->value);
+    weir_bytes_free(&base->next_name);
     weir_stateful_close(self);
 }
 
@@ -56,7 +56,7 @@ weir_stored_row weir_stored_row_read(weir_text name, weir_text value) {
                              .matches = word >> MATCHES_SHIFT};
 }
 
-static weir_text value_of(weir_prober *self, const weir_stored_row *row) {
+static weir_text value_of(weir_join_base *self, const weir_stored_row *row) {
     weir_bytes *value = &self->value;
     value->size = 0;
     weir_bytes_put_varint(value, row->copies);
@@ -66,30 +66,31 @@ static weir_text value_of(weir_prober *self, const weir_stored_row *row) {
     return weir_bytes_text(value);
 }
 
-bool weir_prober_get(weir_prober *self, weir_entry *root, weir_text name, weir_stored_row *row) {
+bool weir_join_base_get(weir_join_base *self, weir_entry *root, weir_text name,
+                        weir_stored_row *row) {
     weir_text value;
     if (!weir_ordered_get(self->stateful.state, root, name, &value)) return false;
     *row = weir_stored_row_read(name, value);
     return true;
 }
 
-void weir_prober_put(weir_prober *self, weir_entry *root, const weir_stored_row *row) {
+void weir_join_base_put(weir_join_base *self, weir_entry *root, const weir_stored_row *row) {
     weir_ordered_put(self->stateful.state, root, row->name, value_of(self, row));
 }
 
-int64_t weir_prober_append(weir_prober *self, weir_entry *root, weir_text prefix, weir_text row,
-                           uint8_t kind) {
+int64_t weir_join_base_append(weir_join_base *self, weir_entry *root, weir_text prefix,
+                              weir_text row, uint8_t kind) {
     weir_stored_row item = {.row = row, .kind = kind, .copies = 1};
     return weir_ordered_append(self->stateful.state, root, prefix, value_of(self, &item));
 }
 
-static weir_text *encode_rows(weir_prober *self, uint32_t row_count) {
+static weir_text *encode_rows(weir_join_base *self, uint32_t row_count) {
     return weir_rows_encode(self->stateful.env->scratch, self->batch->columns,
                             self->config->stored_columns[self->side],
                             self->config->stored_types[self->side]->field_count, row_count);
 }
 
-void weir_prober_append_runs(weir_prober *self, uint32_t row_count) {
+void weir_join_base_append_runs(weir_join_base *self, uint32_t row_count) {
     weir_stateful *stateful = &self->stateful;
     const weir_text *rows = encode_rows(self, row_count);
     weir_gathered keys = weir_stateful_gather(stateful, self->side, self->addresses, row_count);
@@ -106,16 +107,16 @@ void weir_prober_append_runs(weir_prober *self, uint32_t row_count) {
     }
 }
 
-bool weir_prober_count(weir_prober *self, weir_entry *root, weir_text row, bool retracts,
-                       weir_stored_row *item) {
+bool weir_join_base_count(weir_join_base *self, weir_entry *root, weir_text row, bool retracts,
+                          weir_stored_row *item) {
     *item = (weir_stored_row){.name = row, .row = row, .named_by_row = true};
-    if (!weir_prober_get(self, root, row, item) && retracts) {
+    if (!weir_join_base_get(self, root, row, item) && retracts) {
         weir_stateful_ignore_retraction(&self->stateful);
         return false;
     }
     item->copies = retracts ? item->copies - 1 : item->copies + 1;
     if (item->copies > 0)
-        weir_prober_put(self, root, item);
+        weir_join_base_put(self, root, item);
     else
         weir_ordered_remove(self->stateful.state, root, row);
     return true;
@@ -128,15 +129,15 @@ typedef struct {
     uint32_t *key_rows;
 } stored_rows;
 
-static stored_rows no_rows(weir_prober *self, uint32_t side, uint32_t capacity) {
+static stored_rows no_rows(weir_join_base *self, uint32_t side, uint32_t capacity) {
     weir_arena *scratch = self->stateful.env->scratch;
     return (stored_rows){side, 0, WEIR_RAW(scratch, weir_text, capacity),
                          WEIR_RAW(scratch, uint32_t, capacity)};
 }
 
 /* Makes all of the side's columns. `keys` has one for each key. */
-static weir_status decode_rows(weir_prober *self, const stored_rows *from, const weir_column *keys,
-                               weir_column **columns, weir_error *err) {
+static weir_status decode_rows(weir_join_base *self, const stored_rows *from,
+                               const weir_column *keys, weir_column **columns, weir_error *err) {
     weir_arena *scratch = self->stateful.env->scratch;
     const weir_type *type = self->config->row_types[from->side];
     const weir_type *stored_type = self->config->stored_types[from->side];
@@ -155,7 +156,7 @@ static weir_status decode_rows(weir_prober *self, const stored_rows *from, const
     return WEIR_OK;
 }
 
-static weir_status show_rows(weir_prober *self, stored_rows *rows, const weir_column *keys,
+static weir_status show_rows(weir_join_base *self, stored_rows *rows, const weir_column *keys,
                              weir_output *out, weir_error *err) {
     weir_batch batch = {.row_count = rows->count,
                         .column_count = self->config->row_types[rows->side]->field_count};
@@ -164,9 +165,9 @@ static weir_status show_rows(weir_prober *self, stored_rows *rows, const weir_co
     return weir_output_push(out, &batch, err);
 }
 
-weir_status weir_prober_show(void *opened, const weir_view *view, const weir_held *held,
-                             weir_output *out, weir_error *err) {
-    weir_prober *self = opened;
+weir_status weir_join_base_show(void *opened, const weir_view *view, const weir_held *held,
+                                weir_output *out, weir_error *err) {
+    weir_join_base *self = opened;
     weir_column *keys = WEIR_RAW(self->stateful.env->scratch, weir_column, view->key_count);
     WEIR_TRY(weir_view_decode_keys(self, view, held, keys, err));
     stored_rows rows = no_rows(self, view->table, WEIR_BATCH_ROWS);
@@ -186,7 +187,7 @@ weir_status weir_prober_show(void *opened, const weir_view *view, const weir_hel
 /* Emitting */
 
 /* Puts the chosen rows of both sides next to each other, the left's first. */
-static weir_batch join_columns(weir_prober *self, const uint32_t *rows, const uint32_t *partners,
+static weir_batch join_columns(weir_join_base *self, const uint32_t *rows, const uint32_t *partners,
                                uint32_t count, bool left_only) {
     weir_arena *scratch = self->stateful.env->scratch;
     const weir_type *const *types = self->config->row_types;
@@ -195,15 +196,15 @@ static weir_batch join_columns(weir_prober *self, const uint32_t *rows, const ui
         .columns = WEIR_RAW(scratch, weir_column, (types[0]->field_count + types[1]->field_count))};
     for (uint32_t side = 0; side < (left_only ? 1U : 2U); side++) {
         const weir_column *from = side == self->side ? self->batch->columns : self->partner_columns;
-        const uint32_t *picks = side == self->side ? rows : partners;
+        const uint32_t *selection = side == self->side ? rows : partners;
         for (uint32_t i = 0; i < types[side]->field_count; i++)
             joined.columns[joined.column_count++] =
-                weir_column_take(scratch, &from[i], picks, count);
+                weir_column_take(scratch, &from[i], selection, count);
     }
     return joined;
 }
 
-static void flush(weir_prober *self) {
+static void flush(weir_join_base *self) {
     weir_env *env = self->stateful.env;
     if (self->status == WEIR_OK) self->status = weir_keyed_status(self->stateful.state, self->err);
     if (self->status == WEIR_OK && self->emitted_count > 0) {
@@ -220,7 +221,7 @@ static void flush(weir_prober *self) {
     self->emitted_count = 0;
 }
 
-void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint32_t pair) {
+void weir_join_base_emit(weir_join_base *self, weir_row_kind kind, uint32_t row, uint32_t pair) {
     if (self->emitted_count == WEIR_BATCH_ROWS) flush(self);
     self->emitted_rows[self->emitted_count] = row;
     self->emitted_partners[self->emitted_count] =
@@ -229,41 +230,42 @@ void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint3
 }
 
 /* Whether it is a retraction whose partners a later step remembers. */
-static bool is_remembered(const weir_prober *self, uint32_t row) {
+static bool is_remembered(const weir_join_base *self, uint32_t row) {
     return self->plan->remembered && weir_kind_retracts(weir_batch_kind(self->batch, row));
 }
 
-void weir_prober_pass_match(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair) {
+void weir_join_base_pass_match(weir_join_base *self, uint32_t row, weir_probe *probe,
+                               uint32_t pair) {
     weir_row_kind kind = weir_batch_kind(self->batch, row);
     if (is_remembered(self, row)) return;
     for (uint64_t i = 0; i < self->partners[pair].copies; i++) {
         if (self->plan->several) kind = probe->matches + i > 1 ? WEIR_UPDATE_AFTER : WEIR_INSERT;
-        weir_prober_emit(self, kind, row, pair);
+        weir_join_base_emit(self, kind, row, pair);
     }
 }
 
-void weir_prober_pass_end(weir_prober *self, uint32_t row, weir_probe *probe) {
+void weir_join_base_pass_end(weir_join_base *self, uint32_t row, weir_probe *probe) {
     weir_row_kind kind = weir_batch_kind(self->batch, row);
     if (is_remembered(self, row))
-        weir_prober_emit(self, kind, row, WEIR_NO_ROW);
+        weir_join_base_emit(self, kind, row, WEIR_NO_ROW);
     else if (probe->matches == 0 && weir_join_pads(self->plan, WEIR_LEFT))
-        weir_prober_emit(self, self->plan->several ? WEIR_INSERT : kind, row, WEIR_NO_ROW);
+        weir_join_base_emit(self, self->plan->several ? WEIR_INSERT : kind, row, WEIR_NO_ROW);
 }
 
 /* Probing */
 
-void weir_prober_take(weir_prober *self, const weir_batch *batch, uint32_t side) {
+void weir_join_base_take(weir_join_base *self, const weir_batch *batch, uint32_t side) {
     self->batch = batch;
     self->side = side;
     self->addresses = weir_stateful_addresses(&self->stateful, batch, self->plan->sides[side].keys,
                                               self->plan->key_count);
 }
 
-weir_text *weir_prober_encode(weir_prober *self) {
+weir_text *weir_join_base_encode(weir_join_base *self) {
     return encode_rows(self, self->batch->row_count);
 }
 
-static void add_pair(weir_prober *self, uint32_t row, weir_stored_row partner) {
+static void add_pair(weir_join_base *self, uint32_t row, weir_stored_row partner) {
     self->pair_rows[self->pair_count] = row;
     self->partners[self->pair_count++] = partner;
     self->pair_copies += partner.copies;
@@ -271,7 +273,7 @@ static void add_pair(weir_prober *self, uint32_t row, weir_stored_row partner) {
 }
 
 /* Pairs a row with an item, or with a run from `offset` on. False if that did not all fit. */
-static bool gather_item(weir_prober *self, uint32_t row, weir_stored_row item, size_t offset) {
+static bool gather_item(weir_join_base *self, uint32_t row, weir_stored_row item, size_t offset) {
     weir_reader run = weir_reader_of(item.row);
     weir_reader_take(&run, offset);
     while (self->pair_copies < WEIR_BATCH_ROWS && self->pair_bytes < WEIR_BATCH_BYTES) {
@@ -290,7 +292,7 @@ static bool gather_item(weir_prober *self, uint32_t row, weir_stored_row item, s
 }
 
 /* Adds a row's partners to the pairs. False if they did not all fit. */
-static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t row,
+static bool gather_row(weir_join_base *self, const weir_probe_class *kind, uint32_t row,
                        const weir_probe *probe) {
     bool resumes = self->in_row;
     self->in_row = false;
@@ -317,7 +319,7 @@ static bool gather_row(weir_prober *self, const weir_probe_class *kind, uint32_t
 
 /* Sets `pair_partners`. Rows of one key meet the same partners, which are known by where they lie.
  */
-static stored_rows distinct_partners(weir_prober *self, bool in_place) {
+static stored_rows distinct_partners(weir_join_base *self, bool in_place) {
     enum { PLACES = 1024 };
     stored_rows found = no_rows(self, !self->side, self->pair_count);
     uint16_t latest[PLACES] = {0};
@@ -335,7 +337,7 @@ static stored_rows distinct_partners(weir_prober *self, bool in_place) {
 }
 
 /* Decodes the partners, and lists the pairs that pass the condition; NULL means all. */
-static weir_status filter_pairs(weir_prober *self, const weir_probe_class *kind,
+static weir_status filter_pairs(weir_join_base *self, const weir_probe_class *kind,
                                 const uint32_t **passed, uint32_t *count) {
     weir_env *env = self->stateful.env;
     weir_column *keys = WEIR_RAW(env->scratch, weir_column, self->plan->key_count);
@@ -355,8 +357,8 @@ static weir_status filter_pairs(weir_prober *self, const weir_probe_class *kind,
 }
 
 /* The rows from `row` up to `end_row` have no more partners to come. */
-static weir_status join_pairs(weir_prober *self, const weir_probe_class *kind, weir_probe *probes,
-                              uint32_t row, uint32_t end_row) {
+static weir_status join_pairs(weir_join_base *self, const weir_probe_class *kind,
+                              weir_probe *probes, uint32_t row, uint32_t end_row) {
     const uint32_t *passed = NULL;
     uint32_t count = 0;
     WEIR_TRY(filter_pairs(self, kind, &passed, &count));
@@ -372,7 +374,7 @@ static weir_status join_pairs(weir_prober *self, const weir_probe_class *kind, w
 }
 
 /* A probe stops only within a row's partners. The cursor says where, and what it has found. */
-static void write_cursor(const weir_prober *self, const weir_probe *probe, weir_bytes *cursor) {
+static void write_cursor(const weir_join_base *self, const weir_probe *probe, weir_bytes *cursor) {
     const bool flags[] = {probe->by_time, probe->changes_items, probe->was_matched, probe->stored};
     const int64_t numbers[] = {probe->first_ms, probe->last_ms, probe->time_ms, probe->number};
     weir_bytes_append(cursor, flags, sizeof flags);
@@ -382,7 +384,7 @@ static void write_cursor(const weir_prober *self, const weir_probe *probe, weir_
     weir_bytes_put_text(cursor, weir_bytes_text(&self->next_name));
 }
 
-static void read_cursor(weir_prober *self, weir_probe *probe, weir_reader cursor) {
+static void read_cursor(weir_join_base *self, weir_probe *probe, weir_reader cursor) {
     bool *flags[] = {&probe->by_time, &probe->changes_items, &probe->was_matched, &probe->stored};
     int64_t *numbers[] = {&probe->first_ms, &probe->last_ms, &probe->time_ms, &probe->number};
     for (size_t i = 0; i < WEIR_COUNT(flags); i++) *flags[i] = weir_reader_u8(&cursor);
@@ -395,8 +397,8 @@ static void read_cursor(weir_prober *self, weir_probe *probe, weir_reader cursor
     self->in_row = probe->probes = true;
 }
 
-weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, weir_input *in,
-                            weir_output *out, weir_error *err) {
+weir_status weir_join_base_probe(weir_join_base *self, const weir_probe_class *kind, weir_input *in,
+                                 weir_output *out, weir_error *err) {
     weir_arena *scratch = self->stateful.env->scratch;
     uint32_t row_count = self->batch->row_count, row = 0;
     weir_entry **roots = WEIR_RAW(scratch, weir_entry *, row_count);

@@ -1,10 +1,10 @@
-/* prober.h: pairs a batch of one side's rows with the rows that the other side has stored, and
+/* base.h: pairs a batch of one side's rows with the rows that the other side has stored, and
  * emits the joined rows that a join asks for. The condition runs on a batch of pairs at a time.
  *   (1) For each row in turn, a join hears `match` for each partner that passes the condition, and
  *       then `end`. It may hear `start` for later rows before that.
  *   (2) No partner is added or removed while a batch is probed. */
-#ifndef WEIR_JOIN_PROBER_H
-#define WEIR_JOIN_PROBER_H
+#ifndef WEIR_JOIN_BASE_H
+#define WEIR_JOIN_BASE_H
 
 #include "operators/expr/eval.h"
 #include "operators/join/join.h"
@@ -64,17 +64,17 @@ typedef struct {
     int64_t time_ms, number;
 } weir_probe;
 
-typedef struct weir_prober weir_prober;
+typedef struct weir_join_base weir_join_base;
 
 typedef struct {
-    void (*start)(weir_prober *self, uint32_t row, weir_probe *probe);
-    void (*match)(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair);
-    void (*end)(weir_prober *self, uint32_t row, weir_probe *probe);
+    void (*start)(weir_join_base *self, uint32_t row, weir_probe *probe);
+    void (*match)(weir_join_base *self, uint32_t row, weir_probe *probe, uint32_t pair);
+    void (*end)(weir_join_base *self, uint32_t row, weir_probe *probe);
     bool changes_partners; /* `match` may write to the partners' items. */
 } weir_probe_class;
 
 /* The first member of a join's operator. Tables 0 and 1 hold the two sides' rows. */
-struct weir_prober {
+struct weir_join_base {
     weir_stateful stateful;
     const weir_join_plan *plan;
     const weir_join_config *config;
@@ -105,43 +105,45 @@ struct weir_prober {
 
 /* Table 2 is ordered too, for timers or whatever else the join needs. */
 #define WEIR_JOIN_SPARE_TABLE 2
-/* This and the next are the two sides' lists of reborn.h. */
-#define WEIR_JOIN_REBORN_TABLE 3
+/* This and the next are the two sides' lists of unique_key_index.h. */
+#define WEIR_JOIN_UNIQUE_INDEX_TABLE 3
 
-weir_status weir_prober_open(weir_env *env, size_t size_bytes, void **self, weir_error *err);
-void weir_prober_close(void *self);
+weir_status weir_join_base_open(weir_env *env, size_t size_bytes, void **self, weir_error *err);
+void weir_join_base_close(void *self);
 
 /* Sets `batch`, `side` and `addresses`. */
-void weir_prober_take(weir_prober *self, const weir_batch *batch, uint32_t side);
+void weir_join_base_take(weir_join_base *self, const weir_batch *batch, uint32_t side);
 /* Each row of the batch in hand, as its side stores it. */
-weir_text *weir_prober_encode(weir_prober *self);
+weir_text *weir_join_base_encode(weir_join_base *self);
 /* Probes the batch in hand. Given the `in` that it came by, it may stop as an operator's `process`
  * does. */
-weir_status weir_prober_run(weir_prober *self, const weir_probe_class *kind, weir_input *in,
-                            weir_output *out, weir_error *err);
+weir_status weir_join_base_probe(weir_join_base *self, const weir_probe_class *kind, weir_input *in,
+                                 weir_output *out, weir_error *err);
 /* From `match` or `end`. WEIR_NO_ROW for either half gives NULLs. */
-void weir_prober_emit(weir_prober *self, weir_row_kind kind, uint32_t row, uint32_t pair);
+void weir_join_base_emit(weir_join_base *self, weir_row_kind kind, uint32_t row, uint32_t pair);
 
 /* For a join whose left rows pass through: emits each pair, or else a left join's padded row. */
-void weir_prober_pass_match(weir_prober *self, uint32_t row, weir_probe *probe, uint32_t pair);
-void weir_prober_pass_end(weir_prober *self, uint32_t row, weir_probe *probe);
+void weir_join_base_pass_match(weir_join_base *self, uint32_t row, weir_probe *probe,
+                               uint32_t pair);
+void weir_join_base_pass_end(weir_join_base *self, uint32_t row, weir_probe *probe);
 
-bool weir_prober_get(weir_prober *self, weir_entry *root, weir_text name, weir_stored_row *row);
-void weir_prober_put(weir_prober *self, weir_entry *root, const weir_stored_row *row);
+bool weir_join_base_get(weir_join_base *self, weir_entry *root, weir_text name,
+                        weir_stored_row *row);
+void weir_join_base_put(weir_join_base *self, weir_entry *root, const weir_stored_row *row);
 /* Stores one copy of a row under `prefix` and a number, which it returns. */
-int64_t weir_prober_append(weir_prober *self, weir_entry *root, weir_text prefix, weir_text row,
-                           uint8_t kind);
+int64_t weir_join_base_append(weir_join_base *self, weir_entry *root, weir_text prefix,
+                              weir_text row, uint8_t kind);
 /* Stores the first rows of the batch in hand, where none will be looked for alone. Rows of one key
  * share an item. */
-void weir_prober_append_runs(weir_prober *self, uint32_t row_count);
+void weir_join_base_append_runs(weir_join_base *self, uint32_t row_count);
 /* Adds or retracts a copy of a row that is named by itself, and gives the item as it now is. False
  * if there was none to retract. */
-bool weir_prober_count(weir_prober *self, weir_entry *root, weir_text row, bool retracts,
-                       weir_stored_row *item);
+bool weir_join_base_count(weir_join_base *self, weir_entry *root, weir_text row, bool retracts,
+                          weir_stored_row *item);
 
 /* The `show` of a view of one side's rows. */
-weir_status weir_prober_show(void *self, const weir_view *view, const weir_held *held,
-                             weir_output *out, weir_error *err);
+weir_status weir_join_base_show(void *self, const weir_view *view, const weir_held *held,
+                                weir_output *out, weir_error *err);
 
 extern const weir_operator_class weir_regular_join_operator, weir_interval_join_operator,
     weir_temporal_join_operator, weir_lookup_join_operator, weir_lookup_table_operator;

@@ -1,5 +1,6 @@
-/* reborn.c: finds the key by which an input has one row each, and lists the rows by it. */
-#include "operators/reborn.h"
+/* unique_key_index.c: finds the key by which an input has one row each, and lists the rows by it.
+ */
+#include "operators/unique_key_index.h"
 
 #include "operators/async/offload.h"
 #include "operators/project.h"
@@ -16,7 +17,7 @@ static bool follow_column(const weir_project_config *project, uint32_t *column) 
     return false;
 }
 
-static bool find_key(const weir_node *node, weir_reborn *into) {
+static bool find_key(const weir_node *node, weir_unique_key_index *into) {
     node = weir_offloaded_node(node);
     if (node->operator_class == &weir_project_operator) {
         bool found = find_key(node->inputs.items[0].from, into);
@@ -26,28 +27,29 @@ static bool find_key(const weir_node *node, weir_reborn *into) {
     }
     const weir_view *view = node->views.count == 1 ? node->views.items[0] : NULL;
     if (node->keeps_keys || !view || !view->one_row_per_key ||
-        view->key_count > WEIR_REBORN_KEYS_MAX)
+        view->key_count > WEIR_UNIQUE_KEY_COLUMNS_MAX)
         return false;
     into->key_count = view->key_count;
     for (uint32_t i = 0; i < view->key_count; i++) into->keys[i] = view->keys ? view->keys[i] : i;
     return true;
 }
 
-weir_reborn weir_reborn_of(const weir_stateful *self, uint32_t input) {
+weir_unique_key_index weir_unique_key_index_of(const weir_stateful *self, uint32_t input) {
     const weir_node *from = self->env->node->inputs.items[input].from;
-    weir_reborn reborn = {0};
-    if (weir_keyed_has_ttl(self->state) && find_key(from, &reborn))
-        reborn.row_type = from->row_type;
-    return reborn;
+    weir_unique_key_index unique_index = {0};
+    if (weir_keyed_has_ttl(self->state) && find_key(from, &unique_index))
+        unique_index.row_type = from->row_type;
+    return unique_index;
 }
 
-weir_status weir_reborn_note(weir_stateful *self, const weir_reborn *reborn,
-                             const weir_batch *batch, weir_entry *const *roots, weir_batch *deletes,
-                             weir_error *err) {
+weir_status weir_unique_key_index_update(weir_stateful *self,
+                                         const weir_unique_key_index *unique_index,
+                                         const weir_batch *batch, weir_entry *const *roots,
+                                         weir_batch *deletes, weir_error *err) {
     weir_arena *scratch = self->env->scratch;
     uint32_t row_count = batch->row_count, count = 0;
-    const weir_text *names =
-        weir_keys_encode(scratch, batch->columns, reborn->keys, reborn->key_count, row_count);
+    const weir_text *names = weir_keys_encode(scratch, batch->columns, unique_index->keys,
+                                              unique_index->key_count, row_count);
     const weir_text *rows =
         weir_rows_encode(scratch, batch->columns, NULL, batch->column_count, row_count);
     weir_text *replaced = WEIR_RAW(scratch, weir_text, row_count);
@@ -66,5 +68,6 @@ weir_status weir_reborn_note(weir_stateful *self, const weir_reborn *reborn,
                             WEIR_RAW(scratch, weir_column, batch->column_count),
                             .kinds = WEIR_RAW(scratch, uint8_t, row_count)};
     memset(deletes->kinds, WEIR_DELETE, count);
-    return weir_stateful_decode(self, reborn->row_type, replaced, count, deletes->columns, err);
+    return weir_stateful_decode(self, unique_index->row_type, replaced, count, deletes->columns,
+                                err);
 }

@@ -1,4 +1,5 @@
-/* marks.c: packs marks into pages, so that values which lie close, as ids do, take 3 bytes each.
+/* distinct_set.c: packs marks into pages, so that values which lie close, as ids do, take 3 bytes
+ * each.
  *
  * An encoded value is a stem and an ending of two bytes. A key has a page for each stem.
  *
@@ -7,7 +8,7 @@
  *   (1) Items are in the order of their endings. No page or mark is empty.
  *   (2) A page is saved whole, so one that grows large is split for good: into a leaf for
  *       each first byte of an ending. The page is then a bit for each leaf. */
-#include "operators/aggregate/marks.h"
+#include "operators/aggregate/distinct_set.h"
 
 #define PAGE_BYTES_MAX 1024
 #define ENDING_BYTES sizeof(uint16_t)
@@ -20,12 +21,12 @@ enum { PAGE_SLOT, LEAF_SLOT };
 /* The work on one batch. */
 typedef struct {
     weir_stateful *owner;
-    const weir_marks *marks;
+    const weir_distinct_set *set;
     const weir_batch *batch;
     const weir_text *prefixes;
-    uint32_t mark_bytes, item_bytes;
+    uint32_t seen_bytes, item_bytes;
     uint16_t *endings; /* By row. */
-} sieve;
+} filtering;
 
 static uint16_t ending_of(const char *item) { return (uint16_t)weir_hash_load(item, ENDING_BYTES); }
 
@@ -34,7 +35,7 @@ static bool is_split(const weir_entry *page) { return page->size > 0 && page->va
 /* Items */
 
 /* In format 1, a job with a TTL kept a time after each mark. */
-static void drop_stamps(const sieve *s, weir_entry *page) {
+static void drop_stamps(const filtering *s, weir_entry *page) {
     weir_text old = weir_stateful_copy(s->owner, weir_entry_value(page));
     size_t old_bytes = s->item_bytes + sizeof(int64_t), count = (old.size - 1) / old_bytes;
     char *to = weir_keyed_write(s->owner->state, page, 1 + count * s->item_bytes);
@@ -44,7 +45,7 @@ static void drop_stamps(const sieve *s, weir_entry *page) {
 }
 
 /* Where the item with that ending is, or would go. */
-static size_t seek(const sieve *s, const weir_entry *page, uint16_t ending) {
+static size_t seek(const filtering *s, const weir_entry *page, uint16_t ending) {
     size_t at = 1, stride = s->item_bytes;
     WEIR_ASSERT(stride > ENDING_BYTES);
     if (page->size < 1 + stride) return at;
@@ -59,7 +60,8 @@ static size_t seek(const sieve *s, const weir_entry *page, uint16_t ending) {
 }
 
 /* Makes room for an item unless it was `found`, and writes all of it but the mark. */
-static char *put_item(const sieve *s, weir_entry *page, size_t at, bool found, uint16_t ending) {
+static char *put_item(const filtering *s, weir_entry *page, size_t at, bool found,
+                      uint16_t ending) {
     size_t size = WEIR_MAX(page->size, 1);
     char *value = weir_keyed_write(s->owner->state, page, found ? size : size + s->item_bytes);
     if (!found && at < size) memmove(value + at + s->item_bytes, value + at, size - at);
@@ -67,7 +69,7 @@ static char *put_item(const sieve *s, weir_entry *page, size_t at, bool found, u
     return mempcpy(value + at, &ending, ENDING_BYTES);
 }
 
-static void remove_item(const sieve *s, weir_entry *page, size_t at) {
+static void remove_item(const filtering *s, weir_entry *page, size_t at) {
     size_t size = page->size - s->item_bytes;
     if (size == 1) {
         weir_keyed_remove(s->owner->state, page);
@@ -78,49 +80,49 @@ static void remove_item(const sieve *s, weir_entry *page, size_t at) {
     weir_keyed_write(s->owner->state, page, size);
 }
 
-/* Leaves in `places` those to which the row is news. True if the page has changed. */
-static bool sift_row(const sieve *s, weir_entry *page, uint32_t row, uint8_t *places) {
+/* Leaves in `positions` those to which the row is news. True if the page has changed. */
+static bool filter_row(const filtering *s, weir_entry *page, uint32_t row, uint8_t *positions) {
     if (page->size > 0 && page->value[0] == STAMPED) drop_stamps(s, page);
     uint16_t ending = s->endings[row];
     size_t at = seek(s, page, ending);
     bool found = at + s->item_bytes <= page->size && ending_of(page->value + at) == ending;
     const char *old = found ? page->value + at + ENDING_BYTES : NULL;
-    if (!s->marks->retracts) {
+    if (!s->set->retracts) {
         uint8_t seen = old ? (uint8_t)*old : 0;
-        *places &= (uint8_t)~seen;
-        if (*places) *put_item(s, page, at, found, ending) = (char)(seen | *places);
-        return *places != 0;
+        *positions &= (uint8_t)~seen;
+        if (*positions) *put_item(s, page, at, found, ending) = (char)(seen | *positions);
+        return *positions != 0;
     }
 
     bool going = weir_kind_retracts(weir_batch_kind(s->batch, row)), changed = false, empty = true;
-    uint32_t counts[WEIR_SEAT_PLACES] = {0};
+    uint32_t counts[WEIR_CALLS_PER_TAG] = {0};
     uint8_t news = 0;
-    if (old) memcpy(counts, old, s->mark_bytes);
-    for (uint32_t place = 0; place < s->marks->place_count; place++) {
-        if ((*places >> place & 1) && !(going && counts[place] == 0)) {
-            counts[place] = going ? counts[place] - 1 : counts[place] + 1;
-            if (counts[place] == (going ? 0 : 1) || s->marks->any_change)
-                news |= (uint8_t)(1 << place);
+    if (old) memcpy(counts, old, s->seen_bytes);
+    for (uint32_t position = 0; position < s->set->position_count; position++) {
+        if ((*positions >> position & 1) && !(going && counts[position] == 0)) {
+            counts[position] = going ? counts[position] - 1 : counts[position] + 1;
+            if (counts[position] == (going ? 0 : 1) || s->set->any_change)
+                news |= (uint8_t)(1 << position);
             changed = true;
         }
-        empty &= counts[place] == 0;
+        empty &= counts[position] == 0;
     }
-    *places = news;
+    *positions = news;
     if (changed && empty) remove_item(s, page, at);
-    if (changed && !empty) memcpy(put_item(s, page, at, found, ending), counts, s->mark_bytes);
+    if (changed && !empty) memcpy(put_item(s, page, at, found, ending), counts, s->seen_bytes);
     return changed;
 }
 
 /* Leaves */
 
-static weir_address leaf_address(const sieve *s, const weir_entry *page, uint8_t leaf) {
+static weir_address leaf_address(const filtering *s, const weir_entry *page, uint8_t leaf) {
     weir_text stem = weir_entry_key(page);
     char *key = weir_arena_alloc(s->owner->env->scratch, stem.size + 1);
     *(char *)mempcpy(key, stem.data, stem.size) = (char)leaf;
     return weir_address_in(weir_key_group(page->hash), LEAF_SLOT, (weir_text){key, stem.size + 1});
 }
 
-static void note_leaf(const sieve *s, weir_entry *page, uint8_t leaf, bool exists) {
+static void note_leaf(const filtering *s, weir_entry *page, uint8_t leaf, bool exists) {
     static const char no_leaves[SPLIT_PAGE_BYTES] = {SPLIT};
     char *value = weir_keyed_write(s->owner->state, page, SPLIT_PAGE_BYTES);
     char *bits = &value[1 + leaf / 8];
@@ -130,7 +132,7 @@ static void note_leaf(const sieve *s, weir_entry *page, uint8_t leaf, bool exist
         weir_keyed_remove(s->owner->state, page);
 }
 
-static void split(const sieve *s, weir_entry *page) {
+static void split(const filtering *s, weir_entry *page) {
     weir_text old = weir_stateful_copy(s->owner, weir_entry_value(page));
     memset(weir_keyed_write(s->owner->state, page, SPLIT_PAGE_BYTES), 0, SPLIT_PAGE_BYTES);
     for (size_t first = 1, end = 1; first + s->item_bytes <= old.size; first = end) {
@@ -138,7 +140,7 @@ static void split(const sieve *s, weir_entry *page) {
         while (end + s->item_bytes <= old.size && ending_of(old.data + end) >> 8 == leaf)
             end += s->item_bytes;
         weir_address address = leaf_address(s, page, leaf);
-        weir_entry *entry = *weir_stateful_fetch(s->owner, s->marks->table, &address, 1);
+        weir_entry *entry = *weir_stateful_fetch(s->owner, s->set->table, &address, 1);
         char *value = weir_keyed_write(s->owner->state, entry, 1 + end - first);
         value[0] = PLAIN;
         memcpy(value + 1, old.data + first, end - first);
@@ -155,16 +157,16 @@ typedef struct {
     uint32_t memo[MEMO_COUNT]; /* Rows, from 1. */
 } lookup;
 
-static lookup lookup_new(const sieve *s) {
+static lookup lookup_new(const filtering *s) {
     weir_arena *scratch = s->owner->env->scratch;
     return (lookup){.addresses = WEIR_RAW(scratch, weir_address, s->batch->row_count),
                     .of_row = WEIR_RAW(scratch, uint32_t, s->batch->row_count)};
 }
 
 /* Each row's stem, and its ending in s->endings. */
-static const weir_text *cut_values(sieve *s) {
+static const weir_text *cut_values(filtering *s) {
     weir_arena *scratch = s->owner->env->scratch;
-    const weir_aggregate_call *call = s->marks->call;
+    const weir_aggregate_call *call = s->set->call;
     uint32_t row_count = s->batch->row_count;
     weir_text *values =
         weir_keys_encode(scratch, s->batch->columns, call->args, call->arg_count, row_count);
@@ -183,11 +185,11 @@ static const weir_text *cut_values(sieve *s) {
     return values;
 }
 
-static weir_entry **fetch_pages(sieve *s, const weir_touched *keys, const uint8_t *places,
+static weir_entry **fetch_pages(filtering *s, const weir_touched *keys, const uint8_t *positions,
                                 lookup *pages) {
     const weir_text *stems = cut_values(s);
     for (uint32_t row = 0; row < s->batch->row_count; row++) {
-        if (!places[row]) continue;
+        if (!positions[row]) continue;
         uint32_t key = keys->of_row[row], *memo = &pages->memo[key % MEMO_COUNT];
         if (*memo && keys->of_row[*memo - 1] == key &&
             weir_text_equal(stems[*memo - 1], stems[row])) {
@@ -196,18 +198,19 @@ static weir_entry **fetch_pages(sieve *s, const weir_touched *keys, const uint8_
         }
         const weir_entry *entry = keys->entries[key];
         weir_text name =
-            weir_key_tagged(s->owner->env->scratch, s->prefixes[key], s->marks->tag, stems[row]);
+            weir_key_tagged(s->owner->env->scratch, s->prefixes[key], s->set->tag, stems[row]);
         pages->of_row[row] = pages->count;
         pages->addresses[pages->count++] =
             weir_address_in(weir_key_group(entry->hash), PAGE_SLOT, name);
         *memo = row + 1;
     }
-    return weir_stateful_fetch(s->owner, s->marks->table, pages->addresses, pages->count);
+    return weir_stateful_fetch(s->owner, s->set->table, pages->addresses, pages->count);
 }
 
 /* For the given rows, whose pages are split. */
-static void sift_in_leaves(const sieve *s, weir_entry *const *pages, const uint32_t *page_of_row,
-                           const uint32_t *rows, uint32_t count, uint8_t *places) {
+static void filter_in_leaves(const filtering *s, weir_entry *const *pages,
+                             const uint32_t *page_of_row, const uint32_t *rows, uint32_t count,
+                             uint8_t *positions) {
     lookup leaves = lookup_new(s);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t row = rows[i], page = page_of_row[row];
@@ -222,32 +225,35 @@ static void sift_in_leaves(const sieve *s, weir_entry *const *pages, const uint3
         *memo = row + 1;
     }
     weir_entry **entries =
-        weir_stateful_fetch(s->owner, s->marks->table, leaves.addresses, leaves.count);
+        weir_stateful_fetch(s->owner, s->set->table, leaves.addresses, leaves.count);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t row = rows[i];
         weir_entry *leaf = entries[leaves.of_row[row]];
         bool existed = weir_entry_exists(leaf);
-        if (sift_row(s, leaf, row, &places[row]) && existed != weir_entry_exists(leaf))
+        if (filter_row(s, leaf, row, &positions[row]) && existed != weir_entry_exists(leaf))
             note_leaf(s, pages[page_of_row[row]], (uint8_t)(s->endings[row] >> 8),
                       weir_entry_exists(leaf));
     }
 }
 
-void weir_marks_sift(weir_stateful *owner, const weir_marks *marks, const weir_batch *batch,
-                     const weir_touched *keys, const weir_text *prefixes, uint8_t *places) {
-    sieve s = {owner, marks, batch, prefixes,
-               .mark_bytes = marks->retracts ? marks->place_count * (uint32_t)sizeof(uint32_t) : 1};
-    s.item_bytes = (uint32_t)ENDING_BYTES + s.mark_bytes;
+void weir_distinct_set_filter(weir_stateful *owner, const weir_distinct_set *set,
+                              const weir_batch *batch, const weir_touched *keys,
+                              const weir_text *prefixes, uint8_t *positions) {
+    filtering s = {owner, set, batch, prefixes,
+                   .seen_bytes =
+                       set->retracts ? set->position_count * (uint32_t)sizeof(uint32_t) : 1};
+    s.item_bytes = (uint32_t)ENDING_BYTES + s.seen_bytes;
     lookup found = lookup_new(&s);
-    weir_entry **pages = fetch_pages(&s, keys, places, &found);
+    weir_entry **pages = fetch_pages(&s, keys, positions, &found);
     uint32_t *deeper = WEIR_RAW(owner->env->scratch, uint32_t, batch->row_count), deeper_count = 0;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-        if (!places[row]) continue;
+        if (!positions[row]) continue;
         weir_entry *page = pages[found.of_row[row]];
         if (is_split(page))
             deeper[deeper_count++] = row;
-        else if (sift_row(&s, page, row, &places[row]) && page->size > PAGE_BYTES_MAX)
+        else if (filter_row(&s, page, row, &positions[row]) && page->size > PAGE_BYTES_MAX)
             split(&s, page);
     }
-    if (deeper_count > 0) sift_in_leaves(&s, pages, found.of_row, deeper, deeper_count, places);
+    if (deeper_count > 0)
+        filter_in_leaves(&s, pages, found.of_row, deeper, deeper_count, positions);
 }

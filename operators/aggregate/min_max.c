@@ -1,4 +1,4 @@
-/* picks.c: the kernels that keep one of the values: MIN, MAX, FIRST_VALUE and LAST_VALUE.
+/* min_max.c: the kernels that keep one of the values: MIN, MAX, FIRST_VALUE and LAST_VALUE.
  *   (1) A value is kept in a form that orders as it does: a double as an integer, and anything
  *       wider than 16 bytes as a key. */
 #include <math.h>
@@ -8,16 +8,16 @@
 
 typedef struct WEIR_UNALIGNED {
     int64_t seen, value;
-} narrow_pick;
+} narrow_kept;
 
 typedef struct WEIR_UNALIGNED {
     int64_t seen;
     weir_i128 value;
-} wide_pick;
+} wide_kept;
 
 static inline bool replaces(int variant, bool seen, bool less, bool greater) {
-    return !seen || variant == WEIR_PICK_LAST || (variant == WEIR_PICK_LEAST && less) ||
-           (variant == WEIR_PICK_GREATEST && greater);
+    return !seen || variant == WEIR_CHOOSE_LAST || (variant == WEIR_CHOOSE_LEAST && less) ||
+           (variant == WEIR_CHOOSE_GREATEST && greater);
 }
 
 #define OFFER(a, offered)                                                                          \
@@ -41,18 +41,18 @@ static inline int64_t narrow_value(const weir_column *column, uint32_t row, bool
 static void narrow_add(const weir_fold *fold, const weir_fold_rows *rows) {
     int variant = fold->call->function->variant;
     bool real = weir_type_shape(rows->args->type) == WEIR_SHAPE_F64;
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        narrow_pick *a = weir_fold_part(fold, rows->accumulators[rows->picks[i]]);
-        int64_t value = narrow_value(rows->args, rows->picks[i], real);
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        narrow_kept *a = weir_fold_part(fold, rows->accumulators[rows->selection[i]]);
+        int64_t value = narrow_value(rows->args, rows->selection[i], real);
         OFFER(a, value);
     }
 }
 
 static void wide_add(const weir_fold *fold, const weir_fold_rows *rows) {
     int variant = fold->call->function->variant;
-    for (uint32_t i = 0; i < rows->pick_count; i++) {
-        wide_pick *a = weir_fold_part(fold, rows->accumulators[rows->picks[i]]);
-        OFFER(a, rows->args->i128[rows->picks[i]]);
+    for (uint32_t i = 0; i < rows->selected_count; i++) {
+        wide_kept *a = weir_fold_part(fold, rows->accumulators[rows->selection[i]]);
+        OFFER(a, rows->args->i128[rows->selection[i]]);
     }
 }
 
@@ -60,7 +60,7 @@ static void narrow_merge(const weir_fold *fold, char *const *into, char *const *
                          size_t count) {
     int variant = fold->call->function->variant;
     for (size_t i = 0; i < count; i++) {
-        narrow_pick *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
+        narrow_kept *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
         if (b->seen) OFFER(a, b->value);
     }
 }
@@ -68,7 +68,7 @@ static void narrow_merge(const weir_fold *fold, char *const *into, char *const *
 static void wide_merge(const weir_fold *fold, char *const *into, char *const *from, size_t count) {
     int variant = fold->call->function->variant;
     for (size_t i = 0; i < count; i++) {
-        wide_pick *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
+        wide_kept *a = weir_fold_part(fold, into[i]), *b = weir_fold_part(fold, from[i]);
         if (b->seen) OFFER(a, b->value);
     }
 }
@@ -77,7 +77,7 @@ static void narrow_result(const weir_fold *fold, char *const *accumulators, uint
                           weir_column *out) {
     bool real = weir_type_shape(out->type) == WEIR_SHAPE_F64;
     for (uint32_t i = 0; i < count; i++) {
-        const narrow_pick *a = weir_fold_part(fold, accumulators[i]);
+        const narrow_kept *a = weir_fold_part(fold, accumulators[i]);
         int64_t bits = real ? flip_negative(a->value) : a->value;
         memcpy(&out->i64[i], &bits, sizeof bits);
         if (!a->seen) weir_column_set_null(fold->scratch, out, count, i);
@@ -87,7 +87,7 @@ static void narrow_result(const weir_fold *fold, char *const *accumulators, uint
 static void wide_result(const weir_fold *fold, char *const *accumulators, uint32_t count,
                         weir_column *out) {
     for (uint32_t i = 0; i < count; i++) {
-        const wide_pick *a = weir_fold_part(fold, accumulators[i]);
+        const wide_kept *a = weir_fold_part(fold, accumulators[i]);
         out->i128[i] = a->value;
         if (!a->seen) weir_column_set_null(fold->scratch, out, count, i);
     }
@@ -106,8 +106,8 @@ static void offer_key(const weir_fold *fold, char *accumulator, weir_text key) {
 
 static void key_add(const weir_fold *fold, const weir_fold_rows *rows) {
     const weir_text *keys = weir_keys_encode(fold->scratch, rows->args, NULL, 1, rows->row_count);
-    for (uint32_t i = 0; i < rows->pick_count; i++)
-        offer_key(fold, rows->accumulators[rows->picks[i]], keys[rows->picks[i]]);
+    for (uint32_t i = 0; i < rows->selected_count; i++)
+        offer_key(fold, rows->accumulators[rows->selection[i]], keys[rows->selection[i]]);
 }
 
 static void key_merge(const weir_fold *fold, char *const *into, char *const *from, size_t count) {
@@ -138,9 +138,9 @@ static void key_result(const weir_fold *fold, char *const *accumulators, uint32_
 
 #define KERNELS(...)                                                                               \
     {                                                                                              \
-        {sizeof(narrow_pick), .add = narrow_add, .merge = narrow_merge, .result = narrow_result,   \
+        {sizeof(narrow_kept), .add = narrow_add, .merge = narrow_merge, .result = narrow_result,   \
          __VA_ARGS__},                                                                             \
-            {sizeof(wide_pick), .add = wide_add, .merge = wide_merge, .result = wide_result,       \
+            {sizeof(wide_kept), .add = wide_add, .merge = wide_merge, .result = wide_result,       \
              __VA_ARGS__},                                                                         \
             {.has_blob = true,                                                                     \
              .add = key_add,                                                                       \

@@ -1,0 +1,10 @@
+/* set_scanner.h: the settings of a script that cannot be compiled. */
+#ifndef WEIR_SQL_SET_SCANNER_H
+#define WEIR_SQL_SET_SCANNER_H
+
+#include "runtime/base/options.h"
+
+/* Sets in `options` what each whole SET statement of `script` sets, whatever is around it. */
+void weir_sql_scan_settings(weir_text script, weir_options *options);
+
+#endif
