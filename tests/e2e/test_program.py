@@ -134,7 +134,7 @@ def test_an_edit_that_loses_state_is_refused_with_nothing_touched(weir, ledger):
     assert "--accept-state-loss" in weir.run(wider, expect=1).log
     folder = f"execution.checkpointing.dir={weir.checkpoints}"
     listing = finished(weir, "check", "--set", folder, script(weir, wider), expect=1).stdout
-    assert "lost " in listing
+    assert "impossible window aggregate" in listing
     assert "kept " in listing
     assert sorted(weir.checkpoints.iterdir()) == before
 
