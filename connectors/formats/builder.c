@@ -35,11 +35,16 @@ void weir_builder_grow(weir_builder *builder, weir_arena *arena) {
     *builder->column = longer;
 }
 
+static void mark_present(weir_column *columns, uint32_t count, uint32_t word, uint64_t bit) {
+    for (weir_column *column = columns; column < columns + count; column++) {
+        if (column->valid) column->valid[word] |= bit;
+        if (column->type->field_count > 0)
+            mark_present(column->fields, column->type->field_count, word, bit);
+    }
+}
+
 void weir_target_reset(weir_target target) {
-    weir_column *column = target.column;
-    if (column->valid) column->valid[target.row / 64] |= UINT64_C(1) << (target.row % 64);
-    for (uint32_t i = 0; i < column->type->field_count; i++)
-        weir_target_reset(weir_target_field(target, i));
+    mark_present(target.column, 1, target.row / 64, UINT64_C(1) << (target.row % 64));
 }
 
 void weir_builder_truncate(weir_builder *builder, uint32_t count) {

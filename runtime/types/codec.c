@@ -133,19 +133,41 @@ static char *put_cell(char *out, const weir_column *column, uint32_t row, bool k
     return out;
 }
 
-/* A column, with the choice of what to do for its cells made once. */
+/* A column, with the choice of what to do for its cells made once. A ROW without NULLs is a strand
+ * for its tag, which the strands of its fields follow. */
 typedef struct {
-    enum { GENERAL, INTEGERS, TEXTS } way;
+    enum { GENERAL, INTEGERS, TEXTS, LISTS, ROW_TAGS } way;
+    uint32_t inner_count; /* How many of the strands that follow are within this one. */
     void *cells;
     weir_column *column;
+    const weir_column *no_items; /* In decoding LISTS: what every empty list points to. */
 } strand;
 
-static strand strand_of(const weir_column *column) {
-    weir_shape shape = column->valid ? WEIR_SHAPE_ROW : weir_type_shape(column->type);
-    return (strand){shape == WEIR_SHAPE_I64    ? INTEGERS
-                    : shape == WEIR_SHAPE_TEXT ? TEXTS
-                                               : GENERAL,
-                    column->cells, (weir_column *)column};
+static size_t strand_count_max(const weir_type *type) {
+    size_t count = 1;
+    for (uint32_t i = 0; i < type->field_count; i++)
+        count += strand_count_max(type->fields[i].type);
+    return count;
+}
+
+/* Writes the column's strands from `first` on, and returns their end. */
+static strand *add_strands(strand *first, const weir_column *column) {
+    strand *end = first + 1;
+    *first = (strand){GENERAL, 0, column->cells, (weir_column *)column, NULL};
+    if (column->valid) return end;
+    switch (weir_type_shape(column->type)) {
+    case WEIR_SHAPE_I64: first->way = INTEGERS; break;
+    case WEIR_SHAPE_TEXT: first->way = TEXTS; break;
+    case WEIR_SHAPE_LIST: first->way = LISTS; break;
+    case WEIR_SHAPE_F64:
+    case WEIR_SHAPE_I128: break;
+    case WEIR_SHAPE_ROW:
+        for (uint32_t i = 0; i < column->type->field_count; i++)
+            end = add_strands(end, &column->fields[i]);
+        first->way = ROW_TAGS;
+        first->inner_count = (uint32_t)(end - first - 1);
+    }
+    return end;
 }
 
 static size_t column_bound(const weir_column *column, uint32_t row_count, bool key) {
@@ -164,20 +186,25 @@ static size_t column_bound(const weir_column *column, uint32_t row_count, bool k
 static weir_text *encode(weir_arena *arena, const weir_column *columns, const uint32_t *picks,
                          uint32_t count, uint32_t row_count, bool key) {
     weir_text *rows = WEIR_RAW(arena, weir_text, row_count);
-    strand *strands = WEIR_RAW(arena, strand, count);
-    size_t bound = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        strands[i] = strand_of(&columns[picks ? picks[i] : i]);
-        bound += column_bound(strands[i].column, row_count, key);
-    }
+    size_t capacity = 0, bound = 0;
+    for (uint32_t i = 0; i < count; i++)
+        capacity += strand_count_max(columns[picks ? picks[i] : i].type);
+    strand *strands = WEIR_RAW(arena, strand, capacity), *end = strands;
+    for (uint32_t i = 0; i < count; i++) end = add_strands(end, &columns[picks ? picks[i] : i]);
+    for (const strand *s = strands; s < end; s++)
+        bound += s->way == ROW_TAGS ? row_count : column_bound(s->column, row_count, key);
     char *out = weir_arena_alloc(arena, bound);
     for (uint32_t row = 0; row < row_count; row++) {
         char *start = out;
-        for (const strand *s = strands; s < strands + count; s++) {
+        for (const strand *s = strands; s < end; s++) {
             if (s->way == INTEGERS)
                 out = put_i64(out, ((const int64_t *)s->cells)[row]);
             else if (s->way == TEXTS)
                 out = put_text(out, ((const weir_text *)s->cells)[row], key);
+            else if (s->way == ROW_TAGS)
+                *out++ = TAG_PRESENT;
+            else if (s->way == LISTS && ((const weir_list *)s->cells)[row].length == 0)
+                out = mempcpy(out, (const char[]){TAG_PRESENT, TAG_NULL}, 2);
             else
                 out = put_cell(out, s->column, row, key);
         }
@@ -344,7 +371,7 @@ static bool take_cell(weir_arena *arena, weir_text *in, weir_column *column, uin
     return sound;
 }
 
-/* Takes an integer or a text that is not NULL. Otherwise `in` stays as it was. */
+/* Takes an integer, a text, an empty list or a ROW's tag. Otherwise `in` stays as it was. */
 static inline bool take_usual(weir_arena *arena, weir_text *in, size_t whole_size, const strand *s,
                               uint32_t row, bool key) {
     if (s->way == INTEGERS) {
@@ -352,9 +379,15 @@ static inline bool take_usual(weir_arena *arena, weir_text *in, size_t whole_siz
         return take_natural(in, whole_size, cell) || take_i64(in, cell);
     }
     weir_text rest = *in;
-    if (s->way != TEXTS) return false;
-    weir_text *cell = (weir_text *)s->cells + row;
-    if (!(key ? take_key_text(arena, &rest, cell) : take_row_text(&rest, cell))) return false;
+    if (s->way == TEXTS) {
+        weir_text *cell = (weir_text *)s->cells + row;
+        if (!(key ? take_key_text(arena, &rest, cell) : take_row_text(&rest, cell))) return false;
+    } else if (s->way == LISTS) {
+        if (!take_tag(&rest, TAG_PRESENT) || !take_tag(&rest, TAG_NULL)) return false;
+        ((weir_list *)s->cells)[row] = (weir_list){s->no_items, 0, 0};
+    } else if (s->way == GENERAL || !take_tag(&rest, TAG_PRESENT)) {
+        return false;
+    }
     *in = rest;
     return true;
 }
@@ -362,19 +395,25 @@ static inline bool take_usual(weir_arena *arena, weir_text *in, size_t whole_siz
 static bool decode(weir_arena *arena, const weir_type *row_type, const weir_text *rows,
                    uint32_t row_count, weir_column *columns, bool key) {
     uint32_t count = row_type->field_count;
-    strand *strands = WEIR_RAW(arena, strand, count);
+    strand *strands = WEIR_RAW(arena, strand, strand_count_max(row_type)), *end = strands;
     for (uint32_t i = 0; i < count; i++) {
         columns[i] = weir_column_new(arena, row_type->fields[i].type, row_count);
-        strands[i] = strand_of(&columns[i]);
+        end = add_strands(end, &columns[i]);
+    }
+    for (strand *s = strands; s < end; s++) {
+        if (s->way != LISTS) continue;
+        weir_column none = weir_column_new(arena, s->column->type->element, 1);
+        s->no_items = weir_arena_copy(arena, &none, sizeof none);
     }
     for (uint32_t row = 0; row < row_count; row++) {
         weir_text in = rows[row];
         size_t whole_size = in.size;
-        for (const strand *s = strands; s < strands + count; s++) {
+        for (const strand *s = strands; s < end; s++) {
             if (take_usual(arena, &in, whole_size, s, row, key)) continue;
             weir_text rest = in; /* So that `in` can stay in registers. */
             if (!take_cell(arena, &rest, s->column, row_count, row, key)) return false;
             in = rest;
+            s += s->inner_count;
         }
     }
     return true;
