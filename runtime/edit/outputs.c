@@ -239,6 +239,13 @@ static bool applies_from_now(const weir_edit *edit, const weir_graph_output *out
            output->destination.changelog == WEIR_UPSERTS;
 }
 
+static size_t count_writers(const weir_description *description, uint64_t place) {
+    size_t count = 0;
+    for (size_t i = 0; i < description->outputs.count; i++)
+        count += description->outputs.items[i].destination.place == place;
+    return count;
+}
+
 static void collect_written(weir_edit *edit, const weir_output_entry *saved) {
     const weir_destination *before = &saved->destination;
     const weir_graph_output *to = find_sink(edit->graph, before);
@@ -263,7 +270,9 @@ static void collect_written(weir_edit *edit, const weir_output_entry *saved) {
         obstruct(edit, to, WEIR_LOSES_STATE,
                  "cannot be rid of its old keys, since which were written depended on the clock, "
                  "chance or a lookup table that changes");
-    bool exact = !upserts || (same && known <= FROM_INPUT);
+    /* Nothing says which of several statements wrote a key last. */
+    bool alone = count_writers(&edit->written->description, before->place) == 1;
+    bool exact = !upserts || (same && alone && known <= FROM_INPUT);
     weir_correction_input input = {weir_edit_pass(edit, true, saved->lineage.origin), output,
                                    exact ? WEIR_ROWS_WRITTEN : WEIR_KEYS_WRITTEN};
     if (same || same_keys)
@@ -310,17 +319,39 @@ static bool stands(weir_edit *edit, size_t i, bool disturbed) {
     return known != FROM_STATE && known != (upserts ? NOT_AT_ALL : ONLY_ROUGHLY);
 }
 
+static bool may_delete_keys(const weir_edit *edit, const weir_node *sink) {
+    for (size_t i = 0; i < edit->corrections.count; i++) {
+        const weir_correction *correction = &edit->corrections.items[i];
+        for (size_t k = 0; correction->output->sink == sink && k < correction->inputs.count; k++)
+            if (correction->inputs.items[k].pass->earlier) return true;
+    }
+    return false;
+}
+
+/* A key that one statement gives up may be another's too, so that one is written again. */
+static void collect_standing(weir_edit *edit, size_t i) {
+    const weir_graph_output *output = &edit->graph->outputs.items[i];
+    if (output->destination.changelog != WEIR_UPSERTS || !output->keys_repeat ||
+        !may_delete_keys(edit, output->sink))
+        return;
+    edit->fates[i] = WEIR_OUTPUT_CORRECTED;
+    uint32_t origin = edit->mapping.described.outputs.items[i].lineage.origin;
+    collect(edit, WEIR_STAGE_SINKS, output,
+            (weir_correction_input){weir_edit_pass(edit, false, origin), output, WEIR_ROWS_WANTED});
+}
+
 void weir_edit_list_corrections(weir_edit *edit, const bool *disturbed) {
     const weir_graph *graph = edit->graph;
     const weir_description *written = &edit->written->description;
     bool *standing = WEIR_NEW(edit->arena, bool, written->outputs.count);
+    bool *stands_now = WEIR_NEW(edit->arena, bool, graph->outputs.count);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const weir_graph_output *output = &graph->outputs.items[i];
         bool added = edit->fates[i] == WEIR_OUTPUT_ADDED;
         if (output->destination.changelog != WEIR_APPENDS) {
             const weir_output_entry *same = edit->written_mapping.same_output[i];
             if (stands(edit, i, disturbed[output->rows->id])) {
-                standing[same - written->outputs.items] = true;
+                stands_now[i] = standing[same - written->outputs.items] = true;
                 continue;
             }
             /* A release that kept no script wrote the same keys, but perhaps not the same rows. */
@@ -338,4 +369,6 @@ void weir_edit_list_corrections(weir_edit *edit, const bool *disturbed) {
     }
     for (size_t i = 0; i < written->outputs.count; i++)
         if (!standing[i]) collect_written(edit, &written->outputs.items[i]);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (stands_now[i] && !graph->outputs.items[i].has_no_past) collect_standing(edit, i);
 }

@@ -188,3 +188,23 @@ def test_an_edit_is_refused_if_the_keys_that_were_written_cannot_be_found(kafka,
     edited = script("account + 20, 0")
     assert "cannot be rid of its old keys" in weir.run(edited, expect=1).log
     run_until(edited, {21, 22}, "--accept-state-loss")
+
+
+def test_a_key_that_one_statement_gives_up_stays_if_another_writes_it(kafka, weir):
+    source, sink = kafka.topic(), kafka.topic()
+    written = kafka.reader(sink)
+
+    def run_with(where):
+        weir.run(f"""
+        CREATE TABLE t (k INT) {kafka.table(source, {"scan.bounded.mode": "latest-offset"})};
+        CREATE TABLE tags (k INT, tag STRING, PRIMARY KEY (k) NOT ENFORCED)
+        {kafka.table(sink, UPSERTS)};
+        INSERT INTO tags SELECT k, 'small' FROM t WHERE k <= 2;
+        INSERT INTO tags SELECT k, 'other' FROM t WHERE {where};""")
+
+    kafka.produce(source, [{"k": k} for k in (1, 2, 3, 4)])
+    run_with("k >= 2")
+    run_with("k >= 4")
+    last = {record.key: record for record in written.catch_up()}
+    tags = {record.row["k"]: record.row["tag"] for record in last.values() if record.value}
+    assert tags == {1: "small", 2: "small", 4: "other"}
