@@ -29,7 +29,8 @@ const weir_function_family weir_function_families[] = {
 static const char introduction[] =
     "# Functions\n"
     "\n"
-    "These have Flink 2.2's names, result types and answers. `make docs` generates this page from\n"
+    "These have Flink 2.2's names, result types and answers, apart from\n"
+    "[these](coming-from-flink.md#where-the-answers-differ). `make docs` generates this page from\n"
     "the tables in `operators/expr/functions/` and `operators/aggregate/functions.c`.\n"
     "[Aggregate](#aggregate-functions) and [window](#window-functions) functions come last. For\n"
     "scalar functions:\n"
