@@ -187,6 +187,7 @@ static void close_processor(void *self) {
 }
 
 static const weir_operator_class process_class = {.name = "function",
+                                                  .holds_rows = true,
                                                   .open = open_processor,
                                                   .process = process,
                                                   .advance = advance,
@@ -252,7 +253,9 @@ static weir_stream *add_process(weir_stream *first, const char *name, const char
         key ? weir_arena_format(arena, "a function's state by (%s)",
                                 weir_columns_shape(arena, key, NULL, key->field_count))
             : "a function's broadcast state";
-    if (output) weir_graph_name_state(first->flow->graph, output->edge.from, name, shape);
+    if (!output) return NULL;
+    output->edge.from->table = step.name;
+    weir_graph_name_state(first->flow->graph, output->edge.from, name, shape);
     return output;
 }
 

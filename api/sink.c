@@ -173,6 +173,7 @@ static const weir_operator_class subtask_class = {.name = "sink",
 
 static void attach(weir_graph *graph, weir_node *node, const char *name) {
     weir_two_phase_attach(graph, node, &caller_class);
+    node->table = weir_arena_string(&graph->arena, weir_text_of(name));
     weir_graph_name_state(graph, node, name, "a function's prepared transactions");
 }
 

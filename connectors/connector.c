@@ -68,6 +68,7 @@ weir_node *weir_table_add_node(weir_graph *graph, const weir_table *table,
     const char *label =
         weir_arena_format(&graph->arena, "%s \"%s\"", row_type ? "source" : "sink", table->name);
     weir_node *node = weir_graph_add(graph, operator_class, config, row_type, label);
+    node->table = weir_arena_string(&graph->arena, weir_text_of(table->name));
     if (parallelism != WEIR_OPTION_UNSET) node->parallelism = (uint32_t)parallelism;
     return node;
 }

@@ -211,7 +211,8 @@ static void put_parts(writer *w, const weir_job_status *job_status) {
 
     for (size_t i = 0; i < job_status->memory.count; i++)
         add_subject(w, &job_status->memory.items[i],
-                    weir_arena_format(w->arena, "{use=\"%s\"}", job_status->memory.items[i].use));
+                    weir_arena_format(w->arena, "{use=\"%s\"}",
+                                      weir_memory_use_names[job_status->memory.items[i].use]));
     put_table(w, memory_metrics);
 
     if (job_status->checkpoints.count > 0)

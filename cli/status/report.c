@@ -251,7 +251,8 @@ static void put_memory(cli_page *page, const weir_job_status *p) {
     cli_table_begin(page, (const char *const[]){"Memory", ">Used", ">Budget", NULL});
     for (size_t i = 0; i < p->memory.count; i++) {
         const weir_memory_status *memory = &p->memory.items[i];
-        char *use = weir_arena_string(&page->arena, weir_text_of(memory->use));
+        char *use =
+            weir_arena_string(&page->arena, weir_text_of(weir_memory_use_names[memory->use]));
         for (char *at = use; (at = strchr(at, '_'));) *at = ' ';
         text_cell(page, CLI_PLAIN, use);
         text_cell(page, CLI_PLAIN, SIZE(memory->used_bytes));

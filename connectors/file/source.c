@@ -45,8 +45,10 @@ typedef struct {
     weir_file_reader *reader;
 } file_source;
 
-static const char *split_name(const weir_input_file *file, weir_arena *arena) {
-    return weir_arena_format(arena, "file \"%s\"", file->found.path);
+static weir_split *add_split(const file_source *self, const char *path, weir_arena *arena) {
+    const char *id = weir_arena_format(arena, "file \"%s\"", path); /* Stored: never reword it. */
+    return weir_splits_add_described(self->env->splits,
+                                     &(weir_split_info){.id = id, .label = id, .path = path});
 }
 
 static bool is_monitored(const file_source *self) {
@@ -90,7 +92,7 @@ static void open_split(file_source *self, weir_input_file *file, weir_arena *are
     if (self->replay && !file->limit.is_all)
         size_bytes = (int64_t)WEIR_MIN(file->limit.offset_bytes, (uint64_t)size_bytes);
     file->open = weir_file_inputs_open(self->inputs, file->found.path);
-    file->split = weir_splits_add(self->env->splits, split_name(file, arena));
+    file->split = add_split(self, file->found.path, arena);
     file->extent = (weir_extent){
         0, (int64_t)WEIR_MIN(file->position.offset_bytes, (uint64_t)size_bytes), size_bytes};
     weir_split_show_extent(file->split, &file->extent);

@@ -8,6 +8,10 @@
 #define RETRY_NS_MIN (50 * WEIR_NS_PER_MS)
 #define RETRY_NS_MAX (2000 * WEIR_NS_PER_MS)
 
+static const weir_wait_kind sink_wait = {
+    "sink_unavailable", "Check the system that it writes to. The job goes on by itself when that "
+                        "answers, and loses nothing."};
+
 static int64_t take_step(void *context) {
     weir_driver *driver = context;
     int64_t due_ns = WEIR_DUE_NEVER;
@@ -27,7 +31,7 @@ void weir_driver_start(weir_driver *driver, const weir_env *env, weir_driver_ste
     weir_actor_wake(driver->actor);
 }
 
-int64_t weir_driver_note_outage(weir_driver *driver, const char *why) {
+int64_t weir_driver_note_outage(weir_driver *driver, const weir_wait_kind *kind, const char *why) {
     weir_monitor *monitor = driver->run->monitor;
     int64_t now_ns = weir_monotonic_ns(driver->run->scheduler);
     if (!driver->in_outage) {
@@ -38,7 +42,8 @@ int64_t weir_driver_note_outage(weir_driver *driver, const char *why) {
     }
     int64_t lasted_ns = now_ns - driver->outage_began_ns;
     if (lasted_ns >= QUIET_NS)
-        weir_monitor_wait(monitor, driver->who, "a commit to succeed: %s", why);
+        weir_monitor_wait(monitor, kind ? kind : &sink_wait, driver->who, "a commit to succeed: %s",
+                          why);
     return driver->retry_ns = now_ns + WEIR_MIN(RETRY_NS_MIN + lasted_ns / 2, RETRY_NS_MAX);
 }
 

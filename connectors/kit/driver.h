@@ -30,8 +30,9 @@ void weir_driver_start(weir_driver *driver, const weir_env *env, weir_driver_ste
 
 /* The rest is for its steps. */
 
-/* A call has failed in a way that may pass. Returns the time at which to try again. */
-int64_t weir_driver_note_outage(weir_driver *driver, const char *why);
+/* A call has failed in a way that may pass. Returns the time at which to try again. If `kind` is
+ * NULL, the diagnosis is "sink_unavailable". */
+int64_t weir_driver_note_outage(weir_driver *driver, const weir_wait_kind *kind, const char *why);
 /* Whether that time has yet to come, in which case it is in `*due_ns`. */
 bool weir_driver_is_backing_off(const weir_driver *driver, int64_t *due_ns);
 void weir_driver_note_success(weir_driver *driver);

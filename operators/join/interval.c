@@ -233,6 +233,8 @@ static void close_join(void *self) {
 }
 
 const weir_operator_class weir_interval_join_operator = {.name = "interval join",
+                                                         .joins = true,
+                                                         .holds_rows = true,
                                                          .open = open_join,
                                                          .process = process,
                                                          .advance = advance,

@@ -482,6 +482,7 @@ weir_status weir_over_add(weir_graph *graph, weir_node *input, const weir_over_p
     *node = weir_keyed_node_add(graph, &over_class, config, weir_fields_type(arena, &fields), input,
                                 config->grouping.keys, config->grouping.key_count);
     (*node)->detail = weir_arena_format(arena, "%s, over %s", words, frame);
+    (*node)->on_processing_time = plan->processing_time;
     const char *shape = weir_arena_format(
         arena, "%s, over %s of (%s)", weir_grouping_shape(arena, &config->grouping, input_type),
         frame, weir_columns_shape(arena, input_type, NULL, input_type->field_count));

@@ -136,6 +136,7 @@ static weir_status process_unnest(void *self, weir_input *in, weir_output *out, 
 
 const weir_operator_class weir_unnest_operator = {
     .name = "unnest",
+    .unnests = true,
     .open = open_unnest,
     .process = process_unnest,
     .close = free,

@@ -172,6 +172,7 @@ weir_status weir_window_add_table(weir_graph *graph, weir_node *input,
         const weir_window *window = weir_arena_copy(arena, &plan->window, sizeof *window);
         *nodes = (weir_window_nodes){add_step(graph, input, &assign_class, window, row_type), NULL};
         nodes->rows->detail = weir_window_words(arena, window);
+        nodes->rows->on_processing_time = window->processing_time;
         return WEIR_OK;
     }
     weir_aggregate_call rows = {.function = &rows_function,

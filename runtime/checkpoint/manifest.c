@@ -46,6 +46,38 @@ uint64_t weir_snapshot_size(const weir_snapshot *snapshot, const char *owner) {
     return size_bytes;
 }
 
+static void encode_position(const weir_part_position *position, weir_bytes *into) {
+    weir_bytes_put_u8(into, position->topic != NULL);
+    if (!position->topic) return;
+    weir_bytes_put_string(into, position->topic);
+    weir_bytes_put_i64(into, position->partition);
+    weir_bytes_put_i64(into, position->offset);
+}
+
+static weir_part_position decode_position(weir_reader *reader, weir_arena *arena) {
+    weir_part_position position = {0};
+    if (weir_reader_u8(reader) == 0) return position;
+    position.topic = weir_reader_string(reader, arena);
+    position.partition = weir_reader_i64(reader);
+    position.offset = weir_reader_i64(reader);
+    return position;
+}
+
+/* Format 1 has a position only inside a Kafka source's part, which is known by its layout. */
+static weir_part_position position_in_format_1(const weir_part *part, weir_arena *arena) {
+    weir_reader reader = weir_reader_of(part->data);
+    uint8_t version = weir_reader_u8(&reader);
+    weir_text topic = weir_reader_text(&reader);
+    int64_t partition = weir_reader_u32(&reader);
+    weir_reader_text(&reader); /* The cluster's id. */
+    weir_reader_text(&reader); /* The topic's id. */
+    int64_t offset = weir_reader_i64(&reader);
+    weir_reader_take(&reader, 4 + 8 + 8); /* The epoch, the end, and the records skipped. */
+    if (version != 1 || !part->summary[0] || !weir_reader_done(&reader))
+        return (weir_part_position){0};
+    return (weir_part_position){weir_arena_string(arena, topic), partition, offset};
+}
+
 void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
     weir_bytes_put_varint(into, snapshot->parts.count);
     for (size_t i = 0; i < snapshot->parts.count; i++) {
@@ -56,6 +88,7 @@ void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
         weir_bytes_put_u32(into, part->subtask);
         weir_bytes_put_u32(into, part->parallelism);
         weir_bytes_put_text(into, part->data);
+        encode_position(&part->position, into);
         weir_bytes_put_varint(into, part->handle_count);
         for (size_t k = 0; k < part->handle_count; k++) {
             const weir_place *place = &part->handles[k]->place;
@@ -80,7 +113,7 @@ static weir_state_handle *decode_handle(weir_reader *reader, weir_fs *store, wei
     return weir_state_handle_at(&place, size_bytes);
 }
 
-void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into) {
+void weir_parts_decode(weir_reader *reader, uint32_t format, weir_fs *store, weir_snapshot *into) {
     weir_arena *arena = &into->arena;
     for (size_t left = weir_reader_count(reader); left > 0 && !reader->failed; left--) {
         weir_part part = {.owner = weir_reader_string(reader, arena)};
@@ -90,6 +123,8 @@ void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into)
         part.parallelism = weir_reader_u32(reader);
         part.data = weir_reader_text(reader);
         part.data.data = weir_arena_copy(arena, part.data.data, part.data.size);
+        part.position =
+            format == 1 ? position_in_format_1(&part, arena) : decode_position(reader, arena);
         if (part.subtask >= part.parallelism || part.parallelism > WEIR_KEY_GROUPS)
             reader->failed = true;
         size_t handle_count = weir_reader_count(reader);
@@ -133,7 +168,7 @@ bool weir_manifest_decode(weir_text body, uint32_t format, weir_fs *store,
     manifest->settled = format == 1 ? mark >= WEIR_MARK_STOPPED : weir_reader_u8(&reader) != 0;
     manifest->decisions = format == 1 ? 0 : weir_reader_u8(&reader);
     weir_description_decode(&reader, format, arena, &manifest->description);
-    weir_parts_decode(&reader, store, &manifest->snapshot);
+    weir_parts_decode(&reader, format, store, &manifest->snapshot);
     bool plain_id = manifest->job_id[strspn(manifest->job_id, "0123456789abcdef")] == '\0';
     return weir_reader_done(&reader) && mark == manifest->mark && plain_id &&
            manifest->parallelism <= WEIR_KEY_GROUPS;

@@ -66,7 +66,7 @@ weir_status weir_manifest_read_run(weir_fs *store, const char *file, uint64_t *r
 
 /* Parts whose pieces are stored, as a manifest holds them and a worker reports them. */
 void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into);
-void weir_parts_decode(weir_reader *reader, weir_fs *store, weir_snapshot *into);
+void weir_parts_decode(weir_reader *reader, uint32_t format, weir_fs *store, weir_snapshot *into);
 
 /* The bytes of the parts that `owner` has, or of all if it is NULL. */
 uint64_t weir_snapshot_size(const weir_snapshot *snapshot, const char *owner);

@@ -9,6 +9,10 @@
 
 enum { MESH_MS = 2 * WEIR_LINK_SILENCE_MS, LOOK_EVERY_MS = 500 };
 
+static const weir_wait_kind coordinator_wait = {
+    "coordinator_unavailable",
+    "Check that workers can reach each other at 'weir.worker.advertise'."};
+
 static weir_peer *leader_of(const weir_job *job) { return job->cluster.membership.peers.items[0]; }
 
 /* `lost` is the worker whose link failed, or 0. */
@@ -99,8 +103,8 @@ static weir_status lose_leader(weir_job *job, weir_error *err) {
     }
     if (fault.status != WEIR_ERR_IO)
         return weir_error_context(err, "calling the coordinator at %s", address);
-    weir_monitor_wait(job->host.monitor, "this worker", "the coordinator at %s: %s", address,
-                      fault.message);
+    weir_monitor_wait(job->host.monitor, &coordinator_wait, "this worker",
+                      "the coordinator at %s: %s", address, fault.message);
     weir_membership_close_links(&job->cluster.membership);
     return WEIR_AGAIN;
 }

@@ -85,6 +85,13 @@ void weir_job_status_add_operators(weir_job_status *job_status, const weir_layou
                                    .is_source = node->operator_class->poll != NULL,
                                    .is_sink = !node->row_type,
                                    .transactional = node->transactional,
+                                   .table = copy_of(job_status, node->table),
+                                   .condition = copy_of(job_status, node->condition),
+                                   .joins = node->operator_class->joins,
+                                   .unnests = node->operator_class->unnests,
+                                   .has_windows = node->operator_class->has_windows,
+                                   .holds_rows = node->operator_class->holds_rows,
+                                   .on_processing_time = node->on_processing_time,
                                    .state_bytes = WEIR_UNKNOWN,
                                    .watermark_ms = WEIR_TIME_MIN,
                                    .next_window_end_ms = WEIR_TIME_MIN,
@@ -212,17 +219,11 @@ static void add_work(const weir_gauge *gauge, size_t stage, reading now, int64_t
 }
 
 static void add_memory(weir_job_status *job_status, const weir_worker *worker) {
-    static const char *const uses[WEIR_MEMORY_USES] = {
-        [WEIR_MEMORY_STATE_CACHE] = "state_cache", [WEIR_MEMORY_STATE_DISK] = "state_disk",
-        [WEIR_MEMORY_OUTBOX] = "outbox",           [WEIR_MEMORY_FETCH] = "fetch",
-        [WEIR_MEMORY_BUFFERS] = "buffers",
-    };
     const weir_memory *memory = &worker->run.memory;
     for (weir_memory_use use = 0; use < WEIR_MEMORY_USES; use++) {
         bool known = memory->measured[use] || memory->members[use] == 0;
         WEIR_ARENA_PUSH(&job_status->arena, job_status->memory,
-                        (weir_memory_status){uses[use],
-                                             known ? memory->used_bytes[use] : WEIR_UNKNOWN,
+                        (weir_memory_status){use, known ? memory->used_bytes[use] : WEIR_UNKNOWN,
                                              (int64_t)weir_memory_share(memory, use)});
     }
 }

@@ -72,23 +72,23 @@ static const char *copy_of(weir_job_status *job_status, const char *string) {
 
 static void add_partitions(weir_job_status *job_status, const weir_operator_status *source,
                            const weir_snapshot *snapshot) {
-    static const char lead[] = "offset ";
     for (size_t i = 0; i < snapshot->parts.count; i++) {
         const weir_part *part = &snapshot->parts.items[i];
-        if (strcmp(part->owner, source->state_name) != 0 || !weir_starts_with(part->summary, lead))
-            continue;
+        if (strcmp(part->owner, source->state_name) != 0 || !part->position.topic) continue;
         weir_partition_status partition = {
             .source = source->id,
             .name = copy_of(job_status, part->name),
+            .topic = copy_of(job_status, part->position.topic),
+            .number = part->position.partition,
+            .path = "",
             .worker = WEIR_UNKNOWN,
             .state = WEIR_PARTITION_STOPPED,
             .since_ms = WEIR_TIME_MIN,
             .first_offset = WEIR_UNKNOWN,
-            .offset = strtoll(part->summary + strlen(lead), NULL, 10),
+            .offset = part->position.offset,
             .end_offset = WEIR_UNKNOWN,
             .lag = WEIR_UNKNOWN,
             .watermark_ms = weir_splits_saved_watermark_ms(snapshot, part->owner, part->name)};
-        weir_partition_split_name(&partition, &job_status->arena);
         WEIR_ARENA_PUSH(&job_status->arena, job_status->partitions, partition);
     }
 }

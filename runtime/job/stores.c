@@ -3,11 +3,17 @@
 
 #include "runtime/base/files.h"
 #include "runtime/dataflow/context/monitor.h"
+#include "runtime/status/diagnose.h"
+
+static const weir_wait_kind store_wait = {
+    WEIR_STORE_UNAVAILABLE,
+    "Check the endpoint and credentials of 'execution.checkpointing.dir'. Nothing is committed "
+    "until it answers, and nothing is lost."};
 
 static void show_wait(void *monitor, const char *uri, const char *why) {
     char *who = weir_format("the store at %s", uri);
     if (why)
-        weir_monitor_wait(monitor, who, "%s", why);
+        weir_monitor_wait(monitor, &store_wait, who, "%s", why);
     else
         weir_monitor_resume(monitor, who);
     free(who);

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtime/base/hash.h"
 #include "runtime/job/stored_status.h"
 #include "runtime/job/supervisor.h"
 #include "runtime/status/diagnose.h"
@@ -179,9 +180,9 @@ static void publish(weir_job *job) {
     int64_t pending_ms = (weir_job_now_ns(job) - job->run.coordinator.started_ns) / WEIR_NS_PER_MS;
     pthread_mutex_lock(&job->shared.lock);
     watch->phase = phase;
-    watch->rebuild_step = job->run.plan.kind == WEIR_RUN_SETTLE    ? "settling"
-                          : job->run.plan.kind == WEIR_RUN_CORRECT ? "correcting"
-                                                                   : "reading";
+    watch->rebuild_step = job->run.plan.kind == WEIR_RUN_SETTLE    ? WEIR_REBUILD_SETTLING
+                          : job->run.plan.kind == WEIR_RUN_CORRECT ? WEIR_REBUILD_CORRECTING
+                                                                   : WEIR_REBUILD_READING;
     watch->store = weir_job_store(job) ? weir_job_store(job)->uri : NULL;
     watch->address = job->cluster.membership.address;
     watch->checkpoint_pending_since_ms =
@@ -192,10 +193,11 @@ static void publish(weir_job *job) {
 /* Whether the diagnosis is news: it has not been logged in this standstill, or lately. */
 static bool is_news(weir_job *job, const weir_diagnosis *diagnosis) {
     weir_watch *watch = &job->watch;
-    weir_told_diagnosis now = {diagnosis->code, diagnosis->subject, weir_job_now_ns(job), true};
+    weir_told_diagnosis now = {weir_hash(weir_text_of(diagnosis->code)), diagnosis->subject,
+                               weir_job_now_ns(job), true};
     for (size_t i = 0; i < watch->told.count; i++) {
         weir_told_diagnosis *told = &watch->told.items[i];
-        if (told->subject != now.subject || strcmp(told->code, now.code) != 0) continue;
+        if (told->subject != now.subject || told->code_hash != now.code_hash) continue;
         if (told->lasts || now.logged_ns - told->logged_ns < RETELL_AFTER_MS * WEIR_NS_PER_MS)
             return false;
         *told = now;

@@ -9,7 +9,7 @@ enum { WEIR_CHECKPOINTS_SHOWN = 20 };
 
 /* A diagnosis that has been logged. */
 typedef struct {
-    const char *code;
+    uint64_t code_hash; /* The code itself may be in a job status that is gone. */
     int64_t subject, logged_ns;
     bool lasts; /* Output has stood still ever since. */
 } weir_told_diagnosis;
@@ -21,7 +21,7 @@ typedef struct {
 
     /* The rest is under the job's lock. */
     weir_job_phase phase;
-    const char *rebuild_step;
+    weir_rebuild_step rebuild_step;
     int64_t started_ms, run_started_ms, cores;
     char job_id[40];
     const char *store, *address;

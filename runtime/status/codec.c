@@ -35,15 +35,18 @@ static int64_t merge_numbers(weir_merge_rule rule, int64_t own, int64_t other) {
     return rule == WEIR_MERGE_LEAST ? WEIR_MIN(own, other) : WEIR_MAX(own, other);
 }
 
-static void *find_match(const weir_figure *list_figure, const void *item, const void *wanted) {
-    weir_figure_list list = list_at(list_figure, item);
-    const weir_figure *figure = list_figure->item;
+static bool is_equal(const weir_figure *figure, const void *a, const void *b) {
+    if (figure->kind == WEIR_FIGURE_STRING)
+        return strcmp(AT(const char *, a), AT(const char *, b)) == 0;
+    if (figure->kind == WEIR_FIGURE_CHOICE) return AT(const unsigned, a) == AT(const unsigned, b);
+    return AT(const int64_t, a) == AT(const int64_t, b);
+}
+
+static void *find_match(const weir_figure *figure, const void *item, const void *wanted) {
+    weir_figure_list list = list_at(figure, item);
     for (size_t i = 0; i < list.count; i++) {
-        char *candidate = list.items + i * list_figure->item_bytes;
-        if (figure->kind == WEIR_FIGURE_STRING
-                ? strcmp(AT(const char *, candidate), AT(const char *, wanted)) == 0
-                : AT(int64_t, candidate) == AT(const int64_t, wanted))
-            return candidate;
+        char *candidate = list.items + i * figure->item_bytes;
+        if (is_equal(figure->item, candidate, wanted)) return candidate;
     }
     return NULL;
 }
@@ -109,7 +112,8 @@ static uint64_t hash_tables(const weir_figure *figures, bool first_release) {
     uint64_t hash = 0;
     FOR_EACH_FIGURE(figures) {
         if (first_release && figure->is_added) continue;
-        hash = hash * 31 + weir_hash(weir_text_of(figure->name)) + figure->kind;
+        hash = hash * 31 + weir_hash(weir_text_of(figure->name)) +
+               (first_release && figure->was_string ? WEIR_FIGURE_STRING : figure->kind);
         if (figure->item) hash += hash_tables(figure->item, first_release);
     }
     return hash;
@@ -138,7 +142,16 @@ void weir_job_status_encode(const weir_job_status *job_status, weir_bytes *into)
     encode(weir_job_status_figures, job_status, into);
 }
 
+static unsigned decode_choice_by_name(weir_reader *reader, const weir_figure *figure) {
+    weir_text wanted = weir_reader_text(reader);
+    for (unsigned i = 0; figure->choices[i]; i++)
+        if (weir_text_equal(weir_text_of(figure->choices[i]), wanted)) return i;
+    reader->failed = true;
+    return 0;
+}
+
 static unsigned decode_choice(weir_reader *reader, const weir_figure *figure, bool first_release) {
+    if (first_release && figure->was_string) return decode_choice_by_name(reader, figure);
     uint64_t wanted = weir_reader_varint(reader);
     wanted += first_release && figure->added_choice > 0 && wanted >= figure->added_choice;
     for (unsigned i = 0; figure->choices[i]; i++)

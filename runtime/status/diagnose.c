@@ -52,53 +52,31 @@ static void diagnose_faults(weir_job_status *p) {
             COUNT(p->restarts), p->fault);
 }
 
-/* A wait is of the first kind whose mark is in its words. */
-static const struct wait_kind {
-    const char *mark, *code, *advice;
-} wait_kinds[] = {
-    {"the store at ", "store_unavailable",
-     "Check the endpoint and credentials of 'execution.checkpointing.dir'. Nothing is committed "
-     "until it answers, and nothing is lost."},
-    {"the coordinator at ", "coordinator_unavailable",
-     "Check that workers can reach each other at 'weir.worker.advertise'."},
-    {"a transaction that is open", "partition_transaction",
-     "End the producer's transaction, or lower its 'transaction.timeout.ms'."},
-    {"schema registry", "registry_unavailable",
-     "Check the registry at 'avro-confluent.url'. The job goes on by itself when it answers, and "
-     "skips nothing."},
-    {"", "broker_unavailable",
-     "Check the brokers at 'properties.bootstrap.servers'. The job goes on by itself when they "
-     "answer, and loses nothing."},
-};
-
-static const struct wait_kind *kind_of(const weir_wait_status *wait) {
-    const struct wait_kind *kind = wait_kinds;
-    while (!weir_starts_with(wait->who, kind->mark) && !strstr(wait->what, kind->mark)) kind++;
-    return kind;
-}
-
 bool weir_job_status_waits_for_store(const weir_job_status *p) {
     for (size_t i = 0; i < p->waits.count; i++)
-        if (kind_of(&p->waits.items[i]) == wait_kinds) return true;
+        if (strcmp(p->waits.items[i].code, WEIR_STORE_UNAVAILABLE) == 0) return true;
     return false;
 }
 
-/* One outage makes many wait, so each kind is told by its oldest. */
+static const weir_wait_status *oldest_wait(const weir_job_status *p, const char *code) {
+    const weir_wait_status *oldest = NULL;
+    for (size_t i = 0; i < p->waits.count; i++) {
+        const weir_wait_status *wait = &p->waits.items[i];
+        if (strcmp(wait->code, code) == 0 && (!oldest || wait->since_ms < oldest->since_ms))
+            oldest = wait;
+    }
+    return oldest;
+}
+
+/* One outage makes many wait, so each code is told by its oldest. */
 static void diagnose_waits(weir_job_status *p) {
-    for (size_t k = 0; k < WEIR_COUNT(wait_kinds); k++) {
-        const weir_wait_status *oldest = NULL;
-        for (size_t i = 0; i < p->waits.count; i++) {
-            const weir_wait_status *wait = &p->waits.items[i];
-            if (kind_of(wait) == &wait_kinds[k] && (!oldest || wait->since_ms < oldest->since_ms))
-                oldest = wait;
-        }
-        if (oldest)
-            weir_diagnosis_add(
-                p,
-                since(oldest->since_ms,
-                      about(NULL, wait_kinds[k].code, WEIR_SEVERITY_ERROR, wait_kinds[k].advice)),
-                "Since %s UTC, %s has been waiting for %s.", TIME(oldest->since_ms / 1000 * 1000),
-                oldest->who, oldest->what);
+    for (size_t i = 0; i < p->waits.count; i++) {
+        const weir_wait_status *wait = &p->waits.items[i];
+        if (wait != oldest_wait(p, wait->code)) continue;
+        weir_diagnosis_add(
+            p, since(wait->since_ms, about(NULL, wait->code, WEIR_SEVERITY_ERROR, wait->advice)),
+            "Since %s UTC, %s has been waiting for %s.", TIME(wait->since_ms / 1000 * 1000),
+            wait->who, wait->what);
     }
     int64_t pending_ms = age_ms(p, p->checkpoint_pending_since_ms);
     if (p->waits.count == 0 && pending_ms >= SLOW_CHECKPOINT_MS)
@@ -135,7 +113,7 @@ static void diagnose_join(weir_job_status *p, const weir_operator_status *op) {
             name_of(p, left->rows_out == 0 ? left : right));
     } else if (!waits || op->has_fired) {
         /* A temporal join's timers also fire just to tidy its versions. */
-        bool sure = !waits || has_windows(op);
+        bool sure = !waits || op->has_windows;
         weir_diagnosis_add(
             p,
             about(op, "join_matches_nothing", warning_if(sure && op->rows_in >= MANY_ROWS), advice),
@@ -148,9 +126,8 @@ static void diagnose_filter(weir_job_status *p, const weir_operator_status *op) 
     const char *advice =
         "Check it against the data. A column whose name is not in the records is NULL, "
         "and no comparison with NULL is true.";
-    const char *condition = strstr(op->detail, "WHERE ");
     const char *filter = weir_arena_format(&p->arena, "%s%s%s", name_of(p, op),
-                                           condition ? ", " : "", condition ? condition : "");
+                                           op->condition[0] ? ", WHERE " : "", op->condition);
     if (op->rows_out == 0)
         weir_diagnosis_add(
             p,
@@ -166,15 +143,14 @@ static void diagnose_silence(weir_job_status *p, const weir_operator_status *op)
     if (op->rows_in <= 0) return;
     if (op->rows_filtered > 0 && op->inputs.count == 1)
         diagnose_filter(p, op);
-    else if (op->rows_out == 0 && strcmp(op->kind, "unnest") == 0)
+    else if (op->rows_out == 0 && op->unnests)
         weir_diagnosis_add(p,
                            about(op, "filter_passes_nothing", warning_if(op->rows_in >= MANY_ROWS),
                                  "Check it against the data. A column whose name is not in the "
                                  "records is NULL, and has no elements."),
                            "No row, of %s so far, has had an element for %s.", COUNT(op->rows_in),
                            name_of(p, op));
-    else if (op->inputs.count == 2 && strstr(op->kind, "join") &&
-             age_ms(p, p->run_started_ms) >= SETTLE_MS)
+    else if (op->joins && op->inputs.count == 2 && age_ms(p, p->run_started_ms) >= SETTLE_MS)
         diagnose_join(p, op);
 }
 
@@ -281,8 +257,8 @@ static void diagnose_load(weir_job_status *p) {
             weir_diagnosis_add(
                 p,
                 about(op, "bottleneck", severity,
-                      "Its destination sets the pace. Give the topic more partitions or a "
-                      "'properties.compression.type', or raise 'weir.memory'."),
+                      "Its destination sets the pace. Give that more capacity, compress what is "
+                      "sent to it, or raise 'weir.memory'."),
                 "The bottleneck is %s, which is full %.0f%% of the time%s.", name_of(p, op),
                 100 * op->backpressured, lag_words(p));
             return;
@@ -315,7 +291,7 @@ static void diagnose_load(weir_job_status *p) {
 
 static bool holds_output(const weir_job_status *p) {
     for (size_t i = 0; i < p->memory.count; i++)
-        if (strcmp(p->memory.items[i].use, "outbox") == 0) return p->memory.items[i].used_bytes > 0;
+        if (p->memory.items[i].use == WEIR_MEMORY_OUTBOX) return p->memory.items[i].used_bytes > 0;
     return false;
 }
 

@@ -4,7 +4,10 @@
 
 #include "runtime/status/job_status.h"
 
-/* Replaces the job status's diagnoses. Their codes are constants, which outlive it. */
+/* The code of a wait for the store of checkpoints. */
+#define WEIR_STORE_UNAVAILABLE "store_unavailable"
+
+/* Replaces the job status's diagnoses. */
 void weir_diagnose(weir_job_status *job_status);
 
 /* Whether a sink has had no rows, or nothing has been committed, for a while. */

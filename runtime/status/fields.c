@@ -7,6 +7,12 @@ const char *const weir_phase_names[] = {"starting",   "standby",  "running", "re
 const char *const weir_severity_names[] = {"info", "warning", "error", NULL};
 const char *const weir_partition_state_names[] = {
     "reading", "caught_up", "idle", "transaction", "unreachable", "aligning", "stopped", NULL};
+const char *const weir_memory_use_names[WEIR_MEMORY_USES + 1] = {
+    [WEIR_MEMORY_STATE_CACHE] = "state_cache", [WEIR_MEMORY_STATE_DISK] = "state_disk",
+    [WEIR_MEMORY_OUTBOX] = "outbox",           [WEIR_MEMORY_FETCH] = "fetch",
+    [WEIR_MEMORY_BUFFERS] = "buffers",
+};
+static const char *const rebuild_step_names[] = {"", "settling", "reading", "correcting", NULL};
 
 /* Each table defines OF as its struct. */
 #define FIELD(field, kind_, rule_)                                                                 \
@@ -52,6 +58,9 @@ static const weir_figure operators[] = {
     REAL(busy, MOST), REAL(backpressured, MOST), STRING(hot_key), REAL(hot_key_share, KEEP),
     ADDED(records_skipped, NUMBER, SUM),
     ADDED(work_done, NUMBER, SUM), ADDED(work_total, NUMBER, SUM), ADDED(work_per_s, REAL, SUM),
+    ADDED(table, STRING, KEEP), ADDED(condition, STRING, KEEP),
+    ADDED(joins, FLAG, KEEP), ADDED(unnests, FLAG, KEEP), ADDED(has_windows, FLAG, KEEP),
+    ADDED(holds_rows, FLAG, KEEP), ADDED(on_processing_time, FLAG, KEEP),
     {0}};
 #undef OF
 
@@ -60,7 +69,7 @@ static const weir_figure partitions[] = {
     NUMBER(source, KEEP), STRING(name), STRING(topic), NUMBER(number, KEEP), NUMBER(worker, KEEP),
     CHOICE(state, weir_partition_state_names), NUMBER(since_ms, KEEP),
     NUMBER(first_offset, KEEP), NUMBER(offset, KEEP), NUMBER(end_offset, KEEP), NUMBER(lag, KEEP),
-    NUMBER(watermark_ms, KEEP), FLAG(holds_time, KEEP),
+    NUMBER(watermark_ms, KEEP), FLAG(holds_time, KEEP), ADDED(path, STRING, KEEP),
     {0}};
 #undef OF
 
@@ -73,12 +82,15 @@ static const weir_figure checkpoints[] = {
 
 #define OF weir_memory_status
 static const weir_figure memory[] = {
-    STRING(use), NUMBER(used_bytes, SUM), NUMBER(budget_bytes, SUM), {0}};
+    {FIELD(use, CHOICE, KEEP), .choices = weir_memory_use_names, .was_string = true},
+    NUMBER(used_bytes, SUM), NUMBER(budget_bytes, SUM), {0}};
 #undef OF
 
 #define OF weir_wait_status
 static const weir_figure waits[] = {
-    STRING(who), STRING(what), NUMBER(since_ms, KEEP), NUMBER(worker, KEEP), {0}};
+    STRING(who), STRING(what), NUMBER(since_ms, KEEP), NUMBER(worker, KEEP),
+    ADDED(code, STRING, KEEP), ADDED(advice, STRING, KEEP),
+    {0}};
 #undef OF
 
 #define OF weir_worker_status
@@ -104,7 +116,7 @@ const weir_figure weir_job_status_figures[] = {
     STRING(name), STRING(job_id), STRING(store),
     {FIELD(phase, CHOICE, KEEP), .choices = weir_phase_names, .added_choice = WEIR_PHASE_REBUILDING},
     FLAG(ready, KEEP),
-    ADDED(rebuild_step, STRING, KEEP),
+    {FIELD(rebuild_step, CHOICE, KEEP), .choices = rebuild_step_names, .is_added = true},
     ADDED(rebuild_percent, NUMBER, KEEP), ADDED(rebuild_left_ms, NUMBER, KEEP),
     NUMBER(time_ms, KEEP), NUMBER(started_ms, KEEP), NUMBER(run_started_ms, KEEP),
     NUMBER(parallelism, KEEP), NUMBER(restarts, MOST),
@@ -122,18 +134,6 @@ const weir_figure weir_job_status_figures[] = {
     {0}};
 #undef OF
 /* clang-format on */
-
-void weir_partition_split_name(weir_partition_status *partition, weir_arena *arena) {
-    static const char lead[] = "topic \"", middle[] = "\" partition ";
-    const char *end = strstr(partition->name, middle);
-    partition->topic = "";
-    partition->number = WEIR_UNKNOWN;
-    if (!weir_starts_with(partition->name, lead) || !end) return;
-    const char *topic = partition->name + strlen(lead);
-    if (end < topic) return;
-    partition->topic = weir_arena_string(arena, (weir_text){topic, (size_t)(end - topic)});
-    partition->number = strtoll(end + strlen(middle), NULL, 10);
-}
 
 void weir_job_status_free(weir_job_status *job_status) {
     weir_arena_free(&job_status->arena);

@@ -38,6 +38,7 @@ struct weir_figure {
     size_t item_bytes;
     bool is_added;         /* (2) */
     unsigned added_choice; /* The same for one of its choices, unless it is 0. */
+    bool was_string;       /* A choice that the first release stored by its name. */
 };
 
 extern const weir_figure weir_job_status_figures[];
@@ -47,9 +48,6 @@ typedef WEIR_VEC(char) weir_figure_list;
 
 /* Gives an item of a list, or a job status, its blank values: empty strings, and no times. */
 void weir_figures_blank(const weir_figure *figures, void *item);
-
-/* Fills in the topic and number, if the name is that of a Kafka partition. */
-void weir_partition_split_name(weir_partition_status *partition, weir_arena *arena);
 
 /* Adds another worker's share to the job status, copying what it needs. */
 void weir_job_status_merge(weir_job_status *job_status, const weir_job_status *share);

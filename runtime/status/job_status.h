@@ -11,6 +11,7 @@
 #define WEIR_JOB_STATUS_H
 
 #include "runtime/base/bytes.h"
+#include "runtime/dataflow/context/memory.h"
 #include "runtime/types/batch.h"
 
 #define WEIR_UNKNOWN INT64_MIN
@@ -42,6 +43,10 @@ typedef struct {
     bool unbounded;     /* Neither time nor a TTL ever clears its state. */
     bool has_fired;     /* In this run, the watermark has reached one of its windows or timers. */
 
+    /* As weir_node and weir_operator_class define them. */
+    const char *table, *condition;
+    bool joins, unnests, has_windows, holds_rows, on_processing_time;
+
     int64_t rows_in, rows_out, rows_held;
     int64_t rows_late, rows_filtered, rows_bad, records_skipped, values_nulled, retractions_ignored;
     WEIR_VEC(weir_fault_status) faults; /* These add up to rows_bad. */
@@ -71,10 +76,11 @@ typedef enum {
 
 /* A Kafka partition or a file. A file's offsets are in bytes. */
 typedef struct {
-    int64_t source;   /* An operator's id. */
-    const char *name; /* `topic "bids" partition 3` */
-    const char *topic;
+    int64_t source;    /* An operator's id. */
+    const char *name;  /* `topic "bids" partition 3` */
+    const char *topic; /* Of a partition, with its number. */
     int64_t number;
+    const char *path; /* Of a file. */
     int64_t worker;
     weir_partition_state state;
     int64_t since_ms;                         /* In that state. */
@@ -90,14 +96,15 @@ typedef struct {
 } weir_checkpoint_status;
 
 typedef struct {
-    const char *use; /* "state_cache", "state_disk", "outbox", "fetch" or "buffers". */
+    weir_memory_use use;
     int64_t used_bytes, budget_bytes;
 } weir_memory_status;
 
-/* `who` is waiting for `what`: a broker, a registry, a store or another worker. */
+/* `who` is waiting for `what`, which is a server or another worker. */
 typedef struct {
     const char *who, *what;
     int64_t since_ms, worker;
+    const char *code, *advice; /* Of its diagnosis. */
 } weir_wait_status;
 
 typedef struct {
@@ -140,6 +147,13 @@ typedef enum {
     WEIR_PHASE_CRASHED, /* Its process is gone, and left no word. */
 } weir_job_phase;
 
+typedef enum {
+    WEIR_REBUILD_NONE,
+    WEIR_REBUILD_SETTLING,   /* Finishing the earlier script's work in hand. */
+    WEIR_REBUILD_READING,    /* Reading the input again. */
+    WEIR_REBUILD_CORRECTING, /* Correcting the sinks. */
+} weir_rebuild_step;
+
 /* Zeroed, it is empty. */
 typedef struct weir_job_status {
     const char *name, *job_id, *store;
@@ -155,8 +169,8 @@ typedef struct weir_job_status {
     double rows_read_per_s, lag_per_s;
     int64_t watermark_ms;
 
-    /* While rebuilding: "settling", "reading" or "correcting", and how far that step has come. */
-    const char *rebuild_step;
+    /* While rebuilding: the step, and how far it has come. */
+    weir_rebuild_step rebuild_step;
     int64_t rebuild_percent, rebuild_left_ms;
 
     int64_t commits, rows_committed, last_commit_ms;
@@ -188,5 +202,6 @@ void weir_job_status_free(weir_job_status *job_status); /* Leaves it empty. */
 /* Each ends with NULL. */
 extern const char *const weir_phase_names[], *const weir_severity_names[],
                                                  *const weir_partition_state_names[];
+extern const char *const weir_memory_use_names[];
 
 #endif

@@ -104,7 +104,7 @@ static const char *advice_on_waiting(weir_job_status *p, upstream up) {
 
 static const char *what_is_due(weir_job_status *p, const weir_operator_status *op) {
     return weir_arena_format(&p->arena,
-                             has_windows(op) ? "The next window of %s closes at %s"
+                             op->has_windows ? "The next window of %s closes at %s"
                                              : "The next rows in %s are due at %s",
                              name_of(p, op), TIME(op->next_window_end_ms));
 }
@@ -122,14 +122,13 @@ static void explain_window(weir_job_status *p, const weir_operator_status *op, u
 
 /* These act on the watermark, but do not say when they next will. */
 static bool waits_unannounced(const weir_operator_status *op) {
-    return op->rows_held > 0 && (strcmp(op->kind, "interval join") == 0 ||
-                                 (strcmp(op->kind, "function") == 0 && !op->unbounded));
+    return op->holds_rows && op->rows_held > 0 && !op->unbounded;
 }
 
 void weir_diagnose_time(weir_job_status *p, const weir_operator_status *op) {
     bool has_window = op->next_window_end_ms != WEIR_TIME_MIN;
     bool silent = op->rows_out_per_s == 0;
-    if (strstr(op->detail, " processing time")) {
+    if (op->on_processing_time) {
         if (has_window && silent && op->next_window_end_ms > p->time_ms)
             weir_diagnosis_add(p, about(op, "window_open", WEIR_SEVERITY_INFO, ""),
                                "%s by the clock, in %s.", what_is_due(p, op),
@@ -169,7 +168,9 @@ void weir_diagnose_transactions(weir_job_status *p) {
 
 void weir_diagnose_no_input(weir_job_status *p) {
     if (p->diagnoses.count > 0 || p->rows_read_per_s > 0) return;
+    bool reads_topics = false;
     FOR_EACH_PARTITION(p) {
+        reads_topics |= part->topic[0] != '\0';
         if (state_of(part) != WEIR_PARTITION_CAUGHT_UP && state_of(part) != WEIR_PARTITION_IDLE)
             return;
     }
@@ -190,7 +191,9 @@ void weir_diagnose_no_input(weir_job_status *p) {
         weir_diagnosis_add(
             p,
             about(NULL, "no_input", WEIR_SEVERITY_INFO,
-                  "If older records were meant to be read, see 'scan.startup.mode', which applies "
-                  "to a job's first start. A record with no value may give no row."),
+                  reads_topics
+                      ? "If older records were meant to be read, see 'scan.startup.mode', which "
+                        "applies to a job's first start. A record with no value may give no row."
+                      : ""),
             "No row has arrived since this run began.");
 }

@@ -22,9 +22,9 @@ void weir_progress_estimate(weir_job_status *p) {
 }
 
 const char *weir_progress_words(weir_job_status *p) {
-    if (strcmp(p->rebuild_step, "settling") == 0)
+    if (p->rebuild_step == WEIR_REBUILD_SETTLING)
         return "finishing the earlier script's work in hand";
-    const char *words = strcmp(p->rebuild_step, "correcting") == 0 ? "correcting the sinks"
+    const char *words = p->rebuild_step == WEIR_REBUILD_CORRECTING ? "correcting the sinks"
                                                                    : "reading the input again";
     if (p->rebuild_percent != WEIR_UNKNOWN)
         words = weir_arena_format(&p->arena, "%s, %s%% done", words, COUNT(p->rebuild_percent));

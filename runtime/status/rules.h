@@ -49,12 +49,8 @@ static inline int64_t age_ms(const weir_job_status *p, int64_t time_ms) {
 
 /* Labels such as `filter` repeat, so the number in the table goes with those that name no table. */
 static inline const char *name_of(weir_job_status *p, const weir_operator_status *op) {
-    if (strchr(op->label, '"')) return op->label;
+    if (op->table[0]) return op->label;
     return weir_arena_format(&p->arena, "%s #%d", op->label, (int)op->id);
-}
-
-static inline bool has_windows(const weir_operator_status *op) {
-    return strstr(op->kind, "window");
 }
 
 static inline bool has_said(const weir_job_status *p, const char *code) {

@@ -40,7 +40,7 @@ sql_stream sql_filter_before_async(sql_lowering *l, sql_stream stream, uint32_t 
     *config = (weir_project_config){sql_all_of(l->planner, quick), columns,
                                     .expr_count = type->field_count};
     stream.node = weir_graph_add(l->graph, &weir_project_operator, config, type, "filter");
-    stream.node->detail = weir_expr_sql(l->arena, config->filter, type);
+    stream.node->detail = stream.node->condition = weir_expr_sql(l->arena, config->filter, type);
     stream.node->traits.unrepeatable = sql_expr_varies(config->filter);
     weir_graph_connect(l->graph, stream.node, edge);
     stream.port = 0;

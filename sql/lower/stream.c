@@ -25,6 +25,12 @@ weir_node *sql_chain(sql_lowering *l, weir_node *input, const weir_operator_clas
     return node;
 }
 
+static const char *printable(sql_lowering *l, weir_text text) {
+    char *line = weir_arena_alloc(l->arena, DETAIL_BYTES_MAX);
+    weir_text_printable(text, line, DETAIL_BYTES_MAX);
+    return line;
+}
+
 static const char *describe(sql_lowering *l, const weir_project_config *config,
                             const weir_type *input) {
     weir_bytes text = {0};
@@ -34,8 +40,7 @@ static const char *describe(sql_lowering *l, const weir_project_config *config,
     if (config->filter)
         weir_bytes_printf(&text, "%sWHERE %s", text.size > 0 ? " " : "",
                           weir_expr_sql(l->arena, config->filter, input));
-    char *detail = weir_arena_alloc(l->arena, DETAIL_BYTES_MAX);
-    weir_text_printable(weir_bytes_text(&text), detail, DETAIL_BYTES_MAX);
+    const char *detail = printable(l, weir_bytes_text(&text));
     weir_bytes_free(&text);
     return detail;
 }
@@ -103,6 +108,9 @@ static weir_node *project(sql_lowering *l, const sql_rel *rel, const sql_stream 
         upserts ? weir_graph_add(l->graph, &weir_project_upserts_operator, upserts, row_type, label)
                 : weir_graph_add(l->graph, &weir_project_operator, config, row_type, label);
     node->detail = describe(l, config, input);
+    if (stream->filter)
+        node->condition =
+            printable(l, weir_text_of(weir_expr_sql(l->arena, stream->filter, input)));
     node->traits.unrepeatable = stream->filter && sql_expr_varies(stream->filter);
     for (uint32_t i = 0; i < row_type->field_count; i++)
         node->traits.unrepeatable |= sql_expr_varies(stream->values[i]);

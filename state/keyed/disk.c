@@ -138,6 +138,7 @@ static const weir_shared_class shared_class = {create_shared, destroy_shared};
 /* Turns RocksDB's message, if there is one, into an error, and frees it. */
 static weir_status check(const weir_disk *disk, char *message, const char *verb, weir_error *err) {
     if (!message) return WEIR_OK;
+    /* RocksDB's C API gives no code, only a message that starts with the code's name. */
     bool corrupt = weir_starts_with(message, "Corruption");
     /* Damage to an open database is local: a restart brings it back from the checkpoint. */
     weir_error_set(err, corrupt && !disk->db ? WEIR_ERR_CORRUPT : WEIR_ERR_IO,

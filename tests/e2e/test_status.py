@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import termios
 import uuid
@@ -16,6 +17,7 @@ from harness.status import ask, await_status, codes, operator
 from harness.tail import PRINT, at, count_by_minute, group_offset, ids, print_job, wait_for_rows
 from harness.web import Site
 from harness.weir import program
+from weirdev import ROOT
 from weirdev.process import LOOPBACK, free_ports
 
 
@@ -185,3 +187,12 @@ def test_lag_is_the_same_in_the_status_and_in_the_consumer_group(kafka, weir):
     listed = kafka.admin.list_consumer_groups(request_timeout=30).result().valid
     assert group in [entry.group_id for entry in listed]
     producer.abort_transaction()
+
+
+def test_a_checkpoint_of_format_1_shows_its_offsets(weir):
+    shutil.copytree(ROOT / "tests/formats/1/kafka", weir.folder, dirs_exist_ok=True)
+    shown = subprocess.run(
+        [program(), "status", "store", "--json"], cwd=weir.folder, capture_output=True, check=False
+    )
+    [partition] = json.loads(shown.stdout)["partitions"]
+    assert [partition[key] for key in ("topic", "number", "offset")] == ["format-1-in", 0, 100]

@@ -130,7 +130,7 @@ function draw() {
 export function chooseOperator(id) {
   chosenId = id;
   draw();
-  markInScript(chosen().label);
+  markInScript(chosen().table);
   grid.querySelector(`[value="${id}"]`).focus();
 }
 

@@ -28,10 +28,8 @@ export function showScript(sql) {
   scrollTo([...view.querySelectorAll(".keyword")].find((k) => /^select$/i.test(k.textContent)));
 }
 
-// A label names its table in double quotes, if it has one.
-export function markInScript(label) {
-  const name = label.match(/"(.*)"/)?.[1];
+export function markInScript(table) {
   for (const word of view.querySelectorAll(".word"))
-    word.classList.toggle("marked", word.textContent.replaceAll("`", "") === name);
+    word.classList.toggle("marked", word.textContent.replaceAll("`", "") === table);
   scrollTo(view.querySelector(".marked"));
 }

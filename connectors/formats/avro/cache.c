@@ -140,7 +140,7 @@ static int64_t fetch_next(void *context) {
     if (status == WEIR_ERR_IO) self->denied_since_ms = WEIR_TIME_MAX;
     if (status == WEIR_ERR_IO ||
         (status == WEIR_ERR_NOT_FOUND && waits_for_denied(self, asked, asked->asked_ms))) {
-        weir_monitor_wait(env->run->monitor, self->who, "%s", err.message);
+        weir_monitor_wait(env->run->monitor, &weir_registry_wait, self->who, "%s", err.message);
         return (asked->asked_ms + WEIR_REGISTRY_RETRY_MS) * WEIR_NS_PER_MS;
     }
     weir_monitor_resume(env->run->monitor, self->who);

@@ -41,7 +41,7 @@ static int64_t ask_next(void *context) {
     weir_error err;
     weir_status status = ask(&next->registration, &err);
     if (status == WEIR_ERR_IO) {
-        weir_monitor_wait(run->monitor, next->who, "%s", err.message);
+        weir_monitor_wait(run->monitor, &weir_registry_wait, next->who, "%s", err.message);
         return weir_monotonic_ns(run->scheduler) + WEIR_REGISTRY_RETRY_MS * WEIR_NS_PER_MS;
     }
     weir_monitor_resume(run->monitor, next->who);

@@ -15,6 +15,11 @@
 #define VERSIONS_MAX 100
 #define SUBJECTS_MAX 10
 
+const weir_wait_kind weir_registry_wait = {
+    "registry_unavailable",
+    "Check the registry at 'avro-confluent.url'. The job goes on by itself when it answers, and "
+    "skips nothing."};
+
 struct weir_registry {
     const weir_registry_access *access;
     weir_http *http;

@@ -7,6 +7,7 @@
 #define WEIR_AVRO_REGISTRY_H
 
 #include "connectors/formats/avro/schema.h"
+#include "runtime/dataflow/context/monitor.h"
 #include "runtime/types/batch.h"
 
 /* A message starts with a zero, and then its schema's id in four big-endian bytes. */
@@ -14,6 +15,7 @@
 
 /* How long to wait before asking again, after WEIR_ERR_IO. */
 #define WEIR_REGISTRY_RETRY_MS 250
+extern const weir_wait_kind weir_registry_wait;
 
 #define WEIR_SCHEMA_ID_BYTES_MAX 17
 

@@ -32,6 +32,11 @@ struct weir_kafka_client {
     bool abandoned; /* Nobody waits for that any more, and `run` may be gone. */
 };
 
+const weir_wait_kind weir_kafka_broker_wait = {
+    "broker_unavailable",
+    "Check the brokers at 'properties.bootstrap.servers'. The job goes on by itself when they "
+    "answer, and loses nothing."};
+
 static const weir_kafka_property common_defaults[] = {
     {"client.id", "weir"},
     {"allow.auto.create.topics", "false"},
@@ -243,6 +248,8 @@ const char *weir_kafka_missing_right(rd_kafka_resp_err_t code) {
     }
 }
 
+/* librdkafka has one code for every fault of TLS, and gives a call only "transport failure" or
+ * "timed out". Only its log tells a refusal from a lost connection, or says whose it was. */
 static bool is_refused_login(const char *trouble) {
     return strstr(trouble, "Authentication failed") || strstr(trouble, "Unsupported SASL") ||
            strstr(trouble, "certificate verify failed") ||
@@ -281,10 +288,11 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
     if (from_broker && now_ns - client->failing_since_ns < WEIR_KAFKA_CALL_MS * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
     if (trouble[0] && !from_broker)
-        weir_monitor_wait(client->run->monitor, client->who, "%s: %s", what, trouble);
+        weir_monitor_wait(client->run->monitor, &weir_kafka_broker_wait, client->who, "%s: %s",
+                          what, trouble);
     else
-        weir_monitor_wait(client->run->monitor, client->who, "%s from %s: %s", what,
-                          client->servers, rd_kafka_err2str(code));
+        weir_monitor_wait(client->run->monitor, &weir_kafka_broker_wait, client->who,
+                          "%s from %s: %s", what, client->servers, rd_kafka_err2str(code));
     return WEIR_AGAIN;
 }
 

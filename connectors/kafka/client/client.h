@@ -29,6 +29,8 @@ typedef struct {
 
 typedef struct weir_kafka_client weir_kafka_client;
 
+extern const weir_wait_kind weir_kafka_broker_wait;
+
 /* It may read key and certificate files. Topics are never created as a side effect of reading. */
 weir_status weir_kafka_client_open(weir_run *run, const weir_kafka_client_spec *spec,
                                    weir_kafka_client **client, weir_error *err);

@@ -274,6 +274,7 @@ static weir_status read_note(void *self, const char *key, weir_bytes *value, wei
 }
 
 const weir_broker_class weir_kafka_broker = {
+    .outage = &weir_kafka_broker_wait,
     .connect = connect_session,
     .init = init,
     .send = send_batch,

@@ -223,6 +223,7 @@ weir_status weir_kafka_sink_plan(weir_graph *graph, const weir_table_use *use,
     *node = weir_outbox_sink_add(graph, sink,
                                  weir_arena_format(&graph->arena, "sink \"%s\"", kafka->name),
                                  state_name_of(&graph->arena, kafka));
+    (*node)->table = weir_arena_string(&graph->arena, weir_text_of(kafka->name));
     weir_digests places = weir_kafka_table_places(&graph->arena, kafka);
     for (size_t i = 0; i < places.count; i++) (*node)->traits.place += places.items[i];
     static const char *const guarantees[] = {"exactly once", "at least once", "with no guarantee"};

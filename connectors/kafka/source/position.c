@@ -8,11 +8,16 @@
 #define FORMAT_VERSION 2
 #define START_PART "start"
 
+/* Format 1 gave it this form. Unlike the name, it cannot be reworded. */
+const char *weir_kafka_split_id(weir_arena *arena, const char *topic, int32_t partition) {
+    return weir_arena_format(arena, "topic \"%s\" partition %" PRId32, topic, partition);
+}
+
 const char *weir_kafka_partition_name(weir_arena *arena, const char *topic, int32_t partition) {
     return weir_arena_format(arena, "topic \"%s\" partition %" PRId32, topic, partition);
 }
 
-void weir_kafka_save_position(weir_snapshot *into, const char *name,
+void weir_kafka_save_position(weir_snapshot *into, const char *split_id,
                               const weir_kafka_position *position) {
     weir_bytes data = {0};
     weir_bytes_put_u8(&data, FORMAT_VERSION);
@@ -27,7 +32,10 @@ void weir_kafka_save_position(weir_snapshot *into, const char *name,
     weir_bytes_put_i64(&data, position->first);
     weir_bytes_put_i64(&data, position->record_count);
     weir_bytes_put_text(&data, position->time_index);
-    weir_part *part = weir_snapshot_add(into, name, weir_bytes_text(&data), NULL, 0);
+    weir_part *part = weir_snapshot_add(into, split_id, weir_bytes_text(&data), NULL, 0);
+    part->position =
+        (weir_part_position){weir_arena_string(&into->arena, weir_text_of(position->topic)),
+                             position->partition, position->offset};
 
     data.size = 0;
     weir_bytes_printf(&data, "offset %" PRId64, position->offset);

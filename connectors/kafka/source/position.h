@@ -41,10 +41,12 @@ typedef struct {
     WEIR_VEC(weir_kafka_position) positions;
 } weir_kafka_saved;
 
-/* `topic "bids" partition 3` */
+/* Checkpoints store a partition's position and watermark under this. */
+const char *weir_kafka_split_id(weir_arena *arena, const char *topic, int32_t partition);
+/* For people: `topic "bids" partition 3`. */
 const char *weir_kafka_partition_name(weir_arena *arena, const char *topic, int32_t partition);
 
-void weir_kafka_save_position(weir_snapshot *into, const char *name,
+void weir_kafka_save_position(weir_snapshot *into, const char *split_id,
                               const weir_kafka_position *position);
 /* Records that the source has started, even if it has no partition yet. */
 void weir_kafka_save_start(weir_snapshot *into, const char *end_words);

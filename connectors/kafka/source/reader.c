@@ -79,27 +79,39 @@ static int64_t records_before(const weir_kafka_position *position) {
     return position->record_count == WEIR_KAFKA_UNKNOWN ? position->offset : position->record_count;
 }
 
+static weir_split *add_split(const reader *r, const weir_kafka_partition *partition) {
+    return weir_splits_add_described(r->env->splits,
+                                     &(weir_split_info){.id = partition->id,
+                                                        .label = partition->name,
+                                                        .topic = partition->start.topic,
+                                                        .partition = partition->start.partition});
+}
+
 /* Call it with the lock held. */
 static void claim(reader *r, weir_kafka_partition *partition) {
     partition_reader l = {partition, .position = partition->start, .saved_offset = -1};
     partition->task = r->env->task;
     open_index(r, &l);
     if (l.position.offset < l.position.end) {
-        l.split = weir_splits_add(r->env->splits, partition->name);
+        l.split = add_split(r, partition);
         weir_split_show_extent(l.split, &partition->extent);
         weir_split_keep_index(l.split, l.index);
         ask_service(r, &l, WEIR_KAFKA_WANTED);
     } else if (l.position.is_limit) {
-        weir_split *split = weir_splits_add(r->env->splits, partition->name);
+        weir_split *split = add_split(r, partition);
         weir_split_show_extent(split, &partition->extent);
         weir_split_reach_limit(split);
     }
     WEIR_VEC_PUSH(r->partitions, l);
 }
 
+static const weir_wait_kind transaction_wait = {
+    "partition_transaction",
+    "End the producer's transaction, or lower its 'transaction.timeout.ms'."};
+
 static void set_stalled(reader *r, partition_reader *l, bool stalled) {
     if (stalled)
-        weir_monitor_wait(r->env->run->monitor, l->shared->name,
+        weir_monitor_wait(r->env->run->monitor, &transaction_wait, l->shared->name,
                           "the end of a transaction that is open at offset %" PRId64,
                           l->position.offset);
     else if (l->stalled)
@@ -258,7 +270,7 @@ static int32_t marker_epoch(const reader *r, const partition_reader *l, int64_t 
  * which is -1 if they share nothing; or, if it was not cut, the offset that could not be fetched.
  */
 static int64_t lost_offset(const rd_kafka_message_t *error) {
-    static const char lead_in[] = "broker end offset is "; /* Only the words have the fork. */
+    static const char lead_in[] = "broker end offset is "; /* librdkafka has no field for it. */
     const char *found = strstr(rd_kafka_message_errstr(error), lead_in);
     return found ? strtoll(found + strlen(lead_in), NULL, 10) : error->offset;
 }
@@ -360,7 +372,7 @@ static void save_partition(const reader *r, const partition_reader *l, weir_snap
     if (l->index)
         weir_time_index_save(l->index, position.offset, records_before(&position), &index);
     if (!r->env->node->replay) position.time_index = weir_bytes_text(&index);
-    weir_kafka_save_position(into, l->shared->name, &position);
+    weir_kafka_save_position(into, l->shared->id, &position);
     weir_bytes_free(&index);
 }
 

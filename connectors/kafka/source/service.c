@@ -56,6 +56,7 @@ static void publish(service *s, const weir_kafka_positions *positions) {
         p->start = positions->items[i];
         p->start.topic = weir_arena_format(&s->arena, "%s", p->start.topic);
         p->start.time_index.data = weir_arena_string(&s->arena, p->start.time_index);
+        p->id = weir_kafka_split_id(&s->arena, p->start.topic, p->start.partition);
         p->name = weir_kafka_partition_name(&s->arena, p->start.topic, p->start.partition);
         p->position = p->start;
         p->extent = (weir_extent){WEIR_UNKNOWN, p->start.offset, WEIR_UNKNOWN};

@@ -27,7 +27,7 @@ typedef enum {
 
 typedef struct {
     /* Constant. */
-    const char *name;
+    const char *id, *name; /* Of its split, and for people. */
     weir_kafka_position start;
 
     /* Written by the service, before the stage is first WEIR_KAFKA_FETCHING. */

@@ -60,6 +60,8 @@ typedef struct {
     weir_status (*read)(void *session, const char *key, weir_bytes *value, weir_error *err);
     /* Tries briefly to abort what is open. */
     void (*close)(void *session);
+    /* How an outage is diagnosed. May be NULL. */
+    const weir_wait_kind *outage;
 } weir_broker_class;
 
 #endif

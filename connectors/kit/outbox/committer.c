@@ -221,7 +221,8 @@ static weir_status step(void *self, int64_t *due_ns, weir_error *err) {
     /* The protocol has its own pauses between tries. */
     if (!weir_protocol_is_writing(s) &&
         (weir_protocol_is_writing(&before) || s->failure_count > before.failure_count))
-        weir_driver_note_outage(&committer->driver, trouble_of(&before, &event, err));
+        weir_driver_note_outage(&committer->driver, committer->sink->broker->outage,
+                                trouble_of(&before, &event, err));
     *due_ns = next_step_ns(committer, &before, &event);
     return WEIR_OK;
 }

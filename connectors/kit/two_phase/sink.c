@@ -195,7 +195,8 @@ static weir_status drive(void *self, int64_t *due_ns, weir_error *err) {
     if (step == WEIR_TWO_PHASE_WAIT) return WEIR_OK;
     if (weir_driver_is_backing_off(&s->driver, due_ns)) return WEIR_OK;
     weir_status status = perform(s, step, state, err);
-    if (status == WEIR_AGAIN) *due_ns = weir_driver_note_outage(&s->driver, err->message);
+    if (status == WEIR_AGAIN)
+        *due_ns = weir_driver_note_outage(&s->driver, s->kind->calls->outage, err->message);
     if (status != WEIR_OK) return status == WEIR_AGAIN ? WEIR_OK : status;
     weir_driver_note_success(&s->driver);
     note_done(s, step);

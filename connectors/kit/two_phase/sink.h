@@ -50,6 +50,8 @@ typedef struct {
     weir_status (*abort)(void *self, weir_error *err);
 
     void (*close)(void *self);
+    /* How an outage is diagnosed. May be NULL. */
+    const weir_wait_kind *outage;
 } weir_two_phase_class;
 
 /* A node's service class, with all that tells one such sink from another. */

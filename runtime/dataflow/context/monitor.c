@@ -17,6 +17,7 @@ static const int64_t latency_bounds_ms[] = {5,    10,   25,    50,    100,   250
 /* A wait, or a topic of weir_log_rarely(). */
 typedef struct {
     char *name, *words;
+    const weir_wait_kind *kind; /* Of a wait. */
     int64_t since_ns, logged_ns, since_ms;
 } subject;
 
@@ -137,7 +138,8 @@ static void describe(const weir_monitor *monitor, const subject *wait, char line
     weir_text_printable(weir_text_of(raw), line, LINE_BYTES);
 }
 
-void weir_monitor_wait(weir_monitor *monitor, const char *who, const char *format, ...) {
+void weir_monitor_wait(weir_monitor *monitor, const weir_wait_kind *kind, const char *who,
+                       const char *format, ...) {
     char line[LINE_BYTES];
     FORMAT_INTO(line, format);
     bool due = false;
@@ -145,6 +147,7 @@ void weir_monitor_wait(weir_monitor *monitor, const char *who, const char *forma
     subject *wait = mention(monitor, &monitor->waits, who, WAIT_REMINDER_MS, &due);
     free(wait->words);
     wait->words = weir_strdup(line);
+    wait->kind = kind;
     if (due) {
         describe(monitor, wait, line);
         emit(monitor, WEIR_LOG_WARN, line);
@@ -212,7 +215,8 @@ void weir_monitor_describe(weir_monitor *monitor, weir_job_status *job_status) {
         WEIR_ARENA_PUSH(arena, job_status->waits,
                         (weir_wait_status){weir_arena_string(arena, weir_text_of(wait->name)),
                                            weir_arena_string(arena, weir_text_of(wait->words)),
-                                           wait->since_ms, job_status->worker});
+                                           wait->since_ms, job_status->worker, wait->kind->code,
+                                           wait->kind->advice});
     }
     job_status->commits = monitor->commits;
     job_status->rows_committed = (int64_t)monitor->committed_rows;

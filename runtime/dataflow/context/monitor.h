@@ -27,10 +27,17 @@ void weir_log_rarely(weir_monitor *monitor, const char *topic, weir_log_level le
                      const char *format, ...) WEIR_PRINTF(4);
 void weir_monitor_print(weir_monitor *monitor, weir_text lines);
 
+/* What is waited for. Whoever waits defines it, as a constant. While the wait lasts, the job has a
+ * diagnosis with this code and advice. */
+typedef struct {
+    const char *code;   /* Stable, such as "broker_unavailable". */
+    const char *advice; /* Whole sentences, which name a setting. */
+} weir_wait_kind;
+
 /* Says that `who` (`sink "totals"`) is waiting for something (`broker b:9092: connection
  * refused`). It is logged now and again while it lasts; calling again only updates the words. */
-void weir_monitor_wait(weir_monitor *monitor, const char *who, const char *format, ...)
-    WEIR_PRINTF(3);
+void weir_monitor_wait(weir_monitor *monitor, const weir_wait_kind *kind, const char *who,
+                       const char *format, ...) WEIR_PRINTF(4);
 /* Ends the wait, if there is one. */
 void weir_monitor_resume(weir_monitor *monitor, const char *who);
 /* Ends every wait without a word, when those who waited are gone. */

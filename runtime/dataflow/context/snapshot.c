@@ -7,6 +7,8 @@ void weir_snapshot_copy_part(weir_snapshot *snapshot, const weir_part *part) {
     copy.owner = weir_arena_string(arena, weir_text_of(part->owner ? part->owner : ""));
     copy.name = weir_arena_string(arena, weir_text_of(part->name));
     copy.summary = weir_arena_string(arena, weir_text_of(part->summary ? part->summary : ""));
+    if (part->position.topic)
+        copy.position.topic = weir_arena_string(arena, weir_text_of(part->position.topic));
     copy.data.data = weir_arena_copy(arena, part->data.data, part->data.size);
     copy.handles = WEIR_RAW(arena, weir_state_handle *, part->handle_count);
     for (size_t i = 0; i < part->handle_count; i++)

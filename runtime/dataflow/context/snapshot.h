@@ -41,6 +41,13 @@ weir_status weir_state_handle_read(weir_state_handle *handle, weir_bytes *buffer
  * A file already there is kept if its checksum is right. Blocks. */
 weir_status weir_state_handle_fetch(weir_state_handle *handle, const char *path, weir_error *err);
 
+/* How far a source has read a partition, for the status of a job that is not running. */
+typedef struct {
+    const char
+        *topic; /* NULL unless the part is such a position. Its name is then the split's id. */
+    int64_t partition, offset;
+} weir_part_position;
+
 typedef struct {
     const char *owner; /* The node's state_name. */
     const char *name;
@@ -49,6 +56,7 @@ typedef struct {
     const char *summary; /* For people, such as "offset 120"; may be empty. */
     weir_state_handle **handles;
     size_t handle_count;
+    weir_part_position position;
 } weir_part;
 
 typedef WEIR_VEC(weir_part) weir_parts;

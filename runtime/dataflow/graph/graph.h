@@ -30,6 +30,10 @@ struct weir_node {
     uint32_t id;        /* Its index in the graph. */
     const char *label;  /* Short, for plans and errors: `source "bids"`, `filter`. No secrets. */
     const char *detail; /* A line more for `weir explain`; may be NULL. */
+    /* These three are for the job's status. The strings may be NULL. */
+    const char *table;     /* The table that its label names, or the name that a program gave it. */
+    const char *condition; /* By which it filters rows, as SQL. */
+    bool on_processing_time; /* Its windows or frames follow the clock, and not the watermark. */
     const weir_operator_class *operator_class;
     const weir_service_class *service_class; /* May be NULL. */
     const void *config;

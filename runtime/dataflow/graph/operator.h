@@ -120,6 +120,10 @@ static inline bool weir_output_full(weir_output *out) { return out->full(out); }
 /* A source has `poll`, every other node `process`. All else is optional. */
 typedef struct {
     const char *name;
+    /* What it does, for the diagnosis of a step that gives no rows. */
+    bool joins, unnests, has_windows;
+    bool holds_rows; /* Until the watermark passes, even if it reports no next_window_end_ms. */
+
     /* `close` is called even if this fails, provided that it has set `*self`. */
     weir_status (*open)(weir_env *env, void **self, weir_error *err);
     /* Emits at most a few batches, through splits.h. WEIR_BLOCKED if there is nothing to read. */

@@ -11,16 +11,16 @@
 
 #include "runtime/dataflow/time/alignment.h"
 #include "runtime/dataflow/time/timekeeper.h"
-#include "runtime/status/fields.h"
 
 enum { FORMAT_VERSION = 1, ALIGNMENT_RETRY_MS = 10, HOLD_RETRY_MS = 100, SHOWN_MAX = 4096 };
 
-/* The name under which (5) is saved. No split has it. */
+/* The id under which (5) is saved. No split has it. */
 #define ENDED_SPLITS ""
 
 struct weir_split {
     weir_splits *splits;
-    char *name;
+    char *id, *label, *topic, *path; /* As in weir_split_info, but empty in place of NULL. */
+    int64_t partition;
     int64_t watermark_ms;
     weir_recent_rows *recent; /* NULL unless a leap is in doubt. */
     weir_time_index *index;   /* Or NULL. */
@@ -69,7 +69,10 @@ weir_splits *weir_splits_new(weir_env *env, weir_output *out, weir_time_use use)
 
 static void split_free(weir_split *split) {
     free(split->recent);
-    free(split->name);
+    free(split->id);
+    free(split->label);
+    free(split->topic);
+    free(split->path);
     free(split);
 }
 
@@ -109,17 +112,23 @@ void weir_splits_configure(weir_splits *splits, const weir_watermark_config *con
     free(name);
 }
 
-static weir_split *find(const split_list *list, weir_text name) {
+static weir_split *find(const split_list *list, weir_text id) {
     for (size_t i = 0; i < list->count; i++)
-        if (weir_text_equal(weir_text_of(list->items[i]->name), name)) return list->items[i];
+        if (weir_text_equal(weir_text_of(list->items[i]->id), id)) return list->items[i];
     return NULL;
 }
 
-static weir_split *add(weir_splits *splits, split_list *list, weir_text name) {
+static char *copy_of(const char *string) { return weir_strdup(string ? string : ""); }
+
+static weir_split *add(weir_splits *splits, split_list *list, const weir_split_info *info) {
     weir_split *split = weir_malloc(sizeof *split);
     *split =
         (weir_split){.splits = splits,
-                     .name = weir_format("%.*s", WEIR_TEXT_ARGS(name)),
+                     .id = copy_of(info->id),
+                     .label = copy_of(info->label),
+                     .topic = copy_of(info->topic),
+                     .path = copy_of(info->path),
+                     .partition = info->topic ? info->partition : WEIR_UNKNOWN,
                      .watermark_ms = WEIR_TIME_MIN,
                      .shown = {WEIR_PARTITION_READING, splits->env->now_ms, WEIR_TIME_MIN, NULL}};
     pthread_mutex_lock(&splits->lock);
@@ -183,15 +192,19 @@ weir_status weir_splits_restore(weir_splits *splits, const weir_part *part, weir
     weir_reader reader = weir_reader_of(part->data);
     if (weir_reader_u8(&reader) != FORMAT_VERSION) reader.failed = true;
     while (weir_reader_left(&reader) > 0) {
-        weir_text name = weir_reader_text(&reader);
+        weir_text id = weir_reader_text(&reader);
         int64_t watermark_ms = weir_reader_i64(&reader);
-        if (weir_text_equal(name, weir_text_of(ENDED_SPLITS))) {
+        if (weir_text_equal(id, weir_text_of(ENDED_SPLITS))) {
             splits->ended_highest_ms = WEIR_MAX(splits->ended_highest_ms, watermark_ms);
             splits->highest_ms = splits->ended_highest_ms;
             continue;
         }
-        weir_split *split = find(&splits->restored, name);
-        if (!split) split = add(splits, &splits->restored, name);
+        weir_split *split = find(&splits->restored, id);
+        if (!split) {
+            char *copy = weir_format("%.*s", WEIR_TEXT_ARGS(id));
+            split = add(splits, &splits->restored, &(weir_split_info){.id = copy});
+            free(copy);
+        }
         split->watermark_ms = WEIR_MAX(split->watermark_ms, watermark_ms);
     }
     if (!reader.failed) return WEIR_OK;
@@ -219,7 +232,7 @@ int64_t weir_splits_saved_watermark_ms(const weir_snapshot *snapshot, const char
 static void put_watermarks(weir_bytes *data, const split_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         if (list->items[i]->watermark_ms == WEIR_TIME_MIN) continue;
-        weir_bytes_put_string(data, list->items[i]->name);
+        weir_bytes_put_string(data, list->items[i]->id);
         weir_bytes_put_i64(data, list->items[i]->watermark_ms);
     }
 }
@@ -239,11 +252,15 @@ void weir_splits_snapshot(weir_splits *splits, weir_snapshot *into) {
     weir_bytes_free(&data);
 }
 
-weir_split *weir_splits_add(weir_splits *splits, const char *name) {
-    weir_split *split = add(splits, &splits->open, weir_text_of(name));
-    const weir_split *saved = find(&splits->restored, weir_text_of(name));
+weir_split *weir_splits_add_described(weir_splits *splits, const weir_split_info *info) {
+    weir_split *split = add(splits, &splits->open, info);
+    const weir_split *saved = find(&splits->restored, weir_text_of(info->id));
     if (saved) raise_to(split, saved->watermark_ms);
     return split;
+}
+
+weir_split *weir_splits_add(weir_splits *splits, const char *id) {
+    return weir_splits_add_described(splits, &(weir_split_info){.id = id, .label = id});
 }
 
 void weir_splits_assigned(weir_splits *splits) {
@@ -385,7 +402,10 @@ static weir_partition_status describe(const weir_split *split, weir_job_status *
     const weir_extent *extent = split->shown.extent ? split->shown.extent : &unmeasured;
     weir_partition_status shown = {
         .source = splits->env->node->id,
-        .name = weir_arena_string(&job_status->arena, weir_text_of(split->name)),
+        .name = weir_arena_string(&job_status->arena, weir_text_of(split->label)),
+        .topic = weir_arena_string(&job_status->arena, weir_text_of(split->topic)),
+        .number = split->partition,
+        .path = weir_arena_string(&job_status->arena, weir_text_of(split->path)),
         .worker = job_status->worker,
         .state = (weir_partition_state)weir_counter_get(&split->shown.state),
         .since_ms = weir_counter_get(&split->shown.since_ms),
@@ -395,7 +415,6 @@ static weir_partition_status describe(const weir_split *split, weir_job_status *
         .lag = WEIR_UNKNOWN,
         .watermark_ms = weir_counter_get(&split->shown.watermark_ms),
         .holds_time = splits->timed && splits->use.matters};
-    weir_partition_split_name(&shown, &job_status->arena);
     if (shown.offset == WEIR_UNKNOWN || shown.end_offset == WEIR_UNKNOWN) return shown;
     shown.end_offset = WEIR_MAX(shown.end_offset, shown.offset); /* It was measured earlier. */
     shown.lag = shown.end_offset - shown.offset;

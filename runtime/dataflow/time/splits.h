@@ -4,7 +4,7 @@
  *       has added those that it starts with.
  *   (2) A batch comes from one split.
  *   (3) A split is idle only after the source has kept proving that it is read to its end.
- *   (4) Watermarks are saved by the split's name, so they follow it to any subtask. */
+ *   (4) Watermarks are saved by the split's id, so they follow it to any subtask. */
 #ifndef WEIR_SPLITS_H
 #define WEIR_SPLITS_H
 
@@ -14,9 +14,21 @@
 
 typedef struct weir_split weir_split;
 
-/* `name` is unique in the source, stable between runs, and fit for people: `topic "bids"
- * partition 3`. The split lasts until it is ended or the task closes. */
-weir_split *weir_splits_add(weir_splits *splits, const char *name);
+typedef struct {
+    /* Unique in the source, and stable between runs. Checkpoints store it, so it is never reworded.
+     */
+    const char *id;
+    /* The rest is for the job's status. */
+    const char *label; /* For people: `topic "bids" partition 3`. */
+    const char *topic; /* Or NULL. */
+    int64_t partition; /* Of that topic. */
+    const char *path;  /* Of a file, or NULL. */
+} weir_split_info;
+
+/* Copies `info`. The split lasts until it is ended or the task closes. */
+weir_split *weir_splits_add_described(weir_splits *splits, const weir_split_info *info);
+/* The same for a split that has only an id, which people are shown. */
+weir_split *weir_splits_add(weir_splits *splits, const char *id);
 /* The splits that exist now have all been added. A subtask that has none holds time back only
  * while no other subtask of its source has come further. */
 void weir_splits_assigned(weir_splits *splits);

@@ -29,7 +29,7 @@ static void decode_report(weir_reader *reader, weir_fs *store, weir_note *note) 
     note->leaving = weir_reader_u8(reader) != 0;
     report->prepared_id = weir_reader_u64(reader);
     report->settled_id = weir_reader_u64(reader);
-    weir_parts_decode(reader, store, &note->parts);
+    weir_parts_decode(reader, WEIR_FORMAT_VERSION, store, &note->parts);
 }
 
 void weir_note_encode(const weir_note *note, weir_bytes *into) {

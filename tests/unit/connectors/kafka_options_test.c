@@ -2,6 +2,7 @@
 #include "connectors/kafka/client/table.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/source/position.h"
+#include "runtime/checkpoint/manifest.h"
 #include "tests/support/check.h"
 
 #define SECRET "hunter2"
@@ -164,6 +165,18 @@ static void a_position_is_restored_whole_or_refused(void **state) {
     weir_kafka_save_position(&snapshot, "a partition", &position);
     weir_part part = snapshot.parts.items[0];
     assert_string_equal(part.summary, "offset 120 of 500, 25 deleted unread");
+
+    weir_bytes stored = {0};
+    weir_snapshot loaded = {0};
+    snapshot.parts.items[0].parallelism = 1;
+    weir_parts_encode(&snapshot, &stored);
+    weir_reader reader = weir_reader_of(weir_bytes_text(&stored));
+    weir_parts_decode(&reader, WEIR_FORMAT_VERSION, NULL, &loaded);
+    assert_string_equal(loaded.parts.items[0].position.topic, "bids");
+    assert_int_equal(loaded.parts.items[0].position.partition, 3);
+    assert_int_equal(loaded.parts.items[0].position.offset, 120);
+    weir_snapshot_free(&loaded);
+    weir_bytes_free(&stored);
 
     weir_error err;
     weir_kafka_saved saved;

@@ -14,6 +14,11 @@ static void add_operator(weir_job_status *p, const char *label, int64_t task) {
                                .kind = label,
                                .label = label,
                                .detail = "",
+                               .condition = "",
+                               .table = id == SOURCE ? "a"
+                                        : id == SINK ? "b"
+                                                     : "",
+                               .has_windows = id == WINDOW,
                                .state_name = "",
                                .task = task,
                                .parallelism = 4,
@@ -51,6 +56,7 @@ static weir_job_status healthy(void) {
         WEIR_ARENA_PUSH(&p.arena, p.partitions,
                         (weir_partition_status){.name = i == 0 ? "p0" : "p1",
                                                 .topic = "",
+                                                .path = "",
                                                 .first_offset = 1000,
                                                 .offset = 25000,
                                                 .end_offset = 25020,
@@ -121,15 +127,16 @@ static void only_what_waits_for_the_watermark_blames_a_partition(void **state) {
     op->rows_held = 10;
     op->watermark_ms = WEIR_TIME_MIN;
     p.partitions.items[0] = (weir_partition_status){.name = "p0",
+                                                    .topic = "",
                                                     .state = WEIR_PARTITION_CAUGHT_UP,
                                                     .watermark_ms = WEIR_TIME_MIN,
                                                     .holds_time = true};
     assert_diagnosed(&p, "window_open?");
     assert_non_null(strstr(p.diagnoses.items[0].advice, "while p0 is empty"));
     op->next_window_end_ms = WEIR_TIME_MIN;
-    op->kind = "interval join";
+    op->holds_rows = true;
     assert_diagnosed(&p, "partition_empty");
-    op->kind = "group by"; /* With a TTL, so it is not unbounded. */
+    op->holds_rows = false; /* As a GROUP BY with a TTL, which is not unbounded. */
     assert_diagnosed(&p, "");
     weir_job_status_free(&p);
 }
@@ -139,14 +146,14 @@ static void a_join_is_not_accused_while_its_rows_wait(void **state) {
     weir_job_status p = healthy();
     weir_operator_status *op = &p.operators.items[WINDOW];
     WEIR_ARENA_PUSH(&p.arena, op->inputs, (weir_input_status){SOURCE, "hash"});
-    op->kind = "window join";
+    op->joins = true;
     op->rows_out = 0;
     op->rows_out_per_s = 0;
     op->rows_held = 3; /* Keys, not rows. */
     assert_diagnosed(&p, "window_open?");
     op->has_fired = true;
     assert_diagnosed(&p, "join_matches_nothing window_open?");
-    op->kind = "temporal join";
+    op->has_windows = false; /* As a temporal join. */
     assert_diagnosed(&p, "join_matches_nothing? window_open?");
     op->rows_out = 1;
     assert_diagnosed(&p, "window_open?");
@@ -201,26 +208,43 @@ static void the_bottleneck_is_the_busiest_operator_unless_a_sink_is_full(void **
     weir_job_status_free(&p);
 }
 
-static void a_wait_comes_first_and_is_told_by_what_it_is_for(void **state) {
+static void add_wait(weir_job_status *p, const char *code, const char *what, int64_t since_ms) {
+    WEIR_ARENA_PUSH(&p->arena, p->waits,
+                    (weir_wait_status){"source \"a\"", what, since_ms, 0, code, "Try this."});
+}
+
+static void waits_come_first_and_each_code_is_told_by_its_oldest(void **state) {
     (void)state;
-    const char *const cases[][3] = {
-        {"the store at s3://b/registry", "s3.example: timed out", "store_unavailable rows_late"},
-        {"source \"a\"", "the schema registry at r: 503", "registry_unavailable rows_late"},
-        {"this worker", "the coordinator at w:1: refused", "coordinator_unavailable rows_late"},
-        {"source \"registry\"", "its topics: refused", "broker_unavailable rows_late"},
-        {"source \"a\"", "topic \"registry\" partition 0 from b:1: no leader",
-         "broker_unavailable rows_late"},
-    };
-    for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
-        weir_job_status p = healthy();
-        p.operators.items[WINDOW].rows_late = 5000;
-        WEIR_ARENA_PUSH(&p.arena, p.waits, (weir_wait_status){cases[i][0], cases[i][1], 9000, 0});
-        WEIR_ARENA_PUSH(&p.arena, p.waits, (weir_wait_status){cases[i][0], cases[i][1], 7000, 1});
-        assert_diagnosed(&p, cases[i][2]);
-        assert_int_equal(p.diagnoses.items[0].since_ms, 7000);
-        assert_int_equal(weir_job_status_waits_for_store(&p), i == 0);
-        weir_job_status_free(&p);
-    }
+    weir_job_status p = healthy();
+    p.operators.items[WINDOW].rows_late = 5000;
+    add_wait(&p, "database_unavailable", "the store at the schema registry", 9000);
+    add_wait(&p, "database_unavailable", "a transaction that is open", 7000);
+    assert_diagnosed(&p, "database_unavailable rows_late");
+    assert_int_equal(p.diagnoses.items[0].since_ms, 7000);
+    assert_string_equal(p.diagnoses.items[0].advice, "Try this.");
+    assert_false(weir_job_status_waits_for_store(&p));
+    add_wait(&p, WEIR_STORE_UNAVAILABLE, "an answer", 8000);
+    assert_diagnosed(&p, "database_unavailable store_unavailable rows_late");
+    assert_true(weir_job_status_waits_for_store(&p));
+    weir_job_status_free(&p);
+}
+
+static void the_words_of_a_step_decide_nothing(void **state) {
+    (void)state;
+    weir_job_status p = healthy();
+    weir_operator_status *op = &p.operators.items[WINDOW], *filter = &p.operators.items[FILTER];
+    filter->detail = "'WHERE ' WHERE n > 1";
+    filter->condition = "n > 1";
+    filter->rows_filtered = 50000;
+    filter->rows_out = 0;
+    op->detail = "by `our processing time`";
+    op->rows_out_per_s = 0;
+    assert_diagnosed(&p, "filter_passes_nothing window_open?");
+    assert_string_equal(p.diagnoses.items[0].message,
+                        "No row, of 50,000 so far, has passed filter #1, WHERE n > 1.");
+    op->on_processing_time = true; /* By the clock, its window is over. */
+    assert_diagnosed(&p, "filter_passes_nothing");
+    weir_job_status_free(&p);
 }
 
 static void slow_troubles_are_seen_coming(void **state) {
@@ -292,12 +316,16 @@ static void a_job_status_of_the_first_release_still_opens(void **state) {
     weir_bytes_append(&bytes, "\0\0\5\0", 4); /* Two strings, its number for "stopped", a flag. */
     weir_bytes_append(&bytes, zeros, 5 * 8 + 2 + 2 * 8 + 1);
     weir_bytes_put_i64(&bytes, 42);
-    weir_bytes_append(&bytes, zeros, 8 * 8 + 1 + 4 * 8 + 6);
+    weir_bytes_append(&bytes, zeros, 8 * 8 + 1 + 4 * 8 + 3);
+    weir_bytes_put_varint(&bytes, 1); /* One use of memory, which it stored by name. */
+    weir_bytes_put_string(&bytes, "outbox");
+    weir_bytes_append(&bytes, zeros, 2 * 8 + 2);
     weir_job_status p = {0};
     assert_true(weir_job_status_decode(weir_bytes_text(&bytes), &p));
     assert_string_equal(p.name, "old");
     assert_int_equal(p.phase, WEIR_PHASE_STOPPED);
     assert_int_equal(p.rows_read, 42);
+    assert_int_equal(p.memory.items[0].use, WEIR_MEMORY_OUTBOX);
     assert_true(p.rebuild_percent == WEIR_UNKNOWN);
     weir_job_status_free(&p);
     weir_bytes_free(&bytes);
@@ -352,7 +380,8 @@ int main(void) {
         cmocka_unit_test(a_join_is_not_accused_while_its_rows_wait),
         cmocka_unit_test(the_present_counts_for_more_than_the_past),
         cmocka_unit_test(the_bottleneck_is_the_busiest_operator_unless_a_sink_is_full),
-        cmocka_unit_test(a_wait_comes_first_and_is_told_by_what_it_is_for),
+        cmocka_unit_test(waits_come_first_and_each_code_is_told_by_its_oldest),
+        cmocka_unit_test(the_words_of_a_step_decide_nothing),
         cmocka_unit_test(slow_troubles_are_seen_coming),
         cmocka_unit_test(shares_add_up_and_survive_their_encoding),
         cmocka_unit_test(a_job_status_of_the_first_release_still_opens),
