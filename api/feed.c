@@ -127,7 +127,7 @@ weir_status api_feed_plan(void *feed, weir_graph *graph, const weir_table *table
     *node =
         weir_table_add_node(graph, table, &source_operator,
                             weir_arena_copy(&graph->arena, &self, sizeof self), table->row_type, 1);
-    weir_graph_name_state(graph, *node, (*node)->label, "fed by the program");
+    weir_graph_name_table_state(graph, *node, "fed by the program");
     return WEIR_OK;
 }
 

@@ -150,8 +150,8 @@ static weir_status plan(void *context, weir_graph *graph, const weir_table *tabl
     *node = weir_table_add_node(graph, table, &source_class, config,
                                 api_nullable_columns(&graph->arena, table->row_type),
                                 WEIR_OPTION_UNSET);
-    weir_graph_name_state(
-        graph, *node, (*node)->label,
+    weir_graph_name_table_state(
+        graph, *node,
         weir_arena_format(&graph->arena, "a function's state for %d splits", config->split_count));
     return WEIR_OK;
 }

@@ -280,7 +280,7 @@ static weir_status plan(weir_graph *graph, const weir_table_use *use, weir_node 
     *node = weir_table_add_node(graph, use->table, &datagen_operator, config, row_type,
                                 config->parallelism);
     (*node)->traits.source = traits;
-    weir_graph_name_state(graph, *node, (*node)->label, "numbers of generated rows");
+    weir_graph_name_table_state(graph, *node, "numbers of generated rows");
     return WEIR_OK;
 }
 

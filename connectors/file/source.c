@@ -522,7 +522,8 @@ weir_status weir_file_source_plan(weir_graph *graph, const weir_table_use *use,
     plan_columns(arena, use, traits, config);
     *node = weir_table_add_node(graph, use->table, &source_operator, config,
                                 weir_table_use_type(arena, use, traits), WEIR_OPTION_UNSET);
-    (*node)->detail = weir_arena_format(arena, "%s from %s", table->format_name, table->path);
-    weir_graph_name_state(graph, *node, (*node)->label, "places in files");
+    (*node)->location = weir_arena_format(arena, "%s from %s", table->format_name, table->path);
+    (*node)->detail = (*node)->location;
+    weir_graph_name_table_state(graph, *node, "places in files");
     return WEIR_OK;
 }

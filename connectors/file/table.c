@@ -224,10 +224,11 @@ static weir_status plan_sink(weir_graph *graph, const weir_table_use *use, weir_
     if (file->commit_policy) WEIR_TRY(check_commits(graph, table, file, err));
     *node = weir_table_add_node(graph, table, &weir_file_sink_operator, file, NULL,
                                 file->sink_parallelism);
-    (*node)->detail = weir_arena_format(&graph->arena, "%s to %s", file->format_name, file->path);
+    (*node)->location = weir_arena_format(&graph->arena, "%s to %s", file->format_name, file->path);
+    (*node)->detail = (*node)->location;
     weir_two_phase_attach(graph, *node, &weir_file_two_phase);
     (*node)->traits.place = digest_folder(file->path);
-    weir_graph_name_state(graph, *node, (*node)->label, "files being written");
+    weir_graph_name_table_state(graph, *node, "files being written");
     return WEIR_OK;
 }
 

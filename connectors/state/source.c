@@ -331,10 +331,10 @@ static weir_status plan(weir_graph *graph, const weir_table_use *use, weir_node 
     while (place.size > 1 && place.data[place.size - 1] == '/') place.size--;
     WEIR_ARENA_PUSH(arena, (*node)->traits.source.places,
                     weir_digest_string(weir_hash(place), config->name ? config->name : ""));
-    weir_graph_name_state(graph, *node, (*node)->label,
-                          weir_arena_format(arena, "a place in the state \"%s\" at %s",
-                                            config->name ? config->name : "",
-                                            after ? after + 1 : config->path));
+    weir_graph_name_table_state(graph, *node,
+                                weir_arena_format(arena, "a place in the state \"%s\" at %s",
+                                                  config->name ? config->name : "",
+                                                  after ? after + 1 : config->path));
     return WEIR_OK;
 }
 

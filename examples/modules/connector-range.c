@@ -85,7 +85,7 @@ static weir_status plan(weir_graph *graph, const weir_table_use *use, weir_node 
     WEIR_TRY(weir_options_read(use->table->options, "", options, config, err));
     const weir_type *row_type = weir_table_use_type(&graph->arena, use, &(weir_table_traits){0});
     *node = weir_table_add_node(graph, use->table, &range_operator, config, row_type, 1);
-    weir_graph_name_state(graph, *node, (*node)->label, "numbers given");
+    weir_graph_name_table_state(graph, *node, "numbers given");
     return WEIR_OK;
 }
 

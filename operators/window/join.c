@@ -271,7 +271,6 @@ static void close_joiner(void *self) {
 
 static const weir_operator_class join_class = {.name = "window join",
                                                .joins = true,
-                                               .has_windows = true,
                                                .open = open_joiner,
                                                .process = process,
                                                .close = close_joiner,

@@ -136,6 +136,7 @@ weir_window_nodes weir_window_finish(weir_graph *graph, weir_node *node, const w
     weir_arena *arena = &graph->arena;
     const char *words = weir_window_words(arena, window);
     node->detail = *detail ? weir_arena_format(arena, "%s: %s", words, detail) : words;
+    node->has_windows = true;
     node->on_processing_time = window->processing_time;
     weir_graph_name_state(graph, node, state_name ? state_name : node->label,
                           weir_arena_format(arena, "%s, %s: %s", node->label, words, shape));

@@ -16,9 +16,9 @@ enum { FORMAT_VERSION = 1, FILE_BYTES_MAX = 16 << 20 };
 static uint64_t hash_of(const char *string) { return weir_hash(weir_text_of(string)); }
 
 /* Where a source or sink reads or writes. A state that is not named after its table says that. */
-static const char *location_of(const weir_node *node) {
-    if (node->state_stem && strcmp(node->state_stem, node->label) != 0) return node->state_stem;
-    return node->detail ? node->detail : node->label;
+static const char *location_of(const weir_node *node, const char *id) {
+    if (node->state_stem && strcmp(node->state_stem, id) != 0) return node->state_stem;
+    return node->location ? node->location : id;
 }
 
 weir_job_identity weir_job_identity_of(const weir_graph *graph, const char *savepoints,
@@ -34,11 +34,12 @@ weir_job_identity weir_job_identity_of(const weir_graph *graph, const char *save
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const weir_node *node = graph->nodes.items[i];
         if (node == graph->dead_letters) continue; /* Unrelated jobs often share that topic. */
-        uint64_t location = hash_of(location_of(node));
+        const char *id = node->table ? weir_node_table_id(node, arena) : node->operator_class->name;
+        uint64_t location = hash_of(location_of(node, id));
         if (node->inputs.count == 0) WEIR_ARENA_PUSH(arena, identity.sources, location);
         if (node->row_type) continue;
         WEIR_ARENA_PUSH(arena, identity.sinks, location);
-        WEIR_ARENA_PUSH(arena, identity.sink_tables, hash_of(node->label));
+        WEIR_ARENA_PUSH(arena, identity.sink_tables, hash_of(id));
     }
     return identity;
 }

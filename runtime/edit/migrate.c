@@ -8,6 +8,10 @@
 #include "runtime/edit/mapping.h"
 #include "runtime/edit/parts.h"
 
+static bool is_same_table(const weir_node *a, const weir_node *b) {
+    return a->table && b->table && strcmp(a->table, b->table) == 0;
+}
+
 static const weir_node *source_named(const weir_graph *graph, const char *name) {
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const weir_node *node = graph->nodes.items[id];
@@ -31,7 +35,7 @@ static void lend_options(weir_graph *earlier, const weir_graph *graph) {
     for (size_t i = 0; i < earlier->outputs.count; i++) {
         weir_graph_output *output = &earlier->outputs.items[i];
         for (size_t k = 0; k < graph->outputs.count; k++)
-            if (strcmp(graph->outputs.items[k].sink->label, output->sink->label) == 0)
+            if (is_same_table(graph->outputs.items[k].sink, output->sink))
                 output->destination = graph->outputs.items[k].destination;
     }
 }

@@ -89,7 +89,7 @@ void weir_job_status_add_operators(weir_job_status *job_status, const weir_layou
                                    .condition = copy_of(job_status, node->condition),
                                    .joins = node->operator_class->joins,
                                    .unnests = node->operator_class->unnests,
-                                   .has_windows = node->operator_class->has_windows,
+                                   .has_windows = node->has_windows,
                                    .holds_rows = node->operator_class->holds_rows,
                                    .on_processing_time = node->on_processing_time,
                                    .state_bytes = WEIR_UNKNOWN,

@@ -192,7 +192,7 @@ static weir_status plan_inert(weir_graph *graph, const weir_table_use *use, weir
         graph, use->table, &inert_class, NULL,
         table->is_written ? NULL : weir_table_use_type(&graph->arena, use, &table->traits),
         WEIR_OPTION_UNSET);
-    if (!table->is_written) weir_graph_name_state(graph, *node, (*node)->label, NULL);
+    if (!table->is_written) weir_graph_name_table_state(graph, *node, NULL);
     return WEIR_OK;
 }
 

@@ -251,8 +251,9 @@ weir_status weir_kafka_source_plan(weir_graph *graph, const weir_table_use *use,
     weir_node *node = weir_table_add_node(graph, use->table, &weir_kafka_reader_operator, scan,
                                           weir_table_use_type(arena, use, &traits), parallelism);
     node->service_class = &weir_kafka_source_service;
-    node->detail = describe_topics(arena, kafka);
-    weir_graph_name_state(graph, node, node->label, "Kafka offsets");
+    node->location = describe_topics(arena, kafka);
+    node->detail = node->location;
+    weir_graph_name_table_state(graph, node, "Kafka offsets");
     node->traits.source.places = weir_kafka_table_places(arena, kafka);
     if (weir_kafka_scan_is_bounded(scan))
         node->traits.source.bound = weir_digest_string(0, scan->end.words);

@@ -42,6 +42,15 @@ static bool name_is_taken(const weir_graph *graph, const char *name) {
     return false;
 }
 
+/* Format 1 gave it this form. */
+const char *weir_node_table_id(const weir_node *node, weir_arena *arena) {
+    return weir_arena_format(arena, "%s \"%s\"", node->row_type ? "source" : "sink", node->table);
+}
+
+void weir_graph_name_table_state(weir_graph *graph, weir_node *node, const char *shape) {
+    weir_graph_name_state(graph, node, weir_node_table_id(node, &graph->arena), shape);
+}
+
 void weir_graph_name_state(weir_graph *graph, weir_node *node, const char *name,
                            const char *shape) {
     node->state_name = NULL;

@@ -30,9 +30,10 @@ struct weir_node {
     uint32_t id;        /* Its index in the graph. */
     const char *label;  /* Short, for plans and errors: `source "bids"`, `filter`. No secrets. */
     const char *detail; /* A line more for `weir explain`; may be NULL. */
-    /* These three are for the job's status. The strings may be NULL. */
+    /* These four are for the job's status. The strings may be NULL. */
     const char *table;     /* The table that its label names, or the name that a program gave it. */
     const char *condition; /* By which it filters rows, as SQL. */
+    bool has_windows;
     bool on_processing_time; /* Its windows or frames follow the clock, and not the watermark. */
     const weir_operator_class *operator_class;
     const weir_service_class *service_class; /* May be NULL. */
@@ -48,6 +49,9 @@ struct weir_node {
     /* The name as it was asked for, without a number, and the state's types. A state is restored by
      * these two if it has no meaning, and from format 1. So they are stored, and never reworded. */
     const char *state_stem, *state_shape;
+    /* Where a source or sink reads or writes, unless the name of its state says so; may be NULL.
+     * Its hash is stored to tell jobs apart, so it is never reworded either. */
+    const char *location;
     /* The parts of its state, such as aggregates, that an edit may remove and reorder. */
     weir_names state_members;
     WEIR_VEC(weir_view *) views; /* The tables that show its state. */
@@ -107,6 +111,10 @@ weir_node *weir_graph_add(weir_graph *graph, const weir_operator_class *operator
 void weir_graph_connect(weir_graph *graph, weir_node *to, weir_edge edge);
 /* Sets state_name to `name`, numbered if another node has it already. */
 void weir_graph_name_state(weir_graph *graph, weir_node *node, const char *name, const char *shape);
+/* The same for a source or sink whose state is known by its table. */
+void weir_graph_name_table_state(weir_graph *graph, weir_node *node, const char *shape);
+/* How checkpoints know the source or sink of a table, whatever its label is. */
+const char *weir_node_table_id(const weir_node *node, weir_arena *arena);
 
 static inline const weir_type *weir_edge_type(const weir_edge *edge) {
     return edge->port == 0 ? edge->from->row_type : edge->from->side_types[edge->port - 1];

@@ -121,7 +121,7 @@ static inline bool weir_output_full(weir_output *out) { return out->full(out); }
 typedef struct {
     const char *name;
     /* What it does, for the diagnosis of a step that gives no rows. */
-    bool joins, unnests, has_windows;
+    bool joins, unnests;
     bool holds_rows; /* Until the watermark passes, even if it reports no next_window_end_ms. */
 
     /* `close` is called even if this fails, provided that it has set `*self`. */
