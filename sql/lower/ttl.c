@@ -2,7 +2,6 @@
 #include "sql/lower/ttl.h"
 
 #include "operators/retention.h"
-#include "sql/relations/join.h"
 
 static void renew_earlier_rankings(weir_graph *graph, const weir_node *node) {
     bool *feeds = weir_calloc(node->id + 1, sizeof *feeds);
@@ -39,11 +38,6 @@ void sql_apply_ttl(sql_lowering *l, const weir_node *node) {
     }
 }
 
-static bool holds_many_rows(const sql_rel *rel) {
-    const sql_join_rel *join = sql_as(rel, &sql_join_class);
-    return join ? join->method == SQL_BY_KEY : rel->rel_class == &sql_over_class;
-}
-
 bool sql_takes_idle_retractions(const sql_lowering *l, const sql_rel *step) {
     size_t count = l->planner->rels.count;
     bool found = false, *feeds = weir_calloc(count, sizeof *feeds);
@@ -51,7 +45,7 @@ bool sql_takes_idle_retractions(const sql_lowering *l, const sql_rel *step) {
     for (size_t id = count; id-- > 0;) {
         const sql_rel *rel = l->planner->rels.items[id];
         if (!feeds[id] || rel->changelog == WEIR_APPENDS) continue;
-        found |= holds_many_rows(rel);
+        found |= rel->rel_class->retracts_idle_rows && rel->rel_class->retracts_idle_rows(rel);
         for (size_t i = 0; i < rel->inputs.count; i++) feeds[rel->inputs.items[i].rel->id] = true;
     }
     free(feeds);

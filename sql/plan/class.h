@@ -118,6 +118,8 @@ struct sql_rel_class {
     weir_status (*lower)(sql_lowering *l, const sql_rel *rel, sql_stream *out);
     /* The first words of its state's name. They are stored, and must not change. */
     const char *(*state_kind)(const sql_rel *rel);
+    /* Whether a busy key may hold rows that it does not repeat, and retract them later. */
+    bool (*retracts_idle_rows)(const sql_rel *rel);
     /* How its state depends on time. By default it depends on all input. */
     weir_traits (*traits)(const sql_rel *rel);
     /* Completes how its rows could differ in a replay. `own` has what follows from its inputs and

@@ -158,6 +158,10 @@ static void vary(sql_lowering *l, const sql_rel *rel, sql_doubts doubts, sql_var
                          sql_variation_of(l, join->kind == SQL_JOIN_LEFT ? left : right)->rows);
 }
 
+static bool retracts_idle_rows(const sql_rel *rel) {
+    return sql_as_join(rel)->method == SQL_BY_KEY && rel->changelog == WEIR_RETRACTS;
+}
+
 const sql_rel_class sql_join_class = {
     .name = "join",
     .size = sizeof(sql_join_rel),
@@ -169,6 +173,7 @@ const sql_rel_class sql_join_class = {
     .need_input = need_input,
     .lower = sql_lower_join,
     .state_kind = state_kind,
+    .retracts_idle_rows = retracts_idle_rows,
     .traits = traits,
     .vary = vary,
 };

@@ -129,6 +129,8 @@ static weir_status lower(sql_lowering *l, const sql_rel *rel, sql_stream *out) {
     return WEIR_OK;
 }
 
+static bool retracts_idle_rows(const sql_rel *rel) { return rel->changelog == WEIR_RETRACTS; }
+
 const sql_rel_class sql_over_class = {
     .name = "over",
     .size = sizeof(sql_over_rel),
@@ -138,5 +140,6 @@ const sql_rel_class sql_over_class = {
     .cause_of_updates = cause_of_updates,
     .lower = lower,
     .state_kind = state_kind,
+    .retracts_idle_rows = retracts_idle_rows,
     .traits = traits,
 };
