@@ -6,7 +6,9 @@
  *   (2) A truncate reaches every subtask by a second input, in no order with the first. Positions
  *       alone decide which rows it removes, whether they are held already or come later.
  *   (3) Every key group holds the truncates, so any parallelism can restore them.
- *   (4) No row expires. Without it, an update or a delete could not take back what was emitted. */
+ *   (4) No row expires. Without it, an update or a delete could not take back what was emitted.
+ *   (5) An update that changes the key comes as a delete and then a row, at one position. That row
+ *       can take old values from the deleted one only if both keys belong to one subtask. */
 #include "operators/changelog/changelog.h"
 
 #include "operators/aggregate/grouping.h"
@@ -20,6 +22,9 @@ typedef struct {
     const weir_normalize_plan *plan;
     WEIR_VEC(weir_change_position) truncates;
     weir_scan sweep; /* For the truncate in hand; `done` while there is none. */
+    /* The row that was deleted last, if any, and by which change. It is not saved. (5) */
+    weir_bytes deleted;
+    weir_change_position deleted_at;
 } normalizer;
 
 static size_t position_bytes(const weir_normalize_plan *plan) {
@@ -66,10 +71,10 @@ static weir_text encode(normalizer *self, const weir_column *columns) {
     return *weir_rows_encode(env->scratch, columns, NULL, env->node->row_type->field_count, 1);
 }
 
-static weir_text with_old_values(normalizer *self, weir_text row, const weir_entry *entry,
+static weir_text with_old_values(normalizer *self, weir_text row, weir_text old_row,
                                  weir_list names, weir_emitter *emitter) {
     weir_column *columns = decode(self, row, emitter);
-    const weir_column *old = decode(self, copy_row(self, entry), emitter);
+    const weir_column *old = decode(self, old_row, emitter);
     if (!columns || !old) return row;
     for (uint32_t i = names.offset; i < names.offset + names.length; i++)
         for (uint32_t c = 0; c < emitter->row_type->field_count; c++)
@@ -179,9 +184,24 @@ static weir_status reject_incomplete(normalizer *self, const weir_batch *batch, 
                    "a change keeps the old value of column \"%.*s\", but no earlier change of its "
                    "key has been read",
                    WEIR_TEXT_ARGS(column));
-    weir_error_hint(err, "Read the table from a snapshot on. Or, in PostgreSQL, set its REPLICA "
-                         "IDENTITY to FULL.");
+    weir_error_hint(
+        err,
+        "Read the table from a snapshot on. Or, in PostgreSQL, set its REPLICA "
+        "IDENTITY to FULL. An update that changes the key needs that too, or a parallelism of 1.");
     return weir_env_reject_row(self->stateful.env, batch, row, err);
+}
+
+static void note_delete(normalizer *self, weir_text row, weir_text position) {
+    self->deleted.size = 0;
+    weir_bytes_append(&self->deleted, row.data, row.size);
+    self->deleted_at = position_in(position);
+}
+
+/* Whether the change is the second half of an update of the key. (5) */
+static bool follows_its_delete(const normalizer *self, weir_text position) {
+    const weir_change_position own = position_in(position);
+    return self->deleted.size > 0 && own.split == self->deleted_at.split &&
+           own.offset == self->deleted_at.offset;
 }
 
 static weir_status apply(normalizer *self, const weir_batch *batch, uint32_t row, weir_text encoded,
@@ -202,14 +222,18 @@ static weir_status apply(normalizer *self, const weir_batch *batch, uint32_t row
         deletes |= truncated;
     }
     if (deletes && weir_entry_exists(entry)) {
-        weir_emit(emitter, WEIR_DELETE, deleted_row(self, entry, batch, row, emitter), 0);
+        weir_text deleted = deleted_row(self, entry, batch, row, emitter);
+        if (self->plan->described) note_delete(self, deleted, position);
+        weir_emit(emitter, WEIR_DELETE, deleted, 0);
         weir_keyed_remove(self->stateful.state, entry);
     } else if (deletes) {
         if (self->plan->passes_deletes) weir_emit(emitter, WEIR_DELETE, encoded, 0);
     } else if (unchanged.length == 0) {
         replace(self, entry, position, encoded, emitter);
-    } else if (weir_entry_exists(entry)) {
-        replace(self, entry, position, with_old_values(self, encoded, entry, unchanged, emitter),
+    } else if (follows_its_delete(self, position) || weir_entry_exists(entry)) {
+        weir_text old = follows_its_delete(self, position) ? weir_bytes_text(&self->deleted)
+                                                           : copy_row(self, entry);
+        replace(self, entry, position, with_old_values(self, encoded, old, unchanged, emitter),
                 emitter);
     } else {
         return reject_incomplete(self, batch, row, unchanged.items->text[unchanged.offset],
@@ -250,6 +274,7 @@ static weir_status open_normalizer(weir_env *env, void **opened, weir_error *err
 
 static void close_normalizer(void *self) {
     free(((normalizer *)self)->truncates.items);
+    weir_bytes_free(&((normalizer *)self)->deleted);
     weir_stateful_close(self);
 }
 

@@ -79,6 +79,15 @@ def test_placeholders_keep_the_old_values(weir, tmp_path):
     assert written(tmp_path) == [{"id": 1, "n": 3, "size": 4, **old}]
 
 
+def test_a_placeholder_keeps_its_value_under_a_new_key(weir, tmp_path):
+    ids = range(1500)
+    rows = [event("c", after={"id": n, "s": f"text {n}"}) for n in (-1, *ids)]
+    moves = [event("u", {"id": n}, {"id": n + 5000, "s": PLACEHOLDER}) for n in ids]
+    source = in_files(tmp_path, rows + moves + [event("d", {"id": -1})])
+    weir.run(script(tmp_path, source, f"id INT, s STRING, {KEY}"), parallelism=1)
+    assert_same_rows(written(tmp_path), [{"id": n + 5000, "s": f"text {n}"} for n in ids])
+
+
 def test_a_truncate_covers_the_files_before_it(weir, tmp_path):
     first, last = ([event("c", after={"id": n}) for n in ids] for ids in (range(3000), (5, 6)))
     source = in_files(tmp_path, first, [event("t")], last)
