@@ -15,9 +15,10 @@ weir_status weir_late_rows_report(weir_env *env, uint32_t input, const weir_batc
 
 enum { WEIR_HORIZON_BUCKETS = 2048 };
 
-/* For each key, an event time beyond which the operator has neither emitted nor forgotten anything.
- * A row that is behind the watermark but beyond this can still get its right answer. Keys share
- * buckets and nothing is saved, so it may be too high, but it is never too low. */
+/* A horizon: for each key, an event time beyond which the operator has neither emitted nor
+ * forgotten anything. A row that is behind the watermark but beyond this can still get its right
+ * answer. Keys share buckets and nothing is saved, so it may be too high, but it is never too
+ * low. */
 typedef struct {
     int64_t times_ms[WEIR_HORIZON_BUCKETS];
 } weir_horizon;

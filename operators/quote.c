@@ -1,4 +1,4 @@
-/* quote.c: quotes text, and spells types. */
+/* quote.c: quotes text, and writes types as SQL. */
 #include "operators/quote.h"
 
 void weir_quote_text(weir_bytes *out, weir_text text, char quote) {

@@ -1,8 +1,8 @@
 /* retention.h: finds the steps whose rows last as long as those of a changing table.
  *
- * Such a table may update or delete any of its rows, however old, and then retracts it. A step
- * that had forgotten the row would swallow that delete. What is computed from such tables alone
- * shrinks with them, so it needs no TTL.
+ * Such a table may update or delete any of its rows, however old, and then retracts it. A step that
+ * had forgotten the row would drop that delete. What is computed from such tables alone shrinks
+ * with them, so it needs no TTL.
  *   (1) Only the graph before a node decides. */
 #ifndef WEIR_RETENTION_H
 #define WEIR_RETENTION_H

@@ -12,7 +12,8 @@ typedef struct {
     weir_keyed *state;
     weir_timers *timers; /* May be NULL. */
     weir_bytes
-        value_layout; /* How to read the values. Unless empty, it is saved along with them. */
+        /* How the values are laid out. Unless empty, it is saved along with them. */
+        value_layout;
 } weir_stateful;
 
 #define WEIR_VALUE_LAYOUT_PART "legend"
@@ -20,11 +21,11 @@ typedef struct {
 /* Sets `*self` to a zeroed operator of `size_bytes`, and restores its state, as its owner. */
 weir_status weir_stateful_open(weir_env *env, size_t size_bytes, const weir_keyed_layout *layout,
                                void **self, weir_error *err);
-/* For state that only a TTL ever clears: tells people whether it has none. */
+/* For state that only a TTL ever clears: reports in the job's status if it has none. */
 static inline void weir_stateful_note_ttl(weir_env *env, int64_t ttl_ms) {
     if (ttl_ms == 0) weir_counter_set(&env->counters->unbounded, 1);
 }
-/* Tells people when the timers will next emit. */
+/* Reports in the job's status when the timers will next emit. */
 static inline void weir_stateful_note_timers(weir_env *env, const weir_timers *timers) {
     weir_counter_set(&env->counters->next_window_end_ms, weir_timers_next_ms(timers));
 }
@@ -65,7 +66,7 @@ weir_gathered weir_stateful_gather(weir_stateful *self, uint32_t table,
 /* A guess at the size of an encoded row, for a table's `value_bytes`. */
 uint32_t weir_usual_row_bytes(const weir_type *row_type);
 
-/* Counts a retraction of a row that the state does not hold, and says so now and then. */
+/* Counts a retraction of a row that the state does not hold, and now and then logs a warning. */
 void weir_stateful_ignore_retraction(weir_stateful *self);
 
 /* Makes columns, in env->scratch, of rows that came out of state. */
@@ -83,7 +84,7 @@ typedef struct {
     weir_text *rows;
     uint8_t *kinds;
     int64_t *numbers;
-    weir_status status; /* A failure sticks, and is in `err`. */
+    weir_status status; /* The first failure is kept, and is in `err`. */
     weir_error *err;
 } weir_emitter;
 

@@ -1,5 +1,4 @@
-/* unique_key_index.c: finds the key by which an input has one row each, and lists the rows by it.
- */
+/* unique_key_index.c: finds an input's unique key, and indexes its rows by that key. */
 #include "operators/unique_key_index.h"
 
 #include "operators/async/offload.h"

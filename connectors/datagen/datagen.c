@@ -1,9 +1,9 @@
-/* datagen.c: deals out numbered rows among the subtasks, at a steady rate.
- *   (1) Row n belongs to shard n % LANES, and a shard to one subtask. The state is the next number
+/* datagen.c: divides numbered rows among the subtasks, and emits them at a steady rate.
+ *   (1) Row n belongs to shard n % SHARDS, and a shard to one subtask. The state is the next number
  *       of each shard, so every row is made once, whatever the parallelism is or was.
- *   (2) A subtask that has been held up makes good at most a second of it.
- *   (3) Each shard keeps a seed, from which a replay makes the same random values again. Those of
- *       the first version had none. */
+ *   (2) A subtask that has been held up catches up on at most a second's rows.
+ *   (3) Each shard keeps a seed, from which a replay makes the same random values again. Shards
+ *       that format 1 saved have none. */
 #include "connectors/datagen/datagen.h"
 
 #include <stdio.h>

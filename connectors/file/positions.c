@@ -1,5 +1,5 @@
 /* positions.c: the saved form of a file source. A part has its version, the tail of the log, and
- * the files that are being read. Its handles are the rest of the log. */
+ * the files that are being read. Its state handles are the rest of the log. */
 #include "connectors/file/positions.h"
 
 #include <inttypes.h>

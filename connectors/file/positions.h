@@ -1,8 +1,8 @@
 /* positions.h: how far a subtask has read each of its files, and how that is saved.
  *   (1) A file belongs to the subtask that its path hashes to, and is saved by its path. So
  *       subtasks need not agree on a listing, and any parallelism can restore.
- *   (2) Files that were read to their end are kept for ever, in a log whose handles are written
- *       only once. A later entry replaces an earlier one. Those being read are in every
+ *   (2) Files that were read to their end are kept for ever, in a log whose state handles are
+ *       written only once. A later entry replaces an earlier one. Those being read are in every
  *       checkpoint. */
 #ifndef WEIR_FILE_POSITIONS_H
 #define WEIR_FILE_POSITIONS_H

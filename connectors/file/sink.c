@@ -1,6 +1,6 @@
 /* sink.c: writes a subtask's rows to uploads, one at a time for each partition.
  *   (1) At a barrier every byte has been handed to the file system. The subtask's state lists the
- *       files that are unfinished, and committer.c hears of all that have changed.
+ *       files that are unfinished, and committer.c is told of all that have changed.
  *   (2) No file is held open, so there can be any number of partitions.
  *   (3) At the end of the input, at a stop and for a savepoint, every file is finished. */
 #include "connectors/file/table.h"

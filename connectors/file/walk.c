@@ -1,5 +1,5 @@
 /* walk.c: lists a tree of folders that others may be changing.
- *   (1) What vanishes between being listed and being looked at was never there. */
+ *   (1) A file that is removed between being listed and being examined is ignored. */
 #include "connectors/file/walk.h"
 
 #define DEPTH_MAX 32

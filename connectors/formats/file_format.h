@@ -1,7 +1,7 @@
 /* file_format.h: how the bytes of a whole file become batches, and batches become a file. A format
  * of records needs none of this: lines/ makes a file format of it.
- *   (1) One reader serves all the files of a subtask, which may take turns, and so does one writer.
- *       What a format keeps for each file is small, and is lost at a restart.
+ *   (1) One reader serves all the files of a subtask, which may be read alternately, and so does
+ *       one writer. What a format keeps for each file is small, and is lost at a restart.
  *   (2) A position is all that a checkpoint keeps of a file that is being read.
  *   (3) A reader asks the file system for the bytes that it wants. A writer only makes bytes. */
 #ifndef WEIR_FILE_FORMAT_H

@@ -1,7 +1,8 @@
 /* logical.h: the logical types of Avro, Kafka Connect and Debezium, which carry a date, a time, a
  * decimal or a UUID as a count, as text or as bytes.
- *   (1) A column of the carrier's own type gets the carrier: a BIGINT the count, and BYTES the
- *       bytes. This file serves the columns that want what it stands for.
+ *   (1) That count, text or bytes is the carrier. A column of the carrier's own type, such as a
+ *       BIGINT for a count, gets it unconverted. This file serves the columns that want the value
+ *       that it stands for.
  *   (2) As in scalar.h, a value is read as it is or refused. */
 #ifndef WEIR_LOGICAL_H
 #define WEIR_LOGICAL_H

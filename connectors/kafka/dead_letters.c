@@ -1,4 +1,4 @@
-/* dead_letters.c: plans the sink of dead letters, and makes each letter. */
+/* dead_letters.c: plans the sink of dead letters, and makes each of its records. */
 #include "connectors/kafka/dead_letters.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* dead_letters.h: the topic that takes a job's bad records, named by 'weir.dead-letter.topic'.
- *   (1) A letter is the record as it was read, with more headers. Where that record is no longer
- *       known, it is the row as JSON.
- *   (2) Writing a letter never fails: what does not fit is shortened, and marked so. */
+ *   (1) A dead letter is the record as it was read, with more headers. Where that record is no
+ *       longer known, it is the row as JSON.
+ *   (2) Writing one never fails: what does not fit is shortened, and marked so. */
 #ifndef WEIR_KAFKA_DEAD_LETTERS_H
 #define WEIR_KAFKA_DEAD_LETTERS_H
 

@@ -1,4 +1,4 @@
-/* driver.c: takes a sink's steps, and tells people of its outages. */
+/* driver.c: runs a sink's steps, and reports its outages. */
 #include "connectors/kit/driver.h"
 
 #include "runtime/dataflow/graph/graph.h"

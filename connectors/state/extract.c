@@ -1,6 +1,6 @@
-/* extract.c: copies handles out of a store faster than its owner removes them.
- *   (1) Handles never change, and a checkpoint shares most with the one before. So copies are kept
- *       from one attempt to the next, and each has less to fetch. */
+/* extract.c: copies state handles out of another job's store before that job removes them.
+ *   (1) State handles never change, and a checkpoint shares most with the one before. So copies are
+ *       kept from one attempt to the next, and each has less to fetch. */
 #include "connectors/state/extract.h"
 
 #include <fcntl.h>

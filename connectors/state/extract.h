@@ -9,14 +9,14 @@
 
 /* Zeroed, it is empty. */
 typedef struct {
-    /* Set it if no checkpoint will name the pieces. A large local file is then held open and read
-     * where it lies, so that it need not be copied from one file system to another. */
+    /* Set it if no checkpoint will name the state handles. A large local file is then held open and
+     * read where it lies, so that it need not be copied from one file system to another. */
     bool borrows;
     weir_snapshot snapshot;
     WEIR_VEC(int) held_fds;
 } weir_extract;
 
-/* Takes the node's parts, leaving out those that lack `key_group`. Their pieces are files in
+/* Takes the node's parts, leaving out those that lack `key_group`. Their state handles are files in
  * `folder`, linked where that can be done. If the owner removes a file first, the catalog moves on
  * to a newer checkpoint. Blocks. */
 weir_status weir_extract_take(weir_extract *extract, weir_catalog *catalog, const weir_node *node,

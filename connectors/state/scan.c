@@ -1,4 +1,4 @@
-/* scan.c: plays the task for one operator, and walks its state.
+/* scan.c: drives one operator as a task would, and walks its state.
  *   (1) Each slice has a run of its own, so that it has all of the budget.
  *   (2) The clock stands still at the checkpoint's time, so nothing expires during a scan. */
 #include "connectors/state/scan.h"

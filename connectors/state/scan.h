@@ -1,5 +1,5 @@
-/* scan.h: gives the rows of a view, by running its operator on an extract, a slice of the key
- * groups at a time.
+/* scan.h: gives the rows of a view, by running its operator on a copy of its state (extract.h), one
+ * slice at a time. A slice is a range of key groups.
  *   (1) It keeps within its budget of memory as any job does, by spilling.
  *   (2) One extract always gives the same rows in the same order, so a count says where it is. */
 #ifndef WEIR_STATE_SCAN_H

@@ -1,7 +1,8 @@
 /* source.c: a bounded source of the rows of one view, in one checkpoint of another job.
  *
  *   "place" = u8 version, u8 done, then unless done: catalog, i64 time, varint slice, varint rows
- *   "copy"  = name, u32 subtask, u32 parallelism, data: one of the owner's parts, with its handles
+ *   "copy"  = name, u32 subtask, u32 parallelism, data: one of the owner's parts, with its state
+ * handles
  *
  *   (1) It has one subtask, so all of its rows are from the same checkpoint.
  *   (2) From its first row to its last, it saves what it has yet to read along with its place. So a

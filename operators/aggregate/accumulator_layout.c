@@ -1,8 +1,8 @@
 /* accumulator_layout.c: reads and writes the layout of a state's accumulators, and migrates them.
  *   (1) A layout is a format version, the first unused tag, and then for each call its name, its
- *       width, whether it has a blob, and its seat.
- *   (2) Calls that are not members cannot have changed, so a layout does not list them. Format 1
- *       then wrote none at all. */
+ *       width, whether it has a blob, and its id.
+ *   (2) If the node has no `state_members`, its calls cannot have changed, so the layout does not
+ *       list them. Format 1 then wrote no layout at all. */
 #include "operators/aggregate/accumulator_layout.h"
 
 #include "operators/entries.h"

@@ -1,19 +1,20 @@
-/* accumulator_layout.h: carries stored accumulators over an edit that adds, removes or reorders
- * calls, and over a change of format.
+/* accumulator_layout.h: keeps stored accumulators readable after an edit that adds, removes or
+ * reorders aggregate calls, and after a change of format.
  *
- * The calls are the node's state_members, and the state's layout says where each one's bytes are.
- *   (1) If either has changed, every accumulator is rewritten while the operator opens. So all
- *       of a state has one layout, and rows pay nothing for it.
- *   (2) What a call keeps beside the accumulators is not moved. It is found by a tag that stays
- *       with the call, and that no later call is given. */
+ * The layout is a record, saved with the state, of where each call's bytes are in an accumulator.
+ * Calls are matched to it by their names in the node's `state_members`.
+ *   (1) If the calls or the format have changed, every accumulator is migrated while the operator
+ *       opens. So all of a state has one layout, and processing a row never checks for another.
+ *   (2) A call's distinct set or sorted values are separate entries, and are not rewritten. Their
+ *       keys hold a tag: a number that stays with the call, and that no later call is given. */
 #ifndef WEIR_AGGREGATE_ACCUMULATOR_LAYOUT_H
 #define WEIR_AGGREGATE_ACCUMULATOR_LAYOUT_H
 
 #include "operators/aggregate/aggregator.h"
 #include "operators/stateful.h"
 
-/* DISTINCT calls that came together and have the same arguments share a tag, and each has a place
- * under it. */
+/* Identifies a call's separate entries. DISTINCT calls that have the same arguments, and were added
+ * in the same edit, share one distinct set. They then have one tag, and different positions. */
 typedef struct {
     uint32_t tag, position;
 } weir_call_id;
@@ -30,8 +31,9 @@ void weir_migrate_accumulator(const weir_layout_migration *migration, weir_reade
 typedef bool (*weir_entry_migrator)(weir_stateful *owner, const weir_layout_migration *migration,
                                     weir_entry *entry, weir_bytes *buffer);
 
-/* For an operator whose state has just been opened. Gives a seat for each call, which lasts as long
- * as the aggregator. If the node has members, they are the aggregator's calls. */
+/* Call it just after opening the operator's state. Migrates the state if need be, and gives an id
+ * for each call, which lasts as long as the aggregator. If the node has `state_members`, they are
+ * the aggregator's calls. */
 weir_status weir_accumulator_layout_open(weir_stateful *owner, const weir_grouping *grouping,
                                          weir_aggregator *aggregator, weir_entry_migrator migrator,
                                          const weir_call_id **call_ids, weir_error *err);

@@ -1,9 +1,9 @@
-/* aggregator.h: runs all the calls of a grouping on accumulators that somebody else keeps.
+/* aggregator.h: runs all the calls of a grouping on accumulators that its caller stores.
  *
  * An accumulator is open while it is worked on, and stored as a string of bytes in between.
  *   (1) An open accumulator is `bytes` long, and is empty when zeroed.
  *   (2) With `in_place`, the two forms are the same, so a stored one may be worked on where it is.
- *   (3) A function's failure sticks, and is reported with the next results or status. */
+ *   (3) A function's first failure is kept, and is reported with the next results or status. */
 #ifndef WEIR_AGGREGATOR_H
 #define WEIR_AGGREGATOR_H
 

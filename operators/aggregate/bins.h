@@ -3,7 +3,7 @@
  * A double is an integer times a power of two. A bin adds up the integers of 16 neighbouring
  * powers, and has room for 2^58 rows, so nothing is ever rounded or carried.
  *   (1) The bins depend on which values there are, and not on how they came, left or were merged.
- *   (2) Bins are in the order of their places, and none is 0. Values of one size need one or two.
+ *   (2) Bins are in the order of their powers, and none is 0. Values of one size need one or two.
  *   (3) Every value is finite. */
 #ifndef WEIR_AGGREGATE_BINS_H
 #define WEIR_AGGREGATE_BINS_H

@@ -1,15 +1,15 @@
 /* combiner.c: makes partial results in a pre-aggregation buffer.
- *   (1) The pre-aggregation buffer stays small enough for the processor's cache. While it fails to
- * reduce the rows, each goes on by itself: as it came, or in a window as a partial result of its
- * own. So do all rows whose accumulators have blobs, which the pre-aggregation buffer cannot hold.
- */
+ *   (1) The buffer stays small enough for the processor's cache.
+ *   (2) While the buffer fails to reduce the number of rows, they bypass it. A row is then passed
+ *       on unchanged or, in a window, as a partial result of its own. The same goes for all rows
+ *       whose accumulators have blobs, which the buffer cannot hold. */
 #include "operators/aggregate/combiner.h"
 
 #include "operators/aggregate/grouping.h"
 
 #define PARTIALS_MAX 16384
-/* After this many partial results it is clear whether the pre-aggregation buffer pays. If not, it
- * rests for long. */
+/* After this many partial results it is clear whether the buffer saves work. If not, rows bypass it
+ * for a long time. */
 #define TRIAL_PARTIALS (PARTIALS_MAX - WEIR_BATCH_ROWS)
 #define REST_ROWS (INT64_C(32) * PARTIALS_MAX)
 

@@ -1,6 +1,8 @@
-/* combiner.h: adds up rows of one key before they are shuffled, so that a hot key is everybody's
- * work. Its rows are partial results: the keys, and then the columns below. Where there are no
- * windows, see weir_combiner_plan instead. */
+/* combiner.h: local aggregation: adds up the rows of each key before they are shuffled, so that all
+ * subtasks share the work of a hot key.
+ *
+ * Its output rows are partial results: the keys, and then the columns below. A GROUP BY without a
+ * window has other columns: see weir_combiner_plan. */
 #ifndef WEIR_AGGREGATE_COMBINER_H
 #define WEIR_AGGREGATE_COMBINER_H
 
@@ -14,7 +16,7 @@ enum {
     WEIR_PARTIAL_COLUMNS,
 };
 
-/* The head of its operator. */
+/* The first member of its operator. */
 typedef struct {
     weir_preagg_buffer buffer;
     const weir_grouping *grouping;
@@ -41,7 +43,7 @@ void weir_combiner_open(weir_env *env, size_t size_bytes, const weir_grouping *g
                         void **self);
 void weir_combiner_close(void *self);
 weir_status weir_combiner_flush(void *self, weir_output *out, weir_error *err);
-/* Follows weir_preagg_make_room(). Rows add up only if they have one time too. */
+/* Call weir_preagg_make_room() first. Rows are combined only if their times are equal too. */
 weir_status weir_combiner_take(weir_combiner *combiner, const weir_batch *batch,
                                const int64_t *times_ms, weir_output *out, weir_error *err);
 

@@ -1,13 +1,14 @@
-/* distinct_set.c: packs marks into pages, so that values which lie close, as ids do, take 3 bytes
- * each.
+/* distinct_set.c: packs a distinct set into pages, so that values which are close together, as ids
+ * are, take 3 bytes each.
  *
- * An encoded value is a stem and an ending of two bytes. A key has a page for each stem.
+ * An encoded value is cut in two: its last two bytes are its ending, and the rest is its stem. A
+ * key has one entry, a page, for each stem.
  *
- *   page = kind, item...          item = ending, mark
+ *   page = kind, item...          item = ending, counters
  *
- *   (1) Items are in the order of their endings. No page or mark is empty.
- *   (2) A page is saved whole, so one that grows large is split for good: into a leaf for
- *       each first byte of an ending. The page is then a bit for each leaf. */
+ *   (1) Items are in the order of their endings. No page is empty, and no item has only zeroes.
+ *   (2) A page is saved whole, so one that grows large is split for good into leaves, one for each
+ *       first byte of an ending. The page then holds only a bit for each leaf that exists. */
 #include "operators/aggregate/distinct_set.h"
 
 #define PAGE_BYTES_MAX 1024
@@ -34,7 +35,7 @@ static bool is_split(const weir_entry *page) { return page->size > 0 && page->va
 
 /* Items */
 
-/* In format 1, a job with a TTL kept a time after each mark. */
+/* In format 1, a job with a TTL kept a time after each item's counters. */
 static void drop_stamps(const filtering *s, weir_entry *page) {
     weir_text old = weir_stateful_copy(s->owner, weir_entry_value(page));
     size_t old_bytes = s->item_bytes + sizeof(int64_t), count = (old.size - 1) / old_bytes;
@@ -59,7 +60,7 @@ static size_t seek(const filtering *s, const weir_entry *page, uint16_t ending) 
     return at;
 }
 
-/* Makes room for an item unless it was `found`, and writes all of it but the mark. */
+/* Makes room for an item unless it was `found`, and writes all of it but the counters. */
 static char *put_item(const filtering *s, weir_entry *page, size_t at, bool found,
                       uint16_t ending) {
     size_t size = WEIR_MAX(page->size, 1);
@@ -80,7 +81,7 @@ static void remove_item(const filtering *s, weir_entry *page, size_t at) {
     weir_keyed_write(s->owner->state, page, size);
 }
 
-/* Leaves in `positions` those to which the row is news. True if the page has changed. */
+/* Leaves in `positions` the calls that the row must reach. True if the page has changed. */
 static bool filter_row(const filtering *s, weir_entry *page, uint32_t row, uint8_t *positions) {
     if (page->size > 0 && page->value[0] == STAMPED) drop_stamps(s, page);
     uint16_t ending = s->endings[row];
@@ -96,18 +97,18 @@ static bool filter_row(const filtering *s, weir_entry *page, uint32_t row, uint8
 
     bool going = weir_kind_retracts(weir_batch_kind(s->batch, row)), changed = false, empty = true;
     uint32_t counts[WEIR_CALLS_PER_TAG] = {0};
-    uint8_t news = 0;
+    uint8_t passing = 0;
     if (old) memcpy(counts, old, s->seen_bytes);
     for (uint32_t position = 0; position < s->set->position_count; position++) {
         if ((*positions >> position & 1) && !(going && counts[position] == 0)) {
             counts[position] = going ? counts[position] - 1 : counts[position] + 1;
             if (counts[position] == (going ? 0 : 1) || s->set->any_change)
-                news |= (uint8_t)(1 << position);
+                passing |= (uint8_t)(1 << position);
             changed = true;
         }
         empty &= counts[position] == 0;
     }
-    *positions = news;
+    *positions = passing;
     if (changed && empty) remove_item(s, page, at);
     if (changed && !empty) memcpy(put_item(s, page, at, found, ending), counts, s->seen_bytes);
     return changed;

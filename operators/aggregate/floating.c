@@ -1,5 +1,5 @@
 /* floating.c: the sums, means and variances of FLOATs and DOUBLEs.
- *   (1) Where rows only come, a sum carries its rounding error beside it, in a fixed width.
+ *   (1) Where rows are only inserted, a sum keeps its rounding error beside it, in a fixed width.
  *   (2) Where they may be retracted, sums are exact (bins.h) and what is not finite is counted. So
  *       a result is that of the rows that remain, whatever has come and gone.
  *   (3) An upgraded accumulator gives the result that it gave before, which may have to be

@@ -14,7 +14,7 @@
 /* For the struct through which a kernel sees its bytes. */
 #define WEIR_UNALIGNED __attribute__((packed, may_alias))
 
-/* With no capacity, the bytes are somebody else's and must not be changed. */
+/* With no capacity, the bytes are borrowed and must not be changed. */
 typedef struct WEIR_UNALIGNED {
     char *data;
     size_t size, capacity;
@@ -30,7 +30,8 @@ static inline bool weir_overflowed(weir_overflows overflows, size_t row) {
     return overflows && overflows[row];
 }
 
-/* One call's place in a group's accumulator, and what its kernel works with. */
+/* A fold is one aggregate call at run time: where its bytes are in a group's accumulator, and what
+ * its kernel works with. */
 typedef struct {
     const weir_aggregate_call *call;
     const weir_type *args_type; /* A ROW of the arguments. */

@@ -1,12 +1,15 @@
 /* group.c: GROUP BY without a window.
- *   (1) State changes at once, but a key waits in a paced pre-aggregation buffer to be emitted. So
- * a busy key makes one change for many rows, and a checkpoint still commits the result of all the
- * rows before it. While keys are too many for that to pay, each batch's are emitted at once. (2) A
- * result that is the same is left out. With a TTL it is repeated all the same, so that state
- * downstream lives as long. (3) With `final_only`, a group is removed as it is emitted, and time
- * stands still until then. (4) A group has no row while one of its results does not fit. That is a
- * fault only if it lasts until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may
- * be on its way. */
+ *   (1) State is updated at once, but a changed key waits in a pre-aggregation buffer before it is
+ *       emitted. So a busy key makes one change for many rows, and a checkpoint still commits the
+ *       result of all the rows before it. While keys repeat too seldom for that to save work, they
+ *       are emitted after each batch.
+ *   (2) An unchanged result is not emitted again, except with a TTL, where that keeps the state of
+ *       later steps from expiring.
+ *   (3) With `final_only`, a group is removed as it is emitted, and the watermark is held back
+ *       until then.
+ *   (4) A group has no row while one of its results does not fit. That is a fault only if it lasts
+ *       until the next barrier, or for OVERFLOW_WAIT_MS: the row that mends it may be on its
+ *       way. */
 #include <math.h>
 
 #include "operators/aggregate/combiner.h"

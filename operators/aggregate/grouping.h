@@ -13,8 +13,9 @@ void weir_grouping_fields(weir_arena *arena, const weir_grouping *grouping, weir
 const char *weir_grouping_shape(weir_arena *arena, const weir_grouping *grouping,
                                 const weir_type *input_type);
 /* The same for an operator that migrates its accumulators (accumulator_layout.h): the calls are
- * left out, and named in `members` instead. Unless their names would not tell them apart, or the
- * input retracts, since a new call would then be told to take back rows that it never had. */
+ * left out of the shape, and named in `members` instead. They stay in the shape if their names
+ * would not tell them apart, or if the input retracts, since a new call would then be told to take
+ * back rows that it never had. */
 const char *weir_grouping_outline(weir_arena *arena, const weir_grouping *grouping,
                                   const weir_type *input_type, weir_names *members);
 const char *weir_grouping_words(weir_arena *arena, const weir_grouping *grouping,

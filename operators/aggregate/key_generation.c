@@ -1,5 +1,4 @@
-/* key_generation.c: starts the generations of keys, and tells their parts from those of earlier
- * generations. */
+/* key_generation.c: gives keys their generations, and recognises the parts of earlier ones. */
 #include "operators/aggregate/key_generation.h"
 
 static const weir_text nothing = {"", 0};

@@ -1,14 +1,14 @@
-/* key_generation.h: ties the parts of a key's aggregates, which are entries of their own, to that
- * key.
+/* key_generation.h: makes the parts of a key expire with that key.
  *
- * A TTL forgets a key at once, but cannot list its parts. So each time that a key comes into being
- * it starts a generation, which is in the name of every part:
+ * A key's parts are the separate entries that hold its distinct sets and sorted values. A TTL
+ * forgets a key at once, but cannot list its parts. So each time that a key is created it gets a
+ * new generation, which goes into the key of every part:
  *
- *   part's key = key, [generation], tag...          generation = WEIR_TAG_GENERATION, time, whether
- * it is a repeat
+ *   part's key = key, [generation], tag...
+ *   generation = WEIR_TAG_GENERATION, time, whether the key may have expired before
  *
- *   (1) A key never finds the parts of an earlier generation. The sweep removes them.
- *   (2) A key from before the job had a TTL has no generation in its names. */
+ *   (1) A key never finds the parts of an earlier generation. The state's sweep removes them.
+ *   (2) A key that was created before the job had a TTL has no generation. */
 #ifndef WEIR_AGGREGATE_KEY_GENERATION_H
 #define WEIR_AGGREGATE_KEY_GENERATION_H
 
@@ -24,9 +24,9 @@
 
 /* Whether the state has a TTL, or still has generations from when it did. */
 bool weir_key_generations_are_kept(weir_stateful *owner);
-/* The generation of each key, in env->scratch. One that does not exist starts a new one. */
+/* The generation of each key, in env->scratch. A key that does not exist gets a new one. */
 weir_entry **weir_key_generations_fetch(weir_stateful *owner, const weir_touched *keys);
-/* What the names of its parts start with, in the arena. */
+/* What the keys of its parts start with, in the arena. */
 weir_text weir_key_generation_prefix(weir_arena *arena, const weir_entry *generation);
 /* Whether the key may have had rows that are forgotten. */
 bool weir_key_generation_is_repeat(const weir_entry *generation);

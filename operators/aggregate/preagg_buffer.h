@@ -1,9 +1,11 @@
-/* preagg_buffer.h: a small table in which an operator gathers rows by key, to send each key on only
- * once. (1) It is no state, so it must be emptied ahead of every barrier. (2) Keys leave in the
- * order in which they came. None comes while others are leaving. (3) A paced buffer holds nothing
- * back from a stream that is slow, and nothing for longer than `execution.buffer-timeout.interval`.
- * No watermark overtakes what it holds. (4) While a full buffer gathers little better than a nearly
- * empty one, it is kept that small, and so in the processor's cache. */
+/* preagg_buffer.h: a pre-aggregation buffer: a small hash table in which an operator combines the
+ * rows of each key, so that it emits the key once and not for every row.
+ *   (1) It is not saved in checkpoints, so it must be flushed before every barrier.
+ *   (2) Keys are emitted in the order in which they came. None is added during a flush.
+ *   (3) With weir_preagg_flush_if_due(), the rows of a slow stream are not delayed, and no row
+ *       waits longer than `execution.buffer-timeout.interval`. No watermark overtakes a row.
+ *   (4) If keys repeat so seldom that a full buffer combines few more rows than a nearly empty one,
+ *       the buffer is flushed while it is still small, and so stays in the processor's cache. */
 #ifndef WEIR_AGGREGATE_PREAGG_BUFFER_H
 #define WEIR_AGGREGATE_PREAGG_BUFFER_H
 
@@ -34,7 +36,8 @@ struct weir_preagg_buffer {
     uint32_t *index; /* 0, or 16 bits of a hash above an item's number from 1. */
     weir_arena arena;
     size_t arena_bytes;
-    /* Since it was empty; the same and `count` after about a batch; and until it may grow again. */
+    /* For (4): the lookups since it was empty; that number and `count` after about one batch; and
+     * the lookups to go until it may grow again. */
     int64_t lookups, early_lookups, early_count, small_lookups;
     int64_t interval_end_ms, interval_rows, held_watermark_ms;
 };
@@ -42,8 +45,8 @@ struct weir_preagg_buffer {
 void weir_preagg_open(weir_preagg_buffer *buffer);
 void weir_preagg_close(weir_preagg_buffer *buffer);
 
-/* Starts `process`: empties the buffer unless it has room for that many keys. May give WEIR_AGAIN.
- */
+/* Call it first in `process`: flushes the buffer unless it has room for that many keys. May give
+ * WEIR_AGAIN. */
 weir_status weir_preagg_make_room(weir_preagg_buffer *buffer, uint32_t count, weir_output *out,
                                   weir_error *err);
 /* The item for each address. A new one has a value of zeroes. */
@@ -57,15 +60,15 @@ static inline weir_text weir_preagg_key(const weir_preagg_buffer *buffer,
     return (weir_text){item->value + buffer->value_bytes, item->key_size};
 }
 
-/* Whether these keys, which all differ, had better go straight on: the buffer is empty and small,
- * and they are too many for it to gather much. If so, they count as if they had been through it. */
+/* Whether to emit `count` distinct keys directly, without the buffer. That is so if it is empty, is
+ * being kept small by (4), and would combine few of them. They then count as its lookups. */
 bool weir_preagg_should_bypass(weir_preagg_buffer *buffer, uint32_t count);
 
 /* With `may_pause` it stops with WEIR_AGAIN when the output is full. */
 weir_status weir_preagg_flush(weir_preagg_buffer *buffer, bool may_pause, weir_output *out,
                               weir_error *err);
 
-/* To pace a buffer, end `process` with the first, and call the second in `advance`. */
+/* For (3): end `process` with the first, and call the second in `advance`. */
 weir_status weir_preagg_flush_if_due(weir_preagg_buffer *buffer, uint32_t row_count,
                                      weir_output *out, weir_error *err);
 weir_status weir_preagg_advance(weir_preagg_buffer *buffer, weir_output *out, weir_error *err);

@@ -1,4 +1,4 @@
-/* rank_lag.c: the kernels that depend on a row's place in an OVER window: the ranks, and LAG. */
+/* rank_lag.c: the kernels that depend on a row's position in an OVER window: the ranks, and LAG. */
 #include "operators/aggregate/kernels.h"
 #include "runtime/types/codec.h"
 

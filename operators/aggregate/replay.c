@@ -1,5 +1,6 @@
 /* replay.c: keeps a call's arguments in a log of (count, key) pairs.
- *   (1) Adding and merging only append. A log is tidied when it has doubled, and for each result.
+ *   (1) Adding and merging only append. A log is compacted when it has doubled, and for each
+ *       result.
  *   (2) A retraction cancels the earliest equal row. One that has met none stays in the log, since
  *       its row may be in a part that is merged later. */
 #include "operators/aggregate/replay.h"

@@ -1,7 +1,7 @@
-/* running.c: applies a changelog to accumulators, distinct set and sorted values.
+/* running.c: applies a changelog to accumulators, distinct sets and sorted values.
  *   (1) A key's entry is its accumulator, then the present value of each retractable MIN or MAX.
- *   (2) DISTINCT calls with the same tag (accumulator_layout.h) share their distinct set. Only a
- * row that is news to such a call reaches it. */
+ *   (2) DISTINCT calls with the same tag (accumulator_layout.h) share a distinct set. Only a row
+ *       that adds a new value, or retracts the last copy of one, reaches such a call. */
 #include "operators/aggregate/running.h"
 
 #include "operators/aggregate/combiner.h"
@@ -26,7 +26,7 @@ struct weir_running {
     weir_arena arena;
     route *routes;
     uint32_t call_count, sorted_count;
-    bool has_parts; /* Distinct set or sorted values. */
+    bool has_parts; /* Distinct sets or sorted values. */
     bool has_generations;
     /* To check retractions: a call with every argument and filter, or with none, and its distinct
      * set. */
@@ -277,13 +277,13 @@ static void filter_distinct(pass *p, uint32_t first_call, selection *reaching) {
     for (const route *to = first; to < end; to++) {
         if (to->set_call != first_call) continue;
         selection old = reaching[to->index];
-        uint32_t *news = WEIR_RAW(p->scratch, uint32_t, old.count), count = 0,
+        uint32_t *passing = WEIR_RAW(p->scratch, uint32_t, old.count), count = 0,
                  position = to->id.position;
         for (uint32_t i = 0; i < old.count; i++) {
-            news[count] = old.rows[i];
+            passing[count] = old.rows[i];
             count += positions[old.rows[i]] >> position & 1;
         }
-        reaching[to->index] = (selection){news, count};
+        reaching[to->index] = (selection){passing, count};
     }
 }
 

@@ -1,11 +1,10 @@
 /* running.h: each key's aggregates in keyed state, kept up to date with a changelog.
  *
- * What would make an accumulator grow without bound is kept beside it instead: a mark for each
- * DISTINCT value, and the sorted values of a MIN or MAX that may be retracted.
+ * What would make an accumulator grow without bound is kept in separate entries, the key's parts:
+ * the set of a DISTINCT call's values, and the sorted values of a MIN or MAX that may be retracted.
  *   (1) A key has an entry while it has rows. A retraction for a key without any, whose state must
  *       have expired, is ignored and counted.
- *   (2) What is kept beside a key stays as long as the key does, and goes with it
- * (key_generation.h). */
+ *   (2) A key's parts stay as long as the key does, and expire with it (key_generation.h). */
 #ifndef WEIR_AGGREGATE_RUNNING_H
 #define WEIR_AGGREGATE_RUNNING_H
 
@@ -13,8 +12,8 @@
 #include "operators/entries.h"
 #include "operators/stateful.h"
 
-/* It has an operator's first tables. The keys' own entries are in slot 0 of table 0. It has the
- * last of all tables too. */
+/* How many of the operator's first tables it uses. The keys' own entries are in slot 0 of table 0.
+ * It also uses the last table, WEIR_GENERATIONS_TABLE. */
 #define WEIR_RUNNING_TABLES 3
 
 typedef struct weir_running weir_running;

@@ -1,5 +1,5 @@
 /* async.h: the operator for calls that take long. A client starts a request for some rows, and says
- * when it is done. The operator sees to order, capacity, timeouts, retries, time and checkpoints.
+ * when it is done. The operator handles order, capacity, timeouts, retries, time and checkpoints.
  *   (1) A request's output is emitted exactly once, but after a crash it may be asked for again.
  *   (2) The two halves of an update are in one request.
  *   (3) A request with an update or a delete keeps its place, even among unordered ones.

@@ -41,8 +41,9 @@ typedef struct {
     bool passes_deletes; /* A delete of a key that is not held is passed on as it came. */
     bool timed;          /* A delete keeps its own value in `time_column`. */
     uint32_t time_column;
-    /* They are a database's changes. The input's last column is as change.h says, and is not part
-     * of the result. `names` has those of the others, and must live as long as the graph. */
+    /* The upserts are changes captured from a database. The input's last column is as change.h
+     * says, and is not part of the result. `names` has those of the others, and must live as long
+     * as the graph. */
     bool described;
     const char *const *names;
     int64_t ttl_ms;

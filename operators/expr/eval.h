@@ -33,7 +33,7 @@ typedef struct {
 weir_evaluated weir_evaluate(weir_evaluator *evaluator, weir_arena *arena, const weir_batch *input,
                              int64_t now_ms, int64_t watermark_ms);
 
-/* The same in env->scratch, with each fault put to weir_env_reject_row(). */
+/* The same in env->scratch, with each fault passed to weir_env_reject_row(). */
 weir_status weir_evaluate_in(weir_evaluator *evaluator, weir_env *env, const weir_batch *input,
                              weir_evaluated *result, weir_error *err);
 

@@ -74,8 +74,8 @@ struct weir_function {
     const char *syntax; /* How it is written, if not as its signature suggests. */
     /* Optional: checks more, converts arguments, and works out the type. */
     weir_status (*bind)(weir_binding *b, weir_error *err);
-    /* One of these. `column` also meets the rows that are NULL already, whose arguments may hold
-     * any bits. `row` is spared them. */
+    /* One of these. `column` is also given the rows that are NULL already, whose arguments may hold
+     * any bits. `row` is not called for those. */
     void (*column)(weir_call *call);
     void (*row)(weir_call *call, uint32_t row);
     /* Optional, with WEIR_MAY_FAIL: whether these arguments rule failure out. */

@@ -1,7 +1,10 @@
-/* base.h: pairs a batch of one side's rows with the rows that the other side has stored, and
- * emits the joined rows that a join asks for. The condition runs on a batch of pairs at a time.
- *   (1) For each row in turn, a join hears `match` for each partner that passes the condition, and
- *       then `end`. It may hear `start` for later rows before that.
+/* base.h: what the regular, interval, temporal and lookup joins share: storing rows, and probing.
+ *
+ * To probe is to pair a batch of one side's rows with their partners, which are the rows that the
+ * other side has stored under the same key. The join's condition runs on a batch of pairs at a
+ * time. A join supplies callbacks (weir_probe_class) that decide which joined rows to emit.
+ *   (1) For each row in turn, `match` is called for each partner that passes the condition, and
+ *       then `end`. `start` may be called for later rows before that.
  *   (2) No partner is added or removed while a batch is probed. */
 #ifndef WEIR_JOIN_BASE_H
 #define WEIR_JOIN_BASE_H
@@ -41,8 +44,9 @@ static inline bool weir_join_ignores_rows(const weir_join_plan *plan, uint32_t s
 bool weir_join_key_is_null(const weir_join_plan *plan, uint32_t side, const weir_batch *batch,
                            uint32_t row);
 
-/* An item under a join key. One that must be found by its row is named by it; for any other, a name
- * that starts with a time lets a probe choose by time. */
+/* A stored row: an ordered item under its join key. If a retraction must find it, its name is the
+ * row itself. Otherwise its name may start with a time, so that a probe can ask for a range of
+ * times. */
 typedef struct {
     weir_text name, row;
     bool named_by_row;
@@ -79,7 +83,7 @@ struct weir_join_base {
     const weir_join_plan *plan;
     const weir_join_config *config;
 
-    /* The batch in hand. */
+    /* The current batch. */
     const weir_batch *batch;
     uint32_t side;
     const weir_address *addresses;
@@ -105,7 +109,7 @@ struct weir_join_base {
 
 /* Table 2 is ordered too, for timers or whatever else the join needs. */
 #define WEIR_JOIN_SPARE_TABLE 2
-/* This and the next are the two sides' lists of unique_key_index.h. */
+/* This table and the next are for the two sides' unique_key_index.h. */
 #define WEIR_JOIN_UNIQUE_INDEX_TABLE 3
 
 weir_status weir_join_base_open(weir_env *env, size_t size_bytes, void **self, weir_error *err);
@@ -113,9 +117,9 @@ void weir_join_base_close(void *self);
 
 /* Sets `batch`, `side` and `addresses`. */
 void weir_join_base_take(weir_join_base *self, const weir_batch *batch, uint32_t side);
-/* Each row of the batch in hand, as its side stores it. */
+/* Each row of the current batch, as its side stores it. */
 weir_text *weir_join_base_encode(weir_join_base *self);
-/* Probes the batch in hand. Given the `in` that it came by, it may stop as an operator's `process`
+/* Probes the current batch. Given the `in` that it came by, it may stop as an operator's `process`
  * does. */
 weir_status weir_join_base_probe(weir_join_base *self, const weir_probe_class *kind, weir_input *in,
                                  weir_output *out, weir_error *err);
@@ -133,8 +137,8 @@ void weir_join_base_put(weir_join_base *self, weir_entry *root, const weir_store
 /* Stores one copy of a row under `prefix` and a number, which it returns. */
 int64_t weir_join_base_append(weir_join_base *self, weir_entry *root, weir_text prefix,
                               weir_text row, uint8_t kind);
-/* Stores the first rows of the batch in hand, where none will be looked for alone. Rows of one key
- * share an item. */
+/* Stores the first rows of the current batch, for a side whose rows are never looked up singly.
+ * Rows of one key share an item. */
 void weir_join_base_append_runs(weir_join_base *self, uint32_t row_count);
 /* Adds or retracts a copy of a row that is named by itself, and gives the item as it now is. False
  * if there was none to retract. */

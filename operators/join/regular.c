@@ -6,7 +6,7 @@
  *       those of an outer side, and the left's in a semi or anti join.
  *   (2) A row whose key matches nothing is not stored.
  *   (3) The retraction of a row that is not held changes nothing.
- *   (4) A row sees its key on both sides, so with one TTL they are forgotten together. */
+ *   (4) A row renews its key's TTL on both sides, so with equal TTLs the two expire together. */
 #include "operators/join/base.h"
 #include "operators/unique_key_index.h"
 

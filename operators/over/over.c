@@ -5,9 +5,9 @@
  *   (1) So a row costs the same however long its frame is.
  *   (2) A key with waiting rows has a timer at or before the first, and the output's watermark
  *       stays behind all such timers.
- *   (3) A RANGE frame lapses once no row could have it. Its rows are then retracted, which leaves
- *       nothing of the key in state.
- *   (4) Any other frame has the TTL, as its key's aggregates do. A row sees both when it arrives,
+ *   (3) A RANGE frame expires once no later row could reach back to it. Its rows are then
+ *       retracted, which leaves nothing of the key in state.
+ *   (4) Any other frame has the TTL, as its key's aggregates do. A row renews both when it arrives,
  *       and neither expires while a row waits. */
 #include "operators/over/over.h"
 

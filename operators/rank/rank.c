@@ -4,8 +4,8 @@
  *   retractions:   name = order, row, number   value = varint size of row
  *
  *   (1) Without retractions no row beyond the last place can return, so none is kept.
- *   (2) While the final rows are emitted, a key group's mark counts the places that its first
- *       partition has given up.
+ *   (2) While the final rows are emitted, a key group's progress (keyed.h) counts the rows that its
+ *       first partition has emitted.
  *   (3) Without `every_change`, a batch changes each place of a partition at most once. */
 #include "operators/rank/order.h"
 

@@ -1,8 +1,8 @@
 /* firing.h: takes closed windows out of keyed state, in order of their ends, a batch at a time.
  *
  * It serves every operator whose first table has a slot for each window end.
- *   (1) Rows go only to slots beyond the frontier, and only slots within it are fired. So rows may
- *       arrive between any two batches.
+ *   (1) Rows go only to slots that end after the frontier (grid.h), and only the others are fired.
+ *       So rows may arrive between any two batches.
  *   (2) A snapshot records in each key group how far its slot has been fired, so a restore at any
  *       parallelism fires the rest and no more.
  *   (3) The output's watermark stays behind every window that is still to be fired. */
@@ -13,7 +13,8 @@
 #include "operators/stateful.h"
 #include "operators/window/grid.h"
 
-/* The head of the operator's own struct, so that the callbacks below can serve as its own. */
+/* The first member of the operator's own struct, so that the callbacks below can serve as its
+ * own. */
 typedef struct weir_firing weir_firing;
 
 /* Emits entries of the slot `end_ms`, which need not be removed. With WEIR_AGAIN it is given those
@@ -41,8 +42,8 @@ weir_status weir_firing_open(weir_env *env, size_t size_bytes, const weir_keyed_
 
 /* Rows may join the windows that end after this. */
 int64_t weir_firing_frontier_ms(weir_firing *firing);
-/* For attached windows in event time: turns away the rows that are late or faulty, gives the rest
- * in `kept`, and fetches the entry of each one's key in its window's slot. */
+/* For attached windows in event time: rejects the rows that are late or faulty, gives the rest in
+ * `kept`, and fetches the entry of each one's key in its window's slot. */
 weir_status weir_firing_admit(weir_firing *firing, const weir_window *window, const uint32_t *keys,
                               uint32_t key_count, const weir_input *in, weir_batch *kept,
                               weir_entry ***entries, weir_output *out, weir_error *err);

@@ -1,6 +1,7 @@
 /* grid.h: where windows lie, and when they close.
  *
- * Windows lie in local time, and a window is known by its end. Watermarks and clocks are instants.
+ * Tumbling, hopping and cumulating windows have fixed bounds, which form a grid. They are in local
+ * time, and a window is identified by its end. Watermarks and clocks are instants.
  *   (1) The frontier is the lowest local time that is still to come. A window has closed when its
  *       end is at or before it. It never moves back, even in the hour that a zone repeats.
  *   (2) Times and sizes are bounded so that sums of a few of them cannot overflow.

@@ -3,9 +3,9 @@
  * Panes are opened into the scratch arena, worked on there, and saved together.
  *   (1) A key's panes are the items of its root, in order of their starts. A pane that can merge is
  *       named by its start alone, so a session keeps its name while it grows forwards.
- *   (2) In each domain a pane has at most one timer armed, at or before the next time that it needs
- *       attention. When that time moves later the timer stays, and is armed anew once it goes off.
- *       So a row that lengthens a session costs no timer. */
+ *   (2) In each of event time and processing time, a pane has at most one timer, at or before the
+ *       next time that it must fire or expire. When that time moves later the timer stays, and is
+ *       set again once it goes off. So a row that lengthens a session costs no timer. */
 #ifndef WEIR_WINDOW_PANES_H
 #define WEIR_WINDOW_PANES_H
 

@@ -1,5 +1,5 @@
-/* slice_accumulators.c: finds and stores slice accumulators: where they lie if accumulators have a
- * fixed width, and otherwise by opening each entry once for a batch. */
+/* slice_accumulators.c: finds and stores slice accumulators. Those of a fixed width are changed in
+ * place. For the others, each entry is decoded once for a batch and written back. */
 #include "operators/window/slice_accumulators.h"
 
 #define END_BYTES sizeof(int64_t)

@@ -1,9 +1,10 @@
-/* slice_accumulators.h: the value of one key's entry in one window: the slice accumulators that add
- * up to its result.
+/* slice_accumulators.h: stores what one key has in one window: the slice accumulators that merge
+ * into its result.
  *
- * A slice accumulator is an accumulator, and the end of the last window in which it counts.
- *   (1) A stored value is its slice accumulators one after another, in no order. Two may have one
- * last end. */
+ * A slice is a stretch of time whose rows all fall in the same windows (grid.h). A slice
+ * accumulator holds the aggregates of one or more slices, and its last end: the end of the last
+ * window that they count in.
+ *   (1) An entry's value is its slice accumulators, in no order. Two may have the same last end. */
 #ifndef WEIR_WINDOW_SLICE_ACCUMULATORS_H
 #define WEIR_WINDOW_SLICE_ACCUMULATORS_H
 
@@ -30,9 +31,8 @@ typedef struct {
 
 void weir_slice_store_free(weir_slice_store *store);
 
-/* For each address in the first table, the open accumulator of its slice accumulator with that last
- * end, which is made if need be. They may be changed until weir_slice_store_commit(), which must
- * come next. */
+/* For each address in the first table, gives the open accumulator that has that last end, and makes
+ * it if need be. They may be changed until weir_slice_store_commit(), which must come next. */
 char **weir_slice_store_locate(weir_slice_store *store, const weir_address *addresses,
                                const int64_t *last_ends_ms, uint32_t count);
 void weir_slice_store_commit(weir_slice_store *store);

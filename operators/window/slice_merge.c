@@ -1,13 +1,15 @@
 /* slice_merge.c: keeps the slice accumulators of a hopping window few, however many windows
  * overlap.
  *
- * Number the windows. A slice accumulator that must count up to window 0x5a7 is carried from window
- * to window only up to 0x500, and so merges with all the others that expire in the 0x500s. Copies
+ * Number the windows. An accumulator that must count up to window 0x5a7 is passed from each window
+ * to the next only up to 0x500, and so merges with all the others that expire in the 0x500s. Copies
  * of it wait in window 0x500, to count up to 0x5a0, and in window 0x5a0, to count for the rest.
- * That is a hierarchical timing wheel. (1) An entry carries at most 15 slice accumulators for each
- * digit of the overlap. (2) Nothing is ever subtracted, so this serves MIN as well as SUM, and sums
- * of doubles do not drift. (3) A slice accumulator with a later last end holds later slices, so
- * merging in that order keeps theirs. */
+ * That is a hierarchical timing wheel.
+ *   (1) An entry has at most 15 accumulators for each hexadecimal digit of the overlap.
+ *   (2) Nothing is ever subtracted, so this serves MIN as well as SUM, and sums of doubles do not
+ *       drift.
+ *   (3) An accumulator with a later last end holds later slices, so merging in the order of last
+ *       ends keeps the slices in order. */
 #include "operators/window/slice_merge.h"
 
 #include "runtime/types/number.h"

@@ -1,5 +1,5 @@
-/* slice_merge.h: turns the slice accumulators of a window that has closed into its totals, and into
- * the slice accumulators of the windows that follow it. */
+/* slice_merge.h: when a window closes, merges its slice accumulators into its results, and then
+ * into the next window. */
 #ifndef WEIR_WINDOW_SLICE_MERGE_H
 #define WEIR_WINDOW_SLICE_MERGE_H
 
@@ -20,8 +20,8 @@ weir_closed_window weir_closed_window_read(weir_slice_store *store, int64_t end_
                                            weir_entry **entries, uint32_t count);
 /* An accumulator for each entry, only to be read. */
 char **weir_closed_window_totals(weir_slice_store *store, const weir_closed_window *closed);
-/* Hands on every slice accumulator that counts in later windows. `closed` is of no use afterwards.
- */
+/* Merges into later windows every slice accumulator that counts in them. `closed` is of no use
+ * afterwards. */
 void weir_closed_window_merge_forward(weir_slice_store *store, const weir_window *window,
                                       weir_closed_window *closed);
 

@@ -1,11 +1,12 @@
 /* sliced.c: aggregates tumbling, hopping, cumulating and attached windows by key.
  *
  * A row is added to one slice accumulator (slice_accumulators.h), in the first of its windows that
- * is still open. Firing a window carries its slice accumulators on to the next (slice_merge.h). (1)
- * So a row costs the same however many windows it falls in, and a stretch of time without rows
- * costs nothing. (2) A row is late only when all of its windows have closed. It counts in those
- * that have not. (3) A DISTINCT value counts once in a window because its mark says which windows
- * have it. */
+ * is still open. Firing a window merges its slice accumulators into the next (slice_merge.h).
+ *   (1) So a row costs the same however many windows it falls in, and a stretch of time without
+ *       rows costs nothing.
+ *   (2) A row is late only when all of its windows have closed. It counts in those that have not.
+ *   (3) A DISTINCT value counts once in a window because its entry in the distinct set says which
+ *       windows have seen it. */
 #include "operators/window/sliced.h"
 
 #include "operators/aggregate/accumulator_layout.h"
@@ -57,7 +58,8 @@ static char **locate_rows(slicer *s, const placed *p, uint32_t row_count) {
 }
 
 /* DISTINCT. Windows are divided into blocks, as long as a row's run of windows, so a run is the end
- * of one block and the start of the next. A value has a mark in each block that it is in. */
+ * of one block and the start of the next. A value has a seen_windows in each block that it is
+ * in. */
 
 typedef struct {
     int64_t up_to_ms, from_ms; /* The windows between these two ends lack the value. */
@@ -70,7 +72,8 @@ static int64_t block_end_ms(const weir_window *window, int64_t end_ms, int64_t l
            (length - 1 - weir_floor_mod(weir_floor_div(end_ms, step_ms), length)) * step_ms;
 }
 
-/* Marks the windows of `runs`, each within one block, and shortens them to those that are news. */
+/* Records that the windows of `runs`, each within one block, have seen their values. Shortens the
+ * runs to the windows that had not. */
 static void keep_unseen(slicer *s, placed *runs, const weir_address *seen_addresses) {
     weir_keyed *state = s->firing.base.state;
     int64_t stride_ms = weir_window_stride_ms(&s->config->window);

@@ -3,8 +3,8 @@
  *       rows are added before it fires or merges.
  *   (2) A pane catches up with the time before it takes a row. So results do not depend on how far
  *       an unfinished `advance` has come.
- *   (3) A session that has lost all rows of some time gets its new bounds only when it is settled.
- *       So the two halves of an update do not split it and join it again. */
+ *   (3) A session that has lost all rows of some time gets its new bounds later, in settle(). So
+ *       the two halves of an update do not split it and join it again. */
 #include "operators/aggregate/overflows.h"
 #include "operators/entries.h"
 #include "operators/late.h"

@@ -1,5 +1,8 @@
 /* window.h: windows as a planner sees them. Each function adds the nodes and shuffles that one
  * relational step needs, names their state, and gives back the node whose rows are the result.
+ *
+ * A window is attached if an earlier step has assigned it, so that each row has its window's bounds
+ * among its columns.
  *   (1) Descriptions and their arrays are copied. Strings, types, zones and expressions must live
  *       as long as the graph.
  *   (2) window_start and window_end are TIMESTAMP(3) NOT NULL, in local time. window_time is the

@@ -1,4 +1,4 @@
-/* tables.c: puts a table's definition before its connector, and plans the scan that reads it. */
+/* tables.c: passes a table's definition to its connector, and plans the scan that reads it. */
 #include "sql/bind/binder.h"
 
 /* The options that belong to the planner, whatever the connector. */

@@ -1,5 +1,6 @@
-/* terms.c: turns terms into typed expressions. Types, implicit casts and constant folding are the
- * business of operators/expr; this file finds what the names mean, and where an error lies. */
+/* terms.c: turns terms, which are expressions as they were parsed, into typed expressions. Types,
+ * implicit casts and constant folding are the business of operators/expr; this file finds what the
+ * names mean, and where an error lies. */
 #include <strings.h>
 
 #include "sql/bind/binder.h"

@@ -1,4 +1,4 @@
-/* late.c: leads the rows that came too late for a step to the relations that read them. */
+/* late.c: routes the rows that came too late for a step to the relations that read them. */
 #include "operators/late.h"
 
 #include "sql/lower/lowering.h"

@@ -1,10 +1,14 @@
 /* lowering.h: turns the logical plan into the nodes of a job graph. Each class of relation adds its
  * own nodes, with the help of what is declared here.
+ *
+ * A step is a relation that adds nodes. A stream is a relation's rows as the graph has them so far.
+ * A feed is the columns that a step takes from one input. A meaning is a digest of how some rows, a
+ * column or a state are computed from the sources (meaning.c).
  *   (1) Only relations that a sink depends on are lowered, and only the columns that it needs.
  *   (2) Filters and projections wait in a stream until a step needs real rows, so a run of them
  *       becomes one node, and a mere renaming none.
- *   (3) State is named by the table that it feeds, its kind and its keys. It is restored by what it
- *       means. */
+ *   (3) State is named by the table that it feeds, its kind and its keys. It is restored by its
+ *       meaning. */
 #ifndef WEIR_SQL_LOWERING_H
 #define WEIR_SQL_LOWERING_H
 

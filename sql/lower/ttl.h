@@ -1,7 +1,7 @@
 /* ttl.h: what one step's TTL asks of the others.
  *
  * A key that stays busy in one step may hold rows that are idle in a later one. If that forgot
- * them, it would swallow their deletes.
+ * them, it would drop their deletes.
  *   (1) A GROUP BY and a deduplication repeat a key's row whenever they see the key. A ranking
  *       repeats its rows only if a later step has a TTL.
  *   (2) A regular join and OVER may hold too many rows to repeat. What is remembered of those rows

@@ -1,4 +1,6 @@
 /* ast.h: a script as it was written, before any name in it is looked up.
+ *
+ * A term is an expression in this form. The binder makes a typed weir_expr of it.
  *   (1) Operators and special syntax are calls, spelt as operators/expr/expr.h names them.
  *   (2) No tree is deeper than WEIR_SQL_DEPTH_MAX, so walking one recursively is safe.
  *   (3) `at` is the place in the script that an error about the node points to. */

@@ -1,4 +1,4 @@
-/* set_scanner.c: finds SET statements in a script that is half edited.
+/* set_scanner.c: finds SET statements in a script that may have syntax errors.
  *   (1) A script that cannot be cut into tokens is read a line at a time, so that a quote which
  *       never ends hides only its own line. */
 #include "sql/parse/set_scanner.h"

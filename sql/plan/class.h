@@ -1,4 +1,4 @@
-/* class.h: what a kind of relation must say of itself, and how its constructor makes one.
+/* class.h: what each kind of relation implements, and how its constructor makes one.
  *   (1) describe() lists all that decides a relation's result, apart from its inputs. Pruning,
  *       meanings and `weir explain` know of nothing else.
  *   (2) The names of classes and of properties, and the words that are their values, go into stored

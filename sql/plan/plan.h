@@ -25,7 +25,7 @@ typedef WEIR_VEC(sql_rel *) sql_rels;
 
 typedef enum {
     SQL_ROLE_PLAIN,
-    SQL_ROLE_ROWTIME, /* The watermark speaks for this column. */
+    SQL_ROLE_ROWTIME, /* The event-time attribute, to which the watermark applies. */
     SQL_ROLE_PROCTIME,
     SQL_ROLE_WINDOW_START,
     SQL_ROLE_WINDOW_END,
@@ -43,7 +43,7 @@ typedef WEIR_VEC(sql_column) sql_columns;
 /* A table of the script, ready to be read or written. */
 typedef struct {
     const char *at;
-    sql_options written; /* For carets. */
+    sql_options written; /* So that errors can point at an option. */
     weir_table table;
     const weir_connector_side *side; /* NULL if there is an override. */
     weir_table_override override;

@@ -1,4 +1,4 @@
-/* settings.h: the SET keys that bear on planning, and what becomes of all the others. */
+/* settings.h: the SET keys that bear on planning, and which of the others may be ignored. */
 #ifndef WEIR_SQL_SETTINGS_H
 #define WEIR_SQL_SETTINGS_H
 

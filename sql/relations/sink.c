@@ -1,7 +1,7 @@
 /* sink.c: writes the rows of one or more statements to a table. Before a table with a primary key,
  * it turns retractions into upserts.
  *   (1) A delete from a keyed table reaches an upsert sink of that key, whatever the steps between
- *       them hold. If they could swallow it, it also goes around them. */
+ *       them hold. If one of them could drop it, it is also sent straight to the sink. */
 #include "operators/changelog/changelog.h"
 #include "operators/rows/rows.h"
 #include "sql/lower/lowering.h"

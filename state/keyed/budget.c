@@ -1,8 +1,8 @@
 /* budget.c: divides the memory for caches among a run's keyed states. Most are small and one or two
  * are large, so a state may borrow what the others do not use.
  *   (1) A borrower leaves some of the pool free, and so shrinks as fast as the others grow.
- *   (2) A state whose part is lent out makes do with less meanwhile, so the pool holds even while
- *       states are still being restored, one by one. */
+ *   (2) A state whose share is lent out uses less meanwhile, so the total stays within the budget
+ *       even while states are still being restored, one by one. */
 #include "state/keyed/private.h"
 
 /* Of the allowance, the delta has one such part, and may take twice that as its buffer grows. */

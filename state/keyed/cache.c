@@ -1,7 +1,7 @@
 /* cache.c: lays entries out in memory.
  *
- * An entry is its header, its key padded to 8 bytes, perhaps a stamp, and room for a value. A value
- * that outgrows the room moves to the heap, behind its capacity.
+ * An entry is its header, its key padded to 8 bytes, perhaps a stamp (the time of its last use),
+ * and room for a value. A value that outgrows the room moves to the heap, behind its capacity.
  *   (1) Buckets are chosen by a hash's low bits and scans go by its high ones, so filling one table
  *       from a scan of another makes no clusters.
  *   (2) A table is at most three quarters full.

@@ -1,6 +1,7 @@
-/* cache.h: the entries that are in memory: slots in order, each with a shard per key group, each
- * shard a hash table over entries packed in chunks.
- *   (1) A shard only gains entries. It sheds them by being packed afresh, all at once.
+/* cache.h: the entries that are in memory. Slots are kept in order. Each has a shard for each key
+ * group, and a shard is a hash table over entries that are packed in chunks of memory.
+ *   (1) Entries are never freed one by one. A shard is repacked as a whole, without the unwanted
+ *       ones.
  *   (2) `bytes` counts every allocation made here. */
 #ifndef WEIR_KEYED_CACHE_H
 #define WEIR_KEYED_CACHE_H
@@ -9,12 +10,13 @@
 
 /* Beside WEIR_ENTRY_EXISTS and WEIR_ENTRY_WRITABLE. */
 enum {
-    WEIR_ENTRY_DIRTY = 4,     /* Changed since it last joined a delta. */
-    WEIR_ENTRY_LOGGED = 8,    /* A checkpoint may hold it, so its removal must join a delta. */
-    WEIR_ENTRY_STALE = 16,    /* The disk does not have its latest change. */
-    WEIR_ENTRY_ON_DISK = 32,  /* The disk may hold it, so its removal must be written there. */
-    WEIR_ENTRY_HOT = 64,      /* Used again since it came in, or was last spared. */
-    WEIR_ENTRY_STAMPED = 128, /* The time of its last use lies  between its key and its room. */
+    WEIR_ENTRY_DIRTY = 4,    /* Changed since it last joined a delta. */
+    WEIR_ENTRY_LOGGED = 8,   /* A checkpoint may hold it, so its removal must join a delta. */
+    WEIR_ENTRY_STALE = 16,   /* The disk does not have its latest change. */
+    WEIR_ENTRY_ON_DISK = 32, /* The disk may hold it, so its removal must be written there. */
+    /* Used again since it came in, or since eviction last passed it over. */
+    WEIR_ENTRY_HOT = 64,
+    WEIR_ENTRY_STAMPED = 128, /* The time of its last use is between its key and its room. */
     WEIR_ENTRY_ON_HEAP = 256, /* Its value has outgrown its room. */
 };
 

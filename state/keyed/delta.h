@@ -1,4 +1,5 @@
-/* delta.h: writes changes into a handle, and reads them back.
+/* delta.h: writes changes into a delta, and reads them back. A delta is a log of changes to keyed
+ * state, which a checkpoint holds as one state handle.
  *   (1) A change holds a whole value, so applying a delta again does no harm.
  *   (2) Deltas that are put end to end are a delta.
  *   (3) Neither direction holds more than a bounded part of a large delta in memory. */

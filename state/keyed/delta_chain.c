@@ -1,5 +1,6 @@
-/* delta_chain.c: keeps the list of a keyed state's handles short and current.
- *   (1) A job belongs to the task while it is idle or done, and to the actor while it is wanted.
+/* delta_chain.c: keeps the list of a keyed state's state handles short and current.
+ *   (1) A background job belongs to the task while it is idle or done, and to the actor while it is
+ *       wanted.
  *   (2) The base does not change while a copy is wanted, so the actor may read it. */
 #include "state/keyed/delta_chain.h"
 

@@ -1,11 +1,11 @@
-/* delta_chain.h: the handles that a checkpoint of keyed state names: perhaps a base, which is a
- * copy of the disk, and then deltas in order. Slow work on them is done by an actor in the
- * background.
+/* delta_chain.h: the state handles that make up an incremental checkpoint of keyed state: perhaps a
+ * base, which is a copy of the RocksDB database (disk.h), and then deltas (delta.h) in order. Slow
+ * work on them is done by an actor in the background.
  *   (1) The base holds every change that the deltas lack. It may also hold some that they have.
  *   (2) Old deltas go only from the front, and small ones are joined, so that there are never more
  *       than a few hundred.
- *   (3) A new base's files are named a few at each checkpoint, so that none takes long to store. It
- *       replaces the old one when all have been. */
+ *   (3) Each checkpoint takes only a few of a new base's files, so that none takes long to store.
+ *       The new base replaces the old one when all of its files are stored. */
 #ifndef WEIR_KEYED_DELTA_CHAIN_H
 #define WEIR_KEYED_DELTA_CHAIN_H
 

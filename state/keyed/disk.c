@@ -4,12 +4,13 @@
  *   value = varint time of the write, the entry's value
  *
  * So a slot is one range, to scan or to delete, and so is each key group within it.
- *   (1) Part of WEIR_MEMORY_STATE_DISK is a block cache for the whole engine, which also holds
- *       the files' indexes and filters. The open databases divide the rest.
- *   (2) When those do not fit, each read takes several more. So as the block cache fills, it
- *       also borrows from WEIR_MEMORY_STATE_CACHE.
- *   (3) A whole filter is faster to ask than one in partitions, but ruinous to read again. So files
- *       get whole ones only while all of those would fit one shard of the block cache. */
+ *   (1) Part of WEIR_MEMORY_STATE_DISK is a block cache for the whole engine, which also holds the
+ *       files' indexes and filters. The open databases divide the rest.
+ *   (2) When those do not fit, each read takes several more. So as the block cache fills, it also
+ *       borrows from WEIR_MEMORY_STATE_CACHE.
+ *   (3) A whole filter is faster to ask than one in partitions, but very slow to read again once it
+ *       is evicted. So files get whole ones only while all of those would fit one shard of the
+ *       block cache. */
 #include "state/keyed/disk.h"
 
 #include <inttypes.h>

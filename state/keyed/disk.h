@@ -37,8 +37,8 @@ weir_status weir_disk_slots(weir_disk *disk, weir_change_visitor visit, void *co
 
 /* The memory left for a filter in front of this database, if at least so many are to be open. */
 uint64_t weir_disk_filter_bytes(const weir_disk *disk, uint32_t disk_count);
-/* Tells people how much memory it uses, with that filter. Returns how much all of the run's
- * databases have borrowed from the caches of entries. */
+/* Reports in the job's status how much memory it uses, with that filter. Returns how much all of
+ * the run's databases have borrowed from the caches of entries. */
 uint64_t weir_disk_report_use(weir_disk *disk, uint64_t filter_bytes);
 uint64_t weir_disk_size_bytes(weir_disk *disk);
 uint64_t weir_disk_entry_count(weir_disk *disk); /* An estimate. */

@@ -1,5 +1,6 @@
 /* filter.c: an address sets four bits of one word.
- *   (1) Words are chosen by scaling, so of half as many, each stands for two neighbours. */
+ *   (1) A word is chosen by scaling the hash, so a filter can be halved by merging neighbouring
+ *       words. */
 #include "state/keyed/filter.h"
 
 #define WORD_BITS 64

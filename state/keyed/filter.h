@@ -1,6 +1,6 @@
 /* filter.h: a Bloom filter of the addresses that were written to the disk. It answers for a new key
  * from one word of memory, where RocksDB would consult a filter in each of a dozen files.
- *   (1) It never denies an address that was added since it was last cleared. */
+ *   (1) It never rules out an address that was added since it was last cleared. */
 #ifndef WEIR_KEYED_FILTER_H
 #define WEIR_KEYED_FILTER_H
 

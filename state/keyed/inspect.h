@@ -13,7 +13,7 @@ typedef struct {
     const bool *tables;
 } weir_needed_handles;
 
-/* The handles that a restore of this part would read. */
+/* The state handles that a restore of this part would read. */
 weir_needed_handles weir_part_needs(const weir_part *part, weir_arena *arena);
 
 #endif

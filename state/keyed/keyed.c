@@ -1,8 +1,7 @@
 /* keyed.c: finds and changes entries, in the cache first and then on the disk.
- *   (1) The cache has the last word: an entry there, even one that does not exist, hides the
- *       disk's.
- *   (2) The disk is asked only about a slot and key group of which something was evicted, and
- *       not about a key that the filter denies. */
+ *   (1) The cache takes precedence: an entry there, even one that does not exist, hides the disk's.
+ *   (2) The disk is asked only about a slot and key group of which something was evicted, and not
+ *       about a key that the Bloom filter rules out. */
 #include "state/keyed/private.h"
 
 #include "runtime/dataflow/graph/graph.h"

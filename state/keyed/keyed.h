@@ -9,10 +9,10 @@
  *   (1) An entry stays where it is until the next release or snapshot, or until its slot is
  *       dropped. Its value may move whenever it is written.
  *   (2) A value is changed only through the pointer that weir_keyed_write() has just returned.
- *   (3) A failure of the disk sticks. Entries then read as absent, and status, release and snapshot
- *       all report it. So no other call needs checking, and no checkpoint holds the damage.
- *   (4) An entry belongs to the key group in the top bits of its hash, and moves with that
- *       group.
+ *   (3) A failure of the disk is permanent. Entries then read as absent, and status, release and
+ *       snapshot all report it. So no other call needs checking, and no checkpoint holds the
+ *       damage.
+ *   (4) An entry belongs to the key group in the top bits of its hash, and moves with that group.
  *   (5) A fetch or a find sees its keys. A TTL forgets a key that has not been seen for that long,
  *       and at most a sixteenth longer, with all of its items. Only time in which the job reads its
  *       input counts. */
@@ -155,7 +155,7 @@ void weir_keyed_drop_slot(weir_keyed *state, uint32_t table, int64_t slot);
 
 /* A walk over a slot's entries whose hashes lie from `next` to `last`, in the order of the hashes,
  * and so group by group. That order is the same in every slot and at every parallelism: `next`
- * alone says how far a scan has come, and may be saved in a mark. */
+ * alone says how far a scan has come, and may be saved with weir_keyed_progress(). */
 typedef struct {
     uint32_t table;
     int64_t slot;

@@ -27,7 +27,8 @@ typedef struct {
 
     /* These times count from the opening. */
     int64_t running_ms;
-    int64_t due_ms; /* Nothing expires sooner, except what the sweep in hand has yet to reach. */
+    /* Nothing expires sooner, except what the current sweep has yet to reach. */
+    int64_t due_ms;
     int64_t swept_ms, rests_until_ms;
     bool sweeping;
     weir_scan scan;
@@ -93,7 +94,8 @@ void weir_keyed_drop_groups(weir_keyed *state, weir_slot *slot, uint32_t first_g
 void weir_keyed_log(weir_keyed *state, weir_shard *shard, weir_entry *entry);
 void weir_keyed_write_back(weir_keyed *state, weir_shard *shard, weir_entry *entry);
 void weir_keyed_log_dirty(weir_keyed *state);
-/* Frees the litter, and evicts down to `limit_bytes` even if that means waiting for the disk. */
+/* Frees the entries that no longer exist, and evicts down to `limit_bytes` even if that means
+ * waiting for the disk. */
 void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes);
 
 /* budget.c */
@@ -110,7 +112,7 @@ void weir_keyed_report_disk(weir_keyed *state);
 weir_status weir_expiry_open(weir_keyed *state, weir_error *err);
 void weir_expiry_snapshot(weir_keyed *state, weir_snapshot *into);
 int64_t weir_expiry_running_ms(weir_keyed *state);
-/* Both see to it that a sweep is due when the stamp's TTL passes. */
+/* Both make sure that a sweep is due when the stamp's TTL passes. */
 int64_t weir_expiry_stamp_now(weir_keyed *state, uint32_t table, uint64_t hash);
 bool weir_expiry_has_passed(weir_keyed *state, uint32_t table, uint64_t hash, int64_t stamp_ms);
 void weir_expiry_forget(weir_keyed *state, uint32_t table, weir_entry *entry);

@@ -1,9 +1,9 @@
 /* restore.c: rebuilds a subtask's keyed state from the parts of a checkpoint.
  *
- * At the parallelism that saved it, a subtask opens its base as it is, replays the deltas, and goes
- * on naming those handles. At another, it copies its key groups out of every part that has some,
- * and starts a chain of its own.
- *   (1) Handles are read a block at a time, and entries are evicted as they come.
+ * At the parallelism that saved it, a subtask opens its base as it is, replays the deltas, and
+ * keeps those state handles in its next checkpoints. At another, it copies its key groups out of
+ * every part that has some, and starts a chain of its own.
+ *   (1) State handles are read a block at a time, and entries are evicted as they come.
  *   (2) Files that the store may have lent by a hard link are never changed. */
 #include "state/keyed/private.h"
 

@@ -1,10 +1,11 @@
 /* save.c: takes the snapshot at a barrier, and renews the chain when it has grown too long.
  *
- * A renewal walks the shards, a step at each barrier, and puts what they hold where the deltas from
- * before its start are no longer needed for it: in a new delta, or on the disk.
+ * A renewal compacts the chain (delta_chain.h). It walks the shards, a step at each barrier, and
+ * writes their entries again, to a new delta or to the disk. The deltas from before its start can
+ * then be dropped.
  *
- *   part = varint version, marks of each key group, the chain's list
- *   marks = u8 0 (the same as the group before) | u8 1, i64...
+ *   part = varint version, progress of each key group, the chain's list
+ *   progress = u8 0 (the same as the group before) | u8 1, i64...
  *
  *   (1) A barrier costs what changed, and during a renewal a step of twice that or a few megabytes.
  *       A new base's files are only linked or sent, so their steps are longer.

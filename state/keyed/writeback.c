@@ -4,8 +4,8 @@
  *       taken at any moment, and named by any checkpoint after it.
  *   (2) An entry that is made and removed without leaving the cache or meeting a barrier costs
  *       nothing in either.
- *   (3) Eviction takes the shards in turn, and spares an entry once for each time that it is
- *       used. */
+ *   (3) Eviction takes the shards in turn, and gives an entry a second chance if it has been used
+ *       since its last turn. */
 #include "state/keyed/private.h"
 
 #define LITTER_BYTES_MIN 1024

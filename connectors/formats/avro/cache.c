@@ -1,9 +1,10 @@
 /* cache.c: fetches and compiles each schema once.
- *   (1) `busy` passes all else between the task and the actor: one of them touches it at a time.
+ *   (1) `busy` says whether the task or the actor owns the other fields: only one uses them at a
+ *       time.
  *   (2) The actor asks until it has an answer, and says meanwhile what it is waiting for.
- *   (3) A replica lacks an id until it has caught up, and garbage has ids that none will ever have.
- *       So an id is taken for garbage only when it has been denied throughout `wait_ms`, and it is
- *       asked for again when it comes again.
+ *   (3) A replica of the registry lacks a new id until it has caught up, while a corrupt record may
+ *       have an id that does not exist. So a record is taken for corrupt only when its id has been
+ *       unknown throughout `wait_ms`, and that id is asked for again when it next appears.
  *   (4) A column is left without a field only when the other versions of the schema have been
  *       searched for an alias, or the registry is up and will not show them. */
 #include "connectors/formats/avro/cache.h"

@@ -1,7 +1,7 @@
 /* registry.h: a client of a schema registry's REST API. Its requests block.
  *   (1) WEIR_ERR_NOT_FOUND means that every URL has itself said that it has no such schema, and
- *       WEIR_ERR_DATA that the schema is not Avro. An outage, a refused login or a stranger's
- *       answer is never either.
+ *       WEIR_ERR_DATA that the schema is not Avro. An outage, a refused login or an answer from
+ *       some other kind of server is never either.
  *   (2) No error shows a credential, not even one in a URL. */
 #ifndef WEIR_AVRO_REGISTRY_H
 #define WEIR_AVRO_REGISTRY_H

@@ -1,5 +1,5 @@
-/* placeholder.h: knows the values that Debezium puts for a large column which an update has left
- * as it was, and which PostgreSQL therefore does not send. */
+/* placeholder.h: recognises the values that Debezium writes in place of a large column which an
+ * update has left as it was, and which PostgreSQL therefore does not send. */
 #ifndef WEIR_JSON_PLACEHOLDER_H
 #define WEIR_JSON_PLACEHOLDER_H
 

@@ -1,6 +1,6 @@
-/* usual.h: short ways to read values that are spelt as they usually are.
- *   (1) Each gives the position after the value, or NULL to leave it to the general way. Where it
- *       gives a value, that is the one that the general way would. */
+/* usual.h: fast paths for values that are written in the usual way.
+ *   (1) Each gives the position after the value, or NULL to leave it to the general reader. Where
+ *       it gives a value, the general reader would give the same. */
 #ifndef WEIR_JSON_USUAL_H
 #define WEIR_JSON_USUAL_H
 

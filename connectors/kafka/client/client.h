@@ -1,4 +1,4 @@
-/* client.h: a librdkafka handle whose words go to the job's monitor.
+/* client.h: a librdkafka handle whose logs and errors go to the job's monitor.
  *   (1) Nothing here waits for a broker, except closing: for two seconds at most, unless the client
  *       has callbacks, which must not outlive their owner.
  *   (2) The client remembers why its last connection failed, with no need to be polled. Its owner

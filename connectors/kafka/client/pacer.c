@@ -1,4 +1,4 @@
-/* pacer.c: rests librdkafka's broker threads when they have an answer to a fetch. */
+/* pacer.c: makes librdkafka's broker threads sleep briefly after a fetch response. */
 #include "connectors/kafka/client/pacer.h"
 
 #include <time.h>

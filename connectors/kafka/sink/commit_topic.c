@@ -1,6 +1,7 @@
-/* commit_topic.c: finds a key's last committed value before a session's last note.
- *   (1) Only the note itself shows that all before it has been read. The end of what can be read
- *       may be another writer's open transaction.
+/* commit_topic.c: reads back a key's last committed value from the commit topic. A note is a record
+ * that a session writes to that topic (connectors/kit/outbox/broker.h).
+ *   (1) The read ends at the session's own last note. Only that shows that all before it has been
+ *       read, since another writer's open transaction may also stop a reader.
  *   (2) The value is nearly always close to the end, so the search starts there and widens. */
 #include "connectors/kafka/sink/session.h"
 

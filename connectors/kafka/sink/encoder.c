@@ -1,5 +1,5 @@
 /* encoder.c: turns a Kafka sink's rows into records.
- *   (1) A record that the broker is known to refuse is a bad row. It is turned away here, while its
+ *   (1) A record that the broker is known to refuse is a bad row. It is rejected here, while its
  *       origin is known, and before it can cost a transaction. */
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
-/* producer.c: hands a session's records to librdkafka, which reads their values where they lie.
- *   (1) A flight keeps its chunk alive until all of its records are acknowledged, or the handle is
- *       gone.
+/* producer.c: hands a session's records to librdkafka, which reads their values in place.
+ *   (1) A chunk's memory is kept while any of its records is in flight: until all are acknowledged,
+ *       or the librdkafka handle is destroyed.
  *   (2) Records go in rounds: they gather until some partition has a full batch, and are then all
  *       flushed. librdkafka keeps one batch in flight for each partition, and its thread spins for
  *       as long as more records wait behind that one. */

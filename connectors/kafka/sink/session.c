@@ -1,4 +1,4 @@
-/* session.c: a producer's life, and its transactions. */
+/* session.c: opens and closes a producer, and runs its transactions. */
 #include "connectors/kafka/sink/session.h"
 
 #include <inttypes.h>

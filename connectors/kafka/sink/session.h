@@ -1,5 +1,5 @@
 /* session.h: one producer under one epoch, as connectors/kit/outbox/broker.h asks for it. session.c
- * keeps its transactions, sink_topics.c gets its topics ready, producer.c sends its records, and
+ * keeps its transactions, topics.c gets its topics ready, producer.c sends its records, and
  * commit_topic.c reads back what it committed.
  *   (1) Only the committer's actor uses a session. librdkafka's threads touch only what is atomic.
  *   (2) A handle that has failed in any way is closed, never aborted and used again. */
@@ -74,7 +74,7 @@ typedef struct {
     bool flushing;                /* The round is full, and no record joins it. */
     uint32_t turn;                /* Picks the partition for the next records without keys. */
     rd_kafka_message_t *messages; /* Room for one batch, and for it sorted. */
-    weir_error failure;           /* The gravest of any record, or WEIR_OK. */
+    weir_error failure;           /* The most serious of any record, or WEIR_OK. */
 } weir_kafka_session;
 
 /* session.c */
@@ -86,14 +86,15 @@ weir_status weir_kafka_session_open(weir_kafka_session *session, int64_t batch_b
 int64_t weir_kafka_session_setting(const weir_kafka_session *session, const char *name);
 /* The session owns the topic. */
 rd_kafka_topic_t *weir_kafka_session_topic(weir_kafka_session *session, weir_text name);
-/* WEIR_AGAIN for a call that is under way, and a word to the monitor if it has been for long. */
+/* WEIR_AGAIN for a call that is under way, which is reported to the monitor if it has taken
+ * long. */
 weir_status weir_kafka_session_wait(weir_kafka_session *session, weir_kafka_client *client,
                                     const char *what, rd_kafka_resp_err_t code, weir_error *err);
-/* WEIR_ERR_IO, unless `code` is one that no other session would fare better with. */
+/* WEIR_ERR_IO, unless `code` is one that a new session would get too. */
 weir_status weir_kafka_session_error(const char *what, rd_kafka_resp_err_t code, const char *detail,
                                      weir_error *err);
 
-/* sink_topics.c */
+/* topics.c */
 
 /* Finds the topics and their limits, and creates the commit topic, a step at each call. */
 weir_status weir_kafka_topics_prepare(weir_kafka_session *session, weir_error *err);

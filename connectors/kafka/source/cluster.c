@@ -175,9 +175,9 @@ static rd_kafka_resp_err_t ask_group(weir_kafka_cluster *cluster,
     rd_kafka_resp_err_t code = rd_kafka_committed(handle, list, deadline_ms(cluster));
     if (!code) return take_offsets(partitions, list, offsets);
     /* That the group is closed to us is told only here. */
-    for (rd_kafka_message_t *news; (news = rd_kafka_consumer_poll(handle, 0));) {
-        if (news->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) code = news->err;
-        rd_kafka_message_destroy(news);
+    for (rd_kafka_message_t *event; (event = rd_kafka_consumer_poll(handle, 0));) {
+        if (event->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) code = event->err;
+        rd_kafka_message_destroy(event);
     }
     return code;
 }

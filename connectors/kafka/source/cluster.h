@@ -1,6 +1,6 @@
-/* cluster.h: the questions that a source asks its cluster.
- *   (1) They go by a client of their own. A broker answers a connection's requests in order, so
- *       on the fetcher's they would queue behind its long polls.
+/* cluster.h: a source's requests for metadata and offsets.
+ *   (1) They use a client of their own. A broker answers a connection's requests in order, so on
+ *       the fetcher's they would queue behind its long polls.
  *   (2) Each blocks, up to a deadline. WEIR_AGAIN means that there was no answer, and that the
  *       monitor has been told. */
 #ifndef WEIR_KAFKA_CLUSTER_H
@@ -60,7 +60,7 @@ weir_status weir_kafka_cluster_offsets(weir_kafka_cluster *cluster,
                                        const weir_kafka_addresses *partitions, int64_t which,
                                        weir_arena *arena, const int64_t **offsets, weir_error *err);
 
-/* Every question of late has had its answer: ends the wait, if there is one. */
+/* All recent requests have been answered: ends the wait, if there is one. */
 void weir_kafka_cluster_answered(weir_kafka_cluster *cluster);
 
 #endif

@@ -82,7 +82,7 @@ static void conclude(weir_kafka_group *group, weir_kafka_cluster *cluster,
     cluster->group_client = NULL;
 }
 
-int64_t weir_kafka_group_tend(weir_kafka_group *group, weir_kafka_source *source,
+int64_t weir_kafka_group_step(weir_kafka_group *group, weir_kafka_source *source,
                               weir_kafka_cluster *cluster, uint64_t version, bool hurry) {
     int64_t now_ns = weir_monotonic_ns(cluster->run->scheduler);
     if (group->answers) {

@@ -18,7 +18,7 @@ typedef struct {
 
 /* Moves the group towards the partitions' durable offsets. `version` rises when those change.
  * Returns when to call again. */
-int64_t weir_kafka_group_tend(weir_kafka_group *group, weir_kafka_source *source,
+int64_t weir_kafka_group_step(weir_kafka_group *group, weir_kafka_source *source,
                               weir_kafka_cluster *cluster, uint64_t version, bool hurry);
 /* Whether commits have failed for longer than a coordinator takes to move. */
 bool weir_kafka_group_is_failing(const weir_kafka_group *group);

@@ -1,6 +1,6 @@
 /* placement.h: decides where each partition is read from and to, and whether offsets that were
  * taken earlier still count in the same log.
- *   (1) Every offset that it gives is a number, so that a checkpoint can pin it.
+ *   (1) Every offset that it gives is a number, so that a checkpoint can record it.
  *   (2) A saved position always wins over the startup mode.
  *   (3) A partition that appears after the job first started is read from its beginning. */
 #ifndef WEIR_KAFKA_PLACEMENT_H

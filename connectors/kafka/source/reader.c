@@ -24,11 +24,11 @@ typedef struct {
     weir_kafka_position position;
     weir_time_index *index;  /* NULL in a replay, and without event time. */
     rd_kafka_queue_t *queue; /* NULL while it waits for the service. */
-    bool drained;            /* The fetcher's last word was that nothing more is committed. */
+    bool drained;            /* The fetcher last reported that nothing more is committed. */
     bool at_end, unreachable, stalled; /* By the latest measurement. */
     int64_t high, measured_ns;
     int64_t saved_offset; /* In the last snapshot. */
-    int64_t moved_ns;     /* When it last got on, or started. */
+    int64_t moved_ns;     /* When its position last moved, or it started. */
     size_t record_bytes;  /* Of a recent record. */
 } partition_reader;
 
@@ -38,7 +38,7 @@ typedef struct {
     weir_kafka_rows rows;
     WEIR_VEC(partition_reader) partitions;
     size_t listed_count; /* How many of the source's partitions it has looked at. */
-    uint64_t news;
+    uint64_t change_count;
     bool assigned;
     size_t turn; /* The partition that was read last. */
     int64_t told_bytes;
@@ -51,7 +51,7 @@ typedef struct {
 
 static int64_t now_ns(const reader *r) { return weir_monotonic_ns(r->env->run->scheduler); }
 
-/* A topic's partitions are dealt round, from a subtask that depends on the topic. */
+/* A topic's partitions are assigned round-robin, from a subtask that depends on the topic. */
 static uint32_t owner_of(const weir_kafka_position *position, uint32_t parallelism) {
     uint64_t first = weir_hash(weir_text_of(position->topic)) % parallelism;
     return (uint32_t)((first + (uint64_t)position->partition) % parallelism);
@@ -167,9 +167,9 @@ static void tell_memory(reader *r) {
 
 static void hear_news(reader *r) {
     weir_kafka_source *source = r->source;
-    if (r->news == source->news) return;
+    if (r->change_count == source->change_count) return;
     pthread_mutex_lock(&source->lock);
-    r->news = source->news;
+    r->change_count = source->change_count;
     for (; r->listed_count < source->partitions.count; r->listed_count++) {
         weir_kafka_partition *partition = source->partitions.items[r->listed_count];
         if (owner_of(&partition->start, r->env->parallelism) == r->env->subtask)

@@ -1,8 +1,8 @@
 /* replay.c: works out the offsets between which a replay reads each partition.
  *   (1) Retention shows as a log that starts too late. Compaction shows only when the records have
  *       been counted, against the number that the job had read.
- *   (2) Where only recent rows are needed, it starts at a mark of the partition's time index. That
- *       says nothing of offsets before the job's own first. */
+ *   (2) Where only recent rows are needed, it starts at an offset from the partition's time index.
+ *       That says nothing of offsets before the job's own first. */
 #include "connectors/kafka/source/replay.h"
 
 #include <inttypes.h>

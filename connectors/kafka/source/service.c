@@ -1,7 +1,7 @@
 /* service.c: the part of a Kafka source that waits for brokers, in an actor of its own.
- *   (1) It is ready once every partition has a numeric start, which the first checkpoint pins.
+ *   (1) It is ready once every partition has a numeric start, which the first checkpoint records.
  *   (2) An unreachable cluster is waited for. A topic that is missing or replaced, or input that
- *       was deleted unread, ends the run, unless a person has consented.
+ *       was deleted unread, ends the run, unless the user has accepted that.
  *   (3) A high watermark is dated from before it was asked for, so it never claims too much. */
 #include <inttypes.h>
 
@@ -41,7 +41,7 @@ typedef struct {
 static int64_t now_ns(const service *s) { return weir_monotonic_ns(s->env->run->scheduler); }
 
 static void unlock_with_news(weir_kafka_source *source) {
-    source->news++;
+    source->change_count++;
     for (size_t i = 0; i < source->readers.count; i++)
         weir_actor_wake(source->readers.items[i]->task);
     pthread_mutex_unlock(&source->lock);
@@ -306,7 +306,7 @@ static weir_status tend(service *s, weir_error *err) {
 static int64_t tend_group(service *s) {
     uint64_t version = s->durable_version;
     bool hurry = s->settle_by_ns != 0;
-    int64_t due_ns = weir_kafka_group_tend(&s->group, &s->shared, &s->cluster, version, hurry);
+    int64_t due_ns = weir_kafka_group_step(&s->group, &s->shared, &s->cluster, version, hurry);
     s->reported_version =
         weir_kafka_group_is_failing(&s->group) ? version : s->group.committed_version;
     if (hurry) weir_actor_wake(s->env->run->supervisor);

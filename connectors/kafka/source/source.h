@@ -1,14 +1,14 @@
 /* source.h: what a Kafka source's service shares with its subtasks, the readers.
  *
- * The service does all that waits for a broker: it finds partitions, places them, has them
- * fetched, and measures where their logs end. Each reader takes the partitions that are its own by
- * a fixed rule, and empties their queues into its task.
+ * The service does all that waits for a broker: it finds partitions, chooses their start offsets,
+ * has them fetched, and measures where their logs end. Each reader takes the partitions that are
+ * its own by a fixed rule, and empties their queues into its task.
  *   (1) The reader owns a partition's offset. The fetcher is only ever told where to start.
  *   (2) A reader that cannot keep up just leaves a queue full, and fetching for it stops. Nothing
  *       is paused, so nothing is fetched twice.
  *   (3) Partitions are only added, and last until the service closes.
  *   (4) Whoever changes what is under the lock wakes the other side. The service also adds to
- *       `news`, so that a reader takes the lock only when there is something to learn. */
+ *       `change_count`, so that a reader takes the lock only when there is something to learn. */
 #ifndef WEIR_KAFKA_SOURCE_H
 #define WEIR_KAFKA_SOURCE_H
 
@@ -53,11 +53,11 @@ typedef struct {
 typedef struct {
     weir_actor *control;
     rd_kafka_t *fetch_handle; /* Set before any partition is listed. */
-    atomic_uint_fast64_t news;
+    atomic_uint_fast64_t change_count;
 
-    /* The fetcher follows a topic's name, and would read on in another topic of that name. It can
-     * learn of one only from metadata. So readers wait while it has had an answer about metadata
-     * that is later than the service's last check of the topics' ids. */
+    /* If a topic is deleted and created again, the fetcher would read on in the new one. It can
+     * learn of that only from metadata. So readers wait whenever the fetcher has had a metadata
+     * response since the service last checked the topics' ids. */
     atomic_uint_fast64_t doubts_raised, doubts_cleared;
 
     pthread_mutex_t lock;

@@ -1,5 +1,8 @@
 /* broker.h: what the commit protocol needs of a transactional log. Kafka is one, and the
  * simulator's model of it another. A session is one producer under one epoch.
+ *
+ * The commit topic is where markers (marker.h) are kept. A note is a record that a session writes
+ * there.
  *   (1) No call waits for more than a fraction of a second. WEIR_AGAIN means that it is under way:
  *       make the same call again, or close the session.
  *   (2) WEIR_ERR_IO ends the session, and says nothing of what the broker has done.

@@ -17,7 +17,7 @@ void weir_outbox_committer_free(weir_outbox_committer *committer); /* Accepts NU
 
 /* The outbox has more for it. */
 void weir_outbox_committer_wake(weir_outbox_committer *committer);
-/* Whether it has no doubts, and all completed output is committed. */
+/* Whether it knows what the broker has committed, and all completed output is committed. */
 bool weir_outbox_committer_is_settled(weir_outbox_committer *committer);
 weir_record_limits weir_outbox_committer_limits(weir_outbox_committer *committer);
 

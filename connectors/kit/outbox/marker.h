@@ -1,4 +1,7 @@
 /* marker.h: the record, committed with a writer's output, that says how far that output has come.
+ *
+ * A lineage is a line of checkpoints, each restored from the one before; a rollback or a fork
+ * starts a new one.
  *   (1) A writer's records are numbered from 0, in the order in which it sends them.
  *   (2) Two markers' counts can be compared only if they have the same lineage and seeding. */
 #ifndef WEIR_OUTBOX_MARKER_H

@@ -1,12 +1,16 @@
 /* outbox.h: one writer's output that is not known to be committed, as numbered records in chunks.
  * Every function may be called from any thread.
+ *
+ * A chunk is a run of one subtask's records (records.h). A cut is the end of one checkpoint's
+ * output.
  *   (1) Once a chunk has its numbers it keeps them, so it is sent again in the same order, and a
  *       count of records says exactly which have been committed.
  *   (2) Subtasks reach a barrier at different moments. What one makes beyond it is held back,
  *       without numbers, until all have and the checkpoint is prepared.
- *   (3) Cuts and commits fall between chunks.
- *   (4) Being full must not block the very barrier that would empty it. So output that awaits a
- *       checkpoint spills to disk, and what pushes back is the output of completed ones. */
+ *   (3) A cut or a commit is never inside a chunk.
+ *   (4) A full outbox must not block the barrier that would let it drain. So output that awaits a
+ *       checkpoint spills to disk, and only the output of completed checkpoints causes
+ *       backpressure. */
 #ifndef WEIR_OUTBOX_H
 #define WEIR_OUTBOX_H
 
@@ -39,8 +43,8 @@ void weir_outbox_free(weir_outbox *outbox);
 
 /* The actor is woken whenever the outbox stops being full. */
 void weir_outbox_watch(weir_outbox *outbox, weir_actor *task);
-/* Takes the chunk's handle over. It follows the barrier of checkpoint `after_id`; 0 for none yet.
- */
+/* Takes over the chunk's state handle. It follows the barrier of checkpoint `after_id`; 0 for none
+ * yet. */
 void weir_outbox_add(weir_outbox *outbox, weir_outbox_chunk chunk, uint64_t after_id);
 bool weir_outbox_is_full(const weir_outbox *outbox);
 /* Whether it holds anything that no completed checkpoint does. */
@@ -48,7 +52,8 @@ bool weir_outbox_awaits_checkpoint(weir_outbox *outbox);
 
 /* For checkpoints. */
 
-/* Cuts, and gives the last known marker with all the chunks from there to the cut, retained. */
+/* Makes the checkpoint's cut, and gives the last known marker with all the chunks from there to the
+ * cut, retained. */
 weir_marker weir_outbox_prepare(weir_outbox *outbox, uint64_t checkpoint_id,
                                 weir_outbox_chunks *chunks);
 /* Rows take about this long from their source to the sink, as the last barrier did. */

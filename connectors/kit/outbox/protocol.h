@@ -1,9 +1,13 @@
 /* protocol.h: what one writer does next, as a pure function of what has happened. It reads no clock
- * and does no I/O; committer.c carries out its answers. docs/guarantees.md tells the story.
+ * and does no I/O; committer.c carries out its answers. docs/guarantees.md explains the protocol. A
+ * writer is in doubt when it cannot tell what the broker has committed. A probe is a transaction
+ * with no output, committed so that the writer can read the commit topic up to a known point. To
+ * seed is to commit a marker that starts a new count.
  *   (1) A transaction commits only records that a completed checkpoint holds, and with them a
  *       marker that counts them.
- *   (2) After any error or doubt the writer resolves: a new session, a new epoch, proof that the
- *       run still owns the job, a probe, and the marker read from behind the probe, in that order.
+ *   (2) After any error or doubt the writer resolves it, with these steps: a new session, a new
+ *       epoch, proof that the run still owns the job, a probe, and the marker read from behind the
+ *       probe, in that order.
  *   (3) A commit that was requested more than once is doubt, even if it succeeded: the other copy
  *       may yet arrive, and end the next transaction.
  *   (4) A marker is seeded before the first record, so one that is absent has been lost.

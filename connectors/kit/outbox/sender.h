@@ -3,7 +3,8 @@
  *   (1) A refused record keeps its number. It is left out, or its dead letter goes in its place, in
  *       the transaction whose marker counts it. So it is set aside exactly once.
  *   (2) A call makes at most one call to the broker.
- *   (3) A record of doubtful size is sent alone, so that if it is refused no search is needed. */
+ *   (3) A record that may be too large is sent alone, so that if it is refused no search is
+ *       needed. */
 #ifndef WEIR_OUTBOX_SENDER_H
 #define WEIR_OUTBOX_SENDER_H
 
@@ -32,7 +33,8 @@ void weir_sender_free(weir_sender *sender);
 void weir_sender_rewind(weir_sender *sender, uint64_t number);
 /* Sends the outbox's next chunk. WEIR_AGAIN until the session has taken all of it. */
 weir_status weir_sender_send(weir_sender *sender, void *session, weir_error *err);
-/* Takes in a WEIR_ERR_DATA from any call to the session. WEIR_ERR_IO if a new one may get on. */
+/* Takes in a WEIR_ERR_DATA from any call to the session. WEIR_ERR_IO if a new session may make
+ * progress. */
 weir_status weir_sender_refused(weir_sender *sender, weir_error *err);
 
 #endif

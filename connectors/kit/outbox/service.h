@@ -4,8 +4,8 @@
  *       number, so a job has few, and a checkpoint names each before it commits anything.
  *   (2) Restored output is committed under the id that it was saved with, before the writer is
  *       ready. A worker also does so for writers that are gone.
- *   (3) A part of another lineage is from before a deliberate rollback or fork, and owes
- *       nothing. */
+ *   (3) A part of another lineage is from before a deliberate rollback or fork, so its output is
+ *       not committed. */
 #ifndef WEIR_OUTBOX_SERVICE_H
 #define WEIR_OUTBOX_SERVICE_H
 
@@ -18,7 +18,7 @@ typedef struct weir_outbox_service weir_outbox_service;
 extern const weir_service_class weir_outbox_service_class;
 
 const char *weir_sink_commit_topic(const weir_node *node, const char *job_id, weir_arena *arena);
-/* The pieces of such a part are output that was not yet known to be committed. */
+/* The state handles of such a part are output that was not yet known to be committed. */
 bool weir_part_is_outbox(const weir_part *part);
 /* NULL unless it is the outbox of a sink with transactions. */
 const char *weir_part_commit_topic(const weir_part *part, weir_arena *arena);
@@ -26,7 +26,7 @@ const char *weir_part_commit_topic(const weir_part *part, weir_arena *arena);
 /* For its subtasks, from any thread. */
 
 weir_outbox *weir_outbox_service_outbox(const weir_outbox_service *service);
-/* weir_outbox_add(), which also wakes those whom it concerns. */
+/* weir_outbox_add(), which also wakes the committer and the spiller if they have work. */
 void weir_outbox_service_add(weir_outbox_service *service, weir_outbox_chunk chunk,
                              uint64_t after_id);
 weir_record_limits weir_outbox_service_limits(const weir_outbox_service *service);

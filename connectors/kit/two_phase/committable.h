@@ -14,7 +14,7 @@ typedef struct {
     uint64_t checkpoint_id; /* The first to list it. */
     uint64_t row_count;
     weir_bytes data; /* The connector's own. */
-    bool done;       /* Set it once nothing more is owed for this one. */
+    bool done;       /* Set it once this one needs no further commit. */
 } weir_committable;
 
 typedef WEIR_VEC(weir_committable) weir_committables;
@@ -42,8 +42,8 @@ weir_sink_progress weir_sink_progress_merge(weir_sink_progress a, weir_sink_prog
 void weir_committables_save(const weir_committables *list, weir_sink_progress progress,
                             const char *lineage, weir_snapshot *into);
 /* Adds the part's committables to `list`, which stays in the order of their checkpoints, and merges
- * its progress in. A part of another lineage is from before a rollback or a fork, and owes nothing.
- */
+ * its progress in. A part of another lineage is from before a rollback or a fork, and adds
+ * nothing. */
 weir_status weir_committables_load(const weir_part *part, const char *lineage,
                                    weir_committables *list, weir_sink_progress *progress,
                                    weir_error *err);

@@ -1,4 +1,5 @@
-/* protocol.h: which call a two-phase sink's driver makes next, as a pure function of what is owed.
+/* protocol.h: which call a two-phase sink's driver makes next, as a pure function of which calls
+ * are still due ("owed").
  *   (1) A run starts by checking what its checkpoint lists, committing that, and only then aborting
  *       all else. So each row is in exactly one committable that is ever committed.
  *   (2) A commit comes before anything of the next checkpoint. So no commit is under way while a

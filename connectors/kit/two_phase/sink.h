@@ -22,7 +22,7 @@ typedef struct {
      * checkpoint: that is how a connector commits less often, or waits for `time_ms`. */
     weir_committables pending;
     int64_t time_ms; /* The progress of all the job's subtasks; WEIR_TIME_MIN during recovery. */
-    bool last;       /* The job is coming to rest, so no rows should be kept waiting. */
+    bool last;       /* The job is stopping, so no rows should be kept waiting. */
 } weir_commit;
 
 /* All but `open` and `close` are called on the driver's thread, one at a time, and may block. If a
