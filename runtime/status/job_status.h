@@ -11,7 +11,7 @@
 #define WEIR_JOB_STATUS_H
 
 #include "runtime/base/bytes.h"
-#include "runtime/dataflow/context/memory.h"
+#include "runtime/status/memory_use.h"
 #include "runtime/types/batch.h"
 
 #define WEIR_UNKNOWN INT64_MIN

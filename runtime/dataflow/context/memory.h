@@ -8,15 +8,7 @@
 #include <stdatomic.h>
 
 #include "runtime/base/error.h"
-
-typedef enum {
-    WEIR_MEMORY_STATE_CACHE, /* Hot entries, their deltas, and partial aggregates. */
-    WEIR_MEMORY_STATE_DISK,  /* RocksDB's memtables and block cache. */
-    WEIR_MEMORY_OUTBOX,      /* Output not yet committed, and the producers' queues. */
-    WEIR_MEMORY_FETCH,       /* Input fetched ahead. */
-    WEIR_MEMORY_BUFFERS,     /* Between tasks. */
-    WEIR_MEMORY_USES,
-} weir_memory_use;
+#include "runtime/status/memory_use.h"
 
 /* An engine's budget. */
 typedef struct {
