@@ -346,6 +346,14 @@ bool weir_disk_is_stalled(weir_disk *disk) {
            property(disk, "rocksdb.is-write-stopped") > 0;
 }
 
+weir_status weir_disk_wait_until_idle(weir_disk *disk, weir_error *err) {
+    char *message = NULL;
+    rocksdb_wait_for_compact_options_t *options = rocksdb_wait_for_compact_options_create();
+    rocksdb_wait_for_compact(disk->db, options, &message);
+    rocksdb_wait_for_compact_options_destroy(options);
+    return check(disk, message, "compact", err);
+}
+
 uint64_t weir_disk_report_use(weir_disk *disk, uint64_t filter_bytes) {
     uint64_t cached_bytes = property(disk, "rocksdb.block-cache-usage");
     if (disk->run->memory.pool) cached_bytes /= disk->run->memory.pool->job_count;

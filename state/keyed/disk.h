@@ -24,6 +24,8 @@ weir_status weir_disk_drop(weir_disk *disk, uint32_t table, int64_t slot, uint32
 weir_status weir_disk_flush(weir_disk *disk, weir_error *err);
 /* Whether more writes would soon have to wait for RocksDB's own threads. */
 bool weir_disk_is_stalled(weir_disk *disk);
+/* Blocks until those threads have nothing to do. The size then does not depend on their speed. */
+weir_status weir_disk_wait_until_idle(weir_disk *disk, weir_error *err);
 
 /* Visits the entries that are there, as puts. */
 weir_status weir_disk_get(weir_disk *disk, uint32_t table, const weir_address *addresses,

@@ -258,6 +258,8 @@ static void the_chain_stays_short_and_small(void **unused) {
         fill(h, PLAIN, 0, 0, 10000);
         for (uint32_t round = 0; round < 1000; round++) {
             fill(h, PLAIN, 0, round * 331 % 9000, round < 700 ? 3 : 500);
+            /* Rounds come far faster than checkpoints, and could outrun compaction. */
+            if (h->states[0]->disk) assert_ok(weir_disk_wait_until_idle(h->states[0]->disk, &err));
             keyed_harness_snapshot(h, &snapshot);
             keyed_harness_run_background(h);
             assert_in_range(snapshot.parts.items[0].handle_count, 1, 280);
