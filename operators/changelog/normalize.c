@@ -288,6 +288,7 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
 }
 
 const weir_operator_class weir_normalize_operator = {.name = "normalise",
+                                                     .holds_table = true,
                                                      .open = open_normalizer,
                                                      .process = process,
                                                      .advance = weir_stateful_advance,

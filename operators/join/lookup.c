@@ -41,6 +41,7 @@ static weir_status open_join(weir_env *env, void **self, weir_error *err) {
 
 const weir_operator_class weir_lookup_join_operator = {.name = "lookup join",
                                                        .joins = true,
+                                                       .looks_up = true,
                                                        .open = open_join,
                                                        .process = process,
                                                        .advance = weir_stateful_advance,

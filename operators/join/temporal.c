@@ -213,6 +213,7 @@ static weir_status open_join(weir_env *env, void **opened, weir_error *err) {
 
 const weir_operator_class weir_temporal_join_operator = {.name = "temporal join",
                                                          .joins = true,
+                                                         .looks_up = true,
                                                          .open = open_join,
                                                          .process = process,
                                                          .advance = advance,

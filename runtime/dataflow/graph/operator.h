@@ -124,6 +124,8 @@ typedef struct {
     bool joins, unnests;
     bool holds_rows; /* Until the watermark passes, even if it reports no next_window_end_ms. */
 
+    bool looks_up;    /* Its rows come and go with its first input's, whatever the second does. */
+    bool holds_table; /* Its state is the present rows of a changing table. */
     /* `close` is called even if this fails, provided that it has set `*self`. */
     weir_status (*open)(weir_env *env, void **self, weir_error *err);
     /* Emits at most a few batches, through splits.h. WEIR_BLOCKED if there is nothing to read. */
