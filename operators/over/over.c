@@ -338,7 +338,9 @@ static weir_status advance(void *self, weir_output *out, weir_error *err) {
     framer *f = self;
     weir_env *env = f->runner.base.env;
     int64_t until_ms = WEIR_MIN(env->watermark_ms, WEIR_TIME_MAX - 1);
-    int64_t lapse_until_ms = lapses_by_clock(f) ? env->now_ms : until_ms;
+    /* The end of the input leaves the frames as they are, since an edit may give it more. */
+    int64_t event_ms = env->watermark_ms == WEIR_TIME_MAX ? WEIR_TIME_MIN : until_ms;
+    int64_t lapse_until_ms = lapses_by_clock(f) ? env->now_ms : event_ms;
     weir_timer timer;
     for (uint32_t turns = 0; turns < WEIR_BATCH_ROWS && has_room(f); turns++) {
         /* No frame lapses while rows that may need it are due. */

@@ -246,6 +246,17 @@ def test_a_finished_job_that_reads_otherwise_repeats_no_window(weir, edit):
     assert counts() == [200, 500, 1000, 1000]
 
 
+def test_a_frame_reaches_back_over_the_end_of_a_finished_job(weir):
+    for count in (10, 20):
+        weir.run(f"""
+        CREATE TABLE t (id BIGINT, ts AS TO_TIMESTAMP_LTZ(id, 0), WATERMARK FOR ts AS ts)
+        WITH ({sequence(count)});
+        CREATE TABLE counts (n BIGINT) WITH ({FILES}, 'path' = '{weir.folder}/counts');
+        INSERT INTO counts SELECT COUNT(*) OVER (ORDER BY ts RANGE INTERVAL '1' MINUTE PRECEDING)
+        FROM t;""")
+    assert sorted(row["n"] for row in Ledger(weir.folder).rows("counts")) == list(range(1, 21))
+
+
 # Jobs of one updating table.
 
 

@@ -137,6 +137,7 @@ static void frames_agree_with_a_scan_of_all_rows(void **state) {
             if (i > 1000 || i < 300) harness_step(h, "begin %d", time_ms - 1);
             text.size = 0;
         }
+        harness_step(h, "begin %d", rows[ROWS - 1].time_ms + 1000000); /* Past every frame. */
         harness_step(h, "end");
         for (int i = 0; i < ROWS; i++) print_frame(&text, &plan, rows, i);
         harness_sort_lines(&text);
