@@ -68,13 +68,27 @@ static bool was_written(const weir_description *saved, const weir_graph *graph,
     return true;
 }
 
+/* A statement that is unedited gives the same table, even where its tables are now read otherwise,
+ * as those with Debezium's changes and a key are. */
+static void update_output_meanings(weir_manifest *checkpoint, const weir_graph *graph) {
+    weir_description *saved = &checkpoint->description;
+    weir_graph *as_now = weir_catalog_graph(graph, &checkpoint->snapshot, WEIR_SCRIPT_TO_COMPARE);
+    if (as_now && as_now->outputs.count == saved->outputs.count) {
+        weir_mapping now = weir_mapping_make(&as_now->arena, as_now, &(weir_description){0}, false);
+        for (size_t i = 0; i < saved->outputs.count; i++)
+            saved->outputs.items[i].lineage.meaning =
+                now.described.outputs.items[i].lineage.meaning;
+    }
+    weir_graph_free(as_now);
+}
+
 void weir_manifest_migrate(weir_manifest *checkpoint, const weir_graph *graph) {
     weir_description *saved = &checkpoint->description;
     weir_arena *arena = &checkpoint->snapshot.arena;
     if (saved->meaning_version != 0) return;
     saved->meaning_version = WEIR_MEANING_VERSION;
     if (graph->outputs.count == 0 || saved->states.count == 0) return;
-    weir_graph *earlier = weir_catalog_graph(graph, &checkpoint->snapshot);
+    weir_graph *earlier = weir_catalog_graph(graph, &checkpoint->snapshot, WEIR_SCRIPT_TO_INSPECT);
     if (!earlier && weir_snapshot_has_prefix(&checkpoint->snapshot, WEIR_CATALOG_PART)) return;
     if (earlier) lend_options(earlier, graph);
 
@@ -86,6 +100,7 @@ void weir_manifest_migrate(weir_manifest *checkpoint, const weir_graph *graph) {
         give_meaning(&saved->states.items[i],
                      weir_description_find(&compiled, saved->states.items[i].name));
     saved->outputs = compiled.outputs;
+    update_output_meanings(checkpoint, graph);
     for (size_t i = 0; i < saved->outputs.count; i++)
         if (!was_written(saved, graph, &saved->outputs.items[i]))
             saved->outputs.items[i].destination.place = 0;

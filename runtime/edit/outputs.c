@@ -171,7 +171,7 @@ static const weir_graph *earlier_graph(weir_edit *edit) {
     weir_error ignored;
     if (!edit->earlier && weir_recall_graph(edit->graph, snapshot, WEIR_PLAN_PART, &edit->earlier,
                                             &ignored) != WEIR_OK)
-        edit->earlier = weir_catalog_graph(edit->graph, snapshot);
+        edit->earlier = weir_catalog_graph(edit->graph, snapshot, WEIR_SCRIPT_TO_INSPECT);
     if (!edit->earlier) edit->earlier = weir_graph_new();
     return edit->earlier->outputs.count == edit->written->description.outputs.count ? edit->earlier
                                                                                     : NULL;

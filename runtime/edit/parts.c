@@ -121,11 +121,11 @@ weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snap
     return load_script(graph, find(snapshot, owner), WEIR_SCRIPT_TO_RUN, earlier, err);
 }
 
-weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot) {
+weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot,
+                               weir_script_use use) {
     weir_graph *inspected = NULL;
     weir_error ignored;
-    load_script(graph, weir_snapshot_script_part(snapshot), WEIR_SCRIPT_TO_INSPECT, &inspected,
-                &ignored);
+    load_script(graph, weir_snapshot_script_part(snapshot), use, &inspected, &ignored);
     return inspected;
 }
 

@@ -51,8 +51,9 @@ const weir_part *weir_snapshot_script_part(const weir_snapshot *snapshot);
 /* Reads such a part. The script lasts as long as both the part and the buffer. Blocks. */
 weir_status weir_script_part_read(const weir_part *part, weir_bytes *buffer, weir_text *script,
                                   weir_error *err);
-/* Compiles the snapshot's script to inspect it. NULL if it cannot. */
-weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot);
+/* Compiles the snapshot's script to inspect or compare it. NULL if it cannot. */
+weir_graph *weir_catalog_graph(const weir_graph *graph, const weir_snapshot *snapshot,
+                               weir_script_use use);
 
 /* Keeps `written`, with all of its parts, inside `into`; and gets it back, if it is there. */
 void weir_written_add(weir_manifest *into, const weir_manifest *written);

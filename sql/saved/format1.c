@@ -113,20 +113,48 @@ static weir_status next_table(void *reader, weir_graph *graph, const weir_table 
     return WEIR_OK;
 }
 
-weir_status sql_load_format1_catalog(const sql_loader *loader, weir_reader *reader,
-                                     weir_graph **graph, weir_error *err) {
+static weir_status compile_catalog(const sql_loader *loader, const weir_sql_host *host,
+                                   weir_reader *reader, weir_graph **graph, weir_error *err) {
     weir_arena arena = {0};
     weir_text text = weir_reader_text(reader);
     weir_options settings = {.arena = &arena};
     sql_read_settings(reader, &settings);
     weir_sql_source source = {text, "the job's script", settings.given.items, settings.given.count,
                               .catalog = NULL};
+    weir_status status = reader->failed ? sql_malformed_script(err)
+                                        : sql_compile_saved(loader, host, &source, graph, err);
+    weir_arena_free(&arena);
+    return status;
+}
+
+weir_status sql_load_format1_catalog(const sql_loader *loader, weir_reader *reader,
+                                     weir_graph **graph, weir_error *err) {
     weir_sql_host host = loader->host;
     host.find_override = next_table;
     host.table_context = reader;
     host.owns_dead_letters = true;
-    weir_status status = reader->failed ? sql_malformed_script(err)
-                                        : sql_compile_saved(loader, &host, &source, graph, err);
-    weir_arena_free(&arena);
-    return status;
+    return compile_catalog(loader, &host, reader, graph, err);
+}
+
+static weir_status borrow_options(void *context, const weir_table *table, weir_error *err) {
+    const sql_secret_sources *present = &((const sql_loader *)context)->tables;
+    for (size_t i = 0; i < present->count; i++) {
+        if (strcmp(present->items[i].name, table->name) != 0) continue;
+        const weir_options *options = &present->items[i].options;
+        table->options->given.count = 0;
+        for (size_t k = 0; k < options->given.count; k++)
+            weir_options_set(table->options, options->given.items[k].key,
+                             options->given.items[k].value);
+        return WEIR_OK;
+    }
+    return weir_error_set(err, WEIR_ERR_REFUSED, "there is no table \"%s\" now", table->name);
+}
+
+weir_status sql_load_format1_queries(const sql_loader *loader, weir_reader *reader,
+                                     weir_graph **graph, weir_error *err) {
+    weir_sql_host host = loader->host;
+    host.resolve_options = borrow_options;
+    host.options_context = (void *)loader;
+    host.owns_dead_letters = true;
+    return compile_catalog(loader, &host, reader, graph, err);
 }

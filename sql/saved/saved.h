@@ -25,11 +25,14 @@ weir_status sql_compile_saved(const sql_loader *loader, const weir_sql_host *hos
                               const weir_sql_source *source, weir_graph **graph, weir_error *err);
 weir_status sql_malformed_script(weir_error *err);
 
-/* format1.c. Each reader has passed the version, and the second one the record's tag. */
+/* format1.c. Each reader has passed the version, and the later two the record's tag. */
 
 weir_status sql_load_format1_plan(const sql_loader *loader, weir_reader *reader, weir_graph **graph,
                                   weir_error *err);
 weir_status sql_load_format1_catalog(const sql_loader *loader, weir_reader *reader,
+                                     weir_graph **graph, weir_error *err);
+/* The catalog's script, over the present tables of the same names. */
+weir_status sql_load_format1_queries(const sql_loader *loader, weir_reader *reader,
                                      weir_graph **graph, weir_error *err);
 
 #endif

@@ -319,6 +319,8 @@ static weir_status read_records(const sql_loader *loader, weir_script_use use, w
     if (version == 1 && use == WEIR_SCRIPT_TO_RUN)
         return sql_load_format1_plan(loader, reader, graph, err);
     uint8_t tag = weir_reader_u8(reader);
+    if (version == 1 && tag == SCRIPT && use == WEIR_SCRIPT_TO_COMPARE)
+        return sql_load_format1_queries(loader, reader, graph, err);
     if (tag == SCRIPT) {
         WEIR_TRY(version == 1 ? sql_load_format1_catalog(loader, reader, graph, err)
                               : read_script(loader, use, reader, graph, err));

@@ -58,6 +58,29 @@ def test_its_outbox_and_offsets_still_open(kafka, weir, version):
     assert [row["id"] for row in kafka.rows(sink)] == list(range(100))
 
 
+def test_states_that_the_release_ran_without_are_rebuilt(weir):
+    """It kept neither the rows of a keyed Debezium table, nor the values that RAND() gave."""
+    shutil.copytree(ROOT / "tests/formats/1-keyed", weir.folder, dirs_exist_ok=True)
+    out = Path("/tmp/weir-format-1-keyed")
+    shutil.rmtree(out, ignore_errors=True)
+    shutil.move(weir.folder / out.name, out)
+
+    def changes(sink):
+        lines = (line for path in out.glob(f"{sink}/[!._]*") for line in path.open())
+        return [(row["op"], row["after"] or row["before"]) for row in map(json.loads, lines)]
+
+    samples = changes("samples")
+    (weir.folder / "in/second").write_text('{"op": "d", "before": {"id": 2}}\n')
+    job = weir.start((weir.folder / "keyed.sql").read_text(), settings=STORE)
+    job.wait_until(lambda: ("c", {"body": "a", "total": 1}) in changes("totals"), "the delete")
+    job.terminate()
+    assert [(op, row["id"]) for op, row in changes("samples") if (op, row) not in samples] == [
+        ("d", 2)
+    ]
+    totals = {row: count for (sink, row), count in final_tables(out).items() if sink == "totals"}
+    assert totals == {str({"body": "a", "total": 1}): 1, str({"body": "b", "total": 400}): 1}
+
+
 def crc32c(data):
     crc = 0xFFFFFFFF
     for byte in data:

@@ -73,6 +73,8 @@ typedef struct weir_rebuild_operators weir_rebuild_operators; /* runtime/edit/op
 typedef enum {
     WEIR_SCRIPT_TO_RUN,     /* It is an earlier script of the same job. */
     WEIR_SCRIPT_TO_INSPECT, /* It has every step with state, but its tables can do nothing. */
+    /* For format 1: with the options of this graph's tables, to see what it would mean now. */
+    WEIR_SCRIPT_TO_COMPARE,
 } weir_script_use;
 
 typedef struct weir_graph weir_graph;
