@@ -145,7 +145,7 @@ static weir_status publish(const recovery *r, const listed_file *listed, weir_er
                           .size_bytes = listed->file.size_bytes};
     if (listed->state == UNPUBLISHED && listed->file.finished)
         return r->fs->publish(r->fs, &upload, 1, err);
-    return r->fs->salvage(r->fs, &upload, err); /* (3) */
+    return r->fs->publish_prefix(r->fs, &upload, err); /* (3) */
 }
 
 weir_status weir_file_recovery_remove_leftovers(const recovery *r, weir_error *err) {

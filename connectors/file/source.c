@@ -75,7 +75,7 @@ static void put_at_end(file_source *self, weir_input_file *file) {
     note_end(self, file);
 }
 
-static bool has_news(const file_source *self, const weir_input_file *file) {
+static bool needs_reading(const file_source *self, const weir_input_file *file) {
     if (file->position.given_bytes > 0 && file->found.size_bytes == file->stamp.size_bytes)
         return !file->at_end || (file->found.modified_ms != file->stamp.modified_ms &&
                                  !weir_file_has_head(self->fs, file->found.path, &file->stamp));
@@ -148,7 +148,7 @@ static weir_status list_files(file_source *self, weir_error *err) {
         if (file->split) continue;
         weir_input_file_set_found(file, found);
         if (file->lacks_position) put_at_end(self, file);
-        if (has_news(self, file)) open_split(self, file, &arena);
+        if (needs_reading(self, file)) open_split(self, file, &arena);
     }
     for (size_t i = 0; status == WEIR_OK && i < self->positions.files.count; i++) {
         weir_input_file *file = self->positions.files.items[i];

@@ -11,7 +11,7 @@
 /* After this many partial results it is clear whether the buffer saves work. If not, rows bypass it
  * for a long time. */
 #define TRIAL_PARTIALS (PARTIALS_MAX - WEIR_BATCH_ROWS)
-#define REST_ROWS (INT64_C(32) * PARTIALS_MAX)
+#define BYPASS_ROWS (INT64_C(32) * PARTIALS_MAX)
 
 typedef struct {
     int64_t rows;
@@ -132,11 +132,11 @@ static weir_status add_rows(weir_combiner *c, const weir_batch *batch, char *con
     return weir_aggregator_status(c->aggregator, err);
 }
 
-static void judge(weir_combiner *c, uint32_t row_count, uint32_t partial_count) {
+static void measure_reduction(weir_combiner *c, uint32_t row_count, uint32_t partial_count) {
     c->trial_rows += row_count;
     c->trial_partials += partial_count;
     if (c->trial_partials < TRIAL_PARTIALS) return;
-    if (c->trial_partials > c->trial_rows / 3 * 2) c->resting_rows = REST_ROWS;
+    if (c->trial_partials > c->trial_rows / 3 * 2) c->bypass_rows = BYPASS_ROWS;
     c->trial_rows = c->trial_partials = 0;
 }
 
@@ -156,7 +156,7 @@ static weir_status combine(weir_combiner *c, const weir_batch *batch, const int6
         p->rows++;
         accumulators[row] = p->accumulator;
     }
-    judge(c, row_count, c->buffer.count - old_count);
+    measure_reduction(c, row_count, c->buffer.count - old_count);
     return add_rows(c, batch, accumulators, err);
 }
 
@@ -187,7 +187,7 @@ static weir_status pass_through(weir_combiner *c, const weir_batch *batch, const
         own.rows[row] = 1;
         own.accumulators[row] = (weir_text){accumulators[row], bytes};
     }
-    c->resting_rows -= batch->row_count;
+    c->bypass_rows -= batch->row_count;
     WEIR_TRY(add_rows(c, batch, accumulators, err));
     if (!c->aggregator->in_place) store_all(c->aggregator, own.accumulators, batch->row_count);
     return weir_output_push(out, &partials, err);
@@ -195,7 +195,7 @@ static weir_status pass_through(weir_combiner *c, const weir_batch *batch, const
 
 weir_status weir_combiner_take(weir_combiner *combiner, const weir_batch *batch,
                                const int64_t *times_ms, weir_output *out, weir_error *err) {
-    return combiner->resting_rows > 0 || !combiner->aggregator->in_place
+    return combiner->bypass_rows > 0 || !combiner->aggregator->in_place
                ? pass_through(combiner, batch, times_ms, out, err)
                : combine(combiner, batch, times_ms, err);
 }
@@ -227,15 +227,15 @@ static weir_status step_aside(weir_combiner *c, const weir_batch *batch, weir_ou
                        .columns = WEIR_RAW(env->scratch, weir_column, width)};
     for (uint32_t i = 0; i < width; i++)
         rows.columns[i] = i < plan->column_count ? batch->columns[plan->columns[i]] : c->blanks[i];
-    c->resting_rows -= batch->row_count;
+    c->bypass_rows -= batch->row_count;
     return weir_output_push(out, &rows, err);
 }
 
 static weir_status process(void *self, weir_input *in, weir_output *out, weir_error *err) {
     weir_combiner *c = self;
     WEIR_TRY(weir_preagg_make_room(&c->buffer, in->batch->row_count, out, err));
-    WEIR_TRY(c->resting_rows > 0 ? step_aside(c, in->batch, out, err)
-                                 : combine(c, in->batch, NULL, err));
+    WEIR_TRY(c->bypass_rows > 0 ? step_aside(c, in->batch, out, err)
+                                : combine(c, in->batch, NULL, err));
     return weir_preagg_flush_if_due(&c->buffer, in->batch->row_count, out, err);
 }
 

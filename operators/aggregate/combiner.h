@@ -24,7 +24,7 @@ typedef struct {
     const weir_column *blanks; /* Without windows: zeroes, for each column of its output. */
     weir_aggregator *aggregator;
     weir_arena arena;
-    int64_t trial_rows, trial_partials, resting_rows;
+    int64_t trial_rows, trial_partials, bypass_rows;
 } weir_combiner;
 
 /* Whether accumulators have a fixed width and merge in any order, DISTINCT aside. Unless

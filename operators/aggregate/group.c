@@ -89,7 +89,8 @@ static bool differs(const weir_column *column, uint32_t a, uint32_t b) {
             signbit(column->f64[a]) != signbit(column->f64[b]));
 }
 
-static bool is_news(const grouper *g, const weir_column *results, uint32_t before, uint32_t after) {
+static bool must_emit(const grouper *g, const weir_column *results, uint32_t before,
+                      uint32_t after) {
     for (uint32_t i = 0; i < g->plan->grouping.call_count; i++)
         if (g->plan->ttl_ms > 0 || differs(&results[i], before, after)) return true;
     return false;
@@ -141,7 +142,7 @@ static weir_status emit_changes(grouper *g, const weir_text *names, versions *co
             note_overflow(g, names[i]);
             exists = false;
         }
-        if (existed && exists && !is_news(g, results, before, i)) continue;
+        if (existed && exists && !must_emit(g, results, before, i)) continue;
         if (c->count + 2 > WEIR_BATCH_ROWS) WEIR_TRY(emit(g, c, keys, results, out, err));
         if (existed) change(c, exists ? WEIR_UPDATE_BEFORE : WEIR_DELETE, i, before);
         if (!existed && !exists && g->plan->passes_deletes) change(c, WEIR_DELETE, i, i);

@@ -316,7 +316,7 @@ static bool at_end_of_word(const weir_scanner *s) {
 }
 
 /* What follows a time may say more about it. (1) */
-static void read_sequel(reading *r) {
+static void read_time_suffix(reading *r) {
     weir_scanner *s = &r->text;
     if (r->second == ABSENT && r->minute != ABSENT && weir_scan_char(s, ':'))
         weir_scan_number(s, 0, 2, &(int64_t){0}); /* The pattern asks for whole minutes. */
@@ -365,7 +365,7 @@ bool weir_time_pattern_parse(weir_time_pattern pattern, weir_text text, weir_clo
     r.month = r.day = r.day_of_year = r.hour = r.minute = r.second = r.day_nanos = ABSENT;
     lexer l = lexer_of(pattern);
     if (!read_part(&r, &l, 0) || (!l.older && !weir_scan_done(&r.text))) return false;
-    if (!weir_scan_done(&r.text) && r.hour != ABSENT) read_sequel(&r);
+    if (!weir_scan_done(&r.text) && r.hour != ABSENT) read_time_suffix(&r);
     int64_t days, nanos;
     if (!resolve_day(&r, &days) || !resolve_clock(&r, &nanos)) return false;
     *time = (weir_clock_reading){{days * WEIR_DAY_MS + nanos / 1000000, (int32_t)(nanos % 1000000)},

@@ -12,8 +12,8 @@
 #define PAIRS_PER_TURN (8 * WEIR_BATCH_ROWS)
 
 /* An item is named by one of these and a number. A row that matches nothing, having a NULL key, is
- * stored as LONELY. */
-enum { LEFT, RIGHT, MATCHED, LONELY = 4 };
+ * stored as NULL_KEY. */
+enum { LEFT, RIGHT, MATCHED, NULL_KEY = 4 };
 #define NAME_BYTES 9
 
 static const char *const side_names[] = {"left", "right"};
@@ -77,12 +77,12 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
     /* Where any right row will do, one is enough. */
     bool only_presence = side == RIGHT && is_filter(plan) && !plan->condition;
     for (uint32_t row = 0; row < batch.row_count; row++) {
-        bool lonely = has_null_key(plan, side, &batch, row);
-        if (lonely && !keeps_unmatched(plan, side)) continue;
+        bool null_key = has_null_key(plan, side, &batch, row);
+        if (null_key && !keeps_unmatched(plan, side)) continue;
         int64_t number = only_presence ? 0 : (int64_t)weir_ordered_count(roots[row]);
         char name[NAME_BYTES];
         weir_ordered_put(j->firing.base.state, roots[row],
-                         name_of((uint8_t)(lonely ? LONELY + side : side), number, name),
+                         name_of((uint8_t)(null_key ? NULL_KEY + side : side), number, name),
                          only_presence ? weir_text_of("") : rows[row]);
     }
     return weir_firing_release(&j->firing, err);
@@ -91,7 +91,7 @@ static weir_status process(void *self, weir_input *in, weir_output *out, weir_er
 /* Takes the rows with that tag, or only as many as the turn has room for. True if it took all. */
 static bool take_rows(joiner *j, turn *t, weir_entry *root, uint8_t tag) {
     weir_keyed *state = j->firing.base.state;
-    uint32_t side = tag % LONELY;
+    uint32_t side = tag % NULL_KEY;
     size_t first_partner = t->firsts[RIGHT];
     size_t partners_end = tag == LEFT ? t->sides[RIGHT].count : first_partner;
     char name[NAME_BYTES];
@@ -118,7 +118,7 @@ static bool take_rows(joiner *j, turn *t, weir_entry *root, uint8_t tag) {
 static bool take_key(joiner *j, turn *t, weir_entry *root) {
     for (uint32_t side = LEFT; side <= RIGHT; side++) t->firsts[side] = t->sides[side].count;
     bool all = take_rows(j, t, root, RIGHT) && take_rows(j, t, root, LEFT) &&
-               take_rows(j, t, root, LONELY + LEFT) && take_rows(j, t, root, LONELY + RIGHT);
+               take_rows(j, t, root, NULL_KEY + LEFT) && take_rows(j, t, root, NULL_KEY + RIGHT);
     t->work += t->sides[RIGHT].count - t->firsts[RIGHT];
     return all;
 }
@@ -246,7 +246,7 @@ static weir_status show(void *self, const weir_view *view, const weir_held *held
     uint32_t side = view->part == side_names[LEFT] ? LEFT : RIGHT;
     weir_emitter emitter = weir_emitter_new(self, view->row_type, out, err);
     for (uint32_t i = 0; i < held->count; i++)
-        if ((uint8_t)held->names[i].data[0] % LONELY == side && held->values[i].size > 0)
+        if ((uint8_t)held->names[i].data[0] % NULL_KEY == side && held->values[i].size > 0)
             weir_emit(&emitter, WEIR_INSERT, held->values[i], 0);
     weir_emitter_flush(&emitter);
     return emitter.status;

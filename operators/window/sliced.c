@@ -58,8 +58,7 @@ static char **locate_rows(slicer *s, const placed *p, uint32_t row_count) {
 }
 
 /* DISTINCT. Windows are divided into blocks, as long as a row's run of windows, so a run is the end
- * of one block and the start of the next. A value has a seen_windows in each block that it is
- * in. */
+ * of one block and the start of the next. A value has an entry for each block that it is in. */
 
 typedef struct {
     int64_t up_to_ms, from_ms; /* The windows between these two ends lack the value. */

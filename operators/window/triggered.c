@@ -82,7 +82,7 @@ static void fire(windower *w, weir_pane *pane) {
     WEIR_VEC_PUSH(w->results, (result){pane, pane->view.span, copy});
 }
 
-static void obey(windower *w, weir_pane *pane, unsigned verdict) {
+static void apply_verdict(windower *w, weir_pane *pane, unsigned verdict) {
     if (!pane->has_rows) return;
     if (verdict & WEIR_FIRE) fire(w, pane);
     if (verdict & WEIR_PURGE) {
@@ -94,7 +94,7 @@ static void obey(windower *w, weir_pane *pane, unsigned verdict) {
 static void tell_trigger(windower *w, weir_pane *pane, uint32_t row) {
     const weir_trigger *trigger = &w->panes.plan->trigger;
     if (trigger->on_row)
-        obey(w, pane, trigger->on_row(trigger->context, &pane->view, w->batch, row));
+        apply_verdict(w, pane, trigger->on_row(trigger->context, &pane->view, w->batch, row));
 }
 
 /* A row for each result that has an accumulator. */
@@ -265,7 +265,8 @@ static void run_timers(windower *w, weir_pane *pane, weir_time_domain domain, in
         int64_t time_ms = *timer_ms;
         *timer_ms = WEIR_TIME_MAX;
         if (trigger->on_timer)
-            obey(w, pane, trigger->on_timer(trigger->context, &pane->view, domain, time_ms));
+            apply_verdict(w, pane,
+                          trigger->on_timer(trigger->context, &pane->view, domain, time_ms));
         /* A timer that repeats would never reach the end of time. */
         if (*timer_ms <= time_ms || until_ms == WEIR_TIME_MAX - 1) *timer_ms = WEIR_TIME_MAX;
     }
@@ -283,12 +284,12 @@ static void catch_up(windower *w, weir_pane *pane) {
     if (!pane->view.closed) {
         pane->view.closed = true;
         if (plan->trigger.on_close)
-            obey(w, pane, plan->trigger.on_close(plan->trigger.context, &pane->view));
+            apply_verdict(w, pane, plan->trigger.on_close(plan->trigger.context, &pane->view));
     }
     int64_t expires_ms = weir_panes_expires_ms(&w->panes, pane->view.span);
     run_timers(w, pane, domain, WEIR_MIN(now_ms, expires_ms));
     if (now_ms < expires_ms) return;
-    if (plan->updates) obey(w, pane, WEIR_FIRE);
+    if (plan->updates) apply_verdict(w, pane, WEIR_FIRE);
     if (w->panes.lists_times) weir_session_times_forget(&w->panes, pane);
     pane->gone = true;
 }

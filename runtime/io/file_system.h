@@ -1,7 +1,7 @@
 /* file_system.h: the files below one URI, on a disk or on S3. Checkpoints and tables both use it.
  *   (1) A name is relative to the URI, and may have folders in it. "" names the URI itself.
  *   (2) `create` is the only agreement that Weir needs: of all who create one name, one succeeds.
- *   (3) `put`, `put_file`, `create`, `publish` and `salvage` are durable when they succeed.
+ *   (3) `put`, `put_file`, `create`, `publish` and `publish_prefix` are durable when they succeed.
  *   (4) Every call blocks, and may be made from several threads at once. */
 #ifndef WEIR_FILE_SYSTEM_H
 #define WEIR_FILE_SYSTEM_H
@@ -73,7 +73,7 @@ struct weir_fs {
     /* Publishes the first `size_bytes` of an unfinished upload, to which a process that has been
      * replaced may still be adding. If the name exists, it only makes that durable. NULL where an
      * upload must be finished to outlast its process. */
-    weir_status (*salvage)(weir_fs *fs, const weir_upload *upload, weir_error *err);
+    weir_status (*publish_prefix)(weir_fs *fs, const weir_upload *upload, weir_error *err);
 
     /* An absent file is no error. */
     weir_status (*remove)(weir_fs *fs, const char *name, weir_error *err);

@@ -392,7 +392,7 @@ static weir_status copy_start(const char *from, uint64_t size_bytes, const char 
     return status;
 }
 
-static weir_status salvage(weir_fs *fs, const weir_upload *upload, weir_error *err) {
+static weir_status publish_prefix(weir_fs *fs, const weir_upload *upload, weir_error *err) {
     path_buffer path = path_of(fs, upload->name), hidden = hidden_path_of(fs, upload);
     if (access(path.string, F_OK) == 0) return sync_name(path, err);
     char *copy = draft_of(hidden.string);
@@ -444,7 +444,7 @@ weir_fs *weir_local_fs(const char *path, const weir_fs_options *options) {
                         .finish = finish,
                         .sync = sync_uploads,
                         .publish = publish,
-                        .salvage = salvage,
+                        .publish_prefix = publish_prefix,
                         .remove = remove_file,
                         .close = close_fs};
     return &d->base;

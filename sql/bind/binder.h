@@ -82,7 +82,7 @@ typedef struct {
     const sql_binding *bindings;
     const sql_scope *enclosing; /* The query around the subquery being bound. */
     uint32_t depth;
-    bool rehearsing; /* Only checking a view, or repeating a definition: nothing may be written. */
+    bool dry_run; /* Only checking a view, or repeating a definition: nothing may be written. */
 } sql_binder;
 
 /* catalog.c */

@@ -107,9 +107,9 @@ weir_status sql_bind_view(sql_binder *b, sql_object *view, sql_rel **rel) {
 static weir_status create_view(sql_binder *b, const sql_statement *s, sql_path path) {
     sql_object view = {.statement = s, .catalog = b->catalog, .database = b->database};
     sql_rel *rel = NULL;
-    b->rehearsing = true;
+    b->dry_run = true;
     WEIR_TRY(sql_bind_view(b, &view, &rel));
-    b->rehearsing = false;
+    b->dry_run = false;
     sql_object *object = add_object(b, SQL_OBJECT_VIEW, path);
     object->temporary = s->temporary;
     object->statement = s;
@@ -125,7 +125,7 @@ static weir_status create_table(sql_binder *b, const sql_statement *s, sql_path 
     sql_object *object = add_object(b, SQL_OBJECT_TABLE, path);
     object->temporary = s->temporary;
     object->table = def;
-    return query && !b->rehearsing ? sql_insert_by_name(b, object, query, s->path.at) : WEIR_OK;
+    return query && !b->dry_run ? sql_insert_by_name(b, object, query, s->path.at) : WEIR_OK;
 }
 
 static weir_status create_catalog(sql_binder *b, const sql_statement *s, sql_path path) {

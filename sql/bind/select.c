@@ -154,7 +154,7 @@ static weir_status bind_late_rows(sql_binder *b, const sql_query *query, sql_rel
     sql_object *table = NULL;
     const sql_option *name = &hint->options.items[0];
     WEIR_TRY(sql_find_table(b, (sql_path){.name = name->key, .at = name->at}, &table));
-    return b->rehearsing ? WEIR_OK : sql_insert_late_rows(b, table, &late, name->at);
+    return b->dry_run ? WEIR_OK : sql_insert_late_rows(b, table, &late, name->at);
 }
 
 static weir_status bind_limit(sql_binder *b, const sql_query *query,

@@ -129,7 +129,7 @@ static weir_status bind_script(compiler *c) {
     for (size_t i = 0; i < c->statements.count; i++) {
         const sql_statement *statement = c->statements.items[i];
         WEIR_TRY(sql_check_limits(&c->binder, statement->at, NULL));
-        c->binder.rehearsing = i < c->definition_count;
+        c->binder.dry_run = i < c->definition_count;
         if (statement->kind == SQL_SET)
             apply_set(c, &statement->setting);
         else

@@ -75,10 +75,10 @@ static void count_out(weir_cache *cache, weir_shard *shard, weir_entry *entry) {
     cache->live_count--;
 }
 
-static void note_litter(weir_cache *cache, weir_shard *shard) {
-    if (shard->littered) return;
-    shard->littered = true;
-    WEIR_VEC_PUSH(cache->littered, shard->id);
+static void note_garbage(weir_cache *cache, weir_shard *shard) {
+    if (shard->has_garbage) return;
+    shard->has_garbage = true;
+    WEIR_VEC_PUSH(cache->with_garbage, shard->id);
 }
 
 static void move_value_to_heap(weir_cache *cache, weir_shard *shard, weir_entry *entry,
@@ -115,7 +115,7 @@ void weir_entry_erase(weir_cache *cache, weir_entry *entry) {
     weir_shard *shard = weir_entry_shard(cache, entry);
     count_out(cache, shard, entry);
     entry->size = 0;
-    note_litter(cache, shard);
+    note_garbage(cache, shard);
 }
 
 void weir_entry_make_dirty(weir_cache *cache, weir_entry *entry) {
@@ -181,7 +181,7 @@ static inline weir_entry *add_entry(weir_cache *cache, weir_shard *shard, uint64
     if (shard->count >= shard->mask - shard->mask / 4) double_buckets(cache, shard);
     place(shard, (weir_bucket){hash, entry});
     shard->count++;
-    note_litter(cache, shard);
+    note_garbage(cache, shard);
     return entry;
 }
 
@@ -404,6 +404,6 @@ void weir_cache_free(weir_cache *cache) {
     free(cache->shards.items);
     free(cache->free_ids.items);
     free(cache->dirty.items);
-    free(cache->littered.items);
+    free(cache->with_garbage.items);
     *cache = (weir_cache){0};
 }

@@ -44,7 +44,7 @@ typedef struct {
     uint32_t live_count, heap_count;
     weir_slot *slot;
     uint32_t group;
-    bool littered;
+    bool has_garbage;
     weir_cache_chunk *chunks;
     WEIR_VEC(weir_entry *) dirty;
     weir_bucket *sorted; /* The first `sorted_count` entries by hash, while a scan needs them. */
@@ -69,7 +69,7 @@ typedef struct {
     WEIR_VEC(weir_shard *) shards; /* By id; NULL for one of `free_ids`. */
     weir_shard_ids free_ids;
     /* Shards that may have dirty entries, or ones that do not exist. Either may name a free id. */
-    weir_shard_ids dirty, littered;
+    weir_shard_ids dirty, with_garbage;
     size_t bytes, live_bytes, live_count;
 } weir_cache;
 

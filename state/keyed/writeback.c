@@ -8,7 +8,7 @@
  *       since its last turn. */
 #include "state/keyed/private.h"
 
-#define LITTER_BYTES_MIN 1024
+#define GARBAGE_BYTES_MIN 1024
 
 static weir_change change_of(const weir_shard *shard, weir_entry *entry) {
     weir_change change = {weir_entry_exists(entry) ? WEIR_CHANGE_PUT : WEIR_CHANGE_REMOVE,
@@ -93,14 +93,15 @@ static void leave_cache(void *state, weir_shard *shard, weir_entry *entry) {
     weir_keyed_write_back(state, shard, entry);
 }
 
-static void free_litter(weir_keyed *state) {
+static void free_garbage(weir_keyed *state) {
     weir_cache *cache = &state->cache;
     weir_packing packing = {WEIR_ENTRY_EXISTS, 0, SIZE_MAX, leave_cache, state};
-    while (cache->littered.count > 0) {
-        weir_shard *shard = cache->shards.items[cache->littered.items[--cache->littered.count]];
+    while (cache->with_garbage.count > 0) {
+        weir_shard *shard =
+            cache->shards.items[cache->with_garbage.items[--cache->with_garbage.count]];
         if (!shard) continue;
-        shard->littered = false;
-        if (shard->entry_bytes - shard->live_bytes > WEIR_MAX(shard->live_bytes, LITTER_BYTES_MIN))
+        shard->has_garbage = false;
+        if (shard->entry_bytes - shard->live_bytes > WEIR_MAX(shard->live_bytes, GARBAGE_BYTES_MIN))
             weir_shard_pack(cache, shard, &packing);
     }
 }
@@ -121,7 +122,7 @@ static void evict(weir_keyed *state, uint64_t limit_bytes) {
 }
 
 void weir_keyed_trim(weir_keyed *state, uint64_t limit_bytes) {
-    free_litter(state);
+    free_garbage(state);
     if (state->cache.bytes > limit_bytes) evict(state, limit_bytes);
     if (state->written.words) fit_filter(state);
     weir_keyed_report_use(state);

@@ -10,7 +10,7 @@
 #define NAME_BYTES_MAX 256
 
 /* Empty for a name that is too long to be one. */
-static weir_text essence(weir_text name, char letters[NAME_BYTES_MAX]) {
+static weir_text normalize_name(weir_text name, char letters[NAME_BYTES_MAX]) {
     size_t size = 0;
     for (size_t i = 0; name.size <= NAME_BYTES_MAX && i < name.size; i++)
         if (name.data[i] != ' ' && name.data[i] != '_' && name.data[i] != '-')
@@ -22,7 +22,7 @@ weir_csv_names weir_csv_names_of(const weir_type *row_type, weir_arena *arena) {
     weir_csv_names names = {0};
     for (uint32_t i = 0; i < row_type->field_count; i++) {
         weir_text name = weir_text_of(row_type->fields[i].name);
-        name = essence(name, weir_arena_alloc(arena, NAME_BYTES_MAX));
+        name = normalize_name(name, weir_arena_alloc(arena, NAME_BYTES_MAX));
         if (name.size == 0 || weir_index_add(&names.columns, arena, name) != i)
             return (weir_csv_names){0};
     }
@@ -31,7 +31,7 @@ weir_csv_names weir_csv_names_of(const weir_type *row_type, weir_arena *arena) {
 
 uint32_t weir_csv_names_find(const weir_csv_names *names, weir_text field) {
     char letters[NAME_BYTES_MAX];
-    return weir_index_find(&names->columns, essence(field, letters));
+    return weir_index_find(&names->columns, normalize_name(field, letters));
 }
 
 typedef struct {
@@ -56,8 +56,9 @@ static likeness compare(const weir_format_plan *plan, const weir_csv_names *name
     return result;
 }
 
-static weir_status judge(const weir_format_plan *plan, uint64_t lines_above, uint64_t title_lines,
-                         likeness found, const weir_env *env, weir_error *err) {
+static weir_status check_header_line(const weir_format_plan *plan, uint64_t lines_above,
+                                     uint64_t title_lines, likeness found, const weir_env *env,
+                                     weir_error *err) {
     const weir_csv_config *csv = plan->config;
     if (lines_above < title_lines) return WEIR_OK;
     if (found.misplaced && csv->has_header != 0) {
@@ -93,7 +94,7 @@ weir_status weir_csv_check_header(const weir_format_plan *plan, weir_text start,
         weir_text line = {at, (size_t)((ending ? ending : end) - at)};
         likeness found = compare(plan, &names, line, env->scratch);
         if (2 * found.name_count > plan->row_type->field_count && !weir_csv_is_filler(plan, line))
-            return judge(plan, lines_above, title_lines, found, env, err);
+            return check_header_line(plan, lines_above, title_lines, found, env, err);
         at = ending ? ending + 1 : end;
     }
     return WEIR_OK;

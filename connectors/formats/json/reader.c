@@ -55,7 +55,7 @@ struct value_reader {
     WEIR_VEC(member *) members;
     weir_index keys;
     bool marks_nulls; /* Its fields are made NULL later, for the whole batch. */
-    member opening, stranger;
+    member opening, unknown_member;
     uint64_t visit;
 };
 
@@ -168,7 +168,7 @@ static member *find_member(weir_json_reader *r, value_reader *row, weir_text key
     uint32_t number = weir_index_find(&row->keys, key);
     if (number != WEIR_INDEX_ABSENT) return row->members.items[number];
     if (key.size > LEAD_BYTES_MAX || row->members.count >= row->type->field_count + STRANGERS_MAX)
-        return &row->stranger;
+        return &row->unknown_member;
     warn_of_letter_case(r, row, key);
     weir_arena *own = &r->decoder->own;
     return add_member(own, row, (weir_text){weir_arena_string(own, key), key.size});

@@ -12,7 +12,7 @@
 #include "runtime/io/trust.h"
 
 /* librdkafka logs a failure that keeps recurring only every 30 seconds. */
-#define TROUBLE_LASTS_NS (35000 * WEIR_NS_PER_MS)
+#define LAST_ERROR_LASTS_NS (35000 * WEIR_NS_PER_MS)
 #define CLOSE_LIMIT_S 2
 
 struct weir_kafka_client {
@@ -26,8 +26,8 @@ struct weir_kafka_client {
     _Atomic int64_t failing_since_ns; /* 0 after a success. */
 
     pthread_mutex_t lock; /* Over the rest, which librdkafka's threads write. */
-    char trouble[512];    /* Why a connection last failed. */
-    int64_t trouble_ns;
+    char last_error[512]; /* Why a connection last failed. */
+    int64_t last_error_ns;
     bool closed;    /* The handle is destroyed. */
     bool abandoned; /* Nobody waits for that any more, and `run` may be gone. */
 };
@@ -65,9 +65,9 @@ static void hear(weir_kafka_client *client, int level, const char *facility, con
     if (of_broker || strcmp(facility, "OIDC") == 0) {
         const char *detail = strstr(line, " (after ");
         int size = (int)(detail ? (size_t)(detail - line) : strlen(line));
-        snprintf(client->trouble, sizeof client->trouble, "%s%.*s", of_broker ? "broker " : "",
-                 size, line);
-        client->trouble_ns = weir_monotonic_ns(client->run->scheduler);
+        snprintf(client->last_error, sizeof client->last_error, "%s%.*s",
+                 of_broker ? "broker " : "", size, line);
+        client->last_error_ns = weir_monotonic_ns(client->run->scheduler);
     }
     if (level > LOG_WARNING || is_routine(facility)) {
         weir_log(client->run->monitor, WEIR_LOG_DEBUG, "%s: %s", client->who, line);
@@ -250,20 +250,20 @@ const char *weir_kafka_missing_right(rd_kafka_resp_err_t code) {
 
 /* librdkafka has one code for every fault of TLS, and gives a call only "transport failure" or
  * "timed out". Only its log tells a refusal from a lost connection, or says whose it was. */
-static bool is_refused_login(const char *trouble) {
-    return strstr(trouble, "Authentication failed") || strstr(trouble, "Unsupported SASL") ||
-           strstr(trouble, "certificate verify failed") ||
-           strstr(trouble, "alert bad certificate") || strstr(trouble, "certificate required") ||
-           strstr(trouble, "certificate unknown");
+static bool is_refused_login(const char *last_error) {
+    return strstr(last_error, "Authentication failed") || strstr(last_error, "Unsupported SASL") ||
+           strstr(last_error, "certificate verify failed") ||
+           strstr(last_error, "alert bad certificate") ||
+           strstr(last_error, "certificate required") || strstr(last_error, "certificate unknown");
 }
 
 weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
                                    rd_kafka_resp_err_t code, weir_error *err) {
-    char trouble[sizeof client->trouble] = "";
+    char last_error[sizeof client->last_error] = "";
     int64_t now_ns = weir_monotonic_ns(client->run->scheduler);
     pthread_mutex_lock(&client->lock);
-    if (now_ns - client->trouble_ns < TROUBLE_LASTS_NS)
-        memcpy(trouble, client->trouble, sizeof trouble);
+    if (now_ns - client->last_error_ns < LAST_ERROR_LASTS_NS)
+        memcpy(last_error, client->last_error, sizeof last_error);
     pthread_mutex_unlock(&client->lock);
 
     if (weir_kafka_missing_right(code)) {
@@ -271,10 +271,10 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
                        rd_kafka_err2str(code));
         return weir_error_hint(err, "%s", weir_kafka_missing_right(code));
     }
-    if (!client->has_succeeded && is_refused_login(trouble)) {
+    if (!client->has_succeeded && is_refused_login(last_error)) {
         weir_error_set(err, WEIR_ERR_REFUSED, "%s cannot log in to Kafka: %s", client->who,
-                       trouble);
-        if (strstr(trouble, "certificate verify failed"))
+                       last_error);
+        if (strstr(last_error, "certificate verify failed"))
             return weir_error_hint(
                 err,
                 "The trust store must hold the root of the broker's certificate, and that must "
@@ -287,9 +287,9 @@ weir_status weir_kafka_client_wait(weir_kafka_client *client, const char *what,
     if (!client->failing_since_ns) client->failing_since_ns = now_ns;
     if (from_broker && now_ns - client->failing_since_ns < WEIR_KAFKA_CALL_MS * WEIR_NS_PER_MS)
         return WEIR_AGAIN;
-    if (trouble[0] && !from_broker)
+    if (last_error[0] && !from_broker)
         weir_monitor_wait(client->run->monitor, &weir_kafka_broker_wait, client->who, "%s: %s",
-                          what, trouble);
+                          what, last_error);
     else
         weir_monitor_wait(client->run->monitor, &weir_kafka_broker_wait, client->who,
                           "%s from %s: %s", what, client->servers, rd_kafka_err2str(code));

@@ -142,11 +142,11 @@ weir_status weir_kafka_producer_check(weir_kafka_session *session, weir_error *e
         *err = session->failure;
         return err->status;
     }
-    size_t landed = 0;
-    while (landed < session->flights.count &&
-           session->flights.items[landed]->unacknowledged_count == 0)
-        landed++;
-    free_flights(session, landed);
+    size_t acknowledged_count = 0;
+    while (acknowledged_count < session->flights.count &&
+           session->flights.items[acknowledged_count]->unacknowledged_count == 0)
+        acknowledged_count++;
+    free_flights(session, acknowledged_count);
     return WEIR_OK;
 }
 

@@ -11,7 +11,7 @@
 #include "connectors/kit/outbox/service.h"
 #include "runtime/base/hash.h"
 
-enum { PATIENCE_MS = 10000 };
+enum { TIMEOUT_MS = 10000 };
 
 static const weir_kafka_property fixed[] = {
     {"isolation.level", "read_committed"},
@@ -71,7 +71,7 @@ static rd_kafka_resp_err_t scan(const weir_run *run, rd_kafka_topic_t *topic,
     WEIR_VEC(bool) foreign = {0}; /* For each id. */
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
     while (!code) {
-        rd_kafka_message_t *message = rd_kafka_consume(topic, 0, PATIENCE_MS);
+        rd_kafka_message_t *message = rd_kafka_consume(topic, 0, TIMEOUT_MS);
         code = message ? message->err : RD_KAFKA_RESP_ERR__TIMED_OUT;
         if (!code) {
             weir_text id = {message->key ? message->key : "", message->key_len};
@@ -101,7 +101,7 @@ weir_status weir_kafka_commit_topic_examine(weir_run *run, const weir_node *sink
     rd_kafka_t *handle = weir_kafka_client_handle(client);
     rd_kafka_topic_t *opened = rd_kafka_topic_new(handle, topic, NULL);
     const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t code = opened ? rd_kafka_metadata(handle, 0, opened, &metadata, PATIENCE_MS)
+    rd_kafka_resp_err_t code = opened ? rd_kafka_metadata(handle, 0, opened, &metadata, TIMEOUT_MS)
                                       : RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
     if (!code) {
         code = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__BAD_MSG;
@@ -120,11 +120,11 @@ weir_status weir_kafka_commit_topic_delete(weir_run *run, const weir_node *sink,
     weir_kafka_client *client = NULL;
     WEIR_TRY(open_client(run, sink, &client, err));
     rd_kafka_t *handle = weir_kafka_client_handle(client);
-    rd_kafka_DeleteTopic_t *doomed = rd_kafka_DeleteTopic_new(topic);
-    weir_kafka_request request = weir_kafka_request_begin(handle, PATIENCE_MS);
-    rd_kafka_DeleteTopics(handle, &doomed, 1, request.options, request.queue);
-    rd_kafka_DeleteTopic_destroy(doomed);
-    rd_kafka_resp_err_t code = weir_kafka_request_await(&request, PATIENCE_MS);
+    rd_kafka_DeleteTopic_t *deletion = rd_kafka_DeleteTopic_new(topic);
+    weir_kafka_request request = weir_kafka_request_begin(handle, TIMEOUT_MS);
+    rd_kafka_DeleteTopics(handle, &deletion, 1, request.options, request.queue);
+    rd_kafka_DeleteTopic_destroy(deletion);
+    rd_kafka_resp_err_t code = weir_kafka_request_await(&request, TIMEOUT_MS);
     if (!code) {
         size_t count = 0;
         const rd_kafka_topic_result_t **results = rd_kafka_DeleteTopics_result_topics(

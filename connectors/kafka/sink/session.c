@@ -12,9 +12,9 @@ typedef struct {
     rd_kafka_resp_err_t code;
     weir_status status;
     const char *hint;
-} incurable;
+} permanent_error;
 
-static const incurable incurables[] = {
+static const permanent_error permanent_errors[] = {
     {RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT, WEIR_ERR_USAGE,
      "Lower or remove 'properties.transaction.timeout.ms'. No output depends on its length."},
     {RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, WEIR_ERR_USAGE,
@@ -39,10 +39,10 @@ weir_status weir_kafka_session_error(const char *what, rd_kafka_resp_err_t code,
         weir_error_set(err, WEIR_ERR_REFUSED, "Kafka refuses %s: %s", what, detail);
         return weir_error_hint(err, "%s", missing_right);
     }
-    for (size_t i = 0; i < WEIR_COUNT(incurables); i++) {
-        if (incurables[i].code != code) continue;
-        weir_error_set(err, incurables[i].status, "Kafka refuses %s: %s", what, detail);
-        return weir_error_hint(err, "%s", incurables[i].hint);
+    for (size_t i = 0; i < WEIR_COUNT(permanent_errors); i++) {
+        if (permanent_errors[i].code != code) continue;
+        weir_error_set(err, permanent_errors[i].status, "Kafka refuses %s: %s", what, detail);
+        return weir_error_hint(err, "%s", permanent_errors[i].hint);
     }
     if (code == RD_KAFKA_RESP_ERR__FENCED) /* librdkafka names only the second cause. */
         detail = "the transaction timed out, or another process took its id";

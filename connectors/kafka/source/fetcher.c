@@ -16,7 +16,7 @@ static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const cha
     (void)correlation_id, (void)size, (void)round_trip_us;
     weir_kafka_source *source = opaque;
     if (api_key == API_KEY_METADATA && !code) {
-        source->doubts_raised++;
+        source->metadata_count++;
         weir_actor_wake(source->control);
     }
     return RD_KAFKA_RESP_ERR_NO_ERROR;

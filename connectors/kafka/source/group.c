@@ -2,12 +2,12 @@
 #include "connectors/kafka/source/group.h"
 
 #define INTERVAL_NS (1000 * WEIR_NS_PER_MS)
-#define HURRIED_INTERVAL_NS (50 * WEIR_NS_PER_MS)
+#define URGENT_INTERVAL_NS (50 * WEIR_NS_PER_MS)
 #define DEADLINE_NS (4000 * WEIR_NS_PER_MS) /* librdkafka may go on trying for ever. */
-#define FAILURES_FORGIVEN 1
+#define FAILURES_TOLERATED 1
 
 bool weir_kafka_group_is_failing(const weir_kafka_group *group) {
-    return group->failures > FAILURES_FORGIVEN;
+    return group->failures > FAILURES_TOLERATED;
 }
 
 static void on_answer(rd_kafka_t *handle, void *control) {
@@ -70,7 +70,7 @@ static void conclude(weir_kafka_group *group, weir_kafka_cluster *cluster,
         weir_log(monitor, WEIR_LOG_INFO, "the offsets of group \"%s\" are up to date again", name);
     if (!code) group->committed_version = group->sent_version;
     group->failures = code ? group->failures + 1 : 0;
-    if (code == RD_KAFKA_RESP_ERR__IN_PROGRESS) group->failures += FAILURES_FORGIVEN;
+    if (code == RD_KAFKA_RESP_ERR__IN_PROGRESS) group->failures += FAILURES_TOLERATED;
     if (weir_kafka_group_is_failing(group))
         weir_log_rarely(monitor, name, WEIR_LOG_WARN,
                         "the offsets of group \"%s\" lag behind %s, which goes on without them: %s",
@@ -83,7 +83,7 @@ static void conclude(weir_kafka_group *group, weir_kafka_cluster *cluster,
 }
 
 int64_t weir_kafka_group_step(weir_kafka_group *group, weir_kafka_source *source,
-                              weir_kafka_cluster *cluster, uint64_t version, bool hurry) {
+                              weir_kafka_cluster *cluster, uint64_t version, bool urgent) {
     int64_t now_ns = weir_monotonic_ns(cluster->run->scheduler);
     if (group->answers) {
         rd_kafka_resp_err_t code = take_answer(group);
@@ -92,8 +92,8 @@ int64_t weir_kafka_group_step(weir_kafka_group *group, weir_kafka_source *source
         conclude(group, cluster, code);
     }
     if (version == group->committed_version) return WEIR_DUE_NEVER;
-    hurry &= !weir_kafka_group_is_failing(group);
-    int64_t due_ns = group->sent_ns + (hurry ? HURRIED_INTERVAL_NS : INTERVAL_NS);
+    urgent &= !weir_kafka_group_is_failing(group);
+    int64_t due_ns = group->sent_ns + (urgent ? URGENT_INTERVAL_NS : INTERVAL_NS);
     if (now_ns < due_ns) return due_ns;
     group->sent_ns = now_ns;
     group->sent_version = version;

@@ -19,7 +19,7 @@ typedef struct {
 /* Moves the group towards the partitions' durable offsets. `version` rises when those change.
  * Returns when to call again. */
 int64_t weir_kafka_group_step(weir_kafka_group *group, weir_kafka_source *source,
-                              weir_kafka_cluster *cluster, uint64_t version, bool hurry);
+                              weir_kafka_cluster *cluster, uint64_t version, bool urgent);
 /* Whether commits have failed for longer than a coordinator takes to move. */
 bool weir_kafka_group_is_failing(const weir_kafka_group *group);
 /* Gives up on a commit in flight. Call it before the cluster disconnects. */

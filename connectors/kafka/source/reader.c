@@ -13,7 +13,7 @@
 #include "runtime/base/hash.h"
 
 /* How long others wait for a partition that is behind in time and has a backlog on its way. */
-#define PATIENCE_NS (5000 * WEIR_NS_PER_MS)
+#define BACKLOG_WAIT_NS (5000 * WEIR_NS_PER_MS)
 /* How long bounded input may be held up by a transaction before the monitor is told. */
 #define STALL_NS (2000 * WEIR_NS_PER_MS)
 
@@ -120,7 +120,7 @@ static void set_stalled(reader *r, partition_reader *l, bool stalled) {
 }
 
 /* Tells the split what a new measurement says about it. */
-static void judge(reader *r, partition_reader *l, int64_t earlier_high) {
+static void report_progress(reader *r, partition_reader *l, int64_t earlier_high) {
     bool at_end = !l->unreachable && l->position.offset >= l->high;
     /* Against the earlier measurement, since what the latest added may be on its way. */
     bool held = !l->unreachable && l->drained && l->position.offset < earlier_high;
@@ -151,7 +151,7 @@ static void refresh(reader *r, partition_reader *l) {
     l->high = shared->high;
     l->measured_ns = shared->measured_ns;
     l->unreachable = shared->unreachable;
-    judge(r, l, earlier_high);
+    report_progress(r, l, earlier_high);
 }
 
 /* An estimate, since librdkafka says only how many messages a queue has. */
@@ -165,7 +165,7 @@ static void tell_memory(reader *r) {
     weir_memory_tell(&r->env->run->memory, WEIR_MEMORY_FETCH, &r->told_bytes, (int64_t)bytes);
 }
 
-static void hear_news(reader *r) {
+static void apply_service_changes(reader *r) {
     weir_kafka_source *source = r->source;
     if (r->change_count == source->change_count) return;
     pthread_mutex_lock(&source->lock);
@@ -209,7 +209,8 @@ static partition_reader *choose(reader *r) {
     }
     /* Running ahead of it would only fill state. The service's next probe wakes us at the latest.
      */
-    if (chosen && awaited && awaited_ms < chosen_ms && now_ns(r) - awaited->moved_ns < PATIENCE_NS)
+    if (chosen && awaited && awaited_ms < chosen_ms &&
+        now_ns(r) - awaited->moved_ns < BACKLOG_WAIT_NS)
         return NULL;
     return chosen;
 }
@@ -348,9 +349,10 @@ static weir_status finish(reader *r, partition_reader *l, weir_error *err) {
 static weir_status reader_poll(void *self, weir_error *err) {
     reader *r = self;
     if (r->taken_count == 0) {
-        hear_news(r);
+        apply_service_changes(r);
         partition_reader *chosen = choose(r);
-        if (!chosen || r->source->doubts_raised != r->source->doubts_cleared) return WEIR_BLOCKED;
+        if (!chosen || r->source->metadata_count != r->source->checked_metadata_count)
+            return WEIR_BLOCKED;
         take(r, chosen);
     }
     partition_reader *l = &r->partitions.items[r->turn];
@@ -379,7 +381,7 @@ static void save_partition(const reader *r, const partition_reader *l, weir_snap
 static weir_status reader_snapshot(void *self, weir_snapshot *into, weir_error *err) {
     (void)err;
     reader *r = self;
-    hear_news(r); /* The first checkpoint comes before the first poll. */
+    apply_service_changes(r); /* The first checkpoint comes before the first poll. */
     pthread_mutex_lock(&r->source->lock);
     for (size_t i = 0; i < r->partitions.count; i++) {
         partition_reader *l = &r->partitions.items[i];

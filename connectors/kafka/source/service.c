@@ -40,7 +40,7 @@ typedef struct {
 
 static int64_t now_ns(const service *s) { return weir_monotonic_ns(s->env->run->scheduler); }
 
-static void unlock_with_news(weir_kafka_source *source) {
+static void unlock_and_notify(weir_kafka_source *source) {
     source->change_count++;
     for (size_t i = 0; i < source->readers.count; i++)
         weir_actor_wake(source->readers.items[i]->task);
@@ -69,7 +69,7 @@ static void publish(service *s, const weir_kafka_positions *positions) {
                      "%s found %s, and reads it from the start", s->cluster.who, p->name);
     }
     source->placed = true;
-    unlock_with_news(source);
+    unlock_and_notify(source);
 }
 
 static weir_status place(service *s, weir_error *err) {
@@ -114,7 +114,7 @@ static weir_status discover(service *s, weir_error *err) {
 
 static weir_status survey(service *s, weir_error *err) {
     weir_kafka_source *source = &s->shared;
-    uint64_t doubts = source->doubts_raised;
+    uint64_t metadata_count = source->metadata_count;
     s->survey_due_ns = WEIR_DUE_NOW; /* Until it has succeeded. */
     weir_arena_clear(&s->survey_arena);
     WEIR_TRY(weir_kafka_cluster_survey(&s->cluster, &s->survey_arena, &s->survey, err));
@@ -126,9 +126,9 @@ static weir_status survey(service *s, weir_error *err) {
     }
     WEIR_TRY(status);
     s->missing_since_ns = 0;
-    if (atomic_exchange(&source->doubts_cleared, doubts) != doubts) {
+    if (atomic_exchange(&source->checked_metadata_count, metadata_count) != metadata_count) {
         pthread_mutex_lock(&source->lock);
-        unlock_with_news(source);
+        unlock_and_notify(source);
     }
 
     int64_t interval_ms = s->env->node->replay ? 0 : WEIR_MIN(s->scan->discovery_ms, INT32_MAX);
@@ -201,7 +201,7 @@ static weir_status serve(service *s, weir_kafka_partition *p, weir_error *err) {
     pthread_mutex_lock(&s->shared.lock);
     p->stage = stage == WEIR_KAFKA_FINISHED ? WEIR_KAFKA_STOPPED : WEIR_KAFKA_FETCHING;
     p->position = position;
-    unlock_with_news(&s->shared);
+    unlock_and_notify(&s->shared);
     if (!p->measured_ns) s->probe_due_ns = WEIR_DUE_NOW;
     return WEIR_OK;
 }
@@ -280,7 +280,7 @@ static weir_status probe(service *s, weir_error *err) {
         weir_counter_set(&p->extent.end, WEIR_MIN(p->high, p->start.end));
     }
     publish_lag(source);
-    unlock_with_news(source);
+    unlock_and_notify(source);
 
     if (status == WEIR_OK && asked_ns >= s->retention_due_ns && set.partitions.count)
         status = watch_retention(s, &set, err);
@@ -296,7 +296,7 @@ static weir_status tend(service *s, weir_error *err) {
     weir_kafka_source *source = &s->shared;
     if (!s->cluster.client) WEIR_TRY(weir_kafka_cluster_connect(&s->cluster, err));
     if (s->fetcher) rd_kafka_poll(source->fetch_handle, 0); /* Or its events would pile up. */
-    if (now_ns(s) >= s->survey_due_ns || source->doubts_raised != source->doubts_cleared)
+    if (now_ns(s) >= s->survey_due_ns || source->metadata_count != source->checked_metadata_count)
         WEIR_TRY(survey(s, err));
     for (size_t i = 0; i < source->partitions.count; i++)
         WEIR_TRY(serve(s, source->partitions.items[i], err));
@@ -305,11 +305,11 @@ static weir_status tend(service *s, weir_error *err) {
 
 static int64_t tend_group(service *s) {
     uint64_t version = s->durable_version;
-    bool hurry = s->settle_by_ns != 0;
-    int64_t due_ns = weir_kafka_group_step(&s->group, &s->shared, &s->cluster, version, hurry);
+    bool urgent = s->settle_by_ns != 0;
+    int64_t due_ns = weir_kafka_group_step(&s->group, &s->shared, &s->cluster, version, urgent);
     s->reported_version =
         weir_kafka_group_is_failing(&s->group) ? version : s->group.committed_version;
-    if (hurry) weir_actor_wake(s->env->run->supervisor);
+    if (urgent) weir_actor_wake(s->env->run->supervisor);
     return due_ns;
 }
 

@@ -58,7 +58,7 @@ typedef struct {
     /* If a topic is deleted and created again, the fetcher would read on in the new one. It can
      * learn of that only from metadata. So readers wait whenever the fetcher has had a metadata
      * response since the service last checked the topics' ids. */
-    atomic_uint_fast64_t doubts_raised, doubts_cleared;
+    atomic_uint_fast64_t metadata_count, checked_metadata_count;
 
     pthread_mutex_t lock;
     bool placed; /* The partitions that the run starts with are all listed. */

@@ -142,8 +142,8 @@ static weir_status perform(weir_outbox_committer *committer, weir_protocol_event
     return WEIR_OK;
 }
 
-static const char *trouble_of(const weir_protocol *before, const weir_protocol_event *event,
-                              const weir_error *err) {
+static const char *outage_reason(const weir_protocol *before, const weir_protocol_event *event,
+                                 const weir_error *err) {
     if (event->outcome == WEIR_FAILED) return err->message;
     if (event->request_count > 1) return "a commit had to be requested more than once";
     if (event->outcome == WEIR_UNFINISHED && before->step != WEIR_STEP_WAIT)
@@ -222,7 +222,7 @@ static weir_status step(void *self, int64_t *due_ns, weir_error *err) {
     if (!weir_protocol_is_writing(s) &&
         (weir_protocol_is_writing(&before) || s->failure_count > before.failure_count))
         weir_driver_note_outage(&committer->driver, committer->sink->broker->outage,
-                                trouble_of(&before, &event, err));
+                                outage_reason(&before, &event, err));
     *due_ns = next_step_ns(committer, &before, &event);
     return WEIR_OK;
 }

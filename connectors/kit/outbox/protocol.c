@@ -128,7 +128,7 @@ static weir_marker_fault fault_of(const weir_protocol *s, const weir_protocol_ev
     return WEIR_MARKER_FITS;
 }
 
-static weir_protocol judge(weir_protocol s, const weir_protocol_event *e) {
+static weir_protocol check_marker(weir_protocol s, const weir_protocol_event *e) {
     s.fault = fault_of(&s, e);
     if (s.fault == WEIR_MARKER_FITS && s.has_known) return resume(s, e->marker, e);
     /* A person's word is about what they saw when they started the job, not about later faults. */
@@ -157,7 +157,7 @@ static weir_protocol finish_step(weir_protocol s, const weir_protocol_event *e) 
     case WEIR_STEP_PROBE: return take(s, WEIR_STEP_COMMIT_PROBE, now_ms);
     case WEIR_STEP_COMMIT_PROBE:
         return e->request_count > 1 ? resolve(s, now_ms) : take(s, WEIR_STEP_READ, now_ms);
-    case WEIR_STEP_READ: return judge(s, e);
+    case WEIR_STEP_READ: return check_marker(s, e);
     case WEIR_STEP_SEED: return take(s, WEIR_STEP_COMMIT_SEED, now_ms);
     case WEIR_STEP_COMMIT_SEED:
         s.has_known = true;

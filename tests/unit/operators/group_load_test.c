@@ -1,4 +1,4 @@
-/* GROUP BY under more rows than it emits at once: combiners, waiting keys and pages of marks. */
+/* GROUP BY under more rows than it emits at once: combiners, waiting keys and distinct sets. */
 #include "operators/aggregate/combiner.h"
 #include "runtime/base/hash.h"
 #include "tests/support/calls.h"

@@ -43,7 +43,7 @@ static void model_add(model *m, int key, int value, int64_t time_ms) {
     m->late_count += is_late;
 }
 
-/* In turn: combined before the shuffle, with marks, and of varying width. */
+/* In turn: combined before the shuffle, with distinct sets, and of varying width. */
 static const char *const call_sets[] = {"COUNT(); SUM(v); MAX(v)",
                                         "COUNT(); SUM(v); MAX(v); COUNT(DISTINCT v)",
                                         "COUNT(); SUM(v); MAX(v); COUNT(DISTINCT v); MIN(s)"};
