@@ -16,7 +16,8 @@ static weir_graph *compile(const char *script) {
     weir_graph *graph = NULL;
     weir_error err;
     assert_ok(weir_sql_compile(weir_text_of(script), "job.sql", NULL, 0, &graph, &err));
-    assert_null(memmem(graph->script.data, graph->script.size, "hunter", 6));
+    if (graph->script.size > 0) /* A bare SELECT saves none. */
+        assert_null(memmem(graph->script.data, graph->script.size, "hunter", 6));
     return graph;
 }
 
