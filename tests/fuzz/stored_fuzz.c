@@ -1,13 +1,16 @@
 /* stored_fuzz.c: what a manifest leads to, as if its checksum had matched: keyed state's part and
- * deltas, a source's positions, an outbox's part and chunk, a commit marker, and a file sink's
- * committables. The first byte chooses. The rest is XORed onto a sound example, so the corpus does
- * not depend on any layout. */
+ * deltas, a source's positions and time index, parked rows, an outbox's part and chunk, a commit
+ * marker, and a file sink's committables. The first byte chooses. The rest is XORed onto a sound
+ * example, so the corpus does not depend on any layout. */
 #include "connectors/file/pending.h"
 #include "connectors/kafka/source/position.h"
 #include "connectors/kit/outbox/marker.h"
 #include "connectors/kit/outbox/records.h"
 #include "connectors/kit/outbox/service.h"
 #include "connectors/kit/outbox/sink.h"
+#include "runtime/dataflow/context/state_handle.h"
+#include "runtime/dataflow/task/parked.h"
+#include "runtime/dataflow/time/time_index.h"
 #include "tests/support/keyed_harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -23,6 +26,17 @@ static weir_bytes damaged(weir_text sound, weir_text noise) {
     for (size_t i = 0; i < size && i + 1 < noise.size; i++)
         result.data[i] = (char)(result.data[i] ^ noise.data[i + 1]);
     return result;
+}
+
+static void damage_handle(weir_state_handle **handle, weir_text noise) {
+    weir_bytes buffer = {0};
+    weir_text sound;
+    weir_error err;
+    WEIR_ASSERT(weir_state_handle_read(*handle, &buffer, &sound, &err) == WEIR_OK);
+    weir_bytes bytes = damaged(sound, noise);
+    weir_state_handle_release(*handle);
+    *handle = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_TRANSIENT);
+    weir_bytes_free(&buffer);
 }
 
 static void fill(keyed_harness *h) {
@@ -42,7 +56,7 @@ static void restore_keyed(weir_text noise, keyed_place place, uint32_t paralleli
     keyed_harness *h =
         keyed_harness_new((weir_keyed_layout){{{0}, {.ttl_ms = 500}}, 2}, 1 << 20, 1);
     weir_snapshot saved = {0};
-    weir_bytes buffer = {0}, bytes;
+    weir_bytes bytes = {0};
     weir_error err;
     fill(h);
     keyed_harness_snapshot(h, &saved);
@@ -50,11 +64,7 @@ static void restore_keyed(weir_text noise, keyed_place place, uint32_t paralleli
     WEIR_ASSERT(saved.parts.count == 2);
     if ((part->handle_count == 0) != (place == IN_TTL_CLOCK)) part++;
     if (place == IN_DELTA) {
-        weir_text delta;
-        WEIR_ASSERT(weir_state_handle_read(part->handles[0], &buffer, &delta, &err) == WEIR_OK);
-        bytes = damaged(delta, noise);
-        weir_state_handle_release(part->handles[0]);
-        part->handles[0] = weir_state_handle_of_bytes(&bytes, WEIR_HANDLE_TRANSIENT);
+        damage_handle(&part->handles[0], noise);
     } else {
         bytes = damaged(part->data, noise);
         part->data = weir_bytes_text(&bytes);
@@ -69,7 +79,6 @@ static void restore_keyed(weir_text noise, keyed_place place, uint32_t paralleli
     }
     keyed_harness_free(h);
     weir_bytes_free(&bytes);
-    weir_bytes_free(&buffer);
 }
 
 static void read_position(weir_text noise) {
@@ -82,6 +91,96 @@ static void read_position(weir_text noise) {
     if (weir_kafka_saved_read(saved.parts.items, 1, &saved.arena, &found, &err) == WEIR_OK)
         WEIR_ASSERT(found.positions.count == 1 && found.positions.items[0].offset >= 0);
     weir_bytes_free(&bytes);
+    weir_snapshot_free(&saved);
+}
+
+/* Gives the index some rows from `first_offset` on, saves it, and frees it. */
+static weir_bytes extend_time_index(weir_time_index *index, int64_t first_offset) {
+    enum { ROWS = 200 };
+    weir_record records[ROWS] = {0};
+    int64_t times_ms[ROWS];
+    for (int64_t row = 0; row < ROWS; row++) {
+        records[row].position = first_offset + 2 * row;
+        times_ms[row] = 100 * records[row].position;
+    }
+    weir_batch batch = {.row_count = ROWS, .origin = &(weir_origin){.records = records}};
+    weir_arena arena = {0};
+    weir_bytes saved = {0};
+    weir_time_index_add(index, &batch, times_ms, &arena);
+    weir_time_index_save(index, records[ROWS - 1].position + 1, ROWS, &saved);
+    weir_time_index_free(index);
+    weir_arena_free(&arena);
+    return saved;
+}
+
+static void restore_time_index(weir_text noise) {
+    const uint64_t clock = 7;
+    const int64_t since_ms = 20000;
+    weir_time_index index;
+    weir_time_mark mark;
+    weir_time_index_open(&index, clock, (weir_text){0}, false);
+    weir_bytes sound = extend_time_index(&index, 0);
+    weir_bytes bytes = damaged(weir_bytes_text(&sound), noise);
+    if (weir_time_index_find(weir_bytes_text(&bytes), clock, since_ms, &mark))
+        WEIR_ASSERT(mark.offset >= 0 && mark.highest_ms < since_ms);
+    else
+        WEIR_ASSERT(noise.size > 0);
+
+    /* Whatever it made of those bytes, what it saves next can be read. */
+    weir_time_index_open(&index, clock, weir_bytes_text(&bytes), false);
+    weir_bytes next = extend_time_index(&index, 1000);
+    WEIR_ASSERT(weir_time_index_find(weir_bytes_text(&next), clock, WEIR_TIME_MAX, &mark));
+    weir_bytes_free(&next);
+    weir_bytes_free(&bytes);
+    weir_bytes_free(&sound);
+}
+
+/* Parks a row for each input, with a 1 in every cell. */
+static void park_rows(weir_parked *parked, const weir_type *row_type, weir_arena *arena) {
+    weir_batch batch = weir_batch_new(arena, row_type, 1);
+    batch.row_count = 1;
+    batch.columns[0].i64[0] = 1;
+    batch.columns[1].i128[0] = 1;
+    batch.columns[2].text[0] = weir_text_of("1");
+    batch.columns[3].list[0] = (weir_list){&batch.columns[2], 0, 1};
+    weir_parked_add(parked, &batch, 0);
+    weir_parked_add(parked, &batch, 1);
+}
+
+static void restore_parked(weir_text noise, bool in_rows) {
+    weir_snapshot saved = {0}, next = {0};
+    const weir_type *text = weir_type_of(WEIR_VARCHAR);
+    const weir_field fields[] = {{"a", weir_type_of(WEIR_INT)},
+                                 {"b", weir_type_of(WEIR_DECIMAL)},
+                                 {"c", text},
+                                 {"d", weir_type_array(&saved.arena, text)}};
+    weir_node from = {.row_type = weir_type_row(&saved.arena, fields, WEIR_COUNT(fields))};
+    weir_edge edges[] = {{.from = &from}, {.from = &from}};
+    weir_node node = {.inputs = {.items = edges, .count = WEIR_COUNT(edges)}};
+    weir_env env = {.node = &node};
+    weir_parked parked = {0};
+    park_rows(&parked, from.row_type, &saved.arena);
+    weir_parked_save(&parked, NULL, &env, &saved);
+    weir_parked_free(&parked);
+
+    weir_part *part = saved.parts.items;
+    weir_bytes bytes = {0};
+    if (in_rows) {
+        damage_handle(&part->handles[0], noise);
+    } else {
+        bytes = damaged(part->data, noise);
+        part->data = weir_bytes_text(&bytes);
+    }
+    uint32_t node_id;
+    weir_error err;
+    if (weir_parked_identify(part, &node_id) &&
+        weir_parked_restore(&parked, &node, part, &err) == WEIR_OK)
+        weir_parked_save(&parked, NULL, &env, &next); /* Which touches every cell. */
+    WEIR_ASSERT(noise.size > 0 ||
+                next.parts.items[0].handles[0]->size_bytes == part->handles[0]->size_bytes);
+    weir_parked_free(&parked);
+    weir_bytes_free(&bytes);
+    weir_snapshot_free(&next);
     weir_snapshot_free(&saved);
 }
 
@@ -184,8 +283,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     weir_text noise = {(const char *)data + 1, size - 1};
     switch (data[0] % 8) {
-    case 4: read_position(noise); break;
-    case 5: read_chunk(noise); break;
+    case 4: (data[0] & 8 ? restore_time_index : read_position)(noise); break;
+    case 5:
+        if (data[0] & 8)
+            restore_parked(noise, data[0] & 16);
+        else
+            read_chunk(noise);
+        break;
     case 6: (data[0] & 8 ? read_committables : read_marker)(noise); break;
     case 7: restore_outbox(noise); break;
     default:
