@@ -23,18 +23,18 @@ typedef struct {
     weir_split *split; /* NULL once it has ended. */
     bool ended, tried;
     api_store state;
-} lane;
+} split_reader;
 
 typedef struct {
     weir_env *env;
     const source_config *config;
-    WEIR_VEC(lane) lanes;
+    WEIR_VEC(split_reader) readers;
     weir_error failure;
 } source;
 
 static weir_status emit(weir_output *out, uint32_t port, const weir_batch *batch, weir_error *err) {
     (void)port;
-    return weir_split_emit(((lane *)out)->split, batch, err);
+    return weir_split_emit(((split_reader *)out)->split, batch, err);
 }
 
 static weir_status open_source(weir_env *env, void **self, weir_error *err) {
@@ -42,15 +42,16 @@ static weir_status open_source(weir_env *env, void **self, weir_error *err) {
     s->env = env;
     s->config = env->node->config;
     for (int i = (int)env->subtask; i < s->config->split_count; i += (int)env->parallelism) {
-        WEIR_VEC_PUSH(s->lanes,
-                      (lane){.out.push = emit, .index = i, .name = weir_format("split %d", i)});
-        lane *l = &s->lanes.items[s->lanes.count - 1];
+        WEIR_VEC_PUSH(
+            s->readers,
+            (split_reader){.out.push = emit, .index = i, .name = weir_format("split %d", i)});
+        split_reader *reader = &s->readers.items[s->readers.count - 1];
         for (size_t j = 0; j < env->restored_count; j++) {
-            if (strcmp(env->restored[j].name, l->name) != 0) continue;
-            WEIR_TRY(api_store_restore(&l->state, &env->restored[j], err));
-            l->ended = env->restored[j].data.size > 0;
+            if (strcmp(env->restored[j].name, reader->name) != 0) continue;
+            WEIR_TRY(api_store_restore(&reader->state, &env->restored[j], err));
+            reader->ended = env->restored[j].data.size > 0;
         }
-        if (!l->ended) l->split = weir_splits_add(env->splits, l->name);
+        if (!reader->ended) reader->split = weir_splits_add(env->splits, reader->name);
     }
     weir_splits_assigned(env->splits);
     weir_splits_close(env->splits);
@@ -58,38 +59,39 @@ static weir_status open_source(weir_env *env, void **self, weir_error *err) {
 }
 
 /* The one that is furthest behind, of those not yet tried. */
-static lane *next_lane(source *s) {
-    lane *next = NULL;
-    for (size_t i = 0; i < s->lanes.count; i++) {
-        lane *l = &s->lanes.items[i];
-        if (l->split && !l->tried && !weir_split_too_far_ahead(l->split) &&
-            (!next || weir_split_watermark_ms(l->split) < weir_split_watermark_ms(next->split)))
-            next = l;
+static split_reader *next_reader(source *s) {
+    split_reader *next = NULL;
+    for (size_t i = 0; i < s->readers.count; i++) {
+        split_reader *reader = &s->readers.items[i];
+        if (reader->split && !reader->tried && !weir_split_too_far_ahead(reader->split) &&
+            (!next ||
+             weir_split_watermark_ms(reader->split) < weir_split_watermark_ms(next->split)))
+            next = reader;
     }
     return next;
 }
 
-static weir_status read_lane(source *s, lane *l, weir_error *err) {
+static weir_status read_split(source *s, split_reader *reader, weir_error *err) {
     weir_env *env = s->env;
     api_port port = {.row_type = env->node->row_type};
     weir_context context = {.env = env,
                             .arena = env->scratch,
                             .failure = &s->failure,
                             .retries = true,
-                            .out = &l->out,
+                            .out = &reader->out,
                             .ports = &port,
                             .port_count = 1,
-                            .store = &l->state,
+                            .store = &reader->state,
                             .store_is_writable = true,
-                            .split_ended = &l->ended};
+                            .split_ended = &reader->ended};
     int64_t started_ns = weir_monotonic_ns(env->run->scheduler);
-    api_context_status(&context, s->config->read(&context, l->index, s->config->user));
+    api_context_status(&context, s->config->read(&context, reader->index, s->config->user));
     if (api_context_flush(&context) != WEIR_OK) return (*err = s->failure).status;
-    if (l->ended) {
-        weir_split_end(l->split);
-        l->split = NULL;
+    if (reader->ended) {
+        weir_split_end(reader->split);
+        reader->split = NULL;
     } else if (context.row_count == 0) {
-        weir_split_caught_up(l->split, started_ns);
+        weir_split_caught_up(reader->split, started_ns);
         return WEIR_BLOCKED;
     }
     return WEIR_OK;
@@ -98,15 +100,15 @@ static weir_status read_lane(source *s, lane *l, weir_error *err) {
 static weir_status poll_source(void *self, weir_error *err) {
     source *s = self;
     weir_status status = WEIR_BLOCKED;
-    lane *l = NULL;
-    while (status == WEIR_BLOCKED && (l = next_lane(s)) != NULL) {
-        l->tried = true;
-        status = read_lane(s, l, err);
+    split_reader *reader = NULL;
+    while (status == WEIR_BLOCKED && (reader = next_reader(s)) != NULL) {
+        reader->tried = true;
+        status = read_split(s, reader, err);
     }
     /* Without watermarks no split is behind another, so each waits for the others' turns. */
-    bool takes_turns =
-        l && l->split && weir_split_watermark_ms(l->split) == WEIR_TIME_MIN && next_lane(s);
-    for (size_t i = 0; !takes_turns && i < s->lanes.count; i++) s->lanes.items[i].tried = false;
+    bool takes_turns = reader && reader->split &&
+                       weir_split_watermark_ms(reader->split) == WEIR_TIME_MIN && next_reader(s);
+    for (size_t i = 0; !takes_turns && i < s->readers.count; i++) s->readers.items[i].tried = false;
     if (status == WEIR_BLOCKED)
         s->env->wake_at_ms = WEIR_MIN(s->env->wake_at_ms, s->env->now_ms + REST_MS);
     return status;
@@ -115,20 +117,21 @@ static weir_status poll_source(void *self, weir_error *err) {
 static weir_status snapshot(void *self, weir_snapshot *into, weir_error *err) {
     (void)err;
     source *s = self;
-    for (size_t i = 0; i < s->lanes.count; i++) {
-        lane *l = &s->lanes.items[i];
-        api_store_save(&l->state, into, l->name, weir_text_of(l->ended ? "ended" : ""));
+    for (size_t i = 0; i < s->readers.count; i++) {
+        split_reader *reader = &s->readers.items[i];
+        api_store_save(&reader->state, into, reader->name,
+                       weir_text_of(reader->ended ? "ended" : ""));
     }
     return WEIR_OK;
 }
 
 static void close_source(void *self) {
     source *s = self;
-    for (size_t i = 0; i < s->lanes.count; i++) {
-        api_store_free(&s->lanes.items[i].state);
-        free(s->lanes.items[i].name);
+    for (size_t i = 0; i < s->readers.count; i++) {
+        api_store_free(&s->readers.items[i].state);
+        free(s->readers.items[i].name);
     }
-    free(s->lanes.items);
+    free(s->readers.items);
     free(s);
 }
 

@@ -36,22 +36,22 @@ typedef struct {
     weir_arena arena;
 } http_exchange;
 
-/* Where a route runs. One that may take long has a thread, a lane, which it shares only with its
- * like: so a long scan delays no stop and no scrape, and none of them delays a probe. */
+/* Where a route runs. One that may take long has an executor, a thread which it shares only with
+ * its like: so a long scan delays no stop and no scrape, and none of them delays a probe. */
 typedef enum {
     HTTP_AT_ONCE,
     HTTP_FIGURES,
     HTTP_LISTING,
     HTTP_STATE,
     HTTP_COMMANDS,
-    HTTP_LANE_COUNT,
-} http_lane;
+    HTTP_EXECUTOR_COUNT,
+} http_executor;
 
 struct http_route {
     const char *method, *path;
     /* May leave `code` 0, for 200 or for the code that suits its error. */
     weir_status (*answer)(http_exchange *exchange, weir_error *err);
-    http_lane lane;
+    http_executor executor;
     bool is_open; /* It tells nothing of the job's data, and needs no token. */
 };
 

@@ -50,13 +50,13 @@ static const http_route routes[] = {
     {"GET", NULL, get_file, HTTP_AT_ONCE, .is_open = true}, /* Any of the dashboard's. */
     {"GET", "/healthz", get_health, HTTP_AT_ONCE, .is_open = true},
     {"GET", "/readyz", get_readiness, HTTP_AT_ONCE, .is_open = true},
-    {"GET", "/metrics", http_get_metrics, .lane = HTTP_FIGURES},
-    {"GET", "/api/v1/status", http_get_status, .lane = HTTP_FIGURES},
-    {"GET", "/api/v1/script", http_get_script, .lane = HTTP_AT_ONCE},
-    {"GET", "/api/v1/state", http_get_state, .lane = HTTP_STATE},
-    {"GET", "/api/v1/savepoints", http_get_savepoints, .lane = HTTP_LISTING},
-    {"POST", "/api/v1/savepoints", http_post_savepoint, .lane = HTTP_COMMANDS},
-    {"POST", "/api/v1/stop", http_post_stop, .lane = HTTP_COMMANDS},
+    {"GET", "/metrics", http_get_metrics, .executor = HTTP_FIGURES},
+    {"GET", "/api/v1/status", http_get_status, .executor = HTTP_FIGURES},
+    {"GET", "/api/v1/script", http_get_script, .executor = HTTP_AT_ONCE},
+    {"GET", "/api/v1/state", http_get_state, .executor = HTTP_STATE},
+    {"GET", "/api/v1/savepoints", http_get_savepoints, .executor = HTTP_LISTING},
+    {"POST", "/api/v1/savepoints", http_post_savepoint, .executor = HTTP_COMMANDS},
+    {"POST", "/api/v1/stop", http_post_stop, .executor = HTTP_COMMANDS},
 };
 
 weir_status http_find_route(http_exchange *exchange, const char *method, weir_error *err) {

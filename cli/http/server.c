@@ -1,6 +1,6 @@
 /* server.c: carries exchanges between libmicrohttpd and the routes.
  *   (1) One thread serves every connection. It waits for no client, store or job: a route that may
- *       take long runs in a lane, and its connection is suspended meanwhile.
+ *       take long runs in an executor, and its connection is suspended meanwhile.
  *   (2) A caller is always let in. When the house is full, the connection that has gone longest
  *       without a whole request is put out, so slow or idle clients cannot lock out a probe.
  *   (3) Connections, queues, headers, bodies and unsent answers are all bounded, and so memory is.
@@ -18,19 +18,20 @@
 enum {
     CALLERS_MAX = 512,
     LEAVING_MAX = 64, /* Put out, but not yet closed. */
-    QUEUED_MAX = 100, /* In one lane. */
+    QUEUED_MAX = 100, /* In one executor. */
     HEADER_BYTES_MAX = 32 << 10,
     UNSENT_BYTES_MAX = 64 << 20,
     IDLE_S = 75, /* Longer than Prometheus's default interval. */
     PARTING_S = 2,
 };
-_Static_assert(HTTP_LANE_COUNT *QUEUED_MAX < CALLERS_MAX, "the lanes cannot hold every caller");
+_Static_assert(HTTP_EXECUTOR_COUNT *QUEUED_MAX < CALLERS_MAX,
+               "the executors cannot hold every caller");
 
 typedef struct {
     struct MHD_Connection *connection;
     uint64_t served_turn; /* The server's `turn` when it connected, or last made a whole request. */
     bool suspended;
-    bool owed; /* Its exchange went to a lane. */
+    bool owed; /* Its exchange went to an executor. */
     http_exchange exchange;
 } caller;
 
@@ -38,7 +39,7 @@ typedef struct {
     http_server *server;
     weir_actor *actor;
     WEIR_VEC(caller *) queue;
-} lane;
+} executor;
 
 struct http_server {
     http_site site;
@@ -52,7 +53,7 @@ struct http_server {
 
     pthread_mutex_t lock; /* Over the rest. */
     pthread_cond_t settled;
-    lane lanes[HTTP_LANE_COUNT];
+    executor executors[HTTP_EXECUTOR_COUNT];
     size_t owed_count;
     bool closing;
 };
@@ -68,14 +69,14 @@ static void turn_away(http_exchange *exchange, const char *why) {
     http_answer_error(exchange, &err);
 }
 
-static int64_t step_lane(void *self) {
-    lane *l = self;
-    pthread_mutex_lock(&l->server->lock);
-    caller *next = l->queue.count > 0 ? l->queue.items[0] : NULL;
-    if (next) WEIR_VEC_REMOVE(l->queue, 0, 1);
-    pthread_mutex_unlock(&l->server->lock);
+static int64_t step_executor(void *self) {
+    executor *e = self;
+    pthread_mutex_lock(&e->server->lock);
+    caller *next = e->queue.count > 0 ? e->queue.items[0] : NULL;
+    if (next) WEIR_VEC_REMOVE(e->queue, 0, 1);
+    pthread_mutex_unlock(&e->server->lock);
     if (!next) return WEIR_DUE_NEVER;
-    if (l->server->site.give_up)
+    if (e->server->site.give_up)
         turn_away(&next->exchange, "this process is ending");
     else
         run_route(&next->exchange);
@@ -83,20 +84,20 @@ static int64_t step_lane(void *self) {
     return WEIR_DUE_NOW;
 }
 
-/* If the lane cannot take the exchange, that is its answer. */
-static void hand_to_lane(http_server *server, caller *c) {
-    lane *l = &server->lanes[c->exchange.route->lane];
+/* If the executor cannot take the exchange, that is its answer. */
+static void hand_to_executor(http_server *server, caller *c) {
+    executor *e = &server->executors[c->exchange.route->executor];
     pthread_mutex_lock(&server->lock);
     if (server->closing) {
         turn_away(&c->exchange, "this process is ending");
-    } else if (l->queue.count == QUEUED_MAX) {
+    } else if (e->queue.count == QUEUED_MAX) {
         turn_away(&c->exchange, "too many such requests are waiting");
     } else {
         c->suspended = c->owed = true;
         MHD_suspend_connection(c->connection);
         server->owed_count++;
-        WEIR_VEC_PUSH(l->queue, c);
-        weir_actor_wake(l->actor);
+        WEIR_VEC_PUSH(e->queue, c);
+        weir_actor_wake(e->actor);
     }
     pthread_mutex_unlock(&server->lock);
 }
@@ -194,7 +195,8 @@ static weir_status begin_exchange(http_server *server, caller *c, const char *me
     return exchange->code ? http_refuse(exchange, 400, err, "the query holds a NUL") : WEIR_OK;
 }
 
-/* Is called for the headers, for each piece of the body, at its end, and again after a lane. */
+/* Is called for the headers, for each piece of the body, at its end, and again after an executor.
+ */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
                                   const char *piece, size_t *piece_size, void **request) {
@@ -219,10 +221,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
     c->served_turn = ++server->turn;
     if (c->owed) return send_answer(server, c);
-    if (c->exchange.route->lane == HTTP_AT_ONCE)
+    if (c->exchange.route->executor == HTTP_AT_ONCE)
         run_route(&c->exchange);
     else
-        hand_to_lane(server, c);
+        hand_to_executor(server, c);
     return c->owed ? MHD_YES : send_answer(server, c);
 }
 
@@ -306,10 +308,11 @@ weir_status http_serve(http_server *server, weir_job *job, const weir_graph *gra
     server->site.graph = graph;
     server->site.sql = graph->redacted_sql;
     server->site.host = host;
-    for (lane *l = &server->lanes[HTTP_AT_ONCE + 1]; l < server->lanes + HTTP_LANE_COUNT; l++) {
-        l->server = server;
-        l->actor =
-            host->scheduler->create(host->scheduler, "weir-http", WEIR_BLOCKING, step_lane, l);
+    for (executor *e = &server->executors[HTTP_AT_ONCE + 1];
+         e < server->executors + HTTP_EXECUTOR_COUNT; e++) {
+        e->server = server;
+        e->actor =
+            host->scheduler->create(host->scheduler, "weir-http", WEIR_BLOCKING, step_executor, e);
     }
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->listener_fd, NULL},
@@ -344,10 +347,11 @@ void http_close(http_server *server) {
     if (!server) return;
     await_answers(server);
     server->site.give_up = true;
-    for (lane *l = server->lanes; l < server->lanes + HTTP_LANE_COUNT; l++) {
-        weir_actor_free(l->actor);
-        while (l->queue.count > 0) step_lane(l); /* The daemon cannot stop with one suspended. */
-        free(l->queue.items);
+    for (executor *e = server->executors; e < server->executors + HTTP_EXECUTOR_COUNT; e++) {
+        weir_actor_free(e->actor);
+        while (e->queue.count > 0)
+            step_executor(e); /* The daemon cannot stop with one suspended. */
+        free(e->queue.items);
     }
     await_answers(server);
     if (server->daemon) MHD_stop_daemon(server->daemon);

@@ -28,7 +28,7 @@ static bool is_same(const weir_state_handle *a, const weir_state_handle *b) {
 }
 
 /* A link through /proc still leads to the file once its owner has removed it. */
-static bool borrow(extraction *e, const weir_place *place, const char *path) {
+static bool borrow(extraction *e, const weir_stored_range *place, const char *path) {
     const char *folder = weir_path_of_uri(place->store->uri);
     if (!e->extract->borrows || !folder || e->extract->held_fds.count == HELD_FILES_MAX)
         return false;
@@ -41,7 +41,7 @@ static bool borrow(extraction *e, const weir_place *place, const char *path) {
 
 static weir_status fetch_unchecked(extraction *e, const weir_state_handle *handle, const char *path,
                                    weir_error *err) {
-    const weir_place *place = &handle->place;
+    const weir_stored_range *place = &handle->place;
     weir_status status = borrow(e, place, path)
                              ? WEIR_OK
                              : place->store->get_file(place->store, place->file, path, err);

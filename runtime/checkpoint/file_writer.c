@@ -33,7 +33,7 @@ static weir_status put_pack(weir_checkpoint_writer *writer, weir_state_handle *c
         if (!handles[i]->memory.data)
             status = weir_state_handle_read(handles[i], &copies[i], &contents[i], err);
     }
-    weir_place place = {
+    weir_stored_range place = {
         .store = writer->store, .file = next_file(writer), .whole_file = count == 1};
     if (status == WEIR_OK)
         status = writer->store->put(writer->store, place.file, contents, count, err);
@@ -73,7 +73,8 @@ static nlink_t link_count(const char *path) {
 
 static weir_status put_file(weir_checkpoint_writer *writer, weir_state_handle *handle,
                             weir_error *err) {
-    weir_place place = {.store = writer->store, .file = next_file(writer), .whole_file = true};
+    weir_stored_range place = {
+        .store = writer->store, .file = next_file(writer), .whole_file = true};
     uint64_t size_bytes = 0;
     WEIR_TRY(weir_file_checksum(handle->path, &size_bytes, &place.crc, err));
     if (size_bytes != handle->size_bytes)

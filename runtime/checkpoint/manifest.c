@@ -91,7 +91,7 @@ void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
         encode_position(&part->position, into);
         weir_bytes_put_varint(into, part->handle_count);
         for (size_t k = 0; k < part->handle_count; k++) {
-            const weir_place *place = &part->handles[k]->place;
+            const weir_stored_range *place = &part->handles[k]->place;
             weir_bytes_put_string(into, place->file);
             weir_bytes_put_u8(into, place->whole_file);
             weir_bytes_put_varint(into, place->offset);
@@ -102,7 +102,7 @@ void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into) {
 }
 
 static weir_state_handle *decode_handle(weir_reader *reader, weir_fs *store, weir_arena *arena) {
-    weir_place place = {.store = store, .file = weir_reader_string(reader, arena)};
+    weir_stored_range place = {.store = store, .file = weir_reader_string(reader, arena)};
     /* A savepoint may come from anywhere, and must not lead out of its folder. */
     if (place.file[0] == '\0' || place.file[0] == '.' || strchr(place.file, '/'))
         reader->failed = true;
@@ -191,9 +191,9 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, 
             if (handle->place.store == store) continue;
             WEIR_ASSERT(handle->life == WEIR_HANDLE_TRANSIENT);
             weir_text bytes = weir_bytes_text(&handle->memory);
-            weir_state_handle_set_place(handle,
-                                        &(weir_place){store, file, head.body_offset, false,
-                                                      weir_crc32c(0, bytes.data, bytes.size)});
+            weir_state_handle_set_place(
+                handle, &(weir_stored_range){store, file, head.body_offset, false,
+                                             weir_crc32c(0, bytes.data, bytes.size)});
             head.body_offset += bytes.size;
             WEIR_VEC_PUSH(contents, bytes);
             WEIR_VEC_PUSH(inside, handle);
@@ -209,7 +209,7 @@ weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, 
 
     weir_status status = store->create(store, file, contents.items, contents.count, hold, err);
     for (size_t i = 0; status != WEIR_OK && i < inside.count; i++)
-        weir_state_handle_set_place(inside.items[i], &(weir_place){0});
+        weir_state_handle_set_place(inside.items[i], &(weir_stored_range){0});
     weir_bytes_free(&body);
     free(contents.items);
     free(inside.items);

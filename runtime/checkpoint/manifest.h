@@ -1,5 +1,5 @@
 /* manifest.h: the file that makes a checkpoint, a takeover or a savepoint exist. It holds every
- * part, and says where every piece is. */
+ * part, and says where every handle is. */
 #ifndef WEIR_MANIFEST_H
 #define WEIR_MANIFEST_H
 
@@ -51,7 +51,7 @@ typedef struct {
 
 void weir_manifest_free(weir_manifest *manifest); /* Leaves it empty. */
 
-/* Creates the file, if no other has. Pieces that are not yet in `store` go inside it; they must be
+/* Creates the file, if no other has. Handles that are not yet in `store` go inside it; they must be
  * transient. */
 weir_status weir_manifest_create(const weir_manifest *manifest, weir_fs *store, const char *file,
                                  bool hold, weir_error *err);
@@ -64,7 +64,7 @@ bool weir_manifest_decode(weir_text body, uint32_t format, weir_fs *store, weir_
 weir_status weir_manifest_read_run(weir_fs *store, const char *file, uint64_t *run,
                                    weir_error *err);
 
-/* Parts whose pieces are stored, as a manifest holds them and a worker reports them. */
+/* Parts whose handles are stored, as a manifest holds them and a worker reports them. */
 void weir_parts_encode(const weir_snapshot *snapshot, weir_bytes *into);
 void weir_parts_decode(weir_reader *reader, uint32_t format, weir_fs *store, weir_snapshot *into);
 

@@ -169,8 +169,8 @@ typedef enum { FROM_STATE, FROM_INPUT, APART_FROM_LATE_ROWS, ONLY_ROUGHLY, NOT_A
 static const weir_graph *earlier_graph(weir_edit *edit) {
     const weir_snapshot *snapshot = &edit->written->snapshot;
     weir_error ignored;
-    if (!edit->earlier && weir_recall_graph(edit->graph, snapshot, WEIR_PLAN_PART, &edit->earlier,
-                                            &ignored) != WEIR_OK)
+    if (!edit->earlier && weir_saved_script_graph(edit->graph, snapshot, WEIR_PLAN_PART,
+                                                  &edit->earlier, &ignored) != WEIR_OK)
         edit->earlier = weir_catalog_graph(edit->graph, snapshot, WEIR_SCRIPT_TO_INSPECT);
     if (!edit->earlier) edit->earlier = weir_graph_new();
     return edit->earlier->outputs.count == edit->written->description.outputs.count ? edit->earlier

@@ -116,8 +116,8 @@ static weir_status load_script(const weir_graph *graph, const weir_part *part, w
     return status;
 }
 
-weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snapshot,
-                              const char *owner, weir_graph **earlier, weir_error *err) {
+weir_status weir_saved_script_graph(const weir_graph *graph, const weir_snapshot *snapshot,
+                                    const char *owner, weir_graph **earlier, weir_error *err) {
     return load_script(graph, find(snapshot, owner), WEIR_SCRIPT_TO_RUN, earlier, err);
 }
 

@@ -40,12 +40,12 @@ void weir_snapshot_drop_prefix(weir_snapshot *snapshot, const char *prefix);
 bool weir_saved_watermarks(const weir_snapshot *snapshot, const char *owner, int64_t *lowest_ms,
                            int64_t *highest_ms);
 
-/* Adds the graph's script. It is a piece, and `before`'s if that is the same. */
+/* Adds the graph's script. It is a handle, and `before`'s if that is the same. */
 void weir_snapshot_add_script(weir_snapshot *into, const weir_graph *graph,
                               const weir_snapshot *before);
 /* Compiles the script that is saved under `owner`, with the secrets of `graph`. Free the result. */
-weir_status weir_recall_graph(const weir_graph *graph, const weir_snapshot *snapshot,
-                              const char *owner, weir_graph **earlier, weir_error *err);
+weir_status weir_saved_script_graph(const weir_graph *graph, const weir_snapshot *snapshot,
+                                    const char *owner, weir_graph **earlier, weir_error *err);
 /* The part with the script to inspect, or NULL. Its data changes whenever that script does. */
 const weir_part *weir_snapshot_script_part(const weir_snapshot *snapshot);
 /* Reads such a part. The script lasts as long as both the part and the buffer. Blocks. */

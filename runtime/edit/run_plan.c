@@ -51,8 +51,8 @@ static weir_status plan_correction(weir_run_plan *plan, const weir_graph *graph,
     if (plan->made) return WEIR_OK;
     const char *script = stage == WEIR_STAGE_SINKS ? WEIR_PLAN_PART : after(plan, prefix, "script");
     weir_error cause = {.message = "the script that they are for compiles to other sinks"};
-    if (weir_recall_graph(graph, snapshot, script, &plan->recalled, &cause) == WEIR_OK)
-        plan->graph = plan->made = weir_corrections_graph(plan->recalled, snapshot, stage);
+    if (weir_saved_script_graph(graph, snapshot, script, &plan->earlier, &cause) == WEIR_OK)
+        plan->graph = plan->made = weir_corrections_graph(plan->earlier, snapshot, stage);
     if (plan->made) return WEIR_OK;
     weir_error_set(err, WEIR_ERR_REFUSED,
                    "the last edit has corrections left for a sink that this script changes, and %s",
@@ -105,13 +105,13 @@ static const weir_state_entry *stranded_sink(const weir_edit *edit) {
 /* False if the earlier script cannot be run, for the reason in `cause`. */
 static bool plan_settling(weir_run_plan *plan, const weir_graph *graph, weir_error *cause) {
     const weir_manifest *saved = &plan->saved;
-    if (!plan->recalled && weir_recall_graph(graph, &saved->snapshot, WEIR_PLAN_PART,
-                                             &plan->recalled, cause) != WEIR_OK)
+    if (!plan->earlier && weir_saved_script_graph(graph, &saved->snapshot, WEIR_PLAN_PART,
+                                                  &plan->earlier, cause) != WEIR_OK)
         return false;
     weir_mapping mapping =
-        weir_mapping_make(&plan->arena, plan->recalled, &saved->description, false);
+        weir_mapping_make(&plan->arena, plan->earlier, &saved->description, false);
     bool same = mapping.described.fingerprint == saved->description.fingerprint;
-    for (size_t id = 0; same && id < plan->recalled->nodes.count; id++) {
+    for (size_t id = 0; same && id < plan->earlier->nodes.count; id++) {
         const weir_state_entry *entry = mapping.entry[id];
         const weir_state_entry *state =
             entry ? weir_description_find(mapping.saved, entry->name) : NULL;
@@ -123,7 +123,7 @@ static bool plan_settling(weir_run_plan *plan, const weir_graph *graph, weir_err
         return false;
     }
     plan->kind = WEIR_RUN_SETTLE;
-    plan->graph = plan->recalled;
+    plan->graph = plan->earlier;
     plan->start = copy_manifest(saved);
     return true;
 }
@@ -318,7 +318,7 @@ weir_status weir_run_plan_make(const weir_manifest *takeover, const weir_graph *
 
 void weir_run_plan_free(weir_run_plan *plan) {
     weir_graph_free(plan->made);
-    weir_graph_free(plan->recalled);
+    weir_graph_free(plan->earlier);
     weir_edit_free(&plan->edit);
     weir_snapshot_free(&plan->carried);
     weir_manifest_free(&plan->start);

@@ -1,5 +1,5 @@
 /* follow.c: a worker's part in a run that another coordinates.
- *   (1) It stores its own pieces, and reports only where they are.
+ *   (1) It stores its own handles, and reports only where they are.
  *   (2) After a fault of its own it halts but keeps its links, so that the coordinator hears the
  *       real cause, and not that another worker lost this one.
  *   (3) Whenever the run ends for it, it goes back to the store to see who coordinates now. */

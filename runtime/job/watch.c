@@ -1,4 +1,4 @@
-/* watch.c: makes a job's job statuses, and shares them with other workers, the store and the log.
+/* watch.c: makes a job's status, and shares it with other workers, the store and the log.
  *   (1) A job status is made from what is under the job's lock, which nobody holds while waiting.
  *       So a job that is stuck on a server can still say so.
  *   (2) The coordinator merges and diagnoses. Other workers pass on what it last told them.

@@ -1,4 +1,4 @@
-/* watch.h: what a job keeps in order to make job statuses of itself. It is part of supervisor.h,
+/* watch.h: what a job keeps in order to report its status. It is part of supervisor.h,
  * and only the supervisor calls these. */
 #ifndef WEIR_WATCH_H
 #define WEIR_WATCH_H
@@ -33,13 +33,13 @@ typedef struct {
     WEIR_VEC(weir_checkpoint_status) checkpoints;
     WEIR_VEC(int64_t) state_bytes; /* By node id. */
 
-    /* Encoded job statuses, by worker: for the coordinator each one's share, and for the others the
+    /* Encoded statuses, by worker: for the coordinator each one's share, and for the others the
      * coordinator's of the whole job. */
     WEIR_VEC(weir_bytes) heard;
 } weir_watch;
 
 /* Call it after each step. It publishes the phase and, when that is due, takes a reading, swaps
- * job statuses with other workers, and logs why output stands still. */
+ * statuses with other workers, and logs why output stands still. */
 void weir_watch_tend(weir_job *job, int64_t *due_ns);
 void weir_watch_hear(weir_job *job, uint32_t worker, weir_text job_status);
 void weir_watch_checkpoint(weir_job *job, const weir_manifest *manifest, int64_t took_ns);

@@ -37,13 +37,13 @@ weir_state_handle *weir_state_handle_of_spill(const char *path, uint64_t size_by
     return handle;
 }
 
-weir_state_handle *weir_state_handle_at(const weir_place *place, uint64_t size_bytes) {
+weir_state_handle *weir_state_handle_at(const weir_stored_range *place, uint64_t size_bytes) {
     weir_state_handle *handle = handle_new(size_bytes, WEIR_HANDLE_LASTING);
     weir_state_handle_set_place(handle, place);
     return handle;
 }
 
-void weir_state_handle_set_place(weir_state_handle *handle, const weir_place *place) {
+void weir_state_handle_set_place(weir_state_handle *handle, const weir_stored_range *place) {
     pthread_mutex_lock(&handle->lock);
     free((char *)handle->place.file);
     handle->place = *place;
@@ -71,9 +71,9 @@ void weir_state_handle_release(weir_state_handle *handle) {
 uint64_t weir_state_handle_size(const weir_state_handle *handle) { return handle->size_bytes; }
 
 /* A copy that stays valid while the writer moves the handle. Free its `file`. */
-static weir_place place_of(weir_state_handle *handle) {
+static weir_stored_range place_of(weir_state_handle *handle) {
     pthread_mutex_lock(&handle->lock);
-    weir_place place = handle->place;
+    weir_stored_range place = handle->place;
     if (place.file) place.file = weir_strdup(place.file);
     pthread_mutex_unlock(&handle->lock);
     return place;
@@ -93,12 +93,12 @@ weir_status weir_store_unsound(const weir_fs *store, const char *file, const cha
                                 "with --from.");
 }
 
-static weir_status unsound(const weir_place *place, const char *how, weir_error *err) {
+static weir_status unsound(const weir_stored_range *place, const char *how, weir_error *err) {
     return weir_store_unsound(place->store, place->file, how, err);
 }
 
 static weir_status read_stored(weir_state_handle *handle, weir_bytes *buffer, weir_error *err) {
-    weir_place place = place_of(handle);
+    weir_stored_range place = place_of(handle);
     weir_status status =
         place.store->read(place.store, place.file, place.offset, handle->size_bytes, buffer, err);
     if (status == WEIR_ERR_NOT_FOUND) status = unsound(&place, "missing", err);
@@ -132,7 +132,7 @@ weir_status weir_state_handle_read(weir_state_handle *handle, weir_bytes *buffer
     return WEIR_OK;
 }
 
-static bool is_sound_copy(const weir_state_handle *handle, const weir_place *place,
+static bool is_sound_copy(const weir_state_handle *handle, const weir_stored_range *place,
                           const char *path) {
     weir_error ignored;
     uint64_t size_bytes = 0;
@@ -141,7 +141,7 @@ static bool is_sound_copy(const weir_state_handle *handle, const weir_place *pla
            size_bytes == handle->size_bytes && crc == place->crc;
 }
 
-static weir_status fetch_whole_file(weir_state_handle *handle, const weir_place *place,
+static weir_status fetch_whole_file(weir_state_handle *handle, const weir_stored_range *place,
                                     const char *path, weir_error *err) {
     if (is_sound_copy(handle, place, path)) return WEIR_OK;
     if (handle->path && is_sound_copy(handle, place, handle->path))
@@ -155,7 +155,7 @@ static weir_status fetch_whole_file(weir_state_handle *handle, const weir_place 
 
 weir_status weir_state_handle_fetch(weir_state_handle *handle, const char *path, weir_error *err) {
     if (handle->owns_path) return weir_file_clone(handle->path, path, err);
-    weir_place place = place_of(handle);
+    weir_stored_range place = place_of(handle);
     weir_bytes buffer = {0};
     weir_text contents = {0};
     weir_status status = WEIR_OK;

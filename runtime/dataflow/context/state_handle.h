@@ -15,7 +15,7 @@ typedef struct {
     uint64_t offset;
     bool whole_file;
     uint32_t crc;
-} weir_place;
+} weir_stored_range;
 
 struct weir_state_handle {
     atomic_uint references;
@@ -27,7 +27,7 @@ struct weir_state_handle {
     /* Only the checkpoint writer changes these, so it alone reads them without the lock. */
     pthread_mutex_t lock;
     weir_bytes memory;
-    weir_place place;
+    weir_stored_range place;
 };
 
 /* The error for a stored file that is "missing", or "damaged" in some way. */
@@ -35,9 +35,9 @@ weir_status weir_store_unsound(const weir_fs *store, const char *file, const cha
                                weir_error *err);
 
 /* A handle that a manifest names. Copies place->file. */
-weir_state_handle *weir_state_handle_at(const weir_place *place, uint64_t size_bytes);
+weir_state_handle *weir_state_handle_at(const weir_stored_range *place, uint64_t size_bytes);
 /* Records that the handle is stored, and gives a lasting handle's memory back. A zeroed place says
  * that a transient handle is not stored after all. */
-void weir_state_handle_set_place(weir_state_handle *handle, const weir_place *place);
+void weir_state_handle_set_place(weir_state_handle *handle, const weir_stored_range *place);
 
 #endif
