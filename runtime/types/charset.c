@@ -65,6 +65,8 @@ void weir_converter_free(weir_converter *self) {
     free(self);
 }
 
+bool weir_converter_is_wide(const weir_converter *self) { return self->unit_bytes > 1; }
+
 static void skip(weir_text *text, size_t size) {
     size = WEIR_MIN(size, text->size);
     *text = (weir_text){text->data + size, text->size - size};

@@ -34,6 +34,8 @@ weir_status weir_converter_new(const char *charset, weir_direction direction,
                                const char *replacement, weir_converter **converter,
                                weir_error *err);
 void weir_converter_free(weir_converter *converter); /* Accepts NULL. */
+/* Whether its charset is named as a form of UTF-16, UTF-32, UCS-2 or UCS-4. */
+bool weir_converter_is_wide(const weir_converter *converter);
 
 /* Appends the converted text, and leaves in `*rest` a last character that has yet to end. After a
  * call that `ends` the text, the next begins another. With no replacement, a fault ends the text

@@ -107,7 +107,7 @@ def test_a_file_that_is_not_utf8_is_neither_misread_nor_skipped(weir, data):
     ("charset", "code", "words"),
     [
         ("UTF-16", 1, "line 2"),
-        ("US-ASCII", 1, "'weir.charset', which is 'US-ASCII'"),
+        ("UTF-16LE", 1, "'weir.charset', which is 'UTF-16LE'"),
         ("klingon", 2, "no charset 'klingon'"),
         ("UTF-16//IGNORE", 2, "no charset"),
     ],
@@ -115,6 +115,21 @@ def test_a_file_that_is_not_utf8_is_neither_misread_nor_skipped(weir, data):
 def test_a_charset_that_does_not_fit_is_explained(weir, charset, code, words):
     data = "1,a\n2,\ud83d\n3,c\n".encode("utf-16", "surrogatepass")
     assert words in read(weir, data, {"format": "csv", "weir.charset": charset}, expect=code)
+
+
+@pytest.mark.parametrize(
+    ("charset", "data", "words"),
+    [
+        ("UTF-16", "a\r\nb\r\n".encode("utf-16-le"), "the other byte order"),
+        ("UTF-16LE", "\ufeffa".encode("utf-16-be"), "the other byte order"),
+        ("windows-1252", gzip.compress("é\n".encode("utf-8-sig")), "mark of UTF-8"),
+        ("ISO-8859-1", "é\n".encode("utf-16"), "mark of UTF-16"),
+    ],
+    ids=["unmarked", "marked", "utf-8", "utf-16"],
+)
+def test_a_file_that_contradicts_its_charset_is_not_misread(weir, charset, data, words):
+    reading = {"format": "csv", "csv.ignore-parse-errors": "true", "weir.charset": charset}
+    assert words in read(weir, data, reading, "s STRING", expect=1)
 
 
 def test_a_file_whose_charset_format_1_had_guessed_is_read_on_with_the_option(weir):

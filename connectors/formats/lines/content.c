@@ -13,7 +13,7 @@
 
 struct weir_content {
     weir_fs *fs;
-    const char *name, *path;
+    const char *name, *path, *charset;
     weir_converter *converter; /* NULL for UTF-8. */
     bool packed, between_members, ended, has_leftovers, has_begun;
     z_stream zlib;
@@ -43,7 +43,7 @@ static weir_status start_unpacking(weir_content *self, weir_error *err) {
 weir_status weir_content_open(weir_fs *fs, const char *name, const char *path, const char *charset,
                               weir_content **content, weir_error *err) {
     weir_content *self = weir_calloc(1, sizeof *self);
-    *self = (weir_content){.fs = fs, .name = name, .path = path};
+    *self = (weir_content){.fs = fs, .name = name, .path = path, .charset = charset};
     weir_status status = start_unpacking(self, err);
     if (status == WEIR_OK && charset && !weir_charset_is_utf8(charset))
         status = weir_converter_new(charset, WEIR_TO_UTF8, "\xff", &self->converter, err); /* (3) */
@@ -105,6 +105,30 @@ static void drop_front(weir_bytes *bytes, size_t size) {
     if (size > 0) memmove(bytes->data, bytes->data + size, bytes->size -= size);
 }
 
+static bool holds(weir_text text, const char *part) {
+    return memmem(text.data, text.size, part, strlen(part));
+}
+
+/* (4) Judges the first bytes by what they became. In the wrong byte order, a mark becomes U+FFFE
+ * and a line ending U+0A00, and neither of those is a character. */
+static weir_status check_charset(const weir_content *self, weir_error *err) {
+    weir_text stored = weir_bytes_text(&self->unpacked), text = weir_bytes_text(&self->ready);
+    const char *sign = NULL;
+    if (weir_has_utf8_mark(stored))
+        sign = "it has the byte-order mark of UTF-8";
+    else if (weir_has_utf16_mark(stored) && !weir_converter_is_wide(self->converter) &&
+             memchr(text.data, '\0', text.size))
+        sign = "it has the byte-order mark of UTF-16";
+    else if (holds((weir_text){text.data, WEIR_MIN(text.size, 3)}, "\ufffe") ||
+             (holds(text, "\u0a00") && !holds(text, "\n")))
+        sign = "it has the other byte order";
+    if (!sign) return WEIR_OK;
+    weir_error_set(err, WEIR_ERR_DATA, "file \"%s\" is not in '%s': %s", self->path, self->charset,
+                   sign);
+    return weir_error_hint(err, "Change 'weir.charset', or convert the file. UTF-16 without a mark "
+                                "needs 'UTF-16LE' or 'UTF-16BE'.");
+}
+
 static weir_status convert_some(weir_content *self, weir_error *err) {
     WEIR_TRY(unpack_some(self, err));
     weir_text rest = weir_bytes_text(&self->unpacked);
@@ -114,8 +138,10 @@ static weir_status convert_some(weir_content *self, weir_error *err) {
         return WEIR_OK;
     }
     weir_convert(self->converter, &rest, self->ended, &self->ready);
+    bool begins = !self->has_begun && self->ready.size > 0;
+    if (begins) WEIR_TRY(check_charset(self, err));
     drop_front(&self->unpacked, self->unpacked.size - rest.size);
-    if (self->has_begun || self->ready.size == 0) return WEIR_OK;
+    if (!begins) return WEIR_OK;
     self->has_begun = true;
     if (weir_has_utf8_mark(weir_bytes_text(&self->ready)))
         drop_front(&self->ready, strlen(WEIR_UTF8_MARK)); /* (3) */

@@ -3,7 +3,8 @@
  *   (2) No file is open between calls. A plain file takes no memory then, and another one only its
  *       unpacker's window, its converter and what was put back.
  *   (3) What is not valid in the charset becomes invalid UTF-8, so a format finds it and names its
- *       line. A byte-order mark is dropped only if it is converted. */
+ *       line. A byte-order mark is dropped only if it is converted.
+ *   (4) A file whose start proves that it is in another charset is refused as a whole. */
 #ifndef WEIR_CONTENT_H
 #define WEIR_CONTENT_H
 
@@ -18,7 +19,7 @@ void weir_content_close(weir_content *content); /* Accepts NULL. */
 
 /* As a file system's `read`. A file that is not plain can only be gone through from its start: that
  * takes bounded steps, each but the last of which gives WEIR_AGAIN. WEIR_ERR_DATA if its packed
- * data is damaged. */
+ * data is damaged, or for (4). */
 weir_status weir_content_read(weir_content *content, uint64_t offset, size_t size, weir_bytes *into,
                               weir_error *err);
 /* The next read will begin with these, the last bytes of the one before. */
