@@ -128,6 +128,37 @@ static void every_shape_survives_and_sorts(void **state) {
     weir_arena_free(&arena);
 }
 
+/* Gives the column and its fields a bitmap without NULLs, or none. */
+static void set_bitmaps(weir_column *column, uint64_t *valid) {
+    column->valid = valid;
+    for (uint32_t i = 0; i < column->type->field_count; i++) set_bitmaps(&column->fields[i], valid);
+}
+
+/* Columns without a bitmap are encoded by ways of their own. */
+static void nested_rows_have_the_same_bytes_without_bitmaps(void **state) {
+    (void)state;
+    weir_arena arena = {0};
+    uint64_t random = 2, all_present[(ROWS + 63) / 64];
+    memset(all_present, 0xff, sizeof all_present);
+    const weir_type *text = weir_type_of(WEIR_VARBINARY);
+    const weir_field inner[] = {{"list", weir_type_array(&arena, text)}, {"text", text}};
+    const weir_field outer[] = {{"inner", weir_type_row(&arena, inner, 2)},
+                                {"n", weir_type_of(WEIR_BIGINT)}};
+    const weir_field whole = {"outer", weir_type_row(&arena, outer, 2)};
+    weir_column in = any_column(&arena, whole.type, ROWS, &random), out;
+    set_bitmaps(&in, all_present);
+    const weir_text *expected = weir_rows_encode(&arena, &in, NULL, 1, ROWS);
+    set_bitmaps(&in, NULL);
+    const weir_text *rows = weir_rows_encode(&arena, &in, NULL, 1, ROWS);
+    assert_true(weir_rows_decode(&arena, weir_type_row(&arena, &whole, 1), rows, ROWS, &out));
+    for (uint32_t row = 0; row < ROWS; row++) {
+        assert_true(weir_text_equal(rows[row], expected[row]));
+        assert_int_equal(weir_column_compare(&in, row, &out, row), 0);
+    }
+    check_type(&arena, whole.type, &random);
+    weir_arena_free(&arena);
+}
+
 /* Short texts are copied by a way of their own. */
 static void text_of_any_length_keeps_a_zero_anywhere(void **state) {
     (void)state;
@@ -175,6 +206,7 @@ static void key_groups_are_even_and_each_has_one_owner(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_shape_survives_and_sorts),
+        cmocka_unit_test(nested_rows_have_the_same_bytes_without_bitmaps),
         cmocka_unit_test(text_of_any_length_keeps_a_zero_anywhere),
         cmocka_unit_test(key_groups_are_even_and_each_has_one_owner),
     };
