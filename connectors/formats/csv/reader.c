@@ -24,9 +24,25 @@ static bool ends_field(const weir_csv_config *csv, char c) {
 
 static bool is_character(char c, int special) { return (uint8_t)c == special; }
 
+/* Passes 16 bytes at a time. It stops at or before the first that ends a field or escapes. */
+static const char *skip_plain(const weir_csv_config *csv, const char *at, const char *end) {
+    uint8_t __attribute__((vector_size(16))) bytes;
+    uint64_t halves[2];
+    for (; end - at >= 16; at += 16) {
+        memcpy(&bytes, at, 16);
+        int8_t __attribute__((vector_size(16))) special = (bytes == (uint8_t)csv->delimiter) |
+                                                          (bytes == (uint8_t)csv->escape) |
+                                                          (bytes == '\n') | (bytes == '\r');
+        memcpy(halves, &special, 16);
+        if (halves[0]) return at + __builtin_ctzll(halves[0]) / 8;
+        if (halves[1]) return at + 8 + __builtin_ctzll(halves[1]) / 8;
+    }
+    return at;
+}
+
 static const char *scan_bare(const weir_csv_config *csv, const char *at, const char *end,
                              field *found) {
-    for (; at < end && !ends_field(csv, *at); at++) {
+    for (at = skip_plain(csv, at, end); at < end && !ends_field(csv, *at); at++) {
         if (!is_character(*at, csv->escape) || end - at < 2) continue;
         found->escaped = true;
         at++;

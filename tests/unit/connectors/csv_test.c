@@ -1,5 +1,7 @@
 /* csv_test.c: the 'csv' format. Rows and bytes are Flink 2.2's, except where that would change a
  * value. The errors are Weir's. */
+#include <stdio.h>
+
 #include "connectors/formats/lines/lines.h"
 #include "runtime/base/hash.h"
 #include "tests/support/formats.h"
@@ -32,6 +34,21 @@ static void records_are_read_as_flink_reads_them(void **state) {
     for (size_t i = 0; i < WEIR_COUNT(cases); i++) {
         format_use(bench, "csv", cases[i].options, cases[i].fields);
         assert_string_equal(format_read(bench, cases[i].lines), cases[i].rows);
+    }
+}
+
+/* Long fields are scanned in blocks. */
+static void a_field_ends_or_escapes_at_any_place(void **state) {
+    format_bench *bench = *state;
+    format_use(bench, "csv", "escape-character=\\", "s STRING, u STRING");
+    const char *plain = "abcdefghijklmnopqrstuvwxyz0123456789";
+    for (int size = 1; size <= 36; size++) {
+        char lines[256], rows[256];
+        snprintf(lines, sizeof lines, "%.*s,%.*s\r%.*s\\,%s,%.*s\n%s,z", size, plain, size, plain,
+                 size, plain, plain, size, plain, plain);
+        snprintf(rows, sizeof rows, "%.*s, %.*s\n%.*s,%s, %.*s\n%s, z", size, plain, size, plain,
+                 size, plain, plain, size, plain, plain);
+        assert_string_equal(format_read(bench, lines), rows);
     }
 }
 
@@ -168,6 +185,7 @@ static void any_text_survives_a_file(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         format_test(records_are_read_as_flink_reads_them),
+        format_test(a_field_ends_or_escapes_at_any_place),
         format_test(a_message_may_hold_several_lines),
         format_test(an_error_names_the_option_that_helps),
         format_test(a_field_may_hold_an_array_or_a_row),
