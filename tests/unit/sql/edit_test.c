@@ -214,7 +214,7 @@ static void digests_are_as_they_were(void **state) {
     " FROM $a " kind " " table " FOR SYSTEM_TIME AS OF $a.$now AS r ON $a.k = r.k"
 #define FIRST_ROWS(order)                                                                          \
     " FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY " order ") n FROM $a) WHERE n = " \
-                                                                         "1"
+    "1"
 #define TUMBLING " FROM TABLE(TUMBLE(TABLE $a, DESCRIPTOR(t), INTERVAL '1' HOUR))"
 #define CHANCE "CAST(RAND_INTEGER(9) AS BIGINT)"
 
