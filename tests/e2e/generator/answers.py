@@ -78,12 +78,16 @@ def judge_upserts(statement: Statement, output: Output, expected: Rows) -> str:
     latest = {record.key: record for record in records}
     kept = {key: record.row for key, record in latest.items() if record.value is not None}
     mine = {key: row for key, row in kept.items() if row["q"] == statement.number}
-    for key, row in mine.items():
-        if json.loads(key) != {column: row[column] for column in ("q", *statement.key)}:
-            return f"{row} is left under the key {key}"
-    got = without_v(mine.values())
+    old = {
+        key
+        for key, row in mine.items()
+        if json.loads(key) != {column: row[column] for column in ("q", *statement.key)}
+    }
+    got = without_v(row for key, row in mine.items() if key not in old)
     if statement.target in output.untidy:
         got &= expected
+    elif old:
+        return f"{mine[min(old)]} is left under the key {min(old)}"
     return judge_table(statement, got, expected)
 
 
