@@ -95,7 +95,10 @@ sql_rel *sql_filter_join(sql_planner *p, sql_rel *rel, const weir_expr **conditi
     if (join->kind == SQL_JOIN_INNER) {
         sql_exprs inside = {0}, outside = {0}, conjuncts = sql_conjuncts(p, *condition);
         for (size_t i = 0; i < conjuncts.count; i++) {
-            sql_exprs *into = is_repeatable(join, conjuncts.items[i]) ? &inside : &outside;
+            /* FALSE would absorb the conditions that give the join its keys and its method. */
+            bool enters = sql_expr_reads(conjuncts.items[i], 0, SIZE_MAX) &&
+                          is_repeatable(join, conjuncts.items[i]);
+            sql_exprs *into = enters ? &inside : &outside;
             WEIR_ARENA_PUSH(p->arena, *into, conjuncts.items[i]);
         }
         on = weir_expr_and(p->arena, on, sql_all_of(p, inside));

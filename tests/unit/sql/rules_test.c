@@ -41,6 +41,8 @@ static void queries_set_off_their_rules(void **unused) {
          " join_by_window"},
         {"SELECT * FROM a JOIN c FOR SYSTEM_TIME AS OF a.t ON a.k = c.k",
          " read_versions_as_upserts extract_join_keys"},
+        {"SELECT * FROM a JOIN c FOR SYSTEM_TIME AS OF a.t ON a.k = c.k WHERE 1 = 0",
+         " read_versions_as_upserts extract_join_keys"},
         {"SELECT SUM(v) FROM w GROUP BY window_start, window_end",
          " group_by_window assign_windows_in_aggregate"},
         {"SELECT MAX(window_end) FROM w GROUP BY window_start, window_end", " group_by_window"},
