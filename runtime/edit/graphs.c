@@ -227,7 +227,13 @@ weir_graph *weir_corrections_graph(const weir_graph *job, const weir_snapshot *s
     weir_graph *graph = graph_like(job);
     for (size_t i = 0; i < job->outputs.count; i++) {
         const char *owner = corrections_owner(&graph->arena, stage, &job->outputs.items[i]);
-        if (weir_snapshot_has_prefix(snapshot, owner) && !has_node_for(graph, owner))
+        /* A sink with no corrections is opened too. A crash may have left it a transaction, which
+         * would hold the others up on the topic that they share for their commit markers. */
+        const weir_node *sink = job->outputs.items[i].sink;
+        bool recovers = stage == WEIR_STAGE_SINKS && sink->service_class && sink->state_name &&
+                        !has_node_for(graph, sink->state_name) &&
+                        weir_snapshot_has_prefix(snapshot, sink->state_name);
+        if ((recovers || weir_snapshot_has_prefix(snapshot, owner)) && !has_node_for(graph, owner))
             add_emitter(graph, job, &job->outputs.items[i], owner);
     }
     const char *prefix =
